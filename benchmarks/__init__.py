@@ -1,0 +1,1 @@
+"""Elver against its peers."""

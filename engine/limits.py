@@ -1,0 +1,11 @@
+"""Sizes past which a request is refused. Each is above what surveys really need."""
+
+MAX_TRAINING_ROWS = 20_000_000
+MAX_COLUMNS = 2_000
+MAX_LEVELS = 1_024
+MAX_TREES = 100_000
+MAX_TREE_COMPLEXITY = 127  # three children a split, and a leaf's id is one byte
+MAX_FOLDS = 100
+MAX_BOOTSTRAP = 1_000
+MAX_MEMBERS = 50
+MAX_MODEL_NODES = 50_000_000

@@ -1,0 +1,297 @@
+"""Every training setting, declared once.
+
+The command line's flags, the client's keywords and the keys of a gRPC request all come from
+`Settings`. This module imports neither numpy nor numba, so that `elver --help` is quick.
+"""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from . import limits
+from .errors import InputError
+
+FAMILIES = ("bernoulli", "gaussian", "poisson", "laplace", "adaboost")
+KINDS = ("brt", "tree", "bagging", "forest", "gam", "average", "hurdle", "auto")
+BOOSTED = ("brt", "hurdle")
+BAGGED = ("bagging", "forest")
+
+# A reader takes a setting as typed, as JSON or as a Python value, and raises ValueError with what
+# it expected.
+Reader = Callable[[Any], Any]
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("a column name")
+    return value
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(_name(item) for item in _items(value))
+
+
+def _switch(value: Any) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError("true or false")
+    return str(value).lower() == "true"
+
+
+def _one_of(*choices: str) -> Reader:
+    def read(value: Any) -> str:
+        if str(value).lower() not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return str(value).lower()
+
+    return read
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _whole(low: int, high: int) -> Reader:
+    def read(value: Any) -> int:
+        number = _as_float(value)
+        if not (number.is_integer() and low <= number <= high):
+            raise ValueError(f"a whole number from {low:,} to {high:,}")
+        return int(number)
+
+    return read
+
+
+def _positive(high: float) -> Reader:
+    def read(value: Any) -> float:
+        if not 0 < _as_float(value) <= high:
+            raise ValueError(f"a number above 0 and at most {high:g}")
+        return float(value)
+
+    return read
+
+
+def _pairs(value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        return [(_name(key), item) for key, item in value.items()]
+    parts = [str(item).rpartition("=") for item in _items(value)]
+    if not all(key for key, _, _ in parts):
+        raise ValueError("written NAME=VALUE")
+    return [(key.strip(), item.strip()) for key, _, item in parts]
+
+
+def _directions(value: Any) -> dict[str, int]:
+    signs = {"+": 1, "1": 1, "+1": 1, "1.0": 1, "-": -1, "-1": -1, "-1.0": -1}
+    pairs = _pairs(value)
+    if any(str(sign) not in signs for _, sign in pairs):
+        raise ValueError("written A=+ for rising or B=- for falling")
+    return {name: signs[str(sign)] for name, sign in pairs}
+
+
+def _markers(value: Any) -> dict[str, list[str]]:
+    markers: dict[str, list[str]] = {}
+    for name, items in _pairs(value):
+        markers.setdefault(name, []).extend(str(item) for item in _items(items))
+    return markers
+
+
+def _grid(value: Any) -> dict[str, list[float]]:
+    tunable = ("tree_complexity", "learning_rate", "bag_fraction")
+    grid = {}
+    for name, items in _pairs(value):
+        key = name.replace("-", "_")
+        values = items.replace("/", ",") if isinstance(items, str) else items
+        if key not in tunable or not 0 < len(_items(values)) <= 10:
+            raise ValueError("up to 10 values for any of " + ", ".join(tunable))
+        grid[key] = [_read(key, item) for item in _items(values)]
+    return grid
+
+
+def _members(value: Any) -> tuple[dict[str, Any], ...]:
+    members = []
+    for item in _items(value):
+        member = item
+        if not isinstance(item, Mapping):
+            kind, *rest = str(item).split(":")
+            member = {"kind": kind, **dict(_pairs(rest))}
+        keyed = {str(key).replace("-", "_"): given for key, given in member.items()}
+        members.append({key: _read(key, given) for key, given in keyed.items()})
+        if not keyed.keys() <= _MEMBER_SETTINGS or members[-1].get("kind") in ("average", "auto"):
+            raise ValueError("single models, which set only " + ", ".join(sorted(_MEMBER_SETTINGS)))
+    if len(members) > limits.MAX_MEMBERS:
+        raise ValueError(f"at most {limits.MAX_MEMBERS} models")
+    return tuple(members)
+
+
+def _setting(
+    read: Reader, metavar: str, text: str, default: Any = None, kinds: tuple[str, ...] = KINDS
+) -> Any:
+    """`metavar` is empty for a switch, and ends in "..." where a flag may be repeated."""
+    metadata = {"read": read, "metavar": metavar, "help": text, "kinds": kinds}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """None means that Elver chooses."""
+
+    response: str = _setting(_name, "COL", "The column to predict.", "")
+    predictors: tuple[str, ...] | None = _setting(
+        _names, "A,B...", "The predictors. Default: every column with no other role."
+    )
+    exclude: tuple[str, ...] | None = _setting(_names, "A,B...", "Columns not to use.")
+    categorical: tuple[str, ...] | None = _setting(
+        _names, "A,B...", "Predictors to read as classes although they hold numbers."
+    )
+    weight: str | None = _setting(_name, "COL", "Site weights.")
+    offset: str | None = _setting(_name, "COL", "An offset on the link scale, such as log effort.")
+    id: str | None = _setting(_name, "COL", "The segment id. Its surveys stay in one fold.")
+    group: str | None = _setting(_name, "COL", "Rows that share this value stay in one fold.")
+    nodata: Mapping[str, list[str]] | None = _setting(
+        _markers, "COL=VALUE...", "A value that means missing."
+    )
+    family: str | None = _setting(
+        _one_of(*FAMILIES), "|".join(FAMILIES), "The loss. Default: as the response suggests."
+    )
+    kind: str = _setting(_one_of(*KINDS), "|".join(KINDS), "The kind of model.", "brt")
+    tree_complexity: int | None = _setting(
+        _whole(1, limits.MAX_TREE_COMPLEXITY),
+        "N",
+        "Splits in each boosted tree. Default: 1 to 5, by sample size.",
+        kinds=BOOSTED,
+    )
+    learning_rate: float | None = _setting(
+        _positive(1), "X", "Shrinkage. Default: slow enough for 1,000 trees.", kinds=BOOSTED
+    )
+    bag_fraction: float | None = _setting(
+        _positive(1), "X", "Share of rows drawn for each boosted tree. Default: 0.5.", kinds=BOOSTED
+    )
+    trees: int | None = _setting(
+        _whole(1, limits.MAX_TREES),
+        "N",
+        "A fixed number of trees. Default: by cross-validation; 500 for bagging and forests.",
+        kinds=BOOSTED + BAGGED,
+    )
+    min_node_size: int | None = _setting(
+        _whole(1, limits.MAX_TRAINING_ROWS),
+        "N",
+        "Fewest rows on each side of a split. Default: 10 for boosting; see the methods page.",
+        kinds=(*BOOSTED, *BAGGED, "tree"),
+    )
+    monotone: Mapping[str, int] | None = _setting(
+        _directions, "A=+,B=-...", "Make the response only rise or only fall.", kinds=BOOSTED
+    )
+    split_predictors: int | None = _setting(
+        _whole(1, limits.MAX_COLUMNS),
+        "N",
+        "Predictors a forest tries at each split. Default: the square root, or a third.",
+        kinds=("forest",),
+    )
+    linear: bool = _setting(_switch, "", "Straight terms only: a GLM.", False, kinds=("gam",))
+    members: tuple[Mapping[str, Any], ...] | None = _setting(
+        _members,
+        "KIND[:SETTING=VALUE],...",
+        "The models to average. Default: brt,forest,gam.",
+        kinds=("average",),
+    )
+    combine: str | None = _setting(
+        _one_of("mean", "vote", "skill", "stack"),
+        "mean|vote|skill|stack",
+        "How members are combined. Default: mean.",
+        kinds=(*BAGGED, "average"),
+    )
+    folds: int = _setting(
+        _whole(0, limits.MAX_FOLDS), "N", "Cross-validation folds; 0 skips it.", 10
+    )
+    balance: bool = _setting(_switch, "", "Weight background points to equal the presences.", False)
+    bootstrap: int = _setting(
+        _whole(0, limits.MAX_BOOTSTRAP), "N", "Refits that give lower and upper bounds.", 0
+    )
+    interval: float = _setting(
+        _positive(100), "PERCENT", "Share of the refits between lower and upper.", 90.0
+    )
+    tune: bool = _setting(
+        _switch, "", "Search tree complexity, learning rate and bag fraction.", False, ("brt",)
+    )
+    grid: Mapping[str, list[float]] | None = _setting(
+        _grid, "SETTING=A/B...", "Values to search; implies --tune.", kinds=("brt",)
+    )
+    simplify: bool = _setting(_switch, "", "Drop predictors that do not help.", False)
+    seed: int = _setting(_whole(0, 2**32 - 1), "N", "Seed for folds and samples.", 2008)
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Self:
+        """Settings from flags, keywords, JSON or TOML. Raises InputError naming the one at fault."""
+        keyed = {str(key).replace("-", "_"): value for key, value in given.items()}
+        read = {key: _read(key, value) for key, value in keyed.items() if value is not None}
+        settings = cls(**{key: value for key, value in read.items() if value not in ((), {})})
+        settings._check()
+        return settings
+
+    def to_json(self) -> dict[str, Any]:
+        """What `read` takes to give these settings again."""
+        values = dataclasses.asdict(self).items()
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in values if v is not None}
+
+    def with_(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def as_kind(self, kind: str, **changes: Any) -> Self:
+        """These settings for another kind of model, less those that it has no use for."""
+        unused = {name: f.default for name, f in FIELDS.items() if kind not in f.metadata["kinds"]}
+        return self.with_(**{**unused, **changes, "kind": kind})
+
+    def member(self, own: Mapping[str, Any]) -> Self:
+        changes = {"combine": None, **own}
+        return self.as_kind(changes.pop("kind", "brt"), **changes)
+
+    def _check(self) -> None:
+        if not self.response:
+            raise InputError("No response is named. Say which column to predict with --response.")
+        if self.predictors and self.exclude:
+            raise InputError("Give --predictors or --exclude, not both.")
+        if self.folds == 1:
+            raise InputError("--folds must be 0, to skip cross-validation, or at least 2.")
+        if self.bootstrap == 1:
+            raise InputError("--bootstrap needs at least 2 refits to give bounds; 200 is usual.")
+        for name, field in FIELDS.items():
+            if getattr(self, name) != field.default and self.kind not in field.metadata["kinds"]:
+                raise InputError(
+                    f"{flag(name)} does not apply to --kind {self.kind}, only to "
+                    f"{', '.join(field.metadata['kinds'])}. Leave it out or change the kind."
+                )
+        for own in self.members or ():
+            self.member(own)._check()
+
+
+FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+_MEMBER_SETTINGS = {"kind", "seed"} | {
+    name for name, field in FIELDS.items() if field.metadata["kinds"] != KINDS
+} - {"members", "tune", "grid"}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _read(name: str, value: Any) -> Any:
+    if name not in FIELDS:
+        close = difflib.get_close_matches(name, FIELDS, 1)
+        hint = f"Did you mean {close[0]}?" if close else "The settings are " + ", ".join(FIELDS)
+        raise InputError(f"There is no setting called {name!r:.80}. {hint}")
+    try:
+        return FIELDS[name].metadata["read"](value)
+    except InputError:
+        raise
+    except ValueError as expected:
+        raise InputError(f"{flag(name)} ({name}) must be {expected}, not {value!r:.80}.") from None

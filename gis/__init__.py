@@ -1,0 +1,1 @@
+"""Tables, layers and rasters in and out; river topology; batch scoring."""

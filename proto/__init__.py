@@ -1,0 +1,1 @@
+"""The gRPC contract, and tables to and from its messages."""

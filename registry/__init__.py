@@ -1,0 +1,1 @@
+"""Models, versions, aliases, datasets and jobs in SQL."""

@@ -1,0 +1,1 @@
+"""The gRPC server, the training worker, and the core they share."""
