@@ -1,0 +1,56 @@
+"""The `elver` command: its subcommands, and the exit status of each kind of error."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from ..engine.errors import InputError
+from .options import example, notice
+
+# Each has a list COMMANDS, and imports what is slow to load inside its functions.
+_MODULES: tuple[str, ...] = ()
+
+
+class _Elver(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("ELVER_DEBUG"):
+                raise
+            notice(f"Error: {str(error) or type(error).__name__}")
+            sys.exit(exit_status(error))
+
+
+def exit_status(error: Exception) -> int:
+    from ..client.errors import InvalidInput, NotFound
+
+    return 2 if isinstance(error, InputError | InvalidInput | NotFound) else 1
+
+
+@click.group(
+    "elver",
+    cls=_Elver,
+    commands=[
+        command
+        for module in _MODULES
+        for command in importlib.import_module(f".{module}", __package__).COMMANDS
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=example(
+        "elver train eel surveys.csv --response present --network rivers.gpkg --id segment",
+        "elver score eel rivers.gpkg -o map.gpkg",
+    ),
+)
+@click.version_option(package_name="elver")
+def main() -> None:
+    """Fit species distribution models, keep every version, and score whole river networks."""
+
+
+if __name__ == "__main__":
+    main()
