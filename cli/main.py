@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from ..engine.errors import InputError
-from .options import example, notice
+from .options import example, exit_status, notice
 
 # Each has a list COMMANDS, and imports what is slow to load inside its functions.
 _MODULES: tuple[str, ...] = ()
@@ -25,12 +24,6 @@ class _Elver(click.Group):
                 raise
             notice(f"Error: {str(error) or type(error).__name__}")
             sys.exit(exit_status(error))
-
-
-def exit_status(error: Exception) -> int:
-    from ..client.errors import InvalidInput, NotFound
-
-    return 2 if isinstance(error, InputError | InvalidInput | NotFound) else 1
 
 
 @click.group(

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from ..engine.errors import InputError
+
 Command = Callable[..., Any]
 
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -53,19 +55,27 @@ def connected(command: Command) -> Command:
     return run
 
 
-def pairs_option(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
+def pairs_option(
+    flag: str, name: str, metavar: str, text: str, kind: "click.ParamType[Any]" = click.STRING
+) -> Callable[[Command], Command]:
     """A repeatable NAME=VALUE flag, which reaches the command as a dict."""
 
-    def split(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, str]:
+    def split(context: click.Context, option: click.Parameter, given: list[str]) -> dict[str, Any]:
         parts = [item.partition("=") for item in given]
         if not all(key.strip() and sign for key, sign, _ in parts):
             raise click.BadParameter(f"write it as {metavar}, once for each column.")
-        pairs = {key.strip(): value.strip() for key, _, value in parts}
+        pairs = {key.strip(): kind(value.strip(), option, context) for key, _, value in parts}
         if len(pairs) < len(parts):
             raise click.BadParameter("a column is named twice; keep one.")
         return pairs
 
     return click.option(flag, name, metavar=metavar, multiple=True, callback=split, help=text)
+
+
+def exit_status(error: Exception) -> int:
+    from ..client.errors import InvalidInput, NotFound
+
+    return 2 if isinstance(error, InputError | InvalidInput | NotFound) else 1
 
 
 def print_json(value: Any) -> None:
