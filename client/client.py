@@ -1,0 +1,298 @@
+"""Each thing that a caller can ask of Elver, as a method."""
+
+import builtins
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+
+from ..proto import elver_pb2 as pb
+from ..proto import tables
+from ..proto.tables import CHUNK_BYTES
+from ..proto.values import plain
+from .columns import to_columns
+from .errors import ElverError, InvalidInput
+from .results import AliasMove, Job, Json, Prediction, Version
+from .transport import Progress, Transport
+
+
+class PredictOptions(TypedDict, total=False):
+    """The fields of PredictRequest in elver.proto."""
+
+    scale: str
+    set: Mapping[str, str | float] | None
+    shift: Mapping[str, float] | None
+    extras: Iterable[str]
+    threshold: str | float | None
+    first_row: int
+
+
+def connect(
+    target: str | None = None,
+    *,
+    token: str | None = None,
+    ca_file: str | Path | None = None,
+    timeout: float | None = None,
+    patience: float = 30,
+) -> "Client":
+    """A client of the server at "host:port", or of the registry at a URL, in this process.
+
+    With no target: ELVER_SERVER, else ELVER_REGISTRY, else sqlite:///elver.db. `timeout` is each
+    call's deadline; `patience` is how long scoring and waiting sit out an absent or full server.
+    """
+    target = target or os.environ.get("ELVER_SERVER")
+    if target and target.rpartition("://")[0] in ("", "grpc", "grpcs"):
+        if "/" in target.rpartition("://")[2] or target.endswith((".db", ".sqlite")):
+            raise InvalidInput(f"To use a file as the registry, write sqlite:///{target}.")
+        from .connection import Connection
+        from .remote import Remote
+
+        token = token or os.environ.get("ELVER_TOKEN")
+        ca_file = ca_file or os.environ.get("ELVER_CA_FILE")
+        return Client(Remote(Connection(target, token, ca_file, patience), timeout))
+    from .embedded import Embedded
+
+    return Client(Embedded(target), is_embedded=True)
+
+
+class Client:
+    """Made by `connect`, and safe to share between threads. Methods raise ElverError.
+
+    `data` is whatever `to_columns` takes, and `ref` is "eel", "eel:3" or "eel@champion".
+    """
+
+    def __init__(self, transport: Transport, is_embedded: bool = False) -> None:
+        self.is_embedded = is_embedded
+        self._transport = transport
+        self._call = transport.call
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def predict(self, ref: str, data: Any, **options: Unpack[PredictOptions]) -> Prediction:
+        return self._transport.predict(_predict_header(ref, options), to_columns(data))
+
+    def predict_stream(
+        self, ref: str, batches: Iterable[Any], **options: Unpack[PredictOptions]
+    ) -> Iterator[Prediction]:
+        """One answer for each batch, all from one version, even across a dropped connection."""
+        header = _predict_header(ref, options)
+        return self._transport.predict_stream(header, map(to_columns, batches))
+
+    def evaluate(
+        self,
+        ref: str,
+        data: Any,
+        response: str | None = None,
+        *,
+        set: Mapping[str, str | float] | None = None,
+        threshold: str | float | None = None,
+    ) -> Json:
+        header = _message(
+            pb.EvaluateRequest, model=ref, response=response, set=set, threshold=_value(threshold)
+        )
+        return _report(self._call("Evaluate", _upload(header, columns=data)))
+
+    def explain(self, ref: str, **request: Any) -> Json:
+        message = _message(pb.ExplainRequest, model=ref, request=request)
+        return _report(self._call("Explain", message))
+
+    def train(
+        self, name: str, data: Any, *, progress: Progress | None = None, **options: Any
+    ) -> Version:
+        """Fits and stores a new version. Takes the keywords of `submit`."""
+        return self._see_through(self.submit(name, data, **options), progress)
+
+    def retrain(
+        self, ref: str, data: Any, *, progress: Progress | None = None, **options: Any
+    ) -> Version:
+        """Trains the model again with the settings of `ref`, beneath any given here."""
+        return self.train("", data, progress=progress, retrain=ref, **options)
+
+    def submit(
+        self,
+        name: str,
+        data: Any,
+        *,
+        request_id: str | None = None,
+        provenance: Json | None = None,
+        retrain: str | None = None,
+        promote: str | None = None,
+        test: Any = None,
+        test_response: str | None = None,
+        **settings: Any,
+    ) -> Job:
+        """Queues a training job. `settings` are the flags of `elver train`, with underscores.
+
+        The new version takes the alias `promote` if it is no worse than the holder, on `test` if
+        that is given; see its `promotion`.
+        """
+        header = _message(
+            pb.TrainRequest,
+            name=name,
+            settings=settings,
+            request_id=request_id,
+            provenance=provenance,
+            retrain=retrain,
+            promote=promote,
+            test_response=test_response,
+        )
+        uploads = {"columns": data} if test is None else {"columns": data, "test_columns": test}
+        return Job.of(self._call("TrainStream", _upload(header, **uploads)))
+
+    def average(
+        self,
+        name: str,
+        refs: Iterable[str],
+        combine: str | None = None,
+        *,
+        request_id: str | None = None,
+        progress: Progress | None = None,
+    ) -> Version:
+        """A new version of `name` that combines registered ones."""
+        request = _message(
+            pb.AverageRequest, name=name, models=refs, combine=combine, request_id=request_id
+        )
+        return self._see_through(Job.of(self._call("Average", request)), progress)
+
+    def wait(self, job_id: int, progress: Progress | None = None) -> Version:
+        """The version that a job makes. With no server, this is what runs the job."""
+        return Version.of(self._transport.finish(job_id, progress))
+
+    def job(self, job_id: int) -> Job:
+        return Job.of(self._call("GetJob", _message(pb.JobRequest, id=job_id)))
+
+    def cancel(self, job_id: int) -> Job:
+        return Job.of(self._call("CancelJob", _message(pb.JobRequest, id=job_id)))
+
+    def jobs(self, name: str | None = None, state: str | None = None) -> Iterator[Job]:
+        """Newest first, fetched a page at a time."""
+        pages = self._pages("ListJobs", _message(pb.ListJobsRequest, name=name, state=state))
+        return (Job.of(job) for page in pages for job in page.jobs)
+
+    def get(self, ref: str) -> Version:
+        return Version.of(self._call("GetVersion", pb.VersionRequest(model=ref)))
+
+    def list(self, name: str | None = None, *, newest: bool = False) -> builtins.list[Version]:
+        """Every version of one model or of all; with `newest`, only the last of each."""
+        pages = self._pages("ListVersions", pb.ListVersionsRequest(name=name or "", newest=newest))
+        return [Version.of(version) for page in pages for version in page.versions]
+
+    def annotate(
+        self, ref: str, tags: Mapping[str, str] | None = None, description: str | None = None
+    ) -> Version:
+        """An empty value removes a tag."""
+        request = _message(pb.AnnotateRequest, model=ref, tags=tags, description=description)
+        return Version.of(self._call("Annotate", request))
+
+    def delete(self, ref: str) -> None:
+        self._call("DeleteVersion", pb.VersionRequest(model=ref))
+
+    def prune(self, name: str, keep: int, *, dry_run: bool = False) -> builtins.list[int]:
+        """Deletes all but the newest `keep` versions and those with an alias; returns which."""
+        request = _message(pb.PruneRequest, name=name, keep=keep, dry_run=dry_run)
+        return [*self._call("Prune", request).versions]
+
+    def promote(self, ref: str, alias: str, *, expected: int | None = None) -> AliasMove:
+        """With `expected`, only if the alias now points to that version (0: to none)."""
+        request = _message(pb.PromoteRequest, model=ref, alias=alias, expected=expected)
+        return AliasMove.of(self._call("Promote", request))
+
+    def rollback(self, name: str, alias: str) -> AliasMove:
+        return AliasMove.of(self._call("Rollback", pb.AliasRequest(name=name, alias=alias)))
+
+    def unalias(self, name: str, alias: str) -> AliasMove:
+        return AliasMove.of(self._call("DeleteAlias", pb.AliasRequest(name=name, alias=alias)))
+
+    def history(self, name: str, alias: str | None = None) -> builtins.list[AliasMove]:
+        reply = self._call("AliasHistory", pb.AliasRequest(name=name, alias=alias or ""))
+        return [AliasMove.of(move) for move in reply.moves]
+
+    def model_bytes(self, ref: str) -> bytes:
+        """What `elver.engine.storage.loads` reads."""
+        return self._transport.download("DownloadModel", pb.VersionRequest(model=ref))
+
+    def export(self, ref: str) -> bytes:
+        """The version as one file, which includes its training data."""
+        return self._transport.download("ExportVersion", pb.VersionRequest(model=ref))
+
+    def import_(self, exported: bytes, name: str | None = None) -> Version:
+        """Stores an exported file as the next version of `name`, or of the model it came from."""
+        chunks = (
+            pb.ImportRequest(name=name or "", data=exported[start : start + CHUNK_BYTES])
+            for start in range(0, len(exported) + 1, CHUNK_BYTES)
+        )
+        return Version.of(self._call("ImportVersion", chunks))
+
+    def _see_through(self, job: Job, progress: Progress | None) -> Version:
+        try:
+            return self.wait(job.id, progress)
+        except KeyboardInterrupt:
+            if not job.request_id:  # with one, the same call picks the job up again
+                with suppress(ElverError):
+                    self.cancel(job.id)
+            raise
+
+    def _pages(self, rpc: str, request: Any) -> Iterator[Any]:
+        while True:
+            yield (page := self._call(rpc, request))
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+
+def _message(kind: Any, **fields: Any) -> Any:
+    try:
+        return kind(**json.loads(json.dumps(fields, default=_as_json)))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidInput(f"An argument has the wrong type or name: {error}") from None
+
+
+def _as_json(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy and pandas
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) else str(value)
+
+
+def _value(given: str | float | None) -> Json | None:
+    if given is None:
+        return None
+    return {"string_value" if isinstance(given, str) else "number_value": given}
+
+
+def _predict_header(ref: str, options: PredictOptions) -> pb.PredictRequest:
+    if not options:
+        return pb.PredictRequest(model=ref, packed=True)
+    fields = {**options, "threshold": _value(options.get("threshold"))}
+    header: pb.PredictRequest = _message(pb.PredictRequest, model=ref, packed=True, **fields)
+    return header
+
+
+def _upload(header: Any, **data: Any) -> Iterator[Any]:
+    """The header, then each table in chunks. Bad data is refused here, before any is sent."""
+    named = {field: to_columns(table) for field, table in data.items()}
+    header.total_rows = sum(map(tables.row_count, named.values()))
+
+    def messages() -> Iterator[Any]:
+        yield header
+        for field, table in named.items():
+            for piece in tables.split(table):
+                message = type(header)()
+                tables.encode(piece, getattr(message, field))
+                yield message
+
+    return messages()
+
+
+def _report(report: pb.Report) -> Json:
+    return {"name": report.name, "version": report.version, **plain(report.result)}

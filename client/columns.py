@@ -1,0 +1,97 @@
+"""Dicts and data frames as the columns that Elver works on."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..proto.tables import EXACT_INTEGERS, Column, TableError, as_text, check_codes, check_lengths
+from .errors import InvalidInput
+
+
+def to_columns(data: Any) -> dict[str, Column]:
+    """From a dict of arrays, lists or (codes, labels) pairs, or a pandas, polars or Arrow table.
+
+    Geometry, binary and nested columns are left out. Contiguous float64 arrays are not copied.
+    """
+    table: dict[str, Column] = {}
+    try:
+        for key, values in _named(data):
+            name = str(key)
+            if name in table:
+                raise TableError(f"Two columns are called {name!r}. Rename or drop one.")
+            if (column := _column(name, values)) is not None:
+                table[name] = column
+        check_lengths(table)
+    except TableError as error:
+        raise InvalidInput(str(error), "INVALID_TABLE") from None
+    return table
+
+
+def _named(data: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
+        return data.items()  # pandas too: its Arrow form would add the index as a column
+    if hasattr(data, "__arrow_c_stream__"):
+        import pyarrow as pa
+
+        table = pa.table(data)
+        return zip(table.column_names, table.columns, strict=True)
+    raise TableError(
+        f"A {type(data).__name__} is not a table. "
+        "Pass a dict of named columns, or a pandas, polars or Arrow table."
+    )
+
+
+def _column(name: str, values: Any) -> Column | None:
+    if isinstance(values, tuple) and len(values) == 2 and np.ndim(values[0]) == 1:
+        codes, labels = np.asarray(values[0]), [str(label) for label in values[1]]
+        check_codes(name, codes, labels)
+        return codes.astype(np.int32, copy=False), labels
+    if isinstance(values, list | tuple | range):
+        kinds = set(map(type, values))
+        if kinds <= {float}:
+            return np.array(values, np.float64)
+        if kinds <= {str, type(None)}:
+            return as_text(values)
+    elif np.isscalar(values) or values is None or getattr(values, "ndim", 1) != 1:
+        raise TableError(f"Column {name!r} must be a list or a flat array, with a value a row.")
+    elif type(values) is np.ndarray and values.dtype.kind in "fb":
+        return np.ascontiguousarray(values, np.float64)
+    return _through_arrow(values)
+
+
+def _through_arrow(values: Any) -> Column | None:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        try:
+            values = pa.array(values, from_pandas=True)
+        except (pa.ArrowException, OverflowError, TypeError):
+            return _mixed(list(values))
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
+        if kind == pa.string_view():  # polars' categories, which Arrow cannot unpack as they are
+            kind, values = pa.string(), values.cast(pa.dictionary(pa.int32(), pa.string()))
+        values = values.cast(kind)
+    numeric = pa.types.is_floating(kind) or kind in (pa.bool_(), pa.null())
+    if pa.types.is_integer(kind):
+        ends = pc.min_max(values).as_py().values()
+        numeric = all(abs(end or 0) < EXACT_INTEGERS for end in ends)
+    if numeric:
+        return np.asarray(values.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    textual = kind in (pa.string(), pa.large_string(), pa.string_view())
+    spelt = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_temporal)
+    if not textual and not any(test(kind) for test in spelt):
+        return None
+    text = pa.chunked_array([values.cast(pa.large_string())]).combine_chunks().dictionary_encode()
+    return text.indices.fill_null(-1).to_numpy(), text.dictionary.to_pylist()
+
+
+def _mixed(values: list[Any]) -> Column | None:
+    """Numbers among words travel as text, so that the engine can name the stray one."""
+    if not any(isinstance(value, str | numbers.Number) for value in values):
+        return None
+    return as_text(str(v) if isinstance(v, str | numbers.Number) else None for v in values)

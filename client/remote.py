@@ -1,0 +1,134 @@
+"""The service over gRPC."""
+
+import copy
+import queue
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import grpc
+
+from ..proto import elver_pb2 as pb
+from ..proto import tables
+from ..proto.tables import Table
+from .connection import Connection
+from .errors import job_error
+from .results import Prediction
+from .transport import Progress
+
+
+class Remote:
+    def __init__(self, connection: Connection, timeout: float | None) -> None:
+        self._connection = connection
+        self._timeout = timeout
+
+    def call(self, rpc: str, request: Any) -> Any:
+        try:
+            reply = self._connection.start(rpc, request, self._timeout)
+        except grpc.RpcError as error:
+            raise self._connection.translate(error) from None
+        self._connection.answers += 1
+        return reply
+
+    def download(self, rpc: str, request: Any) -> bytes:
+        return b"".join(chunk.data for chunk in self._replies(rpc, request, self._timeout))
+
+    def predict(self, header: pb.PredictRequest, table: Table) -> Prediction:
+        pieces = tables.split(table)
+        if len(pieces) > 1:
+            with closing(_Stream(self._connection, header, self._timeout)) as stream:
+                return stream.score(pieces)
+        tables.encode(table, header.columns)
+        reply = self._connection.patiently(lambda: self.call("Predict", header), self._timeout)
+        return _prediction([reply])
+
+    def predict_stream(
+        self, header: pb.PredictRequest, batches: Iterable[Table]
+    ) -> Iterator[Prediction]:
+        with closing(_Stream(self._connection, header, None)) as stream:
+            for batch in batches:
+                yield stream.score(tables.split(batch))
+
+    def finish(self, job_id: int, progress: Progress | None) -> pb.Version:
+        def watch() -> pb.Version:
+            job = pb.Job()
+            for job in self._replies("WatchJob", pb.JobRequest(id=job_id), None):
+                if progress:
+                    progress(job.stage or job.state.capitalize(), job.progress)
+            if job.state != "succeeded":
+                raise job_error(job)
+            request = pb.VersionRequest(model=f"{job.name}:{job.version}")
+            version: pb.Version = self.call("GetVersion", request)
+            return version
+
+        return self._connection.patiently(watch)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _replies(self, rpc: str, request: Any, timeout: float | None) -> Iterator[Any]:
+        call = self._connection.start(rpc, request, timeout)
+        try:
+            for reply in call:
+                self._connection.answers += 1
+                yield reply
+        except grpc.RpcError as error:
+            raise self._connection.translate(error) from None
+        finally:
+            call.cancel()
+
+
+class _Stream:
+    """A PredictStream call that is opened again, on the same version, if it drops."""
+
+    def __init__(
+        self, connection: Connection, header: pb.PredictRequest, timeout: float | None
+    ) -> None:
+        self._connection, self._header, self._timeout = connection, header, timeout
+        self._outbox: queue.SimpleQueue[Table | None] = queue.SimpleQueue()
+        self._call: Any = None
+
+    def score(self, pieces: list[Table]) -> Prediction:
+        pending, replies = deque(pieces), list[pb.PredictResponse]()
+        self._connection.patiently(lambda: self._exchange(pending, replies), self._timeout)
+        return _prediction(replies)
+
+    def close(self) -> None:
+        self._outbox.put(None)
+        if self._call is not None:
+            self._call.cancel()
+        self._outbox, self._call = queue.SimpleQueue(), None
+
+    def _exchange(self, pending: deque[Table], replies: list[pb.PredictResponse]) -> None:
+        if self._call is None:
+            requests = _requests(copy.copy(self._header), self._outbox)
+            self._call = self._connection.start("PredictStream", requests, self._timeout)
+        for piece in pending:
+            self._outbox.put(piece)
+        try:
+            while pending:
+                replies.append(reply := next(self._call))
+                self._connection.answers += 1
+                self._header.model = f"{reply.name}:{reply.version}"
+                self._header.first_row += tables.row_count(pending.popleft())
+        except grpc.RpcError as error:
+            self.close()
+            raise self._connection.translate(error) from None
+
+
+def _requests(
+    request: pb.PredictRequest, outbox: queue.SimpleQueue[Table | None]
+) -> Iterator[pb.PredictRequest]:
+    """gRPC draws on this from its own thread, no faster than the server reads."""
+    while (piece := outbox.get()) is not None:
+        tables.encode(piece, request.columns)
+        yield request
+        request = pb.PredictRequest()
+
+
+def _prediction(replies: list[pb.PredictResponse]) -> Prediction:
+    table = tables.concatenate([tables.decode(reply.columns) for reply in replies])
+    if len(replies) == 1:  # as writable as what an embedded registry returns
+        table = {k: v if isinstance(v, tuple) else v.copy() for k, v in table.items()}
+    return Prediction(replies[0].name, replies[0].version, table)

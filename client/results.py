@@ -1,0 +1,114 @@
+"""What a client returns. The fields are those of the messages in elver.proto."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+from google.protobuf.message import Message
+from numpy.typing import NDArray
+
+from ..proto.tables import Table, as_strings
+from ..proto.values import plain
+
+Json = dict[str, Any]
+
+
+class _Record:
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        return cls(**plain(message))
+
+    def to_json(self) -> Json:
+        fields = vars(self).items()
+        return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in fields}
+
+
+@dataclass(frozen=True, repr=False)
+class Version(_Record):
+    name: str
+    version: int
+    checksum: str
+    data_hash: str
+    created: datetime
+    elver_version: str
+    aliases: list[str]
+    tags: dict[str, str]
+    description: str
+    provenance: Json
+    summary: Json
+    promotion: Json | None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    def __repr__(self) -> str:
+        return f"<Version {self.ref}: {self.summary['kind']} of {self.summary['response']}>"
+
+    def to_json(self) -> Json:
+        """With the summary's keys beside the rest."""
+        own = super().to_json()
+        summary = own.pop("summary")
+        return {**own, **summary, **own}
+
+    def diff(self, other: "Version") -> dict[str, tuple[Any, Any]]:
+        """The settings, scores and data that differ, as {"cv.auc": (this one's, the other's)}."""
+        ours, theirs = self._comparable(), other._comparable()
+        pairs = {key: (ours.get(key), theirs.get(key)) for key in {**ours, **theirs}}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    def _comparable(self) -> Json:
+        flat = {"data_hash": self.data_hash, "trees": self.summary.get("trees")}
+        for part in ("settings", "training", "cv", "influence"):
+            for key, value in (self.summary.get(part) or {}).items():
+                if (part, key) != ("cv", "folds"):
+                    flat[f"{part}.{key}"] = value
+        return flat
+
+
+@dataclass(frozen=True)
+class Job(_Record):
+    id: int
+    name: str
+    state: str
+    stage: str
+    progress: float
+    attempt: int
+    request_id: str
+    version: int | None
+    error: dict[str, str] | None
+    created: datetime
+    started: datetime | None
+    finished: datetime | None
+
+
+@dataclass(frozen=True)
+class AliasMove(_Record):
+    name: str
+    alias: str
+    action: str
+    previous: int | None
+    version: int | None
+    actor: str
+    created: datetime
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """In `columns`, numbers are arrays and text is a pair of codes and labels."""
+
+    name: str
+    version: int
+    columns: Table
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return np.asarray(self.columns["prediction"])
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Every column as an array, ready for a data frame."""
+        return {
+            name: np.array(as_strings(column), object) if isinstance(column, tuple) else column
+            for name, column in self.columns.items()
+        }

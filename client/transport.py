@@ -1,0 +1,31 @@
+"""How a client reaches the service."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
+
+from ..proto import elver_pb2 as pb
+from ..proto.tables import Table
+from .results import Prediction
+
+Progress = Callable[[str, float], None]
+
+
+class Transport(Protocol):
+    """Every method raises ElverError."""
+
+    def call(self, rpc: str, request: Any) -> Any:
+        """An RPC with one reply. For an upload, `request` is an iterator of messages."""
+
+    def download(self, rpc: str, request: Any) -> bytes:
+        """An RPC that replies with chunks."""
+
+    def predict(self, header: pb.PredictRequest, table: Table) -> Prediction: ...
+
+    def predict_stream(
+        self, header: pb.PredictRequest, batches: Iterable[Table]
+    ) -> Iterator[Prediction]: ...
+
+    def finish(self, job_id: int, progress: Progress | None) -> pb.Version:
+        """Returns the job's version once it has one."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,43 @@
+"""The settings of servers and workers, declared once. The command line's flags come from here."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import Any
+
+MIB = 1 << 20
+
+
+def default_registry() -> str:
+    return os.environ.get("ELVER_REGISTRY") or "sqlite:///elver.db"
+
+
+def _option(default: Any, text: str, kind: type | None = None, least: float = 0) -> Any:
+    metadata = {"help": text, "kind": kind or type(default), "least": least}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerConfig:
+    registry: str = dataclasses.field(default_factory=default_registry, repr=False)
+    workers: int = _option(1, "Jobs to run at once, each in a process of its own.")
+    nice: int = _option(19, "How far training gives way to other processes, from 0 to 19.")
+    lease: float = _option(30.0, "Seconds before a silent worker's job goes to another.", least=1)
+    max_attempts: int = _option(5, "Workers that a job may lose before it fails.", least=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerConfig(WorkerConfig):
+    host: str = _option("127.0.0.1", "The address to listen on.")
+    port: int = _option(50051, "The gRPC port; 0 takes a free one.")
+    metrics_host: str = _option("127.0.0.1", "The address for /metrics, which needs no token.")
+    metrics_port: int | None = _option(9464, "The port for /metrics; 0 takes a free one.")
+    tls_cert: str | None = _option(None, "A PEM certificate chain. Turns TLS on.", str)
+    tls_key: str | None = _option(None, "Its private key.", str)
+    allow_anonymous: bool = _option(False, "Listen beyond loopback although there are no tokens.")
+    cache_mb: int = _option(1024, "Memory for loaded models, in MiB.")
+    max_predictions: int = _option(64, "Predict calls at once, and as many streams.", least=1)
+    max_message_mb: int = _option(32, "The largest single message, in MiB.", least=1)
+    max_upload_mb: int = _option(1024, "The largest table or imported file, in MiB.", least=1)
+    max_queued: int = _option(100, "Jobs that may wait for a worker.", least=1)
+    grace: float = _option(25.0, "Seconds that calls get to finish after SIGTERM.")

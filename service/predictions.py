@@ -1,0 +1,152 @@
+"""The RPCs that put a stored model to use."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from ..engine.errors import InputError
+from ..proto import elver_pb2 as pb
+from ..proto import tables
+from ..proto.tables import Table
+from ..proto.values import plain
+from ..registry.registry import Registry
+from . import datasets
+from .cache import Loaded, ModelCache
+from .calls import Caller, first_of, rpc
+from .errors import too_large
+
+if TYPE_CHECKING:
+    from ..engine.model import PredictOptions
+
+# Rows times the model's inputs, in one message. `set` lets a small message ask for much work.
+MAX_BATCH_CELLS = 16_000_000
+
+# Called with the RPC's name, the model's name, the output and the seconds that it took.
+Observer = Callable[[str, str, Table, float], None]
+
+
+class Scorer:
+    """One version with one set of options, for a table that may come in several batches."""
+
+    def __init__(self, loaded: Loaded, request: pb.PredictRequest) -> None:
+        self.version = loaded.version
+        self._model = loaded.model
+        self._options = _predict_options(request)
+        self._row = request.first_row
+
+    def score(self, table: Table) -> Table:
+        output = self._model.predict(table, self._options, self._row)
+        self._row += tables.row_count(output)
+        return output
+
+    def score_message(self, table: Table) -> Table:
+        """For a caller who shares this process's memory with others."""
+        inputs = max(1, len(self._model.inputs))
+        if tables.row_count(table) * inputs > MAX_BATCH_CELLS:
+            raise too_large(
+                f"{self.version.name} scores up to {MAX_BATCH_CELLS // inputs:,} rows a message. "
+                "Send smaller batches through PredictStream."
+            )
+        return self.score(table)
+
+
+class Predictions:
+    def __init__(
+        self, registry: Registry, cache: ModelCache, max_upload: float, observe: Observer
+    ) -> None:
+        self._registry = registry
+        self._cache = cache
+        self._max_upload = max_upload
+        self._observe = observe
+
+    def scorer(self, request: pb.PredictRequest) -> Scorer:
+        return Scorer(self._cache.get(request.model), request)
+
+    @rpc("predict", "predict")
+    def Predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
+        started = perf_counter()
+        return self._answer("Predict", self.scorer(request), request, request.packed, started)
+
+    @rpc("predict", "stream")
+    def PredictStream(
+        self, requests: Iterator[pb.PredictRequest], caller: Caller
+    ) -> Iterator[pb.PredictResponse]:
+        first = first_of(requests)
+        scorer = self.scorer(first)
+        for request in itertools.chain([first], requests):
+            if request is not first and _changes(request, first):
+                raise InputError(
+                    "A stream keeps the model and options of its first message. "
+                    "Open another stream to change them."
+                )
+            yield self._answer("PredictStream", scorer, request, first.packed, perf_counter())
+
+    @rpc("predict", "analysis")
+    def Evaluate(self, requests: Iterator[pb.EvaluateRequest], caller: Caller) -> pb.Report:
+        from ..engine.evaluation import evaluate
+
+        request, (table,) = datasets.receive(requests, caller, self._max_upload, "columns")
+        loaded = self._cache.get(request.model)
+        # With `set`, the table that is scored can be far larger than the one that was sent.
+        cells = tables.row_count(table) * len(loaded.model.inputs)
+        datasets.check_upload(8 * cells, self._max_upload)
+        options = _options(set=plain(request.set), threshold=plain(request.threshold))
+        return _report(loaded, evaluate(loaded.model, table, request.response or None, options))
+
+    @rpc("train", "analysis")
+    def Explain(self, request: pb.ExplainRequest, caller: Caller) -> pb.Report:
+        from ..engine.explain import explain
+
+        loaded = self._cache.get(request.model)
+        table = datasets.load(self._registry, loaded.version.data_hash)
+        caller.check()
+        return _report(loaded, explain(loaded.model, table, plain(request.request)))
+
+    def _answer(
+        self, name: str, scorer: Scorer, request: pb.PredictRequest, packed: bool, started: float
+    ) -> pb.PredictResponse:
+        output = scorer.score_message(datasets.decode(request.columns))
+        version = scorer.version
+        response = pb.PredictResponse(name=version.name, version=version.version)
+        tables.encode(output, response.columns, packed)
+        self._observe(name, version.name, output, perf_counter() - started)
+        return response
+
+
+def _changes(request: pb.PredictRequest, first: pb.PredictRequest) -> bool:
+    """A later message may repeat the first one's fields, or leave them out."""
+    return any(
+        field.name not in ("columns", "first_row") and value != getattr(first, field.name)
+        for field, value in request.ListFields()
+    )
+
+
+def _predict_options(request: pb.PredictRequest) -> "PredictOptions":
+    given = {
+        field.name: plain(value)
+        for field, value in request.ListFields()
+        if field.name in ("scale", "set", "shift", "extras", "threshold")
+    }
+    return _options(**given) if given else _default_options()
+
+
+def _options(**given: Any) -> "PredictOptions":
+    from ..engine.model import PredictOptions
+
+    for column, value in given.get("set", {}).items():
+        if not isinstance(value, str | int | float):
+            raise InputError(f"`set` must give {column!r:.80} one number or string.")
+    if not isinstance(given.get("threshold"), str | int | float | None):
+        raise InputError("`threshold` must be a number or the name of a rule.")
+    return PredictOptions(**{**given, "extras": tuple(given.get("extras", ()))})
+
+
+_default_options = functools.cache(_options)
+
+
+def _report(loaded: Loaded, result: dict[str, Any]) -> pb.Report:
+    report = pb.Report(name=loaded.version.name, version=loaded.version.version)
+    report.result.update(result)
+    return report
