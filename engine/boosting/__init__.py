@@ -1,0 +1,1 @@
+"""Gradient boosting, compiled from the first residual to the last tree."""

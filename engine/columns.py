@@ -1,0 +1,135 @@
+"""Reading one column: finding it by name, and telling numbers, labels and gaps apart."""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from decimal import Decimal
+
+import numpy as np
+
+from .arrays import Column, Flags, Floats, Text
+from .errors import InputError
+
+MISSING_WORDS = frozenset({"", "na", "nan", "n/a", "#n/a", "null", "<null>", "<na>"})
+GIS_SENTINELS = (-9999.0, -9998.0)
+# The float32 minimum, however many of its digits a file kept.
+FLOAT32_FLOOR = (-3.41e38, -3.39e38)
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_ID_WORD = r"(id|fid|oid|uid|uuid|objectid|comid|site|station|segment|reach|reachcode|rownames)"
+_ID_NAME = re.compile(rf"(.*[\W_])?{_ID_WORD}([\W_]?(id|no|number|code|name))?|.*segment|id[\W_].*")
+# What readers call a column that has no header, such as R's row names.
+_UNNAMED = re.compile(r"|column\d+|unnamed: \d+|\.\.\.\d+|field_1|__index_level_\d+__")
+
+
+def fold_case(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def find_column(name: str, available: Collection[str]) -> str | None:
+    """The column of that name, ignoring case and outer spaces where that leaves one."""
+    if name in available:
+        return name
+    found = [other for other in available if fold_case(other) == fold_case(name)]
+    if len(found) > 1:
+        raise InputError(f"{name!r} could be any of the columns {quoted(found)}. Rename one.")
+    return found[0] if found else None
+
+
+def require_column(name: str, available: Collection[str], role: str) -> str:
+    found = find_column(name, available)
+    if found is None:
+        close = difflib.get_close_matches(name, list(available), 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {quoted(available)}."
+        raise InputError(f"There is no column {name!r:.80} for the {role}. {hint}")
+    return found
+
+
+def quoted(names: Iterable[str], most: int = 20) -> str:
+    listed = [f"{name!r:.80}" for name in names]
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def row_count(table: Collection[Column]) -> int:
+    lengths = {len(column[0]) if isinstance(column, tuple) else len(column) for column in table}
+    if len(lengths) > 1:
+        raise InputError(f"The columns differ in length, from {min(lengths)} to {max(lengths)}.")
+    return lengths.pop() if lengths else 0
+
+
+def read_number(text: str) -> float | None:
+    """NaN for a word that means missing; None for any other word."""
+    try:
+        return None if "_" in text else float(text)
+    except ValueError:
+        word = fold_case(text)
+        return math.nan if word in MISSING_WORDS else _TRUTH.get(word)
+
+
+def canonical_label(text: str) -> str:
+    """What a label is compared by: 1, 1.0 and " 1" agree, and long integers stay exact."""
+    number = read_number(text)
+    if number is None or math.isinf(number):
+        return fold_case(text)
+    if math.isnan(number):
+        return ""
+    if abs(number) >= 2**53:
+        return str(int(Decimal(text.strip())))
+    return str(int(number)) if number.is_integer() else repr(number)
+
+
+def as_text(column: Column) -> Text:
+    if isinstance(column, tuple):
+        return column
+    values, codes = np.unique(column, return_inverse=True)
+    return codes.astype(np.int32), [canonical_label(repr(value)) for value in values.tolist()]
+
+
+def as_numbers(
+    column: Column, name: str, nodata: Collection[str] = (), first_row: int = 0, hint: str = ""
+) -> Floats:
+    """`nodata` holds the canonical labels of words that mean missing in this column."""
+    if not isinstance(column, tuple):
+        return column
+    codes, labels = column
+    numbers = [read_number(label) for label in labels]
+    stray = [n is None and fold_case(labels[i]) not in nodata for i, n in enumerate(numbers)]
+    if any(stray) and (wrong := np.array([*stray, False])[codes]).any():
+        row = int(wrong.argmax())
+        label = labels[codes[row]]
+        raise InputError(
+            f"Column {name!r}, row {first_row + row + 1}: {label!r:.80} is not a number. "
+            f"Correct it{hint}."
+        )
+    return np.array([*numbers, None], dtype=np.float64)[codes]
+
+
+def is_float32_floor(values: Floats) -> Flags:
+    return (values >= FLOAT32_FLOOR[0]) & (values <= FLOAT32_FLOOR[1])
+
+
+def sentinels_for(values: Floats) -> list[float]:
+    """The GIS sentinels, unless real values come near enough for them to be real too."""
+    near = values[(values < -5_000) & (values > -15_000)]
+    return list(GIS_SENTINELS) if np.isin(near, GIS_SENTINELS).all() else []
+
+
+def is_identifier(name: str, column: Column) -> bool:
+    """Whether a column only says which row, site or segment this is."""
+    words = fold_case(re.sub(r"(?<=[a-z])(?=I[Dd]$)", "_", name.strip()))
+    named = bool(_ID_NAME.fullmatch(words) or _UNNAMED.fullmatch(words))
+    if isinstance(column, tuple):
+        codes, labels = column
+        if any(read_number(label) is None for label in labels):
+            distinct = len(np.unique(codes))
+            return distinct == len(codes) > 20 or (named and distinct > len(codes) / 20 + 10)
+        column = as_numbers(column, name)
+    if not named:
+        # Only a row counter. Other whole numbers that never repeat may well be measurements.
+        return len(column) > 20 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
+    values = np.unique(column[~np.isnan(column)])
+    many = len(values) == len(column) or len(values) > len(column) / 20 + 10
+    return many and bool((values == np.round(values)).all())

@@ -1,0 +1,1 @@
+"""Deep trees, for pruning, bagging and forests."""

@@ -1,0 +1,183 @@
+"""Boosted regression trees, with the settings that the user left open chosen as in the paper."""
+
+import bisect
+import dataclasses
+import itertools
+import math
+
+from ..arrays import Json, Progress
+from ..binning import EXACT_ROWS
+from ..boosting.booster import QUANTILE_BINS, Binned, Booster, Recipe, as_trees
+from ..boosting.stepwise import Path, follow_path, most_trees
+from ..errors import InputError
+from ..fitting import Fitted, Learned, require_skill, silent
+from ..folds import Folds
+from ..settings import Settings
+from ..sites import Sites
+from ..threads import spans
+from ..trees.nodes import Trees
+from ..trees.scorers import BoostedTrees
+
+FEWEST_TREES = 1_000
+_AIMED_TREES = 1_400
+_USUAL_RATE, _PILOT_RATE, _FASTEST_RATE, _SLOWEST_RATE = 0.01, 0.05, 0.1, 1e-5
+_PILOT_STEP = 10
+_SIZES_FOR_ONE_MORE_SPLIT = (100, 250, 500, 900)
+_SITES_PER_RARE_RECORD = 10
+_DEFAULT_GRID: dict[str, list[float]] = {
+    "tree_complexity": [1, 2, 3, 5, 7],
+    "learning_rate": [0.02, 0.01, 0.005],
+    "bag_fraction": [0.5, 0.75],
+}
+_MOST_HISTOGRAM_BYTES = 4 << 30
+_ROW_TREES_BETWEEN_REPORTS = 30_000_000
+
+
+def _recipe(sites: Sites, settings: Settings) -> Recipe:
+    size = min(len(sites), _SITES_PER_RARE_RECORD * sites.evidence())
+    return Recipe(
+        settings.tree_complexity or 1 + bisect.bisect(_SIZES_FOR_ONE_MORE_SPLIT, size),
+        settings.learning_rate or _USUAL_RATE,
+        settings.bag_fraction or 0.5,
+        settings.min_node_size or 10,
+        dict(settings.monotone or {}),
+        settings.seed,
+    )
+
+
+def _candidates(sites: Sites, settings: Settings) -> list[Recipe]:
+    """One recipe, or the grid. A setting that the user fixed is not searched."""
+    grid = {}
+    if settings.tune or settings.grid:
+        grid = {k: v for k, v in _DEFAULT_GRID.items() if getattr(settings, k) is None}
+        grid |= settings.grid or {}
+    return [
+        _recipe(sites, settings.with_(**dict(zip(grid, values, strict=True))))
+        for values in itertools.product(*grid.values())
+    ]
+
+
+def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
+    if folds is None and (settings.tune or settings.grid):
+        raise InputError("--tune compares settings by cross-validation. Leave out --folds 0.")
+    if folds is None and settings.trees is None:
+        raise InputError("With --folds 0 the number of trees cannot be chosen. Give --trees N.")
+    rows = folds.fewest_fitted() if folds else len(sites)
+    bins = len(sites.columns) * (len(sites) if len(sites) <= EXACT_ROWS else QUANTILE_BINS)
+    for recipe in _candidates(sites, settings):
+        _check_bag(rows, recipe, "in the smallest training fold" if folds else "to fit")
+        if (settings.trees or 1) > most_trees(recipe.tree_complexity):
+            raise InputError(
+                f"At this tree complexity a model holds at most "
+                f"{most_trees(recipe.tree_complexity):,} trees. Lower --trees."
+            )
+        if 32 * bins * recipe.tree_complexity > _MOST_HISTOGRAM_BYTES:
+            raise InputError(
+                f"{len(sites.columns):,} predictors at a tree complexity of "
+                f"{recipe.tree_complexity} need over 4 GB a thread. Lower one of them."
+            )
+
+
+def _check_bag(rows: int, recipe: Recipe, where: str) -> None:
+    drawn, needed = int(rows * recipe.bag_fraction), 2 * recipe.min_node_size + 2
+    if drawn >= needed:
+        return
+    fixes = [f"--min-node-size {(drawn - 2) // 2}"] if drawn >= 4 else []
+    if rows >= needed:
+        fixes.append(f"--bag-fraction {min(1, math.floor(100 * needed / rows + 1) / 100):g}")
+    fix = " or ".join(fixes) or ("--bag-fraction 1 --min-node-size 1" if rows >= 4 else "more rows")
+    raise InputError(
+        f"Too few rows: there are {rows} {where}, a bag fraction of {recipe.bag_fraction:g} draws "
+        f"{drawn}, and a minimum node size of {recipe.min_node_size} needs {needed}. Use {fix}."
+    )
+
+
+def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
+    binned, recipe, trees = Binned.of(sites), _recipe(sites, settings), settings.trees or 0
+    details: Json = {}
+    notices, held_out = [], None
+    if folds:
+        if settings.tune or settings.grid:
+            path, details["tuning"] = _tune(binned, settings, folds, progress)
+        elif settings.learning_rate is None:
+            path = _find_rate(binned, recipe, folds, settings.trees, progress)
+        else:
+            path = follow_path(
+                binned, recipe, folds, lambda x: progress("Cross-validating", x), settings.trees
+            )
+        recipe, trees, held_out = path.recipe, path.trees, path.held_out
+        details["curve"] = path.curve()
+        if settings.trees is None:
+            require_skill(sites, folds, held_out)
+            if trees < FEWEST_TREES:
+                notices.append(
+                    f"Only {trees} trees were best; a slower learning rate usually predicts better."
+                )
+
+    def refit(others: Sites, stream: int) -> Fitted:
+        return _fit(Binned.of(others), recipe, trees, stream, silent)
+
+    chosen = settings.with_(
+        trees=trees,
+        tree_complexity=recipe.tree_complexity,
+        learning_rate=recipe.learning_rate,
+        bag_fraction=recipe.bag_fraction,
+        min_node_size=recipe.min_node_size,
+    )
+    fitted = _fit(binned, recipe, trees, 0, progress)
+    return Learned(fitted, chosen, refit, held_out, details, notices)
+
+
+def _fit(binned: Binned, recipe: Recipe, trees: int, stream: int, progress: Progress) -> Fitted:
+    booster, parts = Booster(binned, recipe, stream=stream), []
+    for batch in spans(trees, 1 + _ROW_TREES_BETWEEN_REPORTS // len(binned.sites)):
+        progress("Fitting", batch.start / trees)
+        parts.append(as_trees(booster.advance(batch.stop - batch.start)))
+    scorer = BoostedTrees(binned.sites.family.name, Trees.join(parts), booster.constant)
+    return Fitted(scorer, booster.gains)
+
+
+def _find_rate(
+    binned: Binned, recipe: Recipe, folds: Folds, trees: int | None, progress: Progress
+) -> Path:
+    """The best rate times trees is nearly constant, so a quick, coarse run tells the rate."""
+
+    def at(rate: float) -> Recipe:
+        rounded = float(f"{min(max(rate, _SLOWEST_RATE), _FASTEST_RATE):.2g}")
+        return dataclasses.replace(recipe, learning_rate=rounded)
+
+    def report(share: float) -> None:
+        progress("Cross-validating", share)
+
+    pilot = follow_path(
+        binned,
+        at(_PILOT_RATE),
+        folds,
+        lambda share: progress("Finding a learning rate", share),
+        step=_PILOT_STEP,
+    )
+    path = follow_path(
+        binned, at(_PILOT_RATE * pilot.trees / (trees or _AIMED_TREES)), folds, report, trees
+    )
+    while not trees and path.trees < FEWEST_TREES and path.recipe.learning_rate > _SLOWEST_RATE:
+        slower = path.recipe.learning_rate * path.trees / _AIMED_TREES
+        path = follow_path(binned, at(slower), folds, report)
+    return path
+
+
+def _tune(
+    binned: Binned, settings: Settings, folds: Folds, progress: Progress
+) -> tuple[Path, list[Json]]:
+    candidates = _candidates(binned.sites, settings)
+    results: list[Json] = []
+
+    def report(share: float) -> None:
+        progress("Tuning", (len(results) + share) / len(candidates))
+
+    for recipe in candidates:
+        path = follow_path(binned, recipe, folds, report, settings.trees)
+        scores = path.scores()
+        if all(scores["deviance"] < earlier["deviance"] for earlier in results):
+            best = path
+        results.append({name: getattr(recipe, name) for name in _DEFAULT_GRID} | scores)
+    return best, results

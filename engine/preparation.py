@@ -1,0 +1,258 @@
+"""The data rules: from a table and settings to a schema and sites."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import limits
+from .arrays import Column, Flags, Floats, Ints, Json, Table
+from .columns import (
+    GIS_SENTINELS,
+    as_text,
+    canonical_label,
+    is_identifier,
+    quoted,
+    read_number,
+    require_column,
+    row_count,
+    sentinels_for,
+)
+from .errors import InputError
+from .families import FAMILIES
+from .response import balanced, check_response, choose_family, spell_presence
+from .schema import UNSEEN_LEVEL, Schema, Variable
+from .settings import Settings
+from .sites import Sites
+
+# Past this, a text column that nobody asked for is dates or notes rather than classes.
+_MOST_LEVELS_UNASKED = 100
+_LOOKS_NUMERIC = re.compile(r"[-+<>~]?\s*\d[\d.,' ]*%?")
+_IDENTIFIES = "only identifies a row or segment"
+_ROLES = ("response", "weight", "offset", "id", "group")
+_SENTINEL_LABELS = tuple(canonical_label(repr(value)) for value in GIS_SENTINELS)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sites: Sites
+    settings: Settings  # with the family, the predictors and every column's own spelling
+    used: Flags  # which of the table's rows are sites
+    segments: Ints | None  # groups by id, where the folds follow other groups
+    notes: Json  # for the summary
+
+    def without(self, names: list[str], reason: str) -> "Prepared":
+        known = self.sites.schema.names
+        sites = self.sites.select([index for index, name in enumerate(known) if name not in names])
+        monotone = {k: v for k, v in (self.settings.monotone or {}).items() if k not in names}
+        settings = _with_predictors(self.settings, sites).with_(monotone=monotone or None)
+        notes = self.notes | {"left_out": self.notes["left_out"] | dict.fromkeys(names, reason)}
+        return Prepared(sites, settings, self.used, self.segments, notes)
+
+
+def prepare(table: Table, settings: Settings) -> Prepared:
+    _check_size(table)
+    settings = _spell_names(table, settings)
+    response, y = _read_numbers(
+        spell_presence(table[settings.response]), settings.response, settings
+    )
+    used = ~np.isnan(y)
+    notes: Json = {"rows_without_response": int((~used).sum()), "left_out": {}, "notices": []}
+    if not used.any():
+        raise InputError(f"No row has a value in {response.name!r}. Check --response.")
+    _, weight = _read_role(table, settings.weight, settings, used, 1.0)
+    _refuse_first(used & (weight < 0), settings.weight, "a weight cannot be negative")
+    if weightless := int((used & (weight == 0)).sum()):
+        notes["notices"].append(f"{weightless} rows have a weight of 0 and were left out.")
+        used &= weight > 0
+    offset_variable, offset = _read_role(table, settings.offset, settings, used, 0.0)
+    family = FAMILIES[choose_family(y[used], settings)]
+    check_response(np.where(used, y, np.nan), family, settings)
+    if family.name not in ("gaussian", "laplace"):
+        _refuse_first(used & (abs(offset) > 50), settings.offset, "an offset must be a logarithm")
+
+    predictors = _read_predictors(table, settings, used, notes)
+    if settings.id is None:
+        settings = settings.with_(id=_segment_column(table, notes["left_out"]))
+    rows = slice(None) if used.all() else used
+    segments, groups = (
+        _group_codes(table[name])[rows] if name else None for name in (settings.id, settings.group)
+    )
+    sites = Sites(
+        Schema(tuple(predictors), response, offset_variable),
+        family,
+        tuple(values[rows] for values in predictors.values()),
+        y[rows],
+        balanced(y[rows], weight[rows]) if settings.balance else weight[rows],
+        offset[rows],
+        segments if groups is None else groups,
+    )
+    gaps = zip(sites.schema.names, sites.columns, strict=True)
+    notes["missing"] = {name: n for name, values in gaps if (n := int(np.isnan(values).sum()))}
+    settings = _with_predictors(settings, sites).with_(family=family.name)
+    _check_monotone(settings)
+    return Prepared(sites, settings, used, None if groups is None else segments, notes)
+
+
+def _with_predictors(settings: Settings, sites: Sites) -> Settings:
+    categorical = tuple(v.name for v in sites.schema.predictors if v.levels) or None
+    return settings.with_(
+        predictors=tuple(sites.schema.names), exclude=None, categorical=categorical
+    )
+
+
+def _check_size(table: Table) -> None:
+    rows = row_count(table.values())
+    if rows == 0:
+        raise InputError("The training table has no rows.")
+    if rows > limits.MAX_TRAINING_ROWS or len(table) > limits.MAX_COLUMNS:
+        raise InputError(
+            f"The table has {rows:,} rows and {len(table):,} columns; the limits are "
+            f"{limits.MAX_TRAINING_ROWS:,} and {limits.MAX_COLUMNS:,}. Train on a part of it."
+        )
+
+
+def _spell_names(table: Table, settings: Settings) -> Settings:
+    """The settings with each column named as the table names it."""
+    changes: Json = {}
+    for key in (*_ROLES, "predictors", "exclude", "categorical", "nodata", "monotone"):
+        given = getattr(settings, key)
+        role = key if key in _ROLES else f"--{key} setting"
+        if isinstance(given, str):
+            changes[key] = require_column(given, table, role)
+        elif isinstance(given, tuple):
+            changes[key] = tuple(dict.fromkeys(require_column(n, table, role) for n in given))
+        elif given:
+            changes[key] = {require_column(n, table, role): value for n, value in given.items()}
+    if changes["response"] in changes.get("predictors", ()):
+        raise InputError(f"{changes['response']!r} is the response. Take it out of --predictors.")
+    return settings.with_(**changes)
+
+
+def _refuse_first(wrong: Flags, name: str | None, why: str) -> None:
+    if wrong.any():
+        raise InputError(f"Column {name!r}, row {wrong.argmax() + 1}: {why}. Correct that row.")
+
+
+def _declared_nodata(name: str, settings: Settings) -> tuple[str, ...]:
+    return tuple(canonical_label(marker) for marker in (settings.nodata or {}).get(name, ()))
+
+
+def _read_numbers(
+    column: Column, name: str, settings: Settings, hint: str = ""
+) -> tuple[Variable, Floats]:
+    nodata = _declared_nodata(name, settings)
+    hint = f", or if it means missing, say --nodata {name}=VALUE{hint}"
+    numbers = Variable(name, nodata=nodata).read(column, hint=hint)
+    variable = Variable(name, nodata=nodata + (_SENTINEL_LABELS if sentinels_for(numbers) else ()))
+    values = variable.read(numbers)
+    _refuse_first(np.abs(values) > 1e100, name, "the value is infinite or too large")
+    return variable, values
+
+
+def _read_role(
+    table: Table, name: str | None, settings: Settings, used: Flags, default: float
+) -> tuple[Variable | None, Floats]:
+    if name is None:
+        return None, np.broadcast_to(default, len(used))
+    variable, values = _read_numbers(table[name], name, settings)
+    _refuse_first(used & np.isnan(values), name, "a weight or offset cannot be missing")
+    return variable, values
+
+
+def _read_predictors(
+    table: Table, settings: Settings, used: Flags, notes: Json
+) -> dict[Variable, Floats]:
+    taken = {getattr(settings, role) for role in _ROLES} | set(settings.exclude or ())
+    predictors = {}
+    for name in settings.predictors or [name for name in table if name not in taken]:
+        declared = name in (settings.categorical or ())
+        asked = declared or bool(settings.predictors)
+        if not asked and is_identifier(name, table[name]):
+            notes["left_out"][name] = _IDENTIFIES
+            continue
+        if declared or _holds_classes(table[name], _declared_nodata(name, settings)):
+            variable = _learn_levels(table[name], name, settings, used, notes["notices"])
+            if not asked and len(variable.levels) > _MOST_LEVELS_UNASKED:
+                notes["left_out"][name] = f"has {len(variable.levels):,} labels; see --categorical"
+                continue
+            if len(variable.levels) > limits.MAX_LEVELS:
+                raise InputError(
+                    f"Column {name!r} has {len(variable.levels):,} levels; the limit is "
+                    f"{limits.MAX_LEVELS:,}. Merge some, or leave the column out."
+                )
+            values = variable.read(table[name]) if variable.levels else np.full(len(used), np.nan)
+        else:
+            hint = f"; if the column holds classes, say --categorical {name}"
+            variable, values = _read_numbers(table[name], name, settings, hint)
+        low, high = (end.reduce(values, where=used, initial=np.nan) for end in (np.fmin, np.fmax))
+        if np.isnan(low):
+            notes["left_out"][name] = "has no values"
+        else:
+            ranged = Variable(name, variable.levels, float(low), float(high), variable.nodata)
+            predictors[ranged] = values
+    if not predictors:
+        raise InputError("No column is left to be a predictor. Name some with --predictors.")
+    return predictors
+
+
+def _holds_classes(column: Column, nodata: tuple[str, ...]) -> bool:
+    """Whether text is words, rather than numbers with a few words astray."""
+    if not isinstance(column, tuple):
+        return False
+    codes, labels = column
+    counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+    numbers, words = [], []
+    for label, count in zip(labels, counts.tolist(), strict=True):
+        if count and canonical_label(label) not in ("", *nodata, *_SENTINEL_LABELS):
+            numeric = read_number(label) is not None or _LOOKS_NUMERIC.fullmatch(label.strip())
+            (numbers if numeric else words).append(count)
+    return sum(words) > sum(numbers) and len(numbers) <= max(len(words), 5)
+
+
+def _learn_levels(
+    column: Column, name: str, settings: Settings, used: Flags, notices: list[str]
+) -> Variable:
+    codes, labels = as_text(column)
+    blank = Variable(name, nodata=_declared_nodata(name, settings) + _SENTINEL_LABELS)
+    spellings: dict[str, list[str]] = {}
+    present, counts = np.unique(codes[used & (codes >= 0)], return_counts=True)
+    for _, label in sorted(zip(-counts, (labels[code] for code in present), strict=True)):
+        if blank.code_of(label) == UNSEEN_LEVEL:
+            spellings.setdefault(canonical_label(label), []).append(label)
+    notices.extend(
+        f"In {name!r}, {quoted(merged)} were read as one level."
+        for merged in spellings.values()
+        if len(merged) > 1
+    )
+    levels = tuple(
+        spellings[key][0].strip() if read_number(key) is None else key for key in sorted(spellings)
+    )
+    return Variable(name, levels, nodata=blank.nodata)
+
+
+def _group_codes(column: Column) -> Ints:
+    """Numbered by first appearance, so that an id's type changes nothing. Blanks stand alone."""
+    if isinstance(column, tuple):
+        keys: dict[str, float] = {"": np.nan}
+        numbered = [keys.setdefault(canonical_label(label), len(keys)) for label in column[1]]
+        column = np.array([*numbered, np.nan])[column[0]]
+    _, first, codes = np.unique(column, return_index=True, return_inverse=True, equal_nan=False)
+    return first[codes].astype(np.int32)
+
+
+def _segment_column(table: Table, left_out: dict[str, str]) -> str | None:
+    """An identifier that repeats marks repeat visits, which must not straddle folds."""
+    counts = {
+        name: len(np.unique(_group_codes(table[name])))
+        for name, reason in left_out.items()
+        if reason == _IDENTIFIES
+    }
+    name = min(counts, key=counts.__getitem__, default=None)
+    return name if name is not None and counts[name] < row_count(table.values()) else None
+
+
+def _check_monotone(settings: Settings) -> None:
+    numeric = set(settings.predictors or ()) - set(settings.categorical or ())
+    if wrong := [name for name in settings.monotone or () if name not in numeric]:
+        raise InputError(f"--monotone takes only numeric predictors, so not {quoted(wrong)}.")

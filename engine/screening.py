@@ -1,0 +1,80 @@
+"""Turning a batch of columns into the matrix that scorers read, and noting what is amiss."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, Floats, Text
+from .columns import FLOAT32_FLOOR
+from .kernels import kernel
+from .schema import UNSEEN_LEVEL, Schema
+
+_FLOOR_LOW, _FLOOR_HIGH = FLOAT32_FLOOR
+# A float32 copy of the lowest or highest training value is not outside the range.
+_RANGE_SLACK = 1e-7
+
+
+class Screen(NamedTuple):
+    ranges: Floats  # low and high for each predictor
+    nodata: Floats  # each predictor's markers, padded with NaN
+    categorical: Array
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Screen":
+        markers = [[UNSEEN_LEVEL] if v.levels else v.nodata_numbers for v in schema.predictors]
+        nodata = np.full((len(markers), max(map(len, markers))), math.nan)
+        for row, numbers in zip(nodata, markers, strict=True):
+            row[: len(numbers)] = numbers
+        ranges = np.array([(v.low, v.high) for v in schema.predictors])
+        ranges += np.abs(ranges) * (-_RANGE_SLACK, _RANGE_SLACK)
+        return cls(ranges, nodata, schema.level_counts > 0)
+
+
+@kernel
+def screen(
+    matrix: Floats,
+    ranges: Floats,
+    nodata: Floats,
+    categorical: Array,
+    shifts: Floats,
+    missing: Floats,
+    outside: Array,
+) -> bool:
+    """Blank markers and unseen levels, then shift. Says whether any bit of `outside` was set."""
+    flagged = 0
+    for predictor in range(len(matrix)):
+        values, flags = matrix[predictor], outside[predictor >> 6]
+        bit = 1 << (predictor & 63)
+        unseen = bit if categorical[predictor] else 0
+        for marker in nodata[predictor]:
+            for row in range(len(values)):
+                flags[row] |= unseen if values[row] == marker else 0
+                values[row] = math.nan if values[row] == marker else values[row]
+        low, high, shift = ranges[predictor, 0], ranges[predictor, 1], shifts[predictor]
+        for row in range(len(values)):
+            value = values[row]
+            value = math.nan if (value >= _FLOOR_LOW) & (value <= _FLOOR_HIGH) else value + shift
+            values[row] = value
+            missing[row] += 1.0 if value != value else 0.0
+            flags[row] |= bit if (value < low) | (value > high) else 0
+            flagged |= flags[row]
+    return flagged != 0
+
+
+def name_outside(outside: Array, names: list[str]) -> Text:
+    """Each row's flagged predictors, joined by semicolons."""
+    codes = np.zeros(outside.shape[1], np.int32)
+    rows = np.flatnonzero(outside.any(axis=0))
+    flagged = outside[:, rows].T
+    # Comparing whole rows is far slower, and only needed past 64 predictors.
+    patterns, inverse = np.unique(
+        flagged, return_inverse=True, axis=0 if len(outside) > 1 else None
+    )
+    codes[rows] = inverse.ravel() + 1
+    words = patterns.reshape(-1, len(outside)).tolist()
+    labels = [
+        ";".join(name for bit, name in enumerate(names) if pattern[bit >> 6] >> (bit & 63) & 1)
+        for pattern in words
+    ]
+    return codes, ["", *labels]

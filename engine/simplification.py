@@ -1,0 +1,49 @@
+"""Dropping the predictors that do not help on held-out sites."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .arrays import Flags, Json, Progress
+from .fitting import Fitted, Refit
+from .folds import Folds
+from .metrics import mean_and_error
+from .sites import Sites
+from .threads import parallel_map
+
+_FEWEST_PREDICTORS = 2
+
+
+def simplify(refit: Refit, sites: Sites, folds: Folds, progress: Progress) -> Json:
+    """Each fold drops in its own order, so the sites it holds out have no say in that order."""
+
+    def follow(job: tuple[int, Flags | None]) -> list[tuple[list[int], float]]:
+        stream, rows = job
+        training, test = (sites, None) if rows is None else (sites.take(~rows), sites.take(rows))
+        return [
+            (kept, test.deviance(test.select(kept).predict(fitted.scorer)) if test else 0.0)
+            for kept, fitted in _dropping(refit, training, stream)
+        ]
+
+    jobs = enumerate([None, *folds.held_out()])
+    whole, *by_fold = parallel_map(follow, jobs, lambda share: progress("Simplifying", share))
+    steps = []
+    for step in range(1, len(whole)):
+        (dropped,) = set(whole[step - 1][0]) - set(whole[step][0])
+        change, error = mean_and_error(fold[step][1] - fold[0][1] for fold in by_fold)
+        steps.append({"dropped": sites.schema.names[dropped], "change": change, "se": error})
+    # A tie goes to the simpler model: dropping a predictor that was never used changes nothing.
+    changes = np.array([0.0, *(step["change"] for step in steps)])
+    best = int(np.flatnonzero(changes == changes.min())[-1])
+    return {"steps": steps, "dropped": [step["dropped"] for step in steps[:best]]}
+
+
+def _dropping(refit: Refit, sites: Sites, stream: int) -> Iterator[tuple[list[int], Fitted]]:
+    kept = list(range(len(sites.columns)))
+    while True:
+        fitted = refit(sites.select(kept), stream)
+        yield kept, fitted
+        if len(kept) <= _FEWEST_PREDICTORS:
+            return
+        weakest = kept[int(np.argmin(fitted.importance))]
+        kept = [index for index in kept if index != weakest]

@@ -1,0 +1,1 @@
+"""Trees as stored, and the kernels that score them."""

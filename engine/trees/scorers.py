@@ -1,0 +1,63 @@
+"""Fitted functions made of trees."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..scorer import Scorer, require
+from .nodes import Trees
+from .replay import Plan, plan_replay, replay_sum
+from .walking import walk_sum
+
+_FEWEST_ROWS_TO_REPLAY = 16
+
+
+@dataclass(frozen=True, eq=False)
+class TreeScorer(Scorer):
+    trees: Trees
+
+    @functools.cached_property
+    def _plan(self) -> Plan | None:
+        return plan_replay(self.trees)
+
+    def total(self, matrix: Floats) -> Floats:
+        """The sum of the trees' values. Both kernels give the same bits."""
+        if matrix.shape[1] >= _FEWEST_ROWS_TO_REPLAY and self._plan is not None:
+            return replay_sum(self._plan, matrix)
+        return walk_sum(self.trees, matrix)
+
+    def check(self, level_counts: Ints) -> None:
+        self.trees.check(level_counts)
+
+    @property
+    def tree_count(self) -> int:
+        return len(self.trees)
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedTrees(TreeScorer):
+    """A constant plus the sum of the trees, on the link scale."""
+
+    constant: float
+
+    def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
+        return self.total(matrix) + (self.constant + offset)
+
+    def check(self, level_counts: Ints) -> None:
+        require(math.isfinite(self.constant), "its constant is not finite")
+        super().check(level_counts)
+
+
+@dataclass(frozen=True, eq=False)
+class AveragedTrees(TreeScorer):
+    """The mean of the trees, on the response scale at an offset of zero."""
+
+    def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
+        return with_offset(self.family, self.total(matrix) / len(self.trees), offset)
+
+
+def with_offset(family: str, mean: Floats, offset: Floats | float) -> Floats:
+    return mean * np.exp(offset) if family == "poisson" else mean + offset
