@@ -1,0 +1,78 @@
+"""What every benchmark shares: timing in turns, peak memory, and one table of results."""
+
+import importlib.metadata
+import importlib.util
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the results. A benchmark module has `run()`, which yields these."""
+
+    work: str
+    elver: str
+    peer: str = ""  # with its version and figure, or "absent"
+    ratio: str = ""
+    target: str = ""
+    met: bool | None = None  # None where there is no target, or no peer to judge by
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        cells = (self.work, self.elver, self.peer, self.ratio, self.target, verdict)
+        return "| " + " | ".join(cells) + " |"
+
+
+HEADER = "| work | Elver | peer | ratio | target | |\n" + "| --- " * 6 + "|"
+
+
+def shared() -> Path:
+    if not os.environ.get("ELVER_SHARED"):
+        sys.exit("This benchmark needs real data. Set ELVER_SHARED to its folder.")
+    return Path(os.environ["ELVER_SHARED"]).resolve()
+
+
+def installed(module: str) -> bool:
+    return importlib.util.find_spec(module) is not None
+
+
+def version(module: str) -> str:
+    return importlib.metadata.version(importlib.metadata.packages_distributions()[module][0])
+
+
+def medians(runs: dict[str, Callable[[], object]], repeats: int = 5) -> dict[str, float]:
+    """Median seconds for each. They take turns, so that a slow spell hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(repeats):
+        for name, run in runs.items():
+            start = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
+
+
+def versus(work: str, ours: float, peer: str, theirs: float | None, times: float) -> Row:
+    """Elver's seconds against a peer's, with the target of being `times` as fast."""
+    if theirs is None:
+        return Row(work, duration(ours), f"{peer}: absent", "", f"{times:g}x")
+    peer, ratio = f"{peer}: {duration(theirs)}", theirs / ours
+    return Row(work, duration(ours), peer, f"{ratio:.2f}x", f"{times:g}x", ratio >= times)
+
+
+def resident_mb(peak: bool = False) -> float:
+    """This process's memory now, or at its highest since `reset_peak`. Linux only."""
+    key = "VmHWM:" if peak else "VmRSS:"
+    return int(Path("/proc/self/status").read_text().partition(key)[2].split()[0]) / 1024
+
+
+def reset_peak() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
