@@ -31,7 +31,7 @@ def to_columns(data: Any) -> dict[str, Column]:
 
 def _named(data: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
-        return data.items()  # pandas too: its Arrow form would add the index as a column
+        return list(data.items())  # pandas too: its Arrow form would add the index as a column
     if hasattr(data, "__arrow_c_stream__"):
         import pyarrow as pa
 
@@ -48,7 +48,7 @@ def _column(name: str, values: Any) -> Column | None:
         codes, labels = np.asarray(values[0]), [str(label) for label in values[1]]
         check_codes(name, codes, labels)
         return codes.astype(np.int32, copy=False), labels
-    if isinstance(values, list | tuple | range):
+    if isinstance(values, list | tuple):
         kinds = set(map(type, values))
         if kinds <= {float}:
             return np.array(values, np.float64)
@@ -56,8 +56,10 @@ def _column(name: str, values: Any) -> Column | None:
             return as_text(values)
     elif np.isscalar(values) or values is None or getattr(values, "ndim", 1) != 1:
         raise TableError(f"Column {name!r} must be a list or a flat array, with a value a row.")
-    elif type(values) is np.ndarray and values.dtype.kind in "fb":
-        return np.ascontiguousarray(values, np.float64)
+    elif type(values) is np.ndarray and values.dtype.kind in "fbiu":
+        floats = np.ascontiguousarray(values, np.float64)
+        if values.dtype.kind in "fb" or (np.abs(floats) < EXACT_INTEGERS).all():
+            return floats
     return _through_arrow(values)
 
 

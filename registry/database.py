@@ -89,7 +89,7 @@ def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(schema.REVISION_TABLE):
         return None
     table = sa.table(schema.REVISION_TABLE, sa.column("version_num", sa.Text))
-    return connection.scalar(sa.select(table.c.version_num))
+    return connection.execute(sa.select(table.c.version_num)).scalar()
 
 
 def _wrong_revision(found: str) -> Conflict:

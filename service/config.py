@@ -12,8 +12,9 @@ def default_registry() -> str:
     return os.environ.get("ELVER_REGISTRY") or "sqlite:///elver.db"
 
 
-def _option(default: Any, text: str, kind: type | None = None, least: float = 0) -> Any:
-    metadata = {"help": text, "kind": kind or type(default), "least": least}
+def _option(default: Any, text: str, least: int = 0, most: int | None = None) -> Any:
+    """An option with no default names a file."""
+    metadata = {"help": text, "kind": type(default), "bounds": (least, most)}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -21,7 +22,7 @@ def _option(default: Any, text: str, kind: type | None = None, least: float = 0)
 class WorkerConfig:
     registry: str = dataclasses.field(default_factory=default_registry, repr=False)
     workers: int = _option(1, "Jobs to run at once, each in a process of its own.")
-    nice: int = _option(19, "How far training gives way to other processes, from 0 to 19.")
+    nice: int = _option(19, "How far training gives way to other processes.", most=19)
     lease: float = _option(30.0, "Seconds before a silent worker's job goes to another.", least=1)
     max_attempts: int = _option(5, "Workers that a job may lose before it fails.", least=1)
 
@@ -29,11 +30,13 @@ class WorkerConfig:
 @dataclass(frozen=True, kw_only=True)
 class ServerConfig(WorkerConfig):
     host: str = _option("127.0.0.1", "The address to listen on.")
-    port: int = _option(50051, "The gRPC port; 0 takes a free one.")
+    port: int = _option(50051, "The gRPC port; 0 takes a free one.", most=65535)
     metrics_host: str = _option("127.0.0.1", "The address for /metrics, which needs no token.")
-    metrics_port: int | None = _option(9464, "The port for /metrics; 0 takes a free one.")
-    tls_cert: str | None = _option(None, "A PEM certificate chain. Turns TLS on.", str)
-    tls_key: str | None = _option(None, "Its private key.", str)
+    metrics_port: int | None = _option(
+        9464, "The port for /metrics; 0 takes a free one.", most=65535
+    )
+    tls_cert: str | None = _option(None, "A PEM certificate chain. Turns TLS on.")
+    tls_key: str | None = _option(None, "Its private key.")
     allow_anonymous: bool = _option(False, "Listen beyond loopback although there are no tokens.")
     cache_mb: int = _option(1024, "Memory for loaded models, in MiB.")
     max_predictions: int = _option(64, "Predict calls at once, and as many streams.", least=1)

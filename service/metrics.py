@@ -58,7 +58,7 @@ class Metrics:
         latency.observe(seconds)
         rows.inc(len(codes))
         if any(labels):
-            outside.inc(np.count_nonzero(np.array([*map(bool, labels), False])[codes]))
+            outside.inc(int(np.array([*map(bool, labels), False])[codes].sum()))
 
     def count_error(self, rpc: str, code: str) -> None:
         self._errors.labels(rpc, code).inc()

@@ -1,0 +1,102 @@
+"""`elver retrain` and `elver average`: new versions made from stored ones."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..engine.settings import FIELDS
+from .files import announce_compilation, survey_options
+from .options import EXISTING, connected, example, json_option, notice, progress_bar
+from .summaries import print_version
+
+if TYPE_CHECKING:
+    from ..client import Client
+
+NOT_PROMOTED = 3
+
+_request_id_option = click.option(
+    "--request-id", metavar="TEXT", help="Repeating it returns the first result."
+)
+
+
+@click.command(
+    epilog=example(
+        "elver retrain eel@champion surveys.csv --promote champion --test trusted.csv \\",
+        "    --request-id eel-2027-01",
+    )
+)
+@click.argument("ref")
+@click.argument("data", type=EXISTING)
+@click.option("--promote", metavar="ALIAS", help="Take ALIAS, if no worse than its holder.")
+@click.option("--test", type=EXISTING, metavar="DATA", help="Trusted surveys to judge that on.")
+@click.option("--test-response", metavar="COL", help="Their response, if it has another name.")
+@survey_options(topology=True)
+@_request_id_option
+@json_option
+@connected
+def retrain(
+    client: "Client",
+    ref: str,
+    promote: str | None,
+    test: Path | None,
+    test_response: str | None,
+    request_id: str | None,
+    as_json: bool,
+    **files: Any,
+) -> None:
+    """Fit a new version to DATA with the settings of REF, and wait for it.
+
+    Exits 0 if the version was stored and, with --promote, took the alias; 3 if it was stored but
+    the alias stayed; 2 for bad input; and 1 for any other failure.
+    """
+    from ..gis.retraining import retrain_from_files
+    from ..gis.surveys import SurveyFiles
+
+    announce_compilation(client)
+    with progress_bar() as progress:
+        version = retrain_from_files(
+            client,
+            ref,
+            SurveyFiles(**files),
+            test,
+            test_response,
+            notice,
+            promote=promote,
+            request_id=request_id,
+            progress=progress,
+        )
+    print_version(version, as_json)
+    if decision := version.promotion:
+        outcome = "took" if decision["promoted"] else "did not take"
+        notice(f"{version.ref} {outcome} the alias {decision['alias']}. {decision['reason']}")
+        sys.exit(0 if decision["promoted"] else NOT_PROMOTED)
+
+
+@click.command(epilog=example("elver average eel-mean eel:3 eel-forest:1 --combine skill"))
+@click.argument("name")
+@click.argument("refs", metavar="REF...", nargs=-1, required=True)
+@click.option(
+    "--combine",
+    metavar=FIELDS["combine"].metadata["metavar"],
+    help=FIELDS["combine"].metadata["help"],
+)
+@_request_id_option
+@json_option
+@connected
+def average(
+    client: "Client",
+    name: str,
+    refs: tuple[str, ...],
+    combine: str | None,
+    request_id: str | None,
+    as_json: bool,
+) -> None:
+    """Combine stored versions with one response into the next version of NAME."""
+    with progress_bar() as progress:
+        version = client.average(name, refs, combine, request_id=request_id, progress=progress)
+    print_version(version, as_json)
+
+
+COMMANDS = [retrain, average]

@@ -1,0 +1,196 @@
+"""The commands that list, label, compare, move and remove versions."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .listing import print_records, print_rows
+from .options import OUTPUT, connected, example, json_option, pairs_option, print_json
+
+if TYPE_CHECKING:
+    from ..client import AliasMove, Client, Version
+
+
+@click.command("list", epilog=example("elver list", "elver list eel --json"))
+@click.argument("name", required=False)
+@click.option("--newest", is_flag=True, help="Only each model's newest version.")
+@json_option
+@connected
+def list_(client: "Client", name: str | None, newest: bool, as_json: bool) -> None:
+    """List the versions of every model, or of NAME."""
+    versions = client.list(name, newest=newest)
+    print_records(versions, as_json, _version_row, "No models yet. Fit one with `elver train`.")
+
+
+@click.command(epilog=example("elver promote eel:3 champion"))
+@click.argument("ref")
+@click.argument("alias")
+@click.option(
+    "--expect",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Only if ALIAS now points to version N; 0 for only if it is new.",
+)
+@json_option
+@connected
+def promote(client: "Client", ref: str, alias: str, expect: int | None, as_json: bool) -> None:
+    """Point ALIAS at the version REF."""
+    _print_move(client.promote(ref, alias, expected=expect), as_json)
+
+
+@click.command(epilog=example("elver rollback eel champion"))
+@click.argument("name")
+@click.argument("alias")
+@json_option
+@connected
+def rollback(client: "Client", name: str, alias: str, as_json: bool) -> None:
+    """Point ALIAS at the version that held it before. Repeat it to go further back."""
+    _print_move(client.rollback(name, alias), as_json)
+
+
+@click.command(epilog=example("elver unalias eel trial"))
+@click.argument("name")
+@click.argument("alias")
+@json_option
+@connected
+def unalias(client: "Client", name: str, alias: str, as_json: bool) -> None:
+    """Remove ALIAS. Its version and its history stay."""
+    _print_move(client.unalias(name, alias), as_json)
+
+
+@click.command(epilog=example("elver history eel champion"))
+@click.argument("name")
+@click.argument("alias", required=False)
+@json_option
+@connected
+def history(client: "Client", name: str, alias: str | None, as_json: bool) -> None:
+    """List the moves of a model's aliases, oldest first."""
+    print_records(client.history(name, alias), as_json, _move_row, f"{name} has had no alias.")
+
+
+@click.command(epilog=example('elver tag eel:3 --tag region=waikato --description "2026 surveys"'))
+@click.argument("ref")
+@pairs_option("--tag", "tags", "KEY=VALUE", "Set a tag, or remove it with KEY=.")
+@click.option("--description", metavar="TEXT", help="Replace the description.")
+@json_option
+@connected
+def tag(
+    client: "Client", ref: str, tags: dict[str, str], description: str | None, as_json: bool
+) -> None:
+    """Print a version's tags and description, after any changes to them."""
+    changes = tags or description is not None
+    version = client.annotate(ref, tags, description) if changes else client.get(ref)
+    if as_json:
+        print_json(version.to_json())
+        return
+    click.echo(f"{version.ref}  {version.description}".rstrip())
+    for key, value in version.tags.items():
+        click.echo(f"  {key}={value}")
+
+
+@click.command(epilog=example("elver diff eel@champion eel"))
+@click.argument("first")
+@click.argument("second")
+@json_option
+@connected
+def diff(client: "Client", first: str, second: str, as_json: bool) -> None:
+    """Show where two versions' settings, scores and data differ."""
+    old, new = client.get(first), client.get(second)
+    changes = old.diff(new)
+    if as_json:
+        print_json({"first": old.ref, "second": new.ref, "changes": changes})
+        return
+    if hashes := changes.get("data_hash"):
+        changes["data_hash"] = hashes[0][:12], hashes[1][:12]
+    rows = ({"": key, old.ref: was, new.ref: now} for key, (was, now) in changes.items())
+    print_rows(rows, f"{old.ref} and {new.ref} have the same settings, scores and data.")
+
+
+@click.command(epilog=example("elver export eel@champion -o eel.elver"))
+@click.argument("ref")
+@click.option("-o", "--output", type=OUTPUT, required=True, metavar="FILE", help="A new file.")
+@connected
+def export(client: "Client", ref: str, output: Path) -> None:
+    """Write a version as one file. It includes the training data, so share it with care."""
+    from ..gis.output import complete
+
+    if output.exists():
+        raise click.BadParameter(f"{output} exists. Remove it, or name another.", param_hint="-o")
+    version = client.get(ref)
+    with complete(output) as scratch:
+        scratch.touch(0o600)
+        scratch.write_bytes(client.export(version.ref))
+    click.echo(f"Wrote {version.ref}, with its training data, to {output}")
+
+
+@click.command("import", epilog=example("elver import eel.elver --name eel"))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--name", help="The model to add it to. Default: the one it came from.")
+@json_option
+@connected
+def import_(client: "Client", file: Path, name: str | None, as_json: bool) -> None:
+    """Store a file from `elver export` as a model's next version."""
+    version = client.import_(file.read_bytes(), name)
+    print_json(version.to_json()) if as_json else click.echo(f"Imported {version.ref}")
+
+
+@click.command(epilog=example("elver delete eel:2"))
+@click.argument("ref", metavar="NAME:NUMBER")
+@connected
+def delete(client: "Client", ref: str) -> None:
+    """Delete a version that no alias points to. Its number is never used again."""
+    client.delete(ref)
+    click.echo(f"Deleted {ref}")
+
+
+@click.command(epilog=example("elver prune eel --keep 5 --dry-run"))
+@click.argument("name")
+@click.option("--keep", type=click.IntRange(1), required=True, metavar="N", help="How many stay.")
+@click.option("--dry-run", is_flag=True, help="Only say which would go.")
+@json_option
+@connected
+def prune(client: "Client", name: str, keep: int, dry_run: bool, as_json: bool) -> None:
+    """Delete all but the newest N versions of NAME, and those that an alias points to."""
+    numbers = client.prune(name, keep, dry_run=dry_run)
+    if as_json:
+        print_json({"name": name, "versions": numbers, "dry_run": dry_run})
+        return
+    refs = ", ".join(f"{name}:{number}" for number in numbers)
+    click.echo(f"{'Would delete' if dry_run else 'Deleted'} {refs or 'nothing'}")
+
+
+def _version_row(version: "Version") -> dict[str, Any]:
+    summary, cv = version.summary, version.summary["cv"] or {}
+    return {
+        "model": version.ref,
+        "aliases": version.aliases,
+        "kind": summary["kind"],
+        "response": summary["response"],
+        "sites": summary["training"]["sites"],
+        "trees": summary["trees"] or None,
+        "CV deviance": cv.get("deviance"),
+        "CV AUC": cv.get("auc"),
+        "created": version.created,
+    }
+
+
+def _move_row(move: "AliasMove") -> dict[str, Any]:
+    return {
+        "alias": move.alias,
+        "action": move.action,
+        "from": move.previous,
+        "to": move.version,
+        "by": move.actor,
+        "when": move.created,
+    }
+
+
+def _print_move(move: "AliasMove", as_json: bool) -> None:
+    now = f"points to {move.name}:{move.version}" if move.version else "is removed"
+    before = f" (was {move.name}:{move.previous})" if move.previous else ""
+    text = f"{move.name}@{move.alias} {now}{before}"
+    print_json(move.to_json()) if as_json else click.echo(text)
+
+
+COMMANDS = [list_, promote, rollback, unalias, history, tag, diff, export, import_, delete, prune]
