@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from ..engine.errors import InputError
+
 _KEY = b"elver.geometry"
 
 
@@ -19,6 +21,16 @@ class Geometry:
 def geometry_of(schema: pa.Schema) -> Geometry | None:
     stored = (schema.metadata or {}).get(_KEY)
     return Geometry(**json.loads(stored)) if stored else None
+
+
+def required_geometry(schema: pa.Schema) -> Geometry:
+    geometry = geometry_of(schema)
+    if geometry is None:
+        raise InputError(
+            "That format needs geometry, and the input has none. Make points with "
+            "--xy EASTING,NORTHING --crs EPSG:CODE, or write .csv or .parquet."
+        )
+    return geometry
 
 
 def with_geometry(schema: pa.Schema, geometry: Geometry) -> pa.Schema:

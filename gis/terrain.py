@@ -56,7 +56,7 @@ def catchment(random: np.random.Generator, side: int) -> Terrain:
 
 
 def _drain(height: Floats, side: int, mouth: int) -> Terrain:
-    """Floods the land from the river mouth, lowest shore first, which leaves no hollow undrained."""
+    """Floods the land from the river mouth, lowest shore first, so that every hollow drains."""
     steps = (-1, 1, -side, side, -side - 1, -side + 1, side - 1, side + 1)
     levels = height.tolist()
     drains_to = [cell if level == 0 else -1 for cell, level in enumerate(levels)]

@@ -1,0 +1,104 @@
+"""`elver score` and `elver evaluate`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .files import announce_compilation, layer_option, rename_option, set_option, survey_options
+from .options import (
+    EXISTING,
+    OUTPUT,
+    connected,
+    example,
+    json_option,
+    notice,
+    pairs_option,
+    print_json,
+    progress_bar,
+)
+from .summaries import describe_evaluation, describe_scoring
+
+if TYPE_CHECKING:
+    from ..client import Client
+
+
+@click.command(
+    epilog=example(
+        "elver score eel rivers.gpkg --set method=electric -o map.gpkg",
+        "elver score eel,trout rivers.parquet --shift temperature=2 --length km -o warm.parquet",
+    )
+)
+@click.argument("ref")
+@click.argument("data", type=EXISTING)
+@click.option("-o", "--output", type=OUTPUT, required=True, help="Its ending sets the format.")
+@set_option
+@pairs_option("--shift", "shift", "COL=DELTA", "Add to a column in every row.", click.FLOAT)
+@rename_option
+@click.option("--scale", type=click.Choice(["response", "link"]), default="response")
+@click.option("--presence", is_flag=True, help="Add presence (1) or absence (0).")
+@click.option(
+    "--threshold", metavar="RULE|X", help="Where presence begins. Default: max_tss, as stored."
+)
+@click.option("--mess", is_flag=True, help="Add MESS similarity and its limiting predictor.")
+@click.option("--contributions", is_flag=True, help="Add each predictor's part in the prediction.")
+@click.option("--length", metavar="COL", help="Report kilometres, and those gained and lost.")
+@click.option("--length-unit", type=click.Choice(["km", "m"]), help="Default: km.")
+@layer_option
+@click.option("--output-layer", metavar="NAME", help="Default: the output file's name.")
+@click.option("--xy", metavar="EASTING,NORTHING", help="Make points from two columns.")
+@click.option("--crs", metavar="EPSG:CODE", help="The coordinate system of --xy.")
+@pairs_option("--classes", "classes", "BAND=1:A,2:B", "The names of a raster's class codes.")
+@click.option("--dask", metavar="ADDRESS", help="Score Parquet partitions on this scheduler.")
+@json_option
+@connected
+def score(client: "Client", ref: str, set_: dict[str, str], as_json: bool, **flags: Any) -> None:
+    """Write every row or cell of DATA with its prediction.
+
+    REF is NAME, NAME:NUMBER or NAME@ALIAS. Several, with commas between, score in one pass.
+    """
+    from ..gis.scorer import ScoreOptions
+    from ..gis.scoring import ScoreFiles, score_file
+
+    extras = tuple(name for name in ("presence", "mess", "contributions") if flags.pop(name))
+    own = {name: flags.pop(name) for name in ScoreFiles.__dataclass_fields__}
+    options = ScoreOptions(set=set_, extras=extras, **flags)
+    announce_compilation(client)
+    with progress_bar() as progress:
+        outcome = score_file(client, ref.split(","), ScoreFiles(**own), options, progress)
+    for text in outcome["notices"]:
+        notice(text)
+    print_json(outcome) if as_json else click.echo(describe_scoring(outcome))
+
+
+@click.command(epilog=example("elver evaluate eel new_surveys.csv --response seen"))
+@click.argument("ref")
+@click.argument("data", type=EXISTING)
+@click.option("--response", metavar="COL", help="The observations. Default: as in training.")
+@set_option
+@click.option("--id", "id_", metavar="COL", help="The segment id. Default: as in training.")
+@survey_options(topology=False)
+@json_option
+@connected
+def evaluate(
+    client: "Client",
+    ref: str,
+    response: str | None,
+    set_: dict[str, str],
+    id_: str | None,
+    as_json: bool,
+    **files: Any,
+) -> None:
+    """Measure how well a version predicts the surveys in DATA."""
+    from ..gis.surveys import SurveyFiles, read_for_model
+
+    version = client.get(ref)
+    surveys = read_for_model(SurveyFiles(**files), version.summary, response=response, id=id_)
+    for text in surveys.notices:
+        notice(text)
+    announce_compilation(client)
+    scores = client.evaluate(version.ref, surveys.table, response=response, set=set_)
+    scores = {"name": version.name, "version": version.version, **scores}
+    print_json(scores) if as_json else click.echo(describe_evaluation(scores))
+
+
+COMMANDS = [score, evaluate]

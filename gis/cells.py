@@ -1,0 +1,127 @@
+"""Which columns of a text file are numbers, and where a comma or point leaves that in doubt.
+
+Cells stay text as they pass through, so that `007` and `1.50` are written back as they came.
+How to read a column as numbers is noted in its field's metadata, and `typed` applies it.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..engine.columns import MISSING_WORDS
+from ..engine.errors import InputError
+from .source import is_marked
+
+# Field metadata: the Arrow type that holds every cell, a decimal comma, and a reason to refuse.
+_TYPE, _COMMA, _DOUBT = b"elver.type", b"elver.decimal_comma", b"elver.doubt"
+
+# No leading zero and at most 15 digits: anything else may be an id that a number would spoil.
+_DIGITS = r"(0|[1-9]\d{0,14})"
+_EXPONENT = r"([eE][-+]?\d{1,3})?"
+# A cell has the first spelling that it matches.
+_SPELLINGS = {
+    "whole": f"-?{_DIGITS}",
+    "point or thousands": r"[-+]?[1-9]\d{0,2}\.\d{3}",
+    "point": rf"[-+]?({_DIGITS}(\.\d*)?|\.\d+){_EXPONENT}",
+    "comma or thousands": r"[-+]?[1-9]\d{0,2},\d{3}",
+    "comma": rf"[-+]?\d*,\d+{_EXPONENT}",
+    "grouped": "[-+]?[1-9]\\d{0,2}([,.' \u00a0\u2019\u202f]\\d{3})+([.,]\\d+)?",
+}
+
+
+@dataclass
+class _Spellings:
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+
+    def add(self, cells: pa.Array) -> None:
+        rest = trimmed(cells).drop_null()
+        for spelling, pattern in _SPELLINGS.items():
+            matches = pc.match_substring_regex(rest, f"^{pattern}$")
+            if matches.true_count:
+                self.counts[spelling] += matches.true_count
+                self.examples.setdefault(spelling, rest.filter(matches)[0].as_py())
+                rest = rest.filter(pc.invert(matches))
+        self.counts["text"] += len(rest)
+
+    @property
+    def seen(self) -> set[str]:
+        """A column of words may well hold a `1,2`; only one that is mostly numbers counts."""
+        return set(self.examples) if self.counts["text"] * 2 <= self.counts.total() else set()
+
+    def notes(self, in_file: set[str]) -> dict[bytes, str]:
+        seen = self.seen
+        commas = seen & {"comma", "comma or thousands"}
+        points = seen & {"point", "point or thousands"}
+        file_marks = in_file & {"comma", "point"}
+        if "grouped" in seen:
+            return {_DOUBT: f"has thousands separators, as in {self.examples['grouped']!r}"}
+        if commas and points:
+            both = f"{self.examples[min(commas)]!r} and {self.examples[min(points)]!r}"
+            return {_DOUBT: f"has numbers with commas and with points, such as {both}"}
+        unsure = (commas == {"comma or thousands"} and file_marks != {"comma"}) or (
+            points == {"point or thousands"} and "comma" in file_marks
+        )
+        if unsure:
+            example = self.examples[min(commas | points)]
+            return {_DOUBT: f"has numbers such as {example!r}, which may be decimals or thousands"}
+        kind = "string" if self.counts["text"] else "int64" if seen == {"whole"} else "double"
+        return {_TYPE: kind, **({_COMMA: "yes"} if commas else {})}
+
+
+def describe(
+    names: list[str], batches: Iterable[pa.RecordBatch]
+) -> tuple[pa.Schema, int, list[int]]:
+    """A schema of text columns with their notes, the number of rows, and each column's values."""
+    columns, rows = [_Spellings() for _ in names], 0
+    for batch in batches:
+        rows += batch.num_rows
+        for column, cells in zip(columns, batch.columns, strict=True):
+            column.add(cells)
+    in_file = {spelling for column in columns for spelling in column.seen}
+    fields = [
+        pa.field(name, pa.string(), metadata=column.notes(in_file))
+        for name, column in zip(names, columns, strict=True)
+    ]
+    return pa.schema(fields), rows, [column.counts.total() for column in columns]
+
+
+def is_text(kind: pa.DataType) -> bool:
+    values = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return values in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_cell_text(column: pa.Field) -> bool:
+    return is_marked(column, _TYPE) or is_marked(column, _DOUBT)
+
+
+def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The batch with its text of numbers as numbers. Other formats' batches are unchanged."""
+    for index, column in enumerate(batch.schema):
+        notes = column.metadata or {}
+        cells, kind = batch.column(index), pa.type_for_alias(notes.get(_TYPE, b"string").decode())
+        if _COMMA in notes:
+            cells = pc.replace_substring_regex(cells, r"^(\s*[-+]?\d*),(\d)", r"\1.\2")
+        if kind != pa.string():
+            cells = trimmed(cells).cast(kind)
+        if _TYPE in notes:
+            batch = batch.set_column(index, column.name, cells)
+    return batch
+
+
+def refuse_doubts(schema: pa.Schema) -> None:
+    for column in schema:
+        if is_marked(column, _DOUBT):
+            raise InputError(
+                f"Column {column.name!r} {column.metadata[_DOUBT].decode()}. Save the file with "
+                "decimal points and no thousands separators."
+            )
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(cells)
+    absent = pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING_WORDS)))
+    return pc.if_else(absent, None, text)

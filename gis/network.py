@@ -1,0 +1,112 @@
+"""Surveys joined to a river network, of which only the surveyed segments are held in memory."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..engine.arrays import Array
+from ..engine.errors import InputError
+from . import topology
+from .cells import is_text, typed
+from .ids import keys
+from .source import Source
+
+_NAMED = 10
+_FEWEST_TO_TELL_LINKS = 30
+
+
+@dataclass(frozen=True)
+class Join:
+    ids: pa.Array  # of every survey
+    segments: pa.Table  # every network row with one of those ids
+    segment_ids: pa.Array
+    network_rows: Array  # where each of `segments` lies in the network
+
+    @property
+    def positions(self) -> pa.Array:
+        """The first of `segments` for each survey, or null."""
+        return pc.index_in(self.ids, self.segment_ids)
+
+    def check_repeats(self, predictors: Sequence[str]) -> None:
+        first = pc.index_in(self.segment_ids, self.segment_ids).to_numpy()
+        repeats = np.flatnonzero(first != np.arange(len(first)))
+        for name in predictors:
+            column = self.segments[name]
+            pairs = column.take(first[repeats]).to_pylist(), column.take(repeats).to_pylist()
+            for row, one, other in zip(repeats, *pairs, strict=True):
+                if repr(one) != repr(other):  # so that NaN agrees with NaN
+                    raise InputError(
+                        f"Segment {self.segment_ids[row]} is in the network more than once, with "
+                        f"{name} both {one!r} and {other!r}. Keep one row, or leave the column "
+                        "out with --exclude."
+                    )
+
+    def describe_unmatched(self) -> str:
+        unmatched = self.ids.filter(self.positions.is_null())
+        names = pc.unique(unmatched.fill_null("(no id)")).to_pylist()
+        more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+        return (
+            f"{len(unmatched):,} of {len(self.ids):,} surveys have no segment in the network: "
+            f"{', '.join(names[:_NAMED])}{more}."
+        )
+
+
+def join(survey_ids: pa.Array, network: Source, id_column: str, columns: Sequence[str]) -> Join:
+    parts, part_ids, rows, start = [], [], [], 0
+    for batch in map(typed, network.batches([id_column, *columns])):
+        if not parts:
+            ids = keys(survey_ids, batch[id_column].type)
+            wanted = pc.unique(ids).drop_null()
+        own = keys(batch[id_column], survey_ids.type)
+        surveyed = pc.indices_nonzero(pc.is_in(own, wanted))
+        parts.append(batch.select(columns).take(surveyed))
+        part_ids.append(own.take(surveyed))
+        rows.append(start + surveyed.to_numpy().astype(np.int64))
+        start += batch.num_rows
+    return Join(ids, pa.Table.from_batches(parts), pa.concat_arrays(part_ids), np.concatenate(rows))
+
+
+def subcatchment_labels(
+    network: Source, links: Sequence[str], rows: Array, pieces: int
+) -> pa.Array:
+    """For surveys at `rows` of the network, the id of the lowest segment of their sub-catchment."""
+    own, downstream = _whole_columns(network, links)
+    surveys = np.bincount(rows, minlength=len(own))
+    lowest = topology.subcatchments(own, downstream, surveys, pieces)[rows]
+    return keys(own.take(lowest), own.type).fill_null("(no id)")
+
+
+def link_columns(network: Source, names: Sequence[str]) -> list[str]:
+    """The columns among `names` that number the segments and say which drains to which."""
+    sample = typed(next(network.batches(names)))
+    if sample.num_rows < _FEWEST_TO_TELL_LINKS:
+        return []
+    variety = {name: _variety_of_ids(sample[name]) for name in sample.schema.names}
+    varied = [name for name, share in variety.items() if share > 0.25]
+    if len(varied) < 2:
+        return []
+    columns = dict(zip(varied, _whole_columns(network, varied), strict=True))
+    pairs = [
+        (own, downstream)
+        for own, downstream in itertools.permutations(varied, 2)
+        if variety[own] > 0.8 and topology.are_links(columns[own], columns[downstream])
+    ]
+    return [name for name in varied if any(name in pair for pair in pairs)]
+
+
+def _variety_of_ids(values: pa.Array) -> float:
+    """The share of rows with a value of their own, if the values could be ids."""
+    numeric = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+    if pa.types.is_floating(values.type):
+        numeric = pc.all(pc.or_(pc.is_nan(values), pc.equal(pc.floor(values), values))).as_py()
+    could_be = numeric or is_text(values.type)
+    return len(pc.unique(values)) / len(values) if could_be else 0
+
+
+def _whole_columns(network: Source, names: Sequence[str]) -> list[pa.Array]:
+    table = pa.Table.from_batches(map(typed, network.batches(names)))
+    return [table[name].combine_chunks() for name in names]

@@ -1,0 +1,66 @@
+"""Files that appear only when they are complete, and never over an input."""
+
+import itertools
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..engine.arrays import Json
+from ..engine.errors import InputError
+
+# Readers of a Parquet folder pass over names that begin with a dot.
+SCRATCH_PREFIX = ".elver-"
+
+
+@contextmanager
+def complete(path: Path) -> Iterator[Path]:
+    """Yields a path to write to. On success it, and any files beside it, move into place."""
+    path = path.resolve()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as folder:
+        yield Path(folder, path.name)
+        # The main file goes last, so that whoever sees it also finds its companions.
+        for written in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
+            written.replace(path.with_name(written.name))
+
+
+def record_beside(path: Path, record: Json) -> None:
+    """For the formats that have no metadata of their own."""
+    if record:
+        path.with_name(path.name + ".json").write_text(json.dumps(record, indent=2))
+
+
+def refuse_overwriting(output: Path, source: Path) -> None:
+    output, source = output.resolve(), source.resolve()
+    same = output.exists() and output.samefile(source)
+    if same or source in output.parents or output in source.parents:
+        raise InputError(f"Writing {output} would change the input {source}. Choose another -o.")
+
+
+def peek(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    rest = iter(batches)
+    first = next(rest)
+    return first.schema, itertools.chain([first], rest)
+
+
+@contextmanager
+def raising_behind(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatchReader]:
+    """A stream for a C library to pull from. An error in `batches` comes out as itself."""
+    schema, rest = peek(batches)
+    failures: list[BaseException] = []
+
+    def until_failure() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from rest
+        except (Exception, KeyboardInterrupt) as failure:
+            failures.append(failure)
+
+    yield pa.RecordBatchReader.from_batches(schema, until_failure())
+    if failures:
+        raise failures[0]

@@ -1,0 +1,167 @@
+"""One batch of rows through one or more models: the columns to add, and a tally of them."""
+
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..client import Client
+from ..engine.arrays import Column, Floats, Json, Table
+from ..engine.columns import as_numbers, require_column
+from ..engine.errors import InputError
+from ..engine.schema import bind
+from .cells import refuse_doubts, typed
+from .columns import found, model_columns, renamed
+from .tally import Tally
+
+_KM_PER_UNIT = {"km": 1, "m": 0.001}
+_LONGEST_USUAL_KM = 25
+_WHOLE = ("missing", "presence", "change")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    set: Mapping[str, str | float] = field(default_factory=dict)
+    shift: Mapping[str, float] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)
+    scale: str = "response"
+    extras: tuple[str, ...] = ()
+    threshold: str | float | None = None
+    length: str | None = None
+    length_unit: str | None = None
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    name: str
+    version: int
+    checksum: str
+    summary: Json
+    # Takes a table, `first_row` and the engine's prediction options.
+    predict: Callable[..., Table]
+
+    @classmethod
+    def served(cls, client: Client, ref: str) -> Self:
+        """Pinned to one version, whatever an alias does while a file is scored."""
+        version = client.get(ref)
+        predict = functools.partial(_predict_through, client, version.ref)
+        return cls(version.name, version.version, version.checksum, version.summary, predict)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.summary["inputs"])
+
+
+def _predict_through(client: Client, ref: str, table: Table, **options: Any) -> Table:
+    return client.predict(ref, table, **options).columns
+
+
+def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
+    """What a reader needs in order to make the output again."""
+    return {
+        "elver": metadata.version("elver"),
+        "models": [{"name": m.name, "version": m.version, "checksum": m.checksum} for m in models],
+        **{k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())},
+    }
+
+
+class Scorer:
+    def __init__(self, models: Sequence[ScoredModel], options: ScoreOptions, schema: pa.Schema):
+        """Refuses, before any row is read, a table that lacks what a model needs."""
+        self._models, self._options = models, options
+        file_names = renamed(schema.names, options.rename)
+        available = list(file_names)
+        inputs = list(dict.fromkeys(name for model in models for name in model.inputs))
+        for flag, names in (("--set", options.set), ("--shift", options.shift)):
+            for name in names:
+                if not any(found([name], model.inputs) for model in models):
+                    require_column(name, inputs, f"{flag}, among the model's inputs")
+        self._length = options.length and require_column(options.length, available, "--length")
+        # The baseline is the network as it stands, with only what it lacks supplied by --set.
+        self._supplied = {k: v for k, v in options.set.items() if not found([k], available)}
+        self._compares = bool(self._length and (options.shift or self._supplied != options.set))
+        given = self._supplied if self._compares else options.set
+        self._bound = [
+            bind(
+                [name for name in model.inputs if name not in found(given, model.inputs)], available
+            )
+            for model in models
+        ]
+        read = [name for names in self._bound for name in names]
+        read += [self._length] if self._length else []
+        if not all(self._bound):
+            raise InputError("--set gives every input, so no row would differ. Leave one out.")
+        # The file's name for each column that is read, by its name after --rename.
+        self.columns = {name: file_names[name] for name in read}
+        refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
+        self.tallies = [Tally() for _ in models]
+        self._rows = 0
+
+    def score(self, batch: pa.RecordBatch) -> dict[str, Column]:
+        """The columns to add. With several models, each name begins with its model's."""
+        read = typed(batch.select(list(self.columns.values())))
+        table = model_columns(read.rename_columns(list(self.columns)))
+        km = self._kilometres(table[self._length]) if self._length else None
+        names = Counter(model.name for model in self._models)
+        added = {}
+        for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
+            columns = self._predict(model, {name: table[name] for name in bound})
+            tally.add(columns, km)
+            label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"
+            prefix = f"{label}_" if len(self._models) > 1 else ""
+            added |= {prefix + name: column for name, column in columns.items()}
+        self._rows += batch.num_rows
+        return added
+
+    def _predict(self, model: ScoredModel, table: Table) -> dict[str, Column]:
+        options = self._options
+        classify = options.threshold is not None or (
+            self._length and model.summary.get("thresholds")
+        )
+        presence = ("presence",) if classify or "presence" in options.extras else ()
+
+        def predict(values: Mapping[str, Any], shift: Mapping[str, Any], *extras: str) -> Table:
+            return model.predict(
+                table,
+                first_row=self._rows,
+                scale=options.scale,
+                threshold=options.threshold,
+                extras=tuple(dict.fromkeys((*presence, *extras))),
+                set={k: v for k, v in values.items() if found([k], model.inputs)},
+                shift={k: v for k, v in shift.items() if found([k], model.inputs)},
+            )
+
+        columns = dict(predict(options.set, options.shift, *options.extras))
+        if self._compares:
+            baseline = predict(self._supplied, {})
+            columns["baseline"] = baseline["prediction"]
+            if presence:
+                columns["change"] = np.subtract(columns["presence"], baseline["presence"])
+        return {
+            name: np.asarray(column, np.int32) if name in _WHOLE else column
+            for name, column in columns.items()
+        }
+
+    def _kilometres(self, column: Column) -> Floats:
+        lengths = as_numbers(column, str(self._length))
+        km = np.where(
+            lengths >= 0, lengths * _KM_PER_UNIT[self._options.length_unit or "km"], np.nan
+        )
+        known = km[np.isfinite(km)]
+        unstated = not (self._options.length_unit or self._rows)
+        if unstated and len(known) and np.median(known) > _LONGEST_USUAL_KM:
+            raise InputError(
+                f"A usual {self._length} is {np.median(known):,.0f}, which is long for a segment "
+                "in kilometres. Say which it is with --length-unit m or --length-unit km."
+            )
+        return km

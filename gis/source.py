@@ -1,0 +1,71 @@
+"""An open table of any format, and the job of writing one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..engine.arrays import Json
+from ..engine.columns import find_column
+from ..engine.errors import InputError
+
+# Enough cells that a batch's overheads vanish, and few enough that memory stays small.
+_BATCH_CELLS = 2_000_000
+
+# Field metadata on a layer's own row number, which is an id to keep but never a predictor.
+FEATURE_ID = b"elver.feature_id"
+
+
+@dataclass(frozen=True)
+class Source:
+    schema: pa.Schema
+    rows: int
+    # Each call reads the named columns from the start, a batch at a time.
+    read: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
+    notices: list[str] = field(default_factory=list)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        names = self.schema.names if columns is None else list(dict.fromkeys(columns))
+        schema = pa.schema(map(self.schema.field, names), self.schema.metadata)
+        for batch in self.read(names):
+            if batch.num_rows:
+                yield pa.RecordBatch.from_arrays(batch.select(names).columns, schema=schema)
+
+
+@dataclass(frozen=True)
+class Target:
+    path: Path
+    layer: str | None = None
+    record: Json = field(default_factory=dict)  # how the file was made; kept in it or beside it
+    notices: list[str] = field(default_factory=list)
+
+
+def batch_rows(columns: int) -> int:
+    return max(_BATCH_CELLS // max(columns, 16), 1)
+
+
+def is_marked(column: pa.Field, key: bytes) -> bool:
+    return key in (column.metadata or {})
+
+
+def choose_layer(path: Path, names: Sequence[str], wanted: str | None, flag: str) -> str:
+    """The layer or sheet that was asked for, or else the only one."""
+    if not names:
+        raise InputError(f"{path} holds no table. Check that it is the right file.")
+    found = find_column(wanted, names) if wanted else names[0] if len(names) == 1 else None
+    if found is None:
+        problem = f"has nothing called {wanted!r}" if wanted else "holds several tables"
+        raise InputError(f"{path} {problem}. Choose one with {flag}: {', '.join(names)}.")
+    return found
+
+
+def free_name(name: str, taken: set[str], width: int | None = None) -> str:
+    """`name`, numbered if need be and cut to `width` bytes. Adds it to `taken`, in lower case."""
+    free, number = name.encode()[:width].decode(errors="ignore"), 1
+    while free.strip().lower() in taken:
+        number += 1
+        room = width and width - len(f"_{number}")
+        free = name.encode()[:room].decode(errors="ignore") + f"_{number}"
+    taken.add(free.strip().lower())
+    return free

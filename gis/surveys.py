@@ -1,0 +1,169 @@
+"""A survey file, joined to its network where it has one, as a table ready to fit or evaluate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..engine.arrays import Column, Json
+from ..engine.columns import require_column
+from ..engine.errors import InputError
+from ..engine.settings import Settings
+from .cells import refuse_doubts, typed
+from .columns import found, model_columns, renamed
+from .geometry import geometry_of
+from .network import join, link_columns, subcatchment_labels
+from .source import FEATURE_ID, Source, is_marked
+from .tables import open_table
+
+SUBCATCHMENT = "subcatchment"
+# With one sub-catchment to a fold, the folds would be as uneven as the confluences make them.
+_SUBCATCHMENTS_PER_FOLD = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurveyFiles:
+    data: Path
+    layer: str | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    network: Path | None = None
+    network_layer: str | None = None
+    network_id: str | None = None  # where the network has another name for the setting `id`
+    topology: str | None = None  # "OWN,DOWNSTREAM"
+
+
+@dataclass(frozen=True)
+class Surveys:
+    table: dict[str, Column]
+    settings: Settings  # as given, and with what the network adds to `exclude` and `group`
+    provenance: Json  # file names and counts, but nothing that says where a survey was
+    notices: list[str]
+
+
+def read_surveys(files: SurveyFiles, settings: Settings, responses: Sequence[str] = ()) -> Surveys:
+    """`settings`, with any further `responses`, says which columns are used."""
+    with open_table(files.data, files.layer) as source:
+        names = renamed(_attributes(source, settings), files.rename)
+        text = pa.Table.from_batches(source.batches(list(names.values())))
+        text = pa.table(text.columns, schema=_named(text.schema, list(names)))
+    used = [*_used(list(names), settings), *found(responses, list(names))]
+    refuse_doubts(pa.schema(map(text.schema.field, used)))
+    table = pa.Table.from_batches(map(typed, text.to_batches()))
+    provenance: Json = {"data": files.data.name}
+    notices = list(source.notices)
+    if files.network:
+        with open_table(files.network, files.network_layer, "--network-layer") as network:
+            notices += network.notices
+            before = settings.exclude or ()
+            table, settings = _with_network(table, network, files, settings, responses, notices)
+        provenance["links"] = [name for name in settings.exclude or () if name not in before]
+        provenance |= {"network": files.network.name, "unmatched": source.rows - table.num_rows}
+        provenance |= {"topology": files.topology} if files.topology else {}
+    elif files.topology or files.network_layer or files.network_id:
+        raise InputError("--topology, --network-layer and --network-id need --network FILE.")
+    return Surveys(model_columns(table), settings, provenance, notices)
+
+
+def read_for_model(files: SurveyFiles, summary: Json, **roles: str | None) -> Surveys:
+    """Surveys to test a fitted model on. `roles` may name another `response`, or an `id`."""
+    given = {role: name for role, name in roles.items() if name}
+    known = {"response": summary["response"], "id": summary["settings"].get("id")}
+    return read_surveys(files, Settings(**known | given, predictors=tuple(summary["inputs"])))
+
+
+def _with_network(
+    surveys: pa.Table,
+    network: Source,
+    files: SurveyFiles,
+    settings: Settings,
+    responses: Sequence[str],
+    notices: list[str],
+) -> tuple[pa.Table, Settings]:
+    if not settings.id:
+        raise InputError("--network needs --id COL, the segment id that both files hold.")
+    survey_id = require_column(settings.id, surveys.column_names, "--id of the surveys")
+    network_id = require_column(
+        files.network_id or settings.id,
+        network.schema.names,
+        "--id of the network",
+    )
+    # What was measured on a survey comes from it. All else must be as the network will be scored.
+    own = found([*_roles(settings), *responses], surveys.column_names)
+    columns = [
+        name
+        for name in _attributes(network, settings)
+        if name != network_id and not found([name], own)
+    ]
+    if shared := found(columns, surveys.column_names):
+        notices.append(f"Both files have {', '.join(shared)}. The network's values are used.")
+    links = _topology_columns(files, network, settings)
+    if not settings.predictors:
+        candidates = _used(columns, settings)
+        if linking := found(links or link_columns(network, [network_id, *candidates]), candidates):
+            settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))
+    used = _used(columns, settings)
+    refuse_doubts(pa.schema(map(network.schema.field, [network_id, *used])))
+
+    joined = join(surveys[survey_id].combine_chunks(), network, network_id, columns)
+    joined.check_repeats(used)
+    positions = joined.positions
+    if positions.null_count == len(positions):
+        raise InputError(f"{joined.describe_unmatched()} Check --id and --network.")
+    if positions.null_count:
+        notices.append(f"{joined.describe_unmatched()} They are left out.")
+    matched = positions.drop_null()
+    table = surveys.drop_columns(shared).filter(positions.is_valid())
+    for name in columns:
+        table = table.append_column(name, joined.segments[name].take(matched))
+    if links:
+        if found([SUBCATCHMENT], table.column_names):
+            raise InputError(
+                f"There is already a column {SUBCATCHMENT!r}. Use --group {SUBCATCHMENT} in place "
+                "of --topology, or give the column another name."
+            )
+        pieces = _SUBCATCHMENTS_PER_FOLD * max(settings.folds, 1)
+        labels = subcatchment_labels(network, links, joined.network_rows[matched], pieces)
+        table = table.append_column(SUBCATCHMENT, labels)
+        settings = settings.with_(group=SUBCATCHMENT)
+    return table, settings
+
+
+def _topology_columns(files: SurveyFiles, network: Source, settings: Settings) -> list[str]:
+    if not files.topology:
+        return []
+    if settings.group not in (None, SUBCATCHMENT):
+        raise InputError("--topology makes the groups that are held out. Give it or --group.")
+    names = files.topology.split(",")
+    links = [require_column(name, network.schema.names, "--topology") for name in names]
+    if len(links) != 2 or links[0] == links[1]:
+        raise InputError("--topology takes two columns: a segment's own id, then the one below it.")
+    return links
+
+
+def _attributes(source: Source, settings: Settings) -> list[str]:
+    """Neither the geometry nor, unless a setting names it, the layer's row number."""
+    geometry = geometry_of(source.schema)
+    named = found(_roles(settings), source.schema.names)
+    return [
+        column.name
+        for column in source.schema
+        if not (geometry and column.name == geometry.column)
+        and (column.name in named or not is_marked(column, FEATURE_ID))
+    ]
+
+
+def _roles(settings: Settings) -> list[str]:
+    roles = settings.response, settings.weight, settings.offset, settings.id, settings.group
+    return [name for name in roles if name]
+
+
+def _used(names: Sequence[str], settings: Settings) -> list[str]:
+    if settings.predictors:
+        return list(dict.fromkeys(found([*settings.predictors, *_roles(settings)], names)))
+    excluded = found(settings.exclude or (), names)
+    return [name for name in names if name not in excluded]
+
+
+def _named(schema: pa.Schema, names: Sequence[str]) -> pa.Schema:
+    return pa.schema(column.with_name(name) for column, name in zip(schema, names, strict=True))

@@ -1,0 +1,75 @@
+"""Tables in and out, by the ending of their file's name. A new format is a row in `_FORMATS`."""
+
+import pkgutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..engine.errors import InputError
+from .cells import typed
+from .source import Source, Target
+
+# Openers and writers go by name, since each module loads a large library.
+_TEXT, _WORKBOOK = "delimited:open_text", "workbooks:open_workbook"
+_PARQUET, _LAYER = "parquet:open_parquet", "layers:open_layer"
+_FORMATS: dict[str, tuple[str, str | None]] = {
+    ".csv": (_TEXT, "delimited:write_csv"),
+    ".tsv": (_TEXT, None),
+    ".tab": (_TEXT, None),
+    ".txt": (_TEXT, None),
+    ".gz": (_TEXT, None),
+    ".xlsx": (_WORKBOOK, None),
+    ".xls": (_WORKBOOK, None),
+    ".ods": (_WORKBOOK, None),
+    ".parquet": (_PARQUET, "parquet:write_parquet"),
+    ".geoparquet": (_PARQUET, "parquet:write_parquet"),
+    ".gpkg": (_LAYER, "layers:write_geopackage"),
+    ".shp": (_LAYER, "layers:write_shapefile"),
+    ".fgb": (_LAYER, "layers:write_flatgeobuf"),
+    ".geojson": (_LAYER, "geojson:write_geojson"),
+    ".dbf": (_LAYER, None),
+    ".gdb": (_LAYER, None),
+}
+_GRIDS = (".tif", ".tiff", ".asc", ".img", ".grd", ".bil", ".vrt")
+
+
+def grid_files(path: Path) -> list[Path]:
+    """The raster that `path` is, or those that it holds. Empty for a table."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [file for file in files if file.suffix.lower() in _GRIDS and file.name[0] != "."]
+
+
+@contextmanager
+def open_table(path: Path, layer: str | None = None, flag: str = "--layer") -> Iterator[Source]:
+    """`flag` is the option that an error should suggest for choosing a layer."""
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if suffix not in _FORMATS and not path.is_dir():
+        raise InputError(f"Elver cannot read {path} as a table. Use one of {', '.join(_FORMATS)}.")
+    opener, _ = _FORMATS.get(suffix, _FORMATS[".parquet"])
+    with _function(opener)(path, layer, flag) as source:
+        if not source.rows:
+            raise InputError(f"{path} has no rows. Check that it was saved or exported in full.")
+        yield source
+
+
+def read_table(path: Path | str, layer: str | None = None) -> pa.Table:
+    """The whole table, with numbers as numbers and any geometry as WKB."""
+    with open_table(Path(path), layer) as source:
+        return pa.Table.from_batches(map(typed, source.batches()))
+
+
+def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
+    _, writer = _FORMATS.get(target.path.suffix.lower(), ("", None))
+    if writer is None:
+        endings = ", ".join(suffix for suffix, (_, writer) in _FORMATS.items() if writer)
+        raise InputError(f"Elver cannot write a table to {target.path}. Use one of {endings}.")
+    _function(writer)(target, batches)
+
+
+def _function(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{name}")

@@ -1,0 +1,45 @@
+"""How much of a network is suitable, changed, or scored on doubtful ground, in rows and km."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..engine.arrays import Array, Column, Floats, Json, Table
+
+
+@dataclass
+class Tally:
+    rows: Counter[str] = field(default_factory=Counter)
+    km: Counter[str] = field(default_factory=Counter)
+    outside_by_predictor: Counter[str] = field(default_factory=Counter)
+
+    def add(self, scored: Table, km: Floats | None) -> None:
+        codes, labels = scored["outside"]
+        for label, count in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
+            self.outside_by_predictor.update({name: count for name in label.split(";") if name})
+        marks = {
+            "total": np.ones(len(codes), bool),
+            "outside": outside_counts(scored["outside"]) > 0,
+            "missing": np.greater(scored["missing"], 0),
+        }
+        if "presence" in scored:
+            marks["suitable"] = np.greater(scored["presence"], 0)
+        if "change" in scored:
+            marks["baseline"] = np.greater(scored["presence"], scored["change"])
+            marks["gained"] = np.greater(scored["change"], 0)
+            marks["lost"] = np.less(scored["change"], 0)
+        if km is not None:
+            self.km.update({name: float(np.nansum(km[mark])) for name, mark in marks.items()})
+            marks["without_length"] = np.isnan(km)
+        self.rows.update({name: int(np.count_nonzero(mark)) for name, mark in marks.items()})
+
+    def merge(self, counts: Json) -> None:
+        for name, counter in vars(self).items():
+            counter.update(counts[name])
+
+
+def outside_counts(outside: Column) -> Array:
+    """How many predictors each row's `outside` names."""
+    codes, labels = outside
+    return np.array([*(label.count(";") + bool(label) for label in labels), 0])[codes]
