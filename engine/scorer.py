@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from .arrays import Floats, Ints
 from .errors import DamagedModelError
@@ -17,6 +18,11 @@ class Scorer(ABC):
     """
 
     family: str
+
+    by_name: ClassVar[dict[str, type["Scorer"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Scorer.by_name[cls.__name__] = cls
 
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return FAMILIES[self.family].to_link(self.mean(matrix, offset))

@@ -7,12 +7,13 @@ import numpy as np
 
 from .arrays import Array, Floats, Text
 from .columns import FLOAT32_FLOOR
-from .kernels import kernel
+from .kernels import kernel, subkernel
 from .schema import UNSEEN_LEVEL, Schema
 
 _FLOOR_LOW, _FLOOR_HIGH = FLOAT32_FLOOR
 # A float32 copy of the lowest or highest training value is not outside the range.
 _RANGE_SLACK = 1e-7
+_POWERS_OF_TEN = 10.0 ** np.arange(17)
 
 
 class Screen(NamedTuple):
@@ -29,6 +30,30 @@ class Screen(NamedTuple):
         ranges = np.array([(v.low, v.high) for v in schema.predictors])
         ranges += np.abs(ranges) * (-_RANGE_SLACK, _RANGE_SLACK)
         return cls(ranges, nodata, schema.level_counts > 0)
+
+
+@subkernel
+def _is_widened(value: float) -> bool:
+    """Whether a fraction was a float32, allowing for its having been printed to 15 digits."""
+    return bool((abs(value - np.float32(value)) <= 1e-14 * abs(value)) & (value != np.floor(value)))
+
+
+@subkernel
+def _restore_decimals(values: Floats) -> None:
+    """Read 18.299999237060547, which is how a raster holds 18.3, as 18.3.
+
+    A cut is often such a decimal, halfway between 18.2 and 18.4, and would part the two.
+    """
+    widened = False
+    for row in range(len(values)):
+        widened |= _is_widened(values[row])
+    for row in range(len(values) if widened else 0):
+        value = values[row]
+        if _is_widened(value) and 1e-9 < abs(value) < 1e6:
+            places = 5 - math.floor(math.log10(abs(value)))
+            for scale in (_POWERS_OF_TEN[places + 1], _POWERS_OF_TEN[places]):
+                decimal = np.rint(value * scale) / scale
+                values[row] = decimal if np.float32(decimal) == np.float32(value) else values[row]
 
 
 @kernel
@@ -51,6 +76,7 @@ def screen(
             for row in range(len(values)):
                 flags[row] |= unseen if values[row] == marker else 0
                 values[row] = math.nan if values[row] == marker else values[row]
+        _restore_decimals(values)
         low, high, shift = ranges[predictor, 0], ranges[predictor, 1], shifts[predictor]
         for row in range(len(values)):
             value = values[row]

@@ -81,6 +81,12 @@ def _positive(high: float) -> Reader:
     return read
 
 
+def _cost(value: Any) -> float:
+    if not 0 <= _as_float(value) < math.inf:
+        raise ValueError("a number from 0 up")
+    return float(value)
+
+
 def _pairs(value: Any) -> list[tuple[str, Any]]:
     if isinstance(value, Mapping):
         return [(_name(key), item) for key, item in value.items()]
@@ -197,6 +203,12 @@ class Settings:
         "Predictors a forest tries at each split. Default: the square root, or a third.",
         kinds=("forest",),
     )
+    prune: float | None = _setting(
+        _cost,
+        "X",
+        "A leaf's cost in mean squared error. Default: by cross-validation.",
+        kinds=("tree",),
+    )
     linear: bool = _setting(_switch, "", "Straight terms only: a GLM.", False, kinds=("gam",))
     members: tuple[Mapping[str, Any], ...] | None = _setting(
         _members,
@@ -254,6 +266,11 @@ class Settings:
     def member(self, own: Mapping[str, Any]) -> Self:
         changes = {"combine": None, **own}
         return self.as_kind(changes.pop("kind", "brt"), **changes)
+
+    def own_settings(self) -> dict[str, Any]:
+        """What `member` takes to give these settings again."""
+        own = {name: getattr(self, name) for name in FIELDS if name in _MEMBER_SETTINGS}
+        return {name: v for name, v in own.items() if name == "kind" or v != FIELDS[name].default}
 
     def _check(self) -> None:
         if not self.response:

@@ -2,7 +2,8 @@
 
 The layout is a magic word, the format number, the length of the JSON and of the whole body, the
 body compressed with zlib, and a SHA-256 of all that. The body is the JSON and then the arrays,
-little-endian, each padded to eight bytes.
+little-endian. An array is written as the first byte of every item, then the second, and so on,
+which compresses far better.
 """
 
 import dataclasses
@@ -15,7 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from . import kinds, limits
+from . import (
+    kinds,  # noqa: F401 (defines every scorer)
+    limits,
+)
 from .errors import DamagedModelError
 from .families import FAMILIES
 from .model import Model
@@ -29,7 +33,7 @@ _HEADER = struct.Struct("<8sIQQ")
 _DIGEST_SIZE = 32
 _MOST_BYTES = 2 * limits.MAX_MODEL_NODES * NODE.itemsize
 _DTYPES = {"f8": np.dtype("<f8"), "i4": np.dtype("<i4"), "u1": np.dtype("u1"), "node": NODE}
-_RECORDS = {cls.__name__: cls for cls in (Model, Schema, Variable, Trees, *kinds.SCORERS)}
+_RECORDS = {cls.__name__: cls for cls in (Model, Schema, Variable, Trees)} | Scorer.by_name
 
 
 def dumps(model: Model) -> bytes:
@@ -40,9 +44,9 @@ def dumps(model: Model) -> bytes:
         nonlocal size
         if isinstance(value, np.ndarray):
             dtype = next(name for name, known in _DTYPES.items() if known == value.dtype)
-            start, padding = size, -value.nbytes % 8
-            blocks.extend((value.tobytes(), bytes(padding)))
-            size += value.nbytes + padding
+            start = size
+            blocks.append(value.ravel().view(np.uint8).reshape(-1, value.itemsize).T.tobytes())
+            size += value.nbytes
             return {"array": dtype, "shape": value.shape, "start": start}
         if dataclasses.is_dataclass(value):
             fields = {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value)}
@@ -50,7 +54,6 @@ def dumps(model: Model) -> bytes:
         return [describe(item) for item in value] if isinstance(value, tuple) else {"json": value}
 
     text = json.dumps(describe(model), allow_nan=False).encode()
-    text += b" " * (-len(text) % 8)
     header = _HEADER.pack(_MAGIC, FORMAT, len(text), len(text) + size)
     content = header + zlib.compress(b"".join([text, *blocks]), 1)
     return content + hashlib.sha256(content).digest()
@@ -94,8 +97,7 @@ def _build(description: Any, arrays: memoryview) -> Any:
         raw = np.frombuffer(
             arrays, np.uint8, dtype.itemsize * math.prod(shape), description["start"]
         )
-        # A copy is writable, like a freshly fitted model's arrays, so the same kernels serve both.
-        return raw.copy().view(dtype).reshape(shape)
+        return raw.reshape(dtype.itemsize, -1).T.flatten().view(dtype).reshape(shape)
     if "record" in description:
         fields = {name: _build(item, arrays) for name, item in description["fields"].items()}
         record = _RECORDS[description["record"]](**fields)

@@ -1,6 +1,7 @@
 """From a table and settings to a model: the steps that every kind shares."""
 
 import dataclasses
+import hashlib
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from .scorer import Scorer
 from .settings import Settings
 from .similarity import reference_values
 from .simplification import simplify
+from .sites import Sites
 from .threads import parallel_map
 from .trees.nodes import NODE
 
@@ -97,6 +99,7 @@ def assemble(prepared: Prepared, learned: Learned, folds: Folds | None, details:
         "levels": {v.name: list(v.levels) for v in sites.schema.predictors if v.levels},
         "influence": {name: float(x) for name, x in sorted(influence, key=lambda pair: -pair[1])},
         "cv": cv,
+        "folds_fingerprint": fingerprint(sites, folds),
         "training": training,
         "thresholds": choose_thresholds(sites.y, judged) if sites.family.binary else None,
         **prepared.notes,
@@ -105,6 +108,16 @@ def assemble(prepared: Prepared, learned: Learned, folds: Folds | None, details:
         **details,
     }
     return Model(sites.schema, scorer, summary, reference_values(sites), held_out)
+
+
+def fingerprint(sites: Sites, folds: Folds | None) -> str | None:
+    """Equal for models whose out-of-fold predictions can be compared site by site."""
+    if folds is None:
+        return None
+    digest = hashlib.sha256()
+    for values in (sites.y, sites.weight, folds.of_site):
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()[:16]
 
 
 def _cv_notices(prepared: Prepared, folds: Folds, held_out: Floats) -> list[str]:

@@ -66,7 +66,7 @@ def follow_path(
             best_count, best_predictions = counts[-1], list(predictions)
         report(counts[-1] / trees if trees else len(counts) / (len(counts) + _WINDOW))
         gained = (sum(means[-2 * _WINDOW : -_WINDOW]) - sum(means[-_WINDOW:])) / _WINDOW
-        if not trees and len(means) >= 2 * _WINDOW and not gained >= tolerance:
+        if not trees and len(means) >= 2 * _WINDOW and not gained > tolerance:
             break
     return Path(recipe, best_count, folds.gather(best_predictions), counts, np.array(deviances))
 

@@ -1,0 +1,84 @@
+"""Weighing members by their out-of-fold predictions."""
+
+import numpy as np
+
+from .arrays import Floats, Json
+from .composites import ballots
+from .errors import InputError
+from .fitting import agreement, no_skill
+from .folds import Folds
+from .sites import Sites
+
+_STACKING_STEPS = 200
+
+
+def check_combine(sites: Sites, combine: str | None, cross_validated: bool) -> None:
+    if combine == "vote" and not sites.family.binary:
+        raise InputError("--combine vote is for a response of 0 and 1. Use mean, skill or stack.")
+    if combine in ("skill", "stack") and not cross_validated:
+        raise InputError(
+            f"--combine {combine} needs members cross-validated on the same data and folds. "
+            "Train them so, or use mean."
+        )
+
+
+def blend(sites: Sites, folds: Folds, held_out: Floats, combine: str) -> tuple[Floats, Floats]:
+    """The members' weights, and the blend's own out-of-fold predictions.
+
+    Each fold's predictions use weights fitted to the other folds, so they are not flattered.
+    """
+    weights = _weigh(sites, held_out, combine)
+    if not weights.any():
+        raise no_skill(sites)
+    inputs = ballots(held_out) if combine == "vote" else held_out
+    parts = []
+    for rows in folds.held_out():
+        own = _weigh(sites.take(~rows), held_out[:, ~rows], combine)
+        parts.append(np.average(inputs[:, rows], axis=0, weights=own if own.any() else None))
+    return weights, folds.gather(parts)
+
+
+def _weigh(sites: Sites, held_out: Floats, combine: str) -> Floats:
+    """Zero for a member that does no better than a constant."""
+    deviances = np.array([sites.deviance(member) for member in held_out])
+    skill = np.maximum(sites.null_deviance() - deviances, 0)
+    weights = skill if combine == "skill" else np.sign(skill)
+    if not weights.any():
+        return weights
+    weights = weights / weights.sum()
+    return _stack(sites, held_out, weights) if combine == "stack" else weights
+
+
+def _stack(sites: Sites, held_out: Floats, weights: Floats) -> Floats:
+    """The weights, none negative and summing to one, of least deviance: by exponentiated gradient."""
+
+    def loss(trial: Floats) -> float:
+        return sites.deviance(np.average(held_out, axis=0, weights=trial))
+
+    def slopes(at: Floats) -> Floats:
+        return np.array([loss(at + nudge) for nudge in 1e-6 * np.eye(len(at))]) - loss(at)
+
+    step, best, slope = 1.0, loss(weights), slopes(weights)
+    for _ in range(_STACKING_STEPS):
+        live = slope[weights > 0]
+        if step < 1e-3 or not np.ptp(live):
+            break
+        trial = weights * np.exp(-step * np.clip(slope - live.min(), 0, None) / np.ptp(live))
+        trial /= trial.sum()
+        if (value := loss(trial)) < best * (1 - 1e-9):
+            weights, best, slope = trial, value, slopes(trial)
+        else:
+            step /= 2
+    return weights
+
+
+def describe_member(
+    name: str, kind: str, weight: float, sites: Sites, held_out: Floats | None
+) -> Json:
+    scores = {"deviance": None} if held_out is None else agreement(sites, held_out)
+    left_out = None if weight else "no better than a constant on held-out sites"
+    return {"name": name, "kind": kind, "weight": float(weight), "left_out": left_out, **scores}
+
+
+def member_notices(members: list[Json]) -> list[str]:
+    return [f"{m['name']} was left out: {m['left_out']}." for m in members if m["left_out"]]

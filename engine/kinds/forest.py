@@ -1,0 +1,81 @@
+"""Bagging and random forests: deep trees on bootstrap samples, averaged or voting."""
+
+import math
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Progress
+from ..deep.ensemble import Grove, check_deep, grow_grove, sample_size
+from ..deep.out_of_bag import out_of_bag
+from ..errors import InputError
+from ..fitting import Fitted, Learned, predict_held_out, silent
+from ..folds import Folds
+from ..settings import Settings
+from ..sites import Sites
+from ..trees.scorers import AveragedTrees
+
+_TREES = 500
+# A sample holds 63% of the rows, a tree has two nodes a leaf, and a leaf of at least m rows has
+# about 1.4 m.
+_NODES_PER_ROW = 1.0
+
+
+def _resolve(sites: Sites, settings: Settings) -> Settings:
+    trees, predictors = settings.trees or _TREES, len(sites.columns)
+    binary = sites.family.binary
+    tried = math.isqrt(predictors) if binary else max(1, predictors // 3)
+    return settings.with_(
+        trees=trees,
+        min_node_size=settings.min_node_size
+        or max(1 if binary else 5, _least_leaf(sites, settings)),
+        split_predictors=(settings.split_predictors or tried)
+        if settings.kind == "forest"
+        else None,
+        combine=settings.combine or "mean",
+    )
+
+
+def _least_leaf(sites: Sites, settings: Settings) -> int:
+    """The smallest leaves with which the model stays within the limit on its size."""
+    most = _NODES_PER_ROW * sample_size(sites, settings.balance) * (settings.trees or _TREES)
+    if sites.family.binary:  # leaves are pure long before they are small
+        most *= min(1, 4 * sites.evidence() / sample_size(sites, settings.balance)) / 2
+    return math.ceil(most / limits.MAX_MODEL_NODES)
+
+
+def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
+    check_deep(settings)
+    allowed = ("mean", "vote") if sites.family.binary else ("mean",)
+    if settings.combine not in (None, *allowed):
+        raise InputError(f"For these trees --combine can be {' or '.join(allowed)}.")
+    if (settings.min_node_size or math.inf) < (least := _least_leaf(sites, settings)):
+        raise InputError(
+            f"These trees would pass the limit of {limits.MAX_MODEL_NODES:,} nodes. Use "
+            f"--min-node-size {least} or more, or fewer --trees."
+        )
+
+
+def _grow(sites: Sites, settings: Settings, stream: int, progress: Progress) -> Grove:
+    grove = grow_grove(sites, settings, stream, True, lambda share: progress("Fitting", share))
+    if settings.combine == "vote":
+        values = grove.trees.nodes["value"]
+        values[:] = (1 + np.sign(np.round(values - 0.5, 12))) / 2
+    return grove
+
+
+def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
+    chosen = _resolve(sites, settings)
+
+    def finish(grove: Grove) -> Fitted:
+        return Fitted(AveragedTrees(sites.family.name, grove.trees), grove.gains)
+
+    def refit(others: Sites, stream: int) -> Fitted:
+        return finish(_grow(others, chosen, stream, silent))
+
+    held_out = predict_held_out(refit, sites, folds, progress)
+    grove = _grow(sites, chosen, 0, progress)
+    notices = []
+    if sites.groups is not None:
+        notices.append("Out-of-bag scores ignore groups, so they flatter. Trust the CV scores.")
+    return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites), notices)

@@ -1,0 +1,74 @@
+"""One tree, grown large and pruned by cross-validated cost-complexity."""
+
+import numpy as np
+
+from ..arrays import Flags, Floats, Progress
+from ..deep.ensemble import check_deep, grow_grove, without_offset
+from ..deep.pruning import prune, rules, split_gains
+from ..fitting import Fitted, Learned, no_skill, predict_held_out
+from ..folds import Folds
+from ..settings import Settings
+from ..sites import Sites
+from ..threads import parallel_map
+from ..trees.nodes import LEAF, Trees
+from ..trees.scorers import AveragedTrees
+from ..trees.walking import walk_sum
+
+_MIN_NODE_SIZE = 5
+_COSTS_TRIED = 60
+
+
+def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
+    check_deep(settings)
+
+
+def _grow(sites: Sites, settings: Settings) -> Trees:
+    return grow_grove(sites, settings, 0, resample=False).trees
+
+
+def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
+    chosen = settings.with_(min_node_size=settings.min_node_size or _MIN_NODE_SIZE)
+    full = _grow(sites, chosen)
+    choosing = settings.prune is None and folds is not None
+    if choosing and folds:
+        chosen = chosen.with_(prune=_choose_cost(full, sites, chosen, folds, progress))
+
+    def finish(grown: Trees, predictors: int) -> Fitted:
+        tree = prune(grown, chosen.prune or 0.0)
+        inner = tree.nodes["predictor"] != LEAF
+        gains = np.bincount(tree.nodes["predictor"][inner], split_gains(tree)[inner], predictors)
+        return Fitted(AveragedTrees(sites.family.name, tree), gains.astype(np.float64))
+
+    def refit(others: Sites, stream: int) -> Fitted:
+        return finish(_grow(others, chosen), len(others.columns))
+
+    fitted = finish(full, len(sites.columns))
+    if choosing and not fitted.importance.any():
+        raise no_skill(sites)
+    details = {"rules": rules(prune(full, chosen.prune or 0.0), sites.schema)}
+    return Learned(fitted, chosen, refit, predict_held_out(refit, sites, folds, progress), details)
+
+
+def _choose_cost(
+    full: Trees, sites: Sites, settings: Settings, folds: Folds, progress: Progress
+) -> float:
+    """The highest cost whose held-out squared error is within a standard error of the least."""
+    gains = split_gains(full)
+    if not gains.any():
+        return 0.0
+    costs = np.geomspace(
+        1.01 * gains.max(), max(gains[gains > 0].min(), 1e-6 * gains.max()), _COSTS_TRIED
+    )
+
+    def errors(rows: Flags) -> Floats:
+        grown, test = _grow(sites.take(~rows), settings), sites.take(rows)
+        matrix, (target, weight) = test.matrix(), without_offset(test)
+        squares = [(walk_sum(prune(grown, cost), matrix) - target) ** 2 for cost in costs]
+        return np.asarray(np.average(squares, axis=1, weights=weight))
+
+    by_fold = np.array(parallel_map(errors, folds.held_out(), lambda x: progress("Pruning", x)))
+    best = by_fold.mean(axis=0).argmin()
+    # Differences within folds, so that an easy or hard fold does not count as noise.
+    excess = by_fold - by_fold[:, [best]]
+    close = excess.mean(axis=0) <= excess.std(axis=0, ddof=1) / np.sqrt(folds.count)
+    return float(costs[close.argmax()])
