@@ -1,1 +1,1 @@
-"""Plots, maps and the HTML report."""
+"""Figures, maps and the HTML report."""

@@ -1,1 +1,5 @@
 """Explaining a fitted model."""
+
+from .explanation import explain
+
+__all__ = ["explain"]

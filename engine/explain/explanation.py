@@ -1,0 +1,61 @@
+"""One request for an explanation, answered part by part."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..arrays import Json, Table
+from ..errors import InputError, NoSkillError
+from ..model import Model
+from .curves import curves, surfaces
+from .interactions import interaction_sizes, with_h
+from .performance import fits, performance
+from .permutation import MOST_SITES, permutation_importance
+from .request import MOST_PREDICTORS, Request
+from .subject import Subject
+
+_STRONGEST_PAIRS = 4
+
+
+def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
+    """`table` is the one the model was fitted to. The request's keys are those of `Request`."""
+    asked = Request.read(request, model.schema)
+    subject, names = Subject.of(model, table), model.schema.names
+    predictors = asked.predictors or subject.ranked[:MOST_PREDICTORS]
+    answer: Json = {
+        "scale": subject.scale,
+        "influence": [
+            {"predictor": names[index], "percent": model.summary["influence"][names[index]]}
+            for index in subject.ranked
+        ],
+        "notices": [],
+    }
+    if "permutation" in asked.parts:
+        answer |= _permutation(subject, table, predictors)
+    if "curves" in asked.parts:
+        answer["curves"] = curves(subject, predictors, asked)
+    if {"interactions", "surfaces"} & set(asked.parts):
+        ranked = interaction_sizes(subject, asked.pairs)
+        if "interactions" in asked.parts:
+            answer["interactions"] = [
+                {"a": names[a], "b": names[b], "size": size, "h": h}
+                for (a, b), size, h in with_h(subject, ranked, asked.pairs)
+            ]
+        if "surfaces" in asked.parts:
+            strongest = [found.pair for found in ranked[:_STRONGEST_PAIRS] if found.size]
+            answer["surfaces"] = surfaces(subject, asked.pairs or strongest)
+    if "fits" in asked.parts:
+        answer["fits"] = fits(subject, predictors)
+    if "performance" in asked.parts:
+        answer["performance"] = performance(subject)
+    return answer
+
+
+def _permutation(subject: Subject, table: Table, predictors: list[int]) -> Json:
+    """A model fitted with no folds may have too few sites for any. The rest is still explained."""
+    try:
+        importance = permutation_importance(subject.model, table, predictors)
+    except (InputError, NoSkillError) as refusal:
+        reason = f"There is no permutation importance, which fits each fold again. {refusal}"
+        return {"permutation": [], "notices": [reason]}
+    sampled = f"Permutation importance is from a random {MOST_SITES:,} of the sites."
+    return {"permutation": importance, "notices": [sampled] * (len(subject.sites) > MOST_SITES)}

@@ -1,0 +1,131 @@
+"""A figure with its caption and its numbers, and the house style that all are drawn in."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import pyarrow as pa
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from ..gis.output import complete
+from ..gis.source import Target
+from ..gis.tables import write_table
+
+Json = dict[str, Any]
+
+FORMATS = ("png", "svg", "pdf")
+PAGE_WIDTH = 7.2  # inches: two columns of a journal
+
+# Okabe and Ito's colours and ColorBrewer's ramps, which colour-blind readers can tell apart. The
+# ramps lose their palest end, which would vanish on white.
+BLUE, ORANGE, GREY, PALE = "#0072b2", "#d55e00", "#6b7280", "#c9ced6"
+INK = "#1f2937"
+BLUES, BROWNS = (
+    ListedColormap(matplotlib.colormaps[name](range(first, 256)))
+    for name, first in (("YlGnBu", 40), ("YlOrBr", 60))
+)
+
+_LONGEST_LABEL = 26
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a column may be called $x^$
+    "font.family": ["sans-serif", "DejaVu Sans"],
+    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "font.size": 8.5,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "axes.titlelocation": "left",
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-5, 8),
+    "axes.formatter.useoffset": False,
+    "figure.labelsize": "medium",
+    "grid.color": "#e8eaee",
+    "grid.linewidth": 0.6,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4,
+    "svg.fonttype": "none",  # text stays text, to search and to edit
+    "svg.hashsalt": "elver",
+    "pdf.fonttype": 42,
+    **{
+        f"{axis}tick.{key}": value
+        for axis in "xy"
+        for key, value in {
+            "color": GREY,
+            "labelcolor": INK,
+            "labelsize": 7.5,
+            "major.width": 0.6,
+            "major.size": 2.5,
+        }.items()
+    },
+}
+# With no date in them, the same model gives the same files.
+_METADATA: dict[str, Json] = {
+    "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
+    "pdf": {"CreationDate": None},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files
+    caption: str
+    draw: Callable[[Figure], None]
+    height: float
+    rows: Sequence[Json] = ()  # the numbers behind it
+
+    def render(self, form: str, dpi: int = 300) -> bytes:
+        file = io.BytesIO()
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+            if form == "svg":  # its viewer finds fonts for any script
+                warnings.filterwarnings("ignore", "Glyph .* missing from")
+            figure = Figure((PAGE_WIDTH, self.height), layout="constrained")
+            self.draw(figure)
+            figure.savefig(file, format=form, dpi=dpi, metadata=_METADATA.get(form))
+        return file.getvalue()
+
+    def save(self, path: Path) -> None:
+        """In the format that the file's name ends with: one of FORMATS."""
+        with complete(path) as draft:
+            draft.write_bytes(self.render(path.suffix[1:].lower()))
+
+    def save_numbers(self, path: Path) -> None:
+        names = dict.fromkeys(name for row in self.rows for name in row)
+        table = pa.table({name: [row.get(name) for row in self.rows] for name in names})
+        write_table(Target(path), table.to_batches())
+
+
+def label(name: str, most: int = _LONGEST_LABEL) -> str:
+    """A user's name, fit for a figure. Long names tend to differ at their ends, so those stay."""
+    text = "".join(letter if letter.isprintable() else " " for letter in name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+
+
+def panel_rows(count: int, most_columns: int) -> int:
+    return math.ceil(count / most_columns)
+
+
+def panels(figure: Figure, count: int, most_columns: int, sharey: bool = False) -> list[Axes]:
+    rows = panel_rows(count, most_columns)
+    grid = figure.subplots(rows, math.ceil(count / rows), sharey=sharey, squeeze=False).ravel()
+    for spare in grid[count:]:
+        spare.remove()
+    return list(grid[:count])
+
+
+def records(columns: Json, **constants: Any) -> list[Json]:
+    """Rows, from lists of one length."""
+    rows = zip(*columns.values(), strict=True)
+    return [constants | dict(zip(columns, row, strict=True)) for row in rows]

@@ -1,0 +1,335 @@
+"""Figures of what the predictors do: influence, response curves, fitted values and interactions."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import BoundaryNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+
+from .charts import BLUE, BLUES, GREY, INK, ORANGE, Chart, Json, label, panel_rows, panels, records
+from .terms import is_binary, link_name, prediction_name
+
+_MOST_BARS, _MOST_PAIRS, _MOST_PANELS, _MOST_LEVELS = 30, 10, 20, 12
+_COLUMNS, _PANEL_HEIGHT = 4, 1.75
+_EDGE = 1e-9  # keeps 0 and 1 on a logit or log axis
+_PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+
+def influence_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+    shuffled = {row["predictor"]: row for row in explained["permutation"]}
+    rows = [row | shuffled.get(row["predictor"], {}) for row in explained["influence"]]
+    shown = rows[:_MOST_BARS]
+
+    def draw(figure: Figure) -> None:
+        left, *right = panels(figure, 1 + bool(shuffled), 2, sharey=True)
+        _bars(left, [label(row["predictor"]) for row in shown], [row["percent"] for row in shown])
+        left.set_xlabel("Relative influence (%)")
+        for axes in right:
+            increase, error = _numbers(shown, "deviance_increase"), _numbers(shown, "se")
+            axes.errorbar(increase, range(len(shown)), xerr=error, fmt="o", color=BLUE, lw=1)
+            axes.axvline(0, color=GREY, lw=0.6)
+            axes.grid(axis="y")
+            axes.spines["left"].set_visible(False)
+            axes.tick_params(left=False)
+            axes.set_xlabel("Increase in held-out deviance when shuffled")
+
+    caption = "Relative influence is each predictor's share of what the model fitted."
+    if shuffled:
+        caption += (
+            " Permutation importance is how much worse held-out sites are predicted when the "
+            "predictor is shuffled (mean ± one standard error over folds)."
+        )
+    caption += _only(len(shown), len(rows))
+    yield Chart("influence", caption, draw, 0.7 + 0.2 * len(shown), rows)
+
+
+def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+    curves, shown = explained["curves"], explained["curves"][:_MOST_PANELS]
+    link = link_name(summary) if explained["scale"] == "link" else None
+
+    def on_axis(values: Sequence[float]) -> Any:
+        return np.clip(values, _EDGE, 1 - _EDGE if link == "logit" else None) if link else values
+
+    def draw(figure: Figure) -> None:
+        grid = panels(figure, len(shown), _COLUMNS, sharey=True)
+        grid[0].set_yscale(link or "linear")
+        for axes, curve in zip(grid, shown, strict=True):
+            lines = [on_axis(curve[key]) for key in ("response", "lower", "upper") if key in curve]
+            (_draw_classes if _is_classes(curve) else _draw_curve)(axes, curve, *lines)
+            share = summary["influence"][curve["predictor"]]
+            axes.set_xlabel(f"{label(curve['predictor'], 22)} ({share:.1f}%)")
+            axes.grid(axis="y")
+            axes.margins(y=0.1)
+        if link:
+            _tick_link_axis(grid[0], link)
+        figure.supylabel(prediction_name(summary) + (f" ({link} scale)" if link else ""))
+
+    caption = (
+        "Partial dependence: the response to each predictor, averaged over the others, with its "
+        "relative influence in brackets. The rug marks the percentiles of the sites; a curve means "
+        "little where the rug is thin."
+    )
+    if "lower" in curves[0]:
+        settings = summary["settings"]
+        caption += (
+            f" Bands hold {settings['interval']:g}% of {settings['bootstrap']} bootstrap refits."
+        )
+    if offset := summary["settings"].get("offset"):
+        caption += f" The offset, {offset}, is 0."
+    if any(len(curve.get("sites", ())) > _MOST_LEVELS for curve in shown):
+        caption += f" At most the {_MOST_LEVELS} commonest classes are drawn."
+    rows = [
+        row
+        for curve in curves
+        for row in records(
+            _x_column(curve["x"])
+            | {key: curve[key] for key in ("link", "response", "lower", "upper") if key in curve},
+            predictor=curve["predictor"],
+        )
+    ]
+    caption += _only(len(shown), len(summary["predictors"]))
+    yield Chart("curves", caption, draw, _grid_height(len(shown)), rows)
+
+
+def fit_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+    fits = explained["fits"]
+    shown, predicted = fits["predictors"][:_MOST_PANELS], np.array(fits["predicted"])
+    groups = [(np.ones(len(predicted), bool), BLUE, "")]
+    if is_binary(summary):
+        found = np.array(fits["observed"]) > 0
+        groups = [(~found, "#a9b0bb", "Absent"), (found, BLUE, "Present")]
+    ranges = {curve["predictor"]: curve for curve in explained["curves"]}
+
+    def draw(figure: Figure) -> None:
+        grid = panels(figure, len(shown), _COLUMNS, sharey=True)
+        for axes, against in zip(grid, shown, strict=True):
+            curve = ranges[against["predictor"]]
+            if classes := _is_classes(curve):
+                kept = [curve["x"][index] for index in _commonest(curve)]
+                _name_classes(axes.xaxis, kept)
+                x = _places(against["x"], kept)
+            else:
+                _scale_numbers(axes, "x", curve)
+                x = np.array(against["x"], float)
+            for rows, colour, name in groups:
+                dots = {"s": 3.5, "lw": 0, "alpha": 0.65, "rasterized": True}
+                axes.scatter(x[rows], predicted[rows], color=colour, label=name, **dots)
+            if against["weighted_mean"] is not None and not classes:
+                axes.axvline(against["weighted_mean"], color=ORANGE, lw=1)
+            axes.set_xlabel(label(against["predictor"]))
+        figure.supylabel(prediction_name(summary))
+        if is_binary(summary):
+            marks = grid[0].get_legend_handles_labels()
+            figure.legend(*marks, loc="outside upper right", ncols=2, markerscale=2.5)
+
+    sites = summary["training"]["sites"]
+    caption = (
+        f"{'Out-of-fold predictions' if fits['held_out'] else 'Fitted values'} at "
+        f"{'each site' if len(predicted) == sites else f'a random {len(predicted):,} sites'}, "
+        "against each predictor."
+    )
+    if any(against["weighted_mean"] is not None for against in shown):
+        caption += " The orange line is the predictor's mean, weighted by the predictions."
+    outcomes = {key: fits[key] for key in ("observed", "predicted")}
+    rows = [
+        row
+        for against in shown
+        for row in records(_x_column(against["x"]) | outcomes, predictor=against["predictor"])
+    ]
+    yield Chart("fitted", caption, draw, _grid_height(len(shown)) + 0.2, rows)
+
+
+def interaction_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+    shown = [row for row in explained["interactions"][:_MOST_PAIRS] if row["size"]]
+    if not shown:
+        return
+
+    def draw(figure: Figure) -> None:
+        left, right = panels(figure, 2, 2, sharey=True)
+        names = [
+            f"{label(row['a'], 20)} \N{MULTIPLICATION SIGN} {label(row['b'], 20)}" for row in shown
+        ]
+        _bars(left, names, _numbers(shown, "size"))
+        _bars(right, names, _numbers(shown, "h"), "{:.2f}")
+        left.set_xlabel("Interaction size")
+        right.set_xlabel("Friedman's H")
+
+    caption = (
+        "The strongest pairwise interactions. Size is 1,000 times the mean squared departure from "
+        f"additivity on the {explained['scale']} scale, over a grid of the pair's ranges. H is the "
+        "departure at the sites themselves, relative to the pair's joint effect."
+    )
+    yield Chart("interactions", caption, draw, 0.7 + 0.2 * len(shown), explained["interactions"])
+
+
+def surface_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+    surfaces = explained["surfaces"]
+    if not surfaces:
+        return
+    every = np.concatenate([np.ravel(surface["response"]) for surface in surfaces])
+    steps = MaxNLocator(12).tick_values(every.min(), every.max())
+    at_sites = {against["predictor"]: against["x"] for against in explained["fits"]["predictors"]}
+
+    def draw(figure: Figure) -> None:
+        grid = panels(figure, len(surfaces), 2)
+        for axes, surface in zip(grid, surfaces, strict=True):
+            x, y = (
+                _surface_axis(axes, *side) for side in (("x", surface["a"]), ("y", surface["b"]))
+            )
+            heights, norm = np.transpose(surface["response"]), BoundaryNorm(steps, BLUES.N)
+            mesh = axes.pcolormesh(x, y, heights, cmap=BLUES, norm=norm, rasterized=True)
+            if all(surface[side]["predictor"] in at_sites for side in "ab"):
+                x, y = (
+                    _places(at_sites[axis["predictor"]], axis["x"], seed)
+                    if _is_classes(axis)
+                    else np.array(at_sites[axis["predictor"]], float)
+                    for seed, axis in enumerate((surface["a"], surface["b"]))
+                )
+                axes.autoscale(False)
+                axes.scatter(x, y, s=2.2, c=INK, ec="white", lw=0.2, alpha=0.55, rasterized=True)
+        bar = figure.colorbar(mesh, ax=grid, shrink=0.7, aspect=30, label=prediction_name(summary))
+        bar.ax.spines[:].set_visible(False)
+
+    caption = (
+        "Joint partial dependence on the pairs that interact most. Dots are sites; where there are "
+        "none, the surface is extrapolated."
+    )
+    rows = [
+        {
+            "a": a["predictor"],
+            "a_value": str(x),
+            "b": b["predictor"],
+            "b_value": str(y),
+            "response": z,
+        }
+        for surface in surfaces
+        for a, b in [(surface["a"], surface["b"])]
+        for x, line in zip(a["x"], surface["response"], strict=True)
+        for y, z in zip(b["x"], line, strict=True)
+    ]
+    height = 4.4 if len(surfaces) == 1 else 2.7 * panel_rows(len(surfaces), 2)
+    yield Chart("surfaces", caption, draw, height, rows)
+
+
+def _numbers(rows: Sequence[Json], key: str) -> Any:
+    return np.array([row.get(key) for row in rows], float)
+
+
+def _only(shown: int, count: int) -> str:
+    return f" Shown: the {shown} most influential of {count} predictors." if shown < count else ""
+
+
+def _grid_height(count: int) -> float:
+    return max(2.4, _PANEL_HEIGHT * panel_rows(count, _COLUMNS))
+
+
+def _x_column(values: list[Any]) -> Json:
+    """Numbers and labels get a column each, so that a table of both keeps its types."""
+    numbers = [None if isinstance(value, str) else value for value in values]
+    return {"value": numbers, "level": [v if isinstance(v, str) else None for v in values]}
+
+
+def _bars(axes: Axes, names: list[str], values: Sequence[float], form: str = "{:.1f}") -> None:
+    if 0 < np.nanmax([*values, 0]) < 1 and form == "{:.1f}":
+        form = "{:.2g}"
+    bars = axes.barh(range(len(names)), values, height=0.68, color=BLUE)
+    axes.bar_label(bars, fmt=form, padding=3, fontsize=7.5)
+    axes.set_yticks(range(len(names)), names, fontsize=8)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(left=False)
+    axes.margins(x=0.12)
+
+
+def _is_classes(axis: Json) -> bool:
+    """Levels, or a number such as a 0/1 flag that takes two values at most."""
+    return "sites" in axis or len(axis["x"]) <= 2
+
+
+def _commonest(axis: Json) -> list[int]:
+    counts = np.array(axis.get("sites", [0] * len(axis["x"])))
+    return sorted(np.argsort(-counts, kind="stable")[:_MOST_LEVELS].tolist())
+
+
+def _places(values: Sequence[Any], classes: Sequence[Any], seed: int = 0) -> Any:
+    """Each site's place on an axis of classes, spread so that the sites can be told apart."""
+    place = {name: index for index, name in enumerate(classes)}
+    spread = np.random.default_rng(seed).uniform(-0.3, 0.3, len(values))
+    return np.array([place.get(value, np.nan) for value in values]) + spread
+
+
+def _name_classes(axis: Axis, classes: Sequence[Any]) -> None:
+    names = [label(name, 16) if isinstance(name, str) else f"{name:g}" for name in classes]
+    crowded = axis.axis_name == "x" and len(names) * max(map(len, names)) > 24  # type: ignore[attr-defined]
+    slanted: Json = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    size = 7.5 if len(names) <= 8 else 6 if len(names) <= 20 else 4
+    axis.set_ticks(range(len(names)), names, fontsize=size, **slanted)
+
+
+def _scale_numbers(axes: Axes, side: str, axis: Json) -> None:
+    ticks = axes.xaxis if side == "x" else axes.yaxis
+    if not axis["skewed"]:
+        ticks.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+        return
+    least, most = min(value for value in axis["x"] if value > 0), max(axis["x"])
+    set_scale = axes.set_xscale if side == "x" else axes.set_yscale
+    powers = range(math.ceil(math.log10(least)), math.floor(math.log10(most)) + 1)
+    decades = [10.0**power for power in powers[:: -(-len(powers) // 3) or 1]]
+    if min(axis["x"]) > 0:
+        set_scale("log")
+    else:
+        set_scale("symlog", linthresh=least, linscale=0.5)
+        decades = [0, *(10 * decade for decade in decades if 10 * decade <= most)]
+    ticks.set_major_locator(FixedLocator(decades))
+    ticks.set_major_formatter(_PLAIN)
+    ticks.set_minor_locator(NullLocator())
+
+
+def _tick_link_axis(axes: Axes, link: str) -> None:
+    """Round values of the response, on an axis that is spaced as the link is."""
+    low, high = axes.get_ylim()
+    candidates = [digit * 10.0**power for power in range(-9, 13) for digit in (1, 2, 5)]
+    if link == "logit":
+        small = [value for value in candidates if value < 0.5]
+        candidates = [*small, 0.5, *(1 - value for value in reversed(small))]
+    inside = [value for value in candidates if low <= value <= high]
+    if len(inside) < 3:
+        inside = [v for v in MaxNLocator(4).tick_values(low, high) if low <= v <= high]
+    axes.yaxis.set_major_locator(FixedLocator(inside[:: -(-len(inside) // 7) or 1]))
+    axes.yaxis.set_major_formatter(_PLAIN)
+    axes.yaxis.set_minor_locator(NullLocator())
+
+
+def _draw_curve(axes: Axes, curve: Json, fitted: Any, *band: Any) -> None:
+    _scale_numbers(axes, "x", curve)
+    if band:
+        axes.fill_between(curve["x"], *band, color=BLUE, alpha=0.18, lw=0)
+    axes.plot(curve["x"], fitted, color=BLUE)
+    along = axes.get_xaxis_transform()
+    axes.vlines(curve["percentiles"], 0, 0.045, transform=along, color=INK, lw=0.4, alpha=0.6)
+
+
+def _draw_classes(axes: Axes, curve: Json, fitted: Any, *band: Any) -> None:
+    kept = _commonest(curve)
+    places = range(len(kept))
+    if band:
+        lower, upper = (np.take(bound, kept) for bound in band)
+        axes.vlines(places, lower, upper, color=BLUE, alpha=0.25, lw=5)
+    axes.plot(places, np.take(fitted, kept), "o", color=BLUE)
+    _name_classes(axes.xaxis, [curve["x"][index] for index in kept])
+    axes.set_xlim(-0.6, len(kept) - 0.4)
+
+
+def _surface_axis(axes: Axes, side: str, axis: Json) -> Any:
+    """The edges of the surface's cells."""
+    axes.set(**{f"{side}label": label(axis["predictor"])})
+    if _is_classes(axis):
+        _name_classes(axes.xaxis if side == "x" else axes.yaxis, axis["x"])
+        return np.arange(len(axis["x"]) + 1) - 0.5
+    _scale_numbers(axes, side, axis)
+    x = np.array(axis["x"])
+    return np.concatenate([x[:1], (x[:-1] + x[1:]) / 2, x[-1:]])

@@ -1,0 +1,151 @@
+"""From a scored file to what a map draws: the shapes themselves, or pixels that average them.
+
+Pixels keep the memory and the picture of one size, however large the network. They are also the
+honest choice, as overlapping lines would show only the one drawn last.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine.arrays import Array, Floats
+from ..engine.errors import InputError
+from ..gis.layers import projjson
+from .scored import Marks, Scored
+
+_MOST_SHAPES = 30_000
+_PIXELS = 1_100  # along the longer side
+_STEPS_AT_ONCE = 4_000_000
+_METRES_PER_DEGREE = 111_195
+
+
+class Ground(NamedTuple):
+    aspect: float  # of a unit of y to a unit of x
+    metres: float | None  # in a unit of x, if that is known
+
+
+@dataclass(frozen=True)
+class Layout:
+    low: Floats  # the corners
+    high: Floats
+    ground: Ground
+    noun: str  # what a row is
+    counts: Counter[str]  # of all rows, and of those outside the training range
+    values: dict[str, Floats]  # for each row of `shapes` or, without those, images
+    shapes: Marks | None
+    averaged: bool = False
+
+
+def lay_out(scored: Scored) -> Layout:
+    """Reads the file once for its extent and, if it is to be pixels, once more."""
+    counts: Counter[str] = Counter()
+    kept, corners, wrapped, cell, lines = [], [], [], None, False
+    for marks in scored.batches():
+        counts["all"] += len(marks.values["prediction"])
+        counts["outside"] += int(np.sum(marks.values.get("outside", 0)))
+        if len(marks.vertices):
+            cell = cell if corners else marks.cell or _lattice(marks)
+            corners += [marks.vertices.min(axis=0), marks.vertices.max(axis=0)]
+            wrapped += [end(marks.vertices[:, 0] % 360) for end in (np.min, np.max)]
+            lines |= bool(marks.joined.any())
+            kept = [*kept, marks] if counts["all"] <= _MOST_SHAPES else []
+    if not corners:
+        raise InputError(f"No row of {scored.path} has a position, so there is nothing to map.")
+    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+    crs = projjson(marks.crs) if marks.crs else {}
+    geographic = crs.get("type") == "GeographicCRS"
+    # A network that straddles the 180th meridian is drawn in one piece.
+    if wrap := geographic and np.ptp(wrapped) < high[0] - low[0] - 90:
+        low[0], high[0] = min(wrapped), max(wrapped)
+    if geographic:
+        squeeze = math.cos(math.radians((low[1] + high[1]) / 2))
+        # Across a continent, no one scale holds.
+        ground = Ground(
+            1 / squeeze, _METRES_PER_DEGREE * squeeze if high[1] - low[1] < 15 else None
+        )
+    else:
+        unit = crs.get("coordinate_system", {}).get("axis", [{}])[0].get("unit")
+        factor = unit.get("conversion_factor") if isinstance(unit, dict) else None
+        # Mercator's metres are true only at the equator.
+        stretched = "Pseudo-Mercator" in crs.get("name", "")
+        ground = Ground(1.0, None if stretched else 1.0 if unit == "metre" else factor)
+
+    def placed(marks: Marks) -> Marks:
+        if wrap:
+            marks.vertices[:, 0] %= 360
+        return marks
+
+    noun = "segments" if lines else "cells" if cell else "points"
+    if kept and not cell:
+        shapes = _together([placed(marks) for marks in kept])
+        return Layout(low, high, ground, noun, counts, shapes.values, shapes)
+    span = high - low
+    if cell:
+        low, span = low - np.array(cell) / 2, span + cell
+        cells_across = math.ceil(max(span / cell) / _PIXELS)
+        pixel = np.array(cell) * cells_across
+    else:
+        across = _PIXELS if lines else min(_PIXELS, math.sqrt(counts["all"]))
+        pixel = np.array([1, 1 / ground.aspect]) * (max(span * (1, ground.aspect)) or 1) / across
+    size = np.maximum(np.ceil(span / pixel - 1e-6), 1).astype(np.int64)
+    images = _average(map(placed, scored.batches()), low, pixel, size)
+    averaged = not cell or cells_across > 1
+    return Layout(low, low + size * pixel, ground, noun, counts, images, None, averaged)
+
+
+def _lattice(marks: Marks) -> tuple[float, float] | None:
+    """The spacing of points that are the centres of a grid's cells."""
+    if marks.joined.any():
+        return None
+    gaps = [np.diff(np.unique(axis)) for axis in marks.vertices.T]
+    for gap in gaps:
+        if not 0 < len(gap) < len(marks.vertices) / 3:
+            return None
+        if not np.allclose(gap / gap.min(), np.round(gap / gap.min()), atol=0.01):
+            return None
+    return float(gaps[0].min()), float(gaps[1].min())
+
+
+def _together(batches: list[Marks]) -> Marks:
+    firsts = np.cumsum([0, *(len(marks.values["prediction"]) for marks in batches)])
+    return batches[0]._replace(
+        vertices=np.concatenate([marks.vertices for marks in batches]),
+        rows=np.concatenate([m.rows + first for m, first in zip(batches, firsts, strict=False)]),
+        joined=np.concatenate([marks.joined for marks in batches]),
+        values={key: np.concatenate([m.values[key] for m in batches]) for key in batches[0].values},
+    )
+
+
+def _average(
+    batches: Iterator[Marks], low: Floats, pixel: Floats, size: Array
+) -> dict[str, Floats]:
+    """Images from the bottom row up, NaN where nothing lies."""
+    totals: dict[str, Floats] = {}
+    for marks in batches:
+        for places, rows in _along((marks.vertices - low) / pixel, marks):
+            x, y = np.clip(places.astype(np.int64), 0, size - 1).T
+            index = y * size[0] + x
+            for key in marks.values.keys() - {"width"}:
+                values = marks.values[key][rows]
+                known = np.isfinite(values)
+                total, count = totals.setdefault(key, np.zeros((2, size.prod())))
+                np.add.at(total, index[known], values[known])
+                np.add.at(count, index[known], 1.0)
+    with np.errstate(invalid="ignore"):
+        return {key: (total / count).reshape(size[::-1]) for key, (total, count) in totals.items()}
+
+
+def _along(places: Floats, marks: Marks) -> Iterator[tuple[Floats, Array]]:
+    """Every vertex, and places at most a pixel apart along the lines, each with its row."""
+    moves = np.diff(places, axis=0, append=places[-1:]) * marks.joined[:, None]
+    steps = np.abs(moves).max(axis=1, initial=0).astype(np.int64) + 1
+    ends = np.searchsorted(steps.cumsum(), np.arange(_STEPS_AT_ONCE, steps.sum(), _STEPS_AT_ONCE))
+    for part in np.split(np.arange(len(steps)), ends):
+        own = steps[part]
+        vertex = np.repeat(part, own)
+        taken = np.arange(len(vertex)) - np.repeat(own.cumsum() - own, own)
+        yield places[vertex] + moves[vertex] * (taken / steps[vertex])[:, None], marks.rows[vertex]

@@ -1,0 +1,152 @@
+"""The report: one HTML file that needs nothing else, and its figures as files."""
+
+import base64
+import io
+import itertools
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+from PIL import Image
+
+from ..client import Client
+from ..engine.errors import InputError
+from ..gis.output import complete, refuse_overwriting
+from . import diagnostics, effects, tables
+from .charts import FORMATS, Chart
+from .maps import map_charts
+from .methods import methods_paragraph, training_command
+from .scored import Scored
+from .terms import kind_name
+
+# Each takes the version's summary and its explanation, and yields a chart if it has one.
+_SECTIONS = {
+    "influence": (effects.influence_charts,),
+    "responses": (effects.curve_charts, effects.fit_charts),
+    "interactions": (effects.interaction_charts, effects.surface_charts),
+    "performance": (diagnostics.performance_charts, diagnostics.fold_charts),
+    "fitting": (
+        diagnostics.deviance_charts,
+        diagnostics.tuning_charts,
+        diagnostics.simplification_charts,
+        diagnostics.ensemble_charts,
+        diagnostics.member_charts,
+    ),
+}
+_PAGE_DPI = 200
+
+
+class _Shown(NamedTuple):
+    chart: Chart
+    svg: str = ""
+    png: str = ""  # in base64, as is `csv`
+    csv: str = ""
+
+
+def write_report(
+    client: Client,
+    ref: str,
+    output: Path | str,
+    scored: Path | str | None = None,
+    *,
+    figures: Path | str | None = None,
+    formats: Sequence[str] = ("png",),
+    pairs: Sequence[Sequence[str]] = (),
+    **reading: str | None,
+) -> list[Path]:
+    """Gives the files written. `figures` is a folder for each figure and its numbers.
+
+    `scored` is a file that this version scored, and `reading` its `layer`, `xy` or `width`.
+    """
+    output = Path(output)
+    _check(output, scored, figures, formats, reading)
+    version = client.get(ref)
+    summary = version.to_json()
+    # The maps come first, so that a wrong file is refused before any model is refitted.
+    charts = {
+        "maps": [*map_charts(summary, Scored.of(scored, version, **reading))] if scored else []
+    }
+    explained = client.explain(version.ref, pairs=pairs)
+    for section, makers in _SECTIONS.items():
+        charts[section] = [chart for make in makers for chart in make(summary, explained)]
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        version=version,
+        kind=kind_name(summary),
+        notices=summary["notices"] + explained["notices"],
+        figures={section: [_show(chart) for chart in own] for section, own in charts.items()},
+        headline=tables.headline(summary),
+        scores=tables.score_rows(summary),
+        performance=explained["performance"],
+        thresholds=tables.threshold_rows(explained["performance"]),
+        members=tables.member_rows(summary),
+        methods=methods_paragraph(summary),
+        data_notes=tables.data_notes(summary),
+        command=training_command(summary),
+        record=tables.record_rows(summary),
+    )
+    written = [
+        path
+        for chart in itertools.chain(*charts.values())
+        if figures
+        for path in _export(chart, Path(figures), version.name, formats)
+    ]
+    with complete(output) as draft:
+        draft.write_text(page, encoding="utf-8")
+    return [output, *written]
+
+
+def _check(
+    output: Path,
+    scored: Path | str | None,
+    figures: Path | str | None,
+    formats: Sequence[str],
+    reading: dict[str, str | None],
+) -> None:
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page. Write it to {output.stem or 'report'}.html.")
+    if not set(formats) <= set(FORMATS):
+        raise InputError(f"Figures can be {', '.join(FORMATS)}, not {', '.join(formats)}.")
+    if figures and Path(figures).is_file():
+        raise InputError(f"{figures} is a file. Give --figures a folder.")
+    if scored:
+        refuse_overwriting(output, Path(scored))
+    elif given := [name for name, value in reading.items() if value]:
+        raise InputError(f"--{given[0]} says how to read a scored file. Name that with --map FILE.")
+
+
+def _export(chart: Chart, folder: Path, model: str, formats: Sequence[str]) -> list[Path]:
+    paths = [folder / f"{model}-{chart.name}.{form}" for form in dict.fromkeys(formats)]
+    for path in paths:
+        chart.save(path)
+    if chart.rows:
+        paths.append(folder / f"{model}-{chart.name}.csv")
+        chart.save_numbers(paths[-1])
+    return paths
+
+
+def _show(chart: Chart) -> _Shown:
+    """A map, whose numbers are the scored file, is a picture: as vectors it would be far larger."""
+    if not chart.rows:
+        return _Shown(chart, png=base64.b64encode(compact_png(chart, _PAGE_DPI)).decode())
+    with tempfile.TemporaryDirectory() as folder:
+        chart.save_numbers(numbers := Path(folder, "numbers.csv"))
+        csv = base64.b64encode(numbers.read_bytes()).decode()
+    svg = chart.render("svg", _PAGE_DPI).decode()
+    return _Shown(chart, svg=svg[svg.index("<svg") :], csv=csv)
+
+
+def compact_png(chart: Chart, dpi: int) -> bytes:
+    """In 256 colours, and so at most a byte for each pixel."""
+    file = io.BytesIO()
+    Image.open(io.BytesIO(chart.render("png", dpi))).convert("RGB").quantize().save(file, "png")
+    return file.getvalue()
