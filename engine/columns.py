@@ -13,11 +13,13 @@ from .arrays import Column, Flags, Floats, Text
 from .errors import InputError
 
 MISSING_WORDS = frozenset({"", "na", "nan", "n/a", "#n/a", "null", "<null>", "<na>"})
-GIS_SENTINELS = (-9999.0, -9998.0)
+SENTINEL_LABELS = ("-9999", "-9998")
+_SENTINELS = [float(label) for label in SENTINEL_LABELS]
 # The float32 minimum, however many of its digits a file kept.
 FLOAT32_FLOOR = (-3.41e38, -3.39e38)
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_LOOKS_NUMERIC = re.compile(r"[-+<>~]?\s*\d[\d.,' ]*%?")
 _ID_WORD = r"(id|fid|oid|uid|uuid|objectid|comid|site|station|segment|reach|reachcode|rownames)"
 _ID_NAME = re.compile(rf"(.*[\W_])?{_ID_WORD}([\W_]?(id|no|number|code|name))?|.*segment|id[\W_].*")
 # What readers call a column that has no header, such as R's row names.
@@ -111,10 +113,24 @@ def is_float32_floor(values: Floats) -> Flags:
     return (values >= FLOAT32_FLOOR[0]) & (values <= FLOAT32_FLOOR[1])
 
 
-def sentinels_for(values: Floats) -> list[float]:
+def sentinels_for(values: Floats) -> tuple[str, ...]:
     """The GIS sentinels, unless real values come near enough for them to be real too."""
     near = values[(values < -5_000) & (values > -15_000)]
-    return list(GIS_SENTINELS) if np.isin(near, GIS_SENTINELS).all() else []
+    return SENTINEL_LABELS if np.isin(near, _SENTINELS).all() else ()
+
+
+def holds_words(column: Column, nodata: tuple[str, ...] = ()) -> bool:
+    """Whether text is words, rather than numbers with a few words astray."""
+    if not isinstance(column, tuple):
+        return False
+    codes, labels = column
+    counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
+    numbers, words = [], []
+    for label, count in zip(labels, counts.tolist(), strict=True):
+        if count and canonical_label(label) not in ("", *nodata, *SENTINEL_LABELS):
+            numeric = read_number(label) is not None or _LOOKS_NUMERIC.fullmatch(label.strip())
+            (numbers if numeric else words).append(count)
+    return sum(words) > sum(numbers) and len(numbers) <= max(len(words), 5)
 
 
 def is_identifier(name: str, column: Column) -> bool:
@@ -125,7 +141,9 @@ def is_identifier(name: str, column: Column) -> bool:
         codes, labels = column
         if any(read_number(label) is None for label in labels):
             distinct = len(np.unique(codes))
-            return distinct == len(codes) > 20 or (named and distinct > len(codes) / 20 + 10)
+            if named:
+                return distinct == len(codes) or distinct > len(codes) / 20 + 10
+            return distinct == len(codes) > 20 and holds_words(column)
         column = as_numbers(column, name)
     if not named:
         # Only a row counter. Other whole numbers that never repeat may well be measurements.

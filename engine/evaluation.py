@@ -19,7 +19,7 @@ from .sites import Sites
 def evaluate(
     model: Model, table: Table, response: str | None = None, options: PredictOptions = PLAIN
 ) -> Json:
-    every_y, weight = _observed(model, table, response)
+    every_y, weight = observed(model, table, response)
     known = ~np.isnan(every_y)
     y, mean = every_y[known], _predict(model, table, options)[known]
     family = FAMILIES[model.scorer.family]
@@ -51,7 +51,7 @@ def site_deviances(
     model: Model, table: Table, predictions: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Each row's deviance, NaN where it has no response or prediction, and its weight."""
-    y, weight = _observed(model, table, None)
+    y, weight = observed(model, table, None)
     mean = _predict(model, table, PLAIN) if predictions is None else predictions
     return np.where(np.isnan(y), np.nan, FAMILIES[model.scorer.family].deviances(y, mean)), weight
 
@@ -63,7 +63,7 @@ def _predict(model: Model, table: Table, options: PredictOptions) -> Floats:
     )
 
 
-def _observed(model: Model, table: Table, response: str | None) -> tuple[Floats, Floats]:
+def observed(model: Model, table: Table, response: str | None) -> tuple[Floats, Floats]:
     """Responses and weights. Sites are weighted as in training, where the table allows it."""
     trained, settings = model.schema.response, model.summary["settings"]
     name = require_column(response or trained.name, table, "response (see --response)")

@@ -1,6 +1,5 @@
 """The data rules: from a table and settings to a schema and sites."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from . import limits
 from .arrays import Column, Flags, Floats, Ints, Json, Table
 from .columns import (
-    GIS_SENTINELS,
+    SENTINEL_LABELS,
     as_text,
     canonical_label,
+    holds_words,
     is_identifier,
     quoted,
     read_number,
@@ -27,10 +27,8 @@ from .sites import Sites
 
 # Past this, a text column that nobody asked for is dates or notes rather than classes.
 _MOST_LEVELS_UNASKED = 100
-_LOOKS_NUMERIC = re.compile(r"[-+<>~]?\s*\d[\d.,' ]*%?")
 _IDENTIFIES = "only identifies a row or segment"
 _ROLES = ("response", "weight", "offset", "id", "group")
-_SENTINEL_LABELS = tuple(canonical_label(repr(value)) for value in GIS_SENTINELS)
 
 
 @dataclass(frozen=True)
@@ -144,7 +142,7 @@ def _read_numbers(
     nodata = _declared_nodata(name, settings)
     hint = f", or if it means missing, say --nodata {name}=VALUE{hint}"
     numbers = Variable(name, nodata=nodata).read(column, hint=hint)
-    variable = Variable(name, nodata=nodata + (_SENTINEL_LABELS if sentinels_for(numbers) else ()))
+    variable = Variable(name, nodata=nodata + sentinels_for(numbers))
     values = variable.read(numbers)
     _refuse_first(np.abs(values) > 1e100, name, "the value is infinite or too large")
     return variable, values
@@ -171,7 +169,7 @@ def _read_predictors(
         if not asked and is_identifier(name, table[name]):
             notes["left_out"][name] = _IDENTIFIES
             continue
-        if declared or _holds_classes(table[name], _declared_nodata(name, settings)):
+        if declared or holds_words(table[name], _declared_nodata(name, settings)):
             variable = _learn_levels(table[name], name, settings, used, notes["notices"])
             if not asked and len(variable.levels) > _MOST_LEVELS_UNASKED:
                 notes["left_out"][name] = f"has {len(variable.levels):,} labels; see --categorical"
@@ -196,25 +194,11 @@ def _read_predictors(
     return predictors
 
 
-def _holds_classes(column: Column, nodata: tuple[str, ...]) -> bool:
-    """Whether text is words, rather than numbers with a few words astray."""
-    if not isinstance(column, tuple):
-        return False
-    codes, labels = column
-    counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
-    numbers, words = [], []
-    for label, count in zip(labels, counts.tolist(), strict=True):
-        if count and canonical_label(label) not in ("", *nodata, *_SENTINEL_LABELS):
-            numeric = read_number(label) is not None or _LOOKS_NUMERIC.fullmatch(label.strip())
-            (numbers if numeric else words).append(count)
-    return sum(words) > sum(numbers) and len(numbers) <= max(len(words), 5)
-
-
 def _learn_levels(
     column: Column, name: str, settings: Settings, used: Flags, notices: list[str]
 ) -> Variable:
     codes, labels = as_text(column)
-    blank = Variable(name, nodata=_declared_nodata(name, settings) + _SENTINEL_LABELS)
+    blank = Variable(name, nodata=_declared_nodata(name, settings) + SENTINEL_LABELS)
     spellings: dict[str, list[str]] = {}
     present, counts = np.unique(codes[used & (codes >= 0)], return_counts=True)
     for _, label in sorted(zip(-counts, (labels[code] for code in present), strict=True)):

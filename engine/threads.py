@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -23,8 +24,8 @@ def cpu_allowance(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         if (cgroup / names[0]).exists():
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-            if quota.isdigit():
-                return min(cores or 1, math.ceil(int(quota) / int(period)))
+            allowed = math.ceil(int(quota) / int(period)) if quota.isdigit() else sys.maxsize
+            return min(cores or 1, allowed)
     return cores or 1
 
 

@@ -145,7 +145,9 @@ def fold_scorers(model: Model, table: Table) -> tuple[Prepared, Folds, list[Scor
     settings = Settings.read(model.summary["settings"]).with_(tune=False, grid=None)
     prepared, folds = _plan(table, settings.with_(folds=settings.folds or 10))
     assert folds is not None
-    refit = KINDS[settings.kind].learn(prepared.sites, prepared.settings, folds, silent).refit
+    # The stored settings fix a single model, but members are weighed by cross-validation.
+    choosing = folds if "members" in model.summary else None
+    refit = KINDS[settings.kind].learn(prepared.sites, prepared.settings, choosing, silent).refit
     jobs = enumerate(folds.held_out(), 1)
     scorers = parallel_map(lambda job: refit(prepared.sites.take(~job[1]), job[0]).scorer, jobs)
     return prepared, folds, scorers

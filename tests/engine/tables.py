@@ -20,7 +20,7 @@ def columns_of(frame):
 
 
 def read_csv(path):
-    return columns_of(pd.read_csv(path, float_precision="round_trip"))
+    return columns_of(pd.read_csv(path))
 
 
 def take(table, rows):
