@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
     wait = _begin()
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # its own lines are not JSON
     from .server import Server  # a worker's supervisor needs neither gRPC nor the engine
 
     with Server(config) as server:

@@ -41,6 +41,7 @@ class Gateway:
         refused before its message is read."""
         parse = message_factory.GetMessageClass(method.input_type).FromString
         places, is_upload = self._places[rpc.lane], method.client_streaming
+        self._metrics.expect_errors(method.name)
 
         def start(received: Iterator[bytes], caller: Caller) -> Any:
             if is_upload:

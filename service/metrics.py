@@ -60,6 +60,11 @@ class Metrics:
         if any(labels):
             outside.inc(int(np.array([*map(bool, labels), False])[codes].sum()))
 
+    def expect_errors(self, rpc: str) -> None:
+        """Prometheus misses a series' first increment unless it has seen it at zero."""
+        for code in ("INTERNAL", "DATA_LOSS"):
+            self._errors.labels(rpc, code)
+
     def count_error(self, rpc: str, code: str) -> None:
         self._errors.labels(rpc, code).inc()
 
