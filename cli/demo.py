@@ -47,9 +47,9 @@ def demo(context: click.Context, folder: Path) -> None:
         run(train, surveys, "--network", network, *_TRAIN.split())
         run(score, network, "-o", scored, *_SCORE.split())
         notice("\nDrawing the map and the report.")
-        save_map(scored, picture)
+        save_map(scored, picture, width="flow")
         with connect(server.address) as client:
-            write_report(client, "demo", page, scored=scored)
+            write_report(client, "demo", page, scored=scored, width="flow")
     click.echo(f"\nMap:    {picture} (for a GIS: {scored})\nReport: {page}")
 
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     "--threshold", metavar="RULE|X", help="Where presence begins. Default: max_tss, as stored."
 )
 @click.option("--mess", is_flag=True, help="Add MESS similarity and its limiting predictor.")
-@click.option("--contributions", is_flag=True, help="Add each predictor's part in the prediction.")
+@click.option("--contributions", is_flag=True, help="Add each predictor's share of the result.")
 @click.option("--length", metavar="COL", help="Report kilometres, and those gained and lost.")
 @click.option("--length-unit", type=click.Choice(["km", "m"]), help="Default: km.")
 @layer_option

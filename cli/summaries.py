@@ -54,7 +54,9 @@ def describe_species(rows: Sequence[Json]) -> str:
         if "error" not in row
     ]
     table = (
-        table_lines(("model", "response", "trees", "CV deviance", "CV AUC"), fitted) if fitted else []
+        table_lines(("model", "response", "trees", "CV deviance", "CV AUC"), fitted)
+        if fitted
+        else []
     )
     failed = [f"{row['name']} failed: {row['error']}" for row in rows if "error" in row]
     return "\n".join([*table, *failed])
@@ -175,7 +177,9 @@ def _data(summary: Json) -> Iterator[str]:
     yield from _listed("Dropped", (summary.get("simplification") or {}).get("dropped", ()))
     links = dict.fromkeys(summary["provenance"].get("links", ()), "links segments")
     left_out = {**summary["left_out"], **links}
-    yield from _listed("Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items()))
+    yield from _listed(
+        "Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items())
+    )
     yield from _listed(
         "Read as missing", (f"{k} {n:,}" for k, n in summary["missing"].items() if n)
     )

@@ -73,7 +73,6 @@ def train(
     given |= {k: ",".join(v) if isinstance(v, tuple) else v for k, v in typed.items()}
     files = SurveyFiles(data=data, **{k: given.pop(k) for k in SURVEY_OPTIONS if k in given})
     request_id = given.pop("request_id", None)
-    responses = FIELDS["predictors"].metadata["read"](given.pop("response", ()))
     announce_compilation(client)
     with progress_bar() as progress:
         outcomes = list(
@@ -81,7 +80,6 @@ def train(
                 client,
                 name,
                 files,
-                responses,
                 given,
                 request_id=request_id,
                 command=command,

@@ -142,7 +142,7 @@ def _encoding(path: Path) -> str:
 
 
 def _delimiter(sample: Path) -> str:
-    query = "SELECT Delimiter FROM sniff_csv(?, ignore_errors=true, quote='\"', comment='')"
+    query = "SELECT Delimiter FROM sniff_csv(?, null_padding=true, parallel=false, comment='')"
     with duckdb.connect() as database:
         return str(database.execute(query, [str(sample)]).fetchall()[0][0])
 
@@ -172,4 +172,5 @@ def _header(path: Path, head: list[str], delimiter: str) -> tuple[list[str], int
 def _brief(error: Exception) -> str:
     """DuckDB's account of the fault, without its advice on options that users cannot set."""
     cause = str(error).partition("Possible")[0].removeprefix("Invalid Input Error: ")
-    return "; ".join(line.strip()[:100] for line in cause.splitlines()[:5] if line.strip())
+    lines = [line.strip()[:150] for line in cause.strip().splitlines()]
+    return "; ".join(dict.fromkeys(lines[:1] + lines[-1:]))

@@ -12,7 +12,7 @@ from ..engine.errors import InputError
 from .cells import typed
 from .geometry import required_geometry
 from .layers import projjson
-from .output import complete, peek
+from .output import complete, peek, record_beside
 from .source import FEATURE_ID, Target, is_marked
 
 
@@ -25,7 +25,7 @@ def write_geojson(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
             "GeoJSON can name only a coordinate system with a code, such as EPSG:4326, and "
             "readers would take this layer for longitude and latitude. Write .gpkg or .fgb."
         )
-    head: Json = {"type": "FeatureCollection", "elver": target.record}
+    head: Json = {"type": "FeatureCollection"}
     if str(code["code"]) not in ("4326", "CRS84"):
         name = f"urn:ogc:def:crs:{code['authority']}::{code['code']}"
         head["crs"] = {"type": "name", "properties": {"name": name}}
@@ -36,6 +36,7 @@ def write_geojson(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
             file.write(",\n" if index else "\n")
             file.write(json.dumps(feature, ensure_ascii=False, default=str))
         file.write("\n]}\n")
+        record_beside(path, target.record)
 
 
 def _features(batch: pa.RecordBatch) -> Iterator[Json]:

@@ -18,8 +18,8 @@ from ..engine.arrays import Json
 from ..engine.errors import InputError
 from .cells import typed
 from .geometry import Geometry, geometry_of, required_geometry, with_geometry
-from .output import complete, peek, raising_behind, record_beside
-from .source import FEATURE_ID, Source, Target, batch_rows, choose_layer, free_name, is_marked
+from .output import beside, complete, peek, raising_behind, record_beside
+from .source import ASCENDING, FEATURE_ID, Source, Target, batch_rows, choose_layer, free_name
 
 _SHAPEFILE = "ESRI Shapefile"
 _SHAPEFILE_NAME_BYTES = 10
@@ -39,9 +39,7 @@ warnings.filterwarnings("ignore", _MEASURED)
 @contextmanager
 def open_layer(path: Path, layer: str | None, flag: str) -> Iterator[Source]:
     with _refusing(f"{path} cannot be read", "Export it again."):
-        # QGIS keeps its styles in a table of their own.
-        names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
-        info = _layer_info(path, choose_layer(path, names, layer, flag))
+        info = _layer_info(path, _chosen(path, layer, flag))
         id_name = _feature_id(path, info)
         options = {"layer": info["layer_name"], "use_pyarrow": True, "return_fids": bool(id_name)}
         if info["driver"] == _SHAPEFILE and info["encoding"] != "UTF-8":
@@ -49,7 +47,8 @@ def open_layer(path: Path, layer: str | None, flag: str) -> Iterator[Source]:
         with pyogrio.open_arrow(path, **options) as (_, reader):
             schema = reader.schema
     if id_name:
-        schema = schema.set(0, pa.field(id_name, pa.int64(), metadata={FEATURE_ID: "yes"}))
+        order = ASCENDING if info["fid_column"] else b"any"
+        schema = schema.set(0, pa.field(id_name, pa.int64(), metadata={FEATURE_ID: order}))
     if info["geometry_type"]:
         column = info["geometry_name"] or "wkb_geometry"
         schema = schema.set(schema.get_field_index(column), pa.field(column, pa.binary()))
@@ -92,6 +91,12 @@ def write_flatgeobuf(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         _write(path, "FlatGeobuf", target, map(_flat_if_mixed, batches))
 
 
+def stored_record(path: Path, layer: str | None) -> Json:
+    notes = pyogrio.read_info(path, layer=_chosen(path, layer, "--layer"))["layer_metadata"] or {}
+    record: Json = json.loads(notes.get("elver", "{}"))
+    return record
+
+
 def projjson(crs: str) -> Json:
     """GDAL translates a coordinate system only as it reads a layer, so this writes an empty one."""
     with tempfile.TemporaryDirectory() as folder:
@@ -119,7 +124,7 @@ def _write(path: Path, driver: str, target: Target, batches: Iterable[pa.RecordB
 
     options = _OPTIONS.get(driver, {})
     if driver == "GPKG":
-        ids = [names[column.name] for column in schema if is_marked(column, FEATURE_ID)]
+        ids = [names[f.name] for f in schema if (f.metadata or {}).get(FEATURE_ID) == ASCENDING]
         options = {"FID": ids[0] if ids else free_name("fid", taken), "GEOMETRY_NAME": shape or ""}
     with (
         raising_behind(batch.rename_columns(list(names.values())) for batch in rest) as rows,
@@ -144,6 +149,12 @@ def _write(path: Path, driver: str, target: Target, batches: Iterable[pa.RecordB
                 raise DataLayerError(complaint.message)
     target.notices.extend(dict.fromkeys(str(complaint.message) for complaint in complaints[:5]))
     return record
+
+
+def _chosen(path: Path, layer: str | None, flag: str) -> str:
+    # QGIS keeps its styles in a table of their own.
+    names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    return choose_layer(path, names, layer, flag)
 
 
 def _layer_info(path: Path, layer: str) -> Json:
@@ -182,12 +193,11 @@ def _flat_if_mixed(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _check_replaceable(path: Path, layer: str) -> None:
-    if path.with_name(path.name + "-wal").exists():
+    if beside(path, "-wal").exists():
         raise InputError(f"{path} is open in another program. Close it, or choose another -o.")
     with _refusing(f"{path} exists and cannot be read", "Remove it, or choose another -o."):
         for name, _ in pyogrio.list_layers(path):
-            notes = pyogrio.read_info(path, layer=name)["layer_metadata"] or {}
-            if name.lower() == layer.lower() and "elver" not in notes:
+            if name.lower() == layer.lower() and not stored_record(path, name):
                 raise InputError(
                     f"{path} already has a layer {name!r} that Elver did not write. Choose another "
                     "name with --output-layer, or another -o."

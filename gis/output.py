@@ -14,6 +14,8 @@ from ..engine.errors import InputError
 
 # Readers of a Parquet folder pass over names that begin with a dot.
 SCRATCH_PREFIX = ".elver-"
+# Written last in a folder of scored partitions.
+FINISHED = "_elver.json"
 
 
 @contextmanager
@@ -30,10 +32,14 @@ def complete(path: Path) -> Iterator[Path]:
             written.replace(path.with_name(written.name))
 
 
+def beside(path: Path, ending: str) -> Path:
+    return path.with_name(path.name + ending)
+
+
 def record_beside(path: Path, record: Json) -> None:
     """For the formats that have no metadata of their own."""
     if record:
-        path.with_name(path.name + ".json").write_text(json.dumps(record, indent=2))
+        beside(path, ".json").write_text(json.dumps(record, indent=2))
 
 
 def refuse_overwriting(output: Path, source: Path) -> None:

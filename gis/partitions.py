@@ -21,7 +21,7 @@ from ..engine.errors import InputError
 from . import parquet
 from .batches import scored_batches
 from .extras import require_extra
-from .output import SCRATCH_PREFIX, complete
+from .output import FINISHED, SCRATCH_PREFIX, complete
 from .scorer import ScoredModel, ScoreOptions, Scorer, run_record
 from .source import Target
 from .tally import Tally
@@ -29,7 +29,6 @@ from .tally import Tally
 if TYPE_CHECKING:
     from ..engine.model import Model
 
-FINISHED = "_elver.json"
 _CONNECT_SECONDS = 15
 _MODELS_KEPT = 512
 _loading = threading.Lock()

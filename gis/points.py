@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from ..client import to_columns
 from ..engine.columns import as_numbers, require_column
 from ..engine.errors import InputError
 from .cells import refuse_doubts, typed
-from .columns import model_columns
 from .geometry import Geometry, geometry_of, with_geometry
 from .source import Source, free_name
 
@@ -21,13 +21,13 @@ def with_points(source: Source, xy: str | None, crs: str | None) -> Source:
         raise InputError("Points need both --xy EASTING,NORTHING and --crs, such as EPSG:2193.")
     if geometry_of(source.schema):
         raise InputError("The input has geometry already. Leave out --xy and --crs.")
-    axes = [require_column(name, source.schema.names, "--xy") for name in xy.split(",")]
+    axes = [require_column(name, source.schema.names, "--xy setting") for name in xy.split(",")]
     refuse_doubts(pa.schema(map(source.schema.field, axes)))
     column = free_name("geometry", {name.strip().lower() for name in source.schema.names})
 
     def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for batch in source.batches([*(name for name in names if name != column), *axes]):
-            table = model_columns(typed(batch.select(axes)))
+            table = to_columns(typed(batch.select(axes)))
             x, y = (as_numbers(table[name], name) for name in axes)
             points = shapely.to_wkb(shapely.points(x, y))
             yield batch.append_column(column, pa.array(points, pa.binary(), mask=np.isnan(x + y)))

@@ -11,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from ..client import Client
+from ..client import Client, to_columns
 from ..engine.arrays import Column, Floats, Json, Table
-from ..engine.columns import as_numbers, require_column
+from ..engine.columns import as_numbers, quoted, require_column
 from ..engine.errors import InputError
 from ..engine.schema import bind
 from .cells import refuse_doubts, typed
-from .columns import found, model_columns, renamed
+from .columns import found, renamed
 from .tally import Tally
 
 _KM_PER_UNIT = {"km": 1, "m": 0.001}
@@ -85,8 +85,10 @@ class Scorer:
         for flag, names in (("--set", options.set), ("--shift", options.shift)):
             for name in names:
                 if not any(found([name], model.inputs) for model in models):
-                    require_column(name, inputs, f"{flag}, among the model's inputs")
-        self._length = options.length and require_column(options.length, available, "--length")
+                    raise InputError(f"{flag} names {name!r}, but the inputs are {quoted(inputs)}.")
+        self._length = options.length and require_column(
+            options.length, available, "--length setting"
+        )
         # The baseline is the network as it stands, with only what it lacks supplied by --set.
         self._supplied = {k: v for k, v in options.set.items() if not found([k], available)}
         self._compares = bool(self._length and (options.shift or self._supplied != options.set))
@@ -110,7 +112,7 @@ class Scorer:
     def score(self, batch: pa.RecordBatch) -> dict[str, Column]:
         """The columns to add. With several models, each name begins with its model's."""
         read = typed(batch.select(list(self.columns.values())))
-        table = model_columns(read.rename_columns(list(self.columns)))
+        table = to_columns(read.rename_columns(list(self.columns)))
         km = self._kilometres(table[self._length]) if self._length else None
         names = Counter(model.name for model in self._models)
         added = {}

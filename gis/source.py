@@ -14,7 +14,8 @@ from ..engine.errors import InputError
 _BATCH_CELLS = 2_000_000
 
 # Field metadata on a layer's own row number, which is an id to keep but never a predictor.
-FEATURE_ID = b"elver.feature_id"
+# Its value is ASCENDING where the rows come in its order, as a GeoPackage's do.
+FEATURE_ID, ASCENDING = b"elver.feature_id", b"ascending"
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ..client import to_columns
 from ..engine.arrays import Column, Json
 from ..engine.columns import require_column
 from ..engine.errors import InputError
 from ..engine.settings import Settings
 from .cells import refuse_doubts, typed
-from .columns import found, model_columns, renamed
+from .columns import found, renamed
 from .geometry import geometry_of
 from .network import join, link_columns, subcatchment_labels
 from .source import FEATURE_ID, Source, is_marked
@@ -62,7 +63,7 @@ def read_surveys(files: SurveyFiles, settings: Settings, responses: Sequence[str
         provenance |= {"topology": files.topology} if files.topology else {}
     elif files.topology or files.network_layer or files.network_id:
         raise InputError("--topology, --network-layer and --network-id need --network FILE.")
-    return Surveys(model_columns(table), settings, provenance, notices)
+    return Surveys(to_columns(table), settings, provenance, notices)
 
 
 def read_for_model(files: SurveyFiles, summary: Json, **roles: str | None) -> Surveys:
@@ -82,11 +83,11 @@ def _with_network(
 ) -> tuple[pa.Table, Settings]:
     if not settings.id:
         raise InputError("--network needs --id COL, the segment id that both files hold.")
-    survey_id = require_column(settings.id, surveys.column_names, "--id of the surveys")
+    survey_id = require_column(settings.id, surveys.column_names, "id of the surveys")
     network_id = require_column(
         files.network_id or settings.id,
         network.schema.names,
-        "--id of the network",
+        "id of the network",
     )
     # What was measured on a survey comes from it. All else must be as the network will be scored.
     own = found([*_roles(settings), *responses], surveys.column_names)
@@ -135,7 +136,7 @@ def _topology_columns(files: SurveyFiles, network: Source, settings: Settings) -
     if settings.group not in (None, SUBCATCHMENT):
         raise InputError("--topology makes the groups that are held out. Give it or --group.")
     names = files.topology.split(",")
-    links = [require_column(name, network.schema.names, "--topology") for name in names]
+    links = [require_column(name, network.schema.names, "--topology setting") for name in names]
     if len(links) != 2 or links[0] == links[1]:
         raise InputError("--topology takes two columns: a segment's own id, then the one below it.")
     return links

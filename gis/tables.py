@@ -1,5 +1,6 @@
 """Tables in and out, by the ending of their file's name. A new format is a row in `_FORMATS`."""
 
+import json
 import pkgutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,8 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..engine.arrays import Json
 from ..engine.errors import InputError
 from .cells import typed
+from .output import FINISHED, beside
 from .source import Source, Target
 
 # Openers and writers go by name, since each module loads a large library.
@@ -61,6 +64,23 @@ def read_table(path: Path | str, layer: str | None = None) -> pa.Table:
     """The whole table, with numbers as numbers and any geometry as WKB."""
     with open_table(Path(path), layer) as source:
         return pa.Table.from_batches(map(typed, source.batches()))
+
+
+def read_record(path: Path | str, layer: str | None = None) -> Json:
+    """How a scored file was made. Empty for any other."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    apart = path / FINISHED if path.is_dir() else beside(path, ".json")
+    record: Json = {}
+    if path.is_dir() or suffix in (".csv", ".shp", ".geojson"):
+        record = json.loads(apart.read_text()) if apart.exists() else {}
+    elif suffix in _GRIDS:
+        record = _function("rasters:stored_record")(path)
+    elif suffix in (".gpkg", ".fgb"):
+        record = _function("layers:stored_record")(path, layer)
+    elif suffix in (".parquet", ".geoparquet"):
+        record = _function("parquet:stored_record")(path)
+    return record
 
 
 def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:

@@ -30,7 +30,6 @@ def train_from_files(
     client: Client,
     name: str,
     files: SurveyFiles,
-    responses: Sequence[str],
     given: Mapping[str, Any],
     *,
     request_id: str | None = None,
@@ -39,7 +38,11 @@ def train_from_files(
     notice: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Outcome]:
     """With several responses, each model is called NAME-RESPONSE and none predicts another."""
-    first, *others = responses or [""]
+    named = given.get("response", "")
+    listed = named.split(",") if isinstance(named, str) else named
+    listed = listed if isinstance(listed, list) and listed else [named]
+    responses = [Settings.read({"response": name or None}).response.strip() for name in listed]
+    first, *others = responses
     surveys = read_surveys(files, Settings.read({**given, "response": first}), others)
     for text in surveys.notices:
         notice(text)

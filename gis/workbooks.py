@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from ..engine.errors import InputError
 from .delimited import from_lines
@@ -21,9 +21,12 @@ def open_workbook(path: Path, layer: str | None, flag: str) -> Iterator[Source]:
     ):
         try:
             with CalamineWorkbook.from_path(path) as book:
-                sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+                sheets = {
+                    name: book.get_sheet_by_name(name, load_merged_cells=False)
+                    for name in book.sheet_names
+                }
                 used = [name for name, sheet in sheets.items() if sheet.height]
-                rows = sheets[choose_layer(path, used, layer, flag)].to_python()
+                rows = sheets[choose_layer(path, used, layer, flag)].to_python(preserve_errors=True)
         except CalamineError as error:
             raise InputError(f"{path} cannot be read ({error}). Save it again as .xlsx.") from None
         csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
@@ -32,5 +35,7 @@ def open_workbook(path: Path, layer: str | None, flag: str) -> Iterator[Source]:
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, CellError):
+        return value.value
     # A workbook holds every number as a double, ids included.
     return int(value) if isinstance(value, float) and value.is_integer() else value

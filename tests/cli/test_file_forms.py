@@ -120,6 +120,7 @@ REFUSED = {
         "steep",
     ),
     "units row.csv": (lambda r: text([r[0], ["", "degC", "km", "deg", "", ""], *r[1:]]), "degC"),
+    "error cell.xlsx": (lambda r: workbook(with_cell(r, 5, "slope", "#DIV/0!")), "#DIV/0!"),
     "header only.csv": (lambda r: text(r[:1]), "no rows"),
     "empty.csv": (lambda r: "", "empty"),
     "workbook.csv": (workbook, "Save it as CSV UTF-8"),

@@ -134,13 +134,17 @@ def test_a_cycle_is_named(elver, tmp_path):
     below = attributes()["downstream"].to_numpy().copy()
     below[0] = 1000002
     circular = attributes().set_column(1, "downstream", [below])
-    result = fit(elver, tmp_path, visits(), circular, JOIN, "--topology segment,downstream", status=2)
+    result = fit(
+        elver, tmp_path, visits(), circular, JOIN, "--topology segment,downstream", status=2
+    )
     assert "1000001 -> 1000002 -> 1000001" in result.stderr
 
 
 def test_waikato_map_with_honest_cross_validation(elver, shared, tmp_path):
     data, rivers = shared / "data/waikato/surveys.csv", shared / "data/waikato/network.csv"
-    summary = elver.json("train eel", data, "--network", rivers, WAIKATO, "--topology child_s,parent_s")
+    summary = elver.json(
+        "train eel", data, "--network", rivers, WAIKATO, "--topology child_s,parent_s"
+    )
     assert summary["cv_by_id"]["auc"] == pytest.approx(0.81, abs=0.015)
     assert 0.65 < summary["cv"]["auc"] < summary["cv_by_id"]["auc"]
     output = tmp_path / "map.gpkg"
@@ -152,6 +156,8 @@ def test_waikato_map_with_honest_cross_validation(elver, shared, tmp_path):
 
 def test_waikato_links_are_found_without_topology(elver, shared):
     data, rivers = shared / "data/waikato/surveys.csv", shared / "data/waikato/network.csv"
-    summary = elver.json("train eel", data, "--network", rivers, "--response longfin --id nzsegment", QUICK)
+    summary = elver.json(
+        "train eel", data, "--network", rivers, "--response longfin --id nzsegment", QUICK
+    )
     assert not {"nzsegment", "child_s", "parent_s"} & set(summary["predictors"])
     assert {"upElev", "DamAffected", "fishmethod"} <= set(summary["predictors"])

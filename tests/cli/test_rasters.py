@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,6 +6,7 @@ from rasterio.transform import Affine
 
 from elver.gis import rasters
 from elver.gis.simulation import SUBSTRATES
+from elver.gis.tables import read_record
 
 from .running import PREDICTORS, QUICK, column, network, write
 
@@ -66,10 +65,15 @@ def test_cells_equal_the_same_rows_of_a_table(trained, files, tmp_path, monkeypa
     with rasterio.open(output) as scored:
         assert scored.descriptions == ("prediction", "outside", "missing", "mess")
         assert (scored.crs, scored.transform) == tuple(PLACE.values())
-        assert json.loads(scored.tags()["elver"])["models"][0]["version"] == 1
+        assert read_record(output)["models"][0]["version"] == 1
         cells = scored.read().reshape(4, -1)
     outside = [len(names.split(";")) if names else 0 for names in column(table, "outside")]
-    expected = [column(table, "prediction"), outside, column(table, "missing"), column(table, "mess")]
+    expected = [
+        column(table, "prediction"),
+        outside,
+        column(table, "missing"),
+        column(table, "mess"),
+    ]
     np.testing.assert_array_equal(cells[:, : len(network())], expected)
     assert np.isnan(cells[:, len(network()) :]).all()
 
@@ -89,7 +93,7 @@ def test_doubtful_rasters_are_refused(trained, tmp_path):
     assert "--classes substrate=" in trained.refusal("score fish", folder, "-o", output)
     assert ".tif" in trained.refusal("score fish", folder, "-o", tmp_path / "map.csv", CLASSES)
     assert "input" in trained.refusal("score fish", folder, "-o", folder / "forest.tif", CLASSES)
-    moved = PLACE["transform"] * Affine.translation(0.5, 0)
+    moved = Affine(100, 0, 1_700_050, 0, -100, 5_800_000)
     save(folder / "forest.tif", {"": grids()["forest"]}, transform=moved)
     assert "forest.tif differs" in trained.refusal("score fish", folder, "-o", output, CLASSES)
     assert not output.exists()
@@ -101,7 +105,9 @@ def test_doubtful_rasters_are_refused(trained, tmp_path):
 def test_a_missing_extra_is_named(trained, files, tmp_path, module, extra, flags):
     data = stack(tmp_path) if extra == "raster" else files / "network.parquet"
     absent = f"import sys; sys.modules[{module!r}] = None"
-    result = trained.process("score fish", data, "-o", tmp_path / "map.tif", flags, prelude=absent, status=1)
+    result = trained.process(
+        "score fish", data, "-o", tmp_path / "map.tif", flags, prelude=absent, status=1
+    )
     assert f'pip install ".[{extra}]"' in result.stderr and "Traceback" not in result.stderr
 
 

@@ -4,16 +4,15 @@ import shutil
 import subprocess
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
 import pytest
 
 from elver.client import connect
 from elver.gis import source
-from elver.gis.tables import read_table
+from elver.gis.tables import read_record, read_table
 
-from .running import PREDICTORS, QUICK, Elver, column, network, surveys, write
+from .running import PREDICTORS, QUICK, column, network, surveys, write
 
 ADDED = ["prediction", "outside", "missing"]
 
@@ -49,9 +48,7 @@ def test_each_format_in_and_out(trained, expected, tmp_path, ending):
 def test_output_records_the_version_and_scenario(trained, files, tmp_path, ending):
     output = tmp_path / f"map.{ending}"
     trained("score fish", files / "network.gpkg", "-o", output, "--set forest=1 --shift slope=2")
-    if ending == "geojson":
-        stored = json.dumps(json.loads(output.read_text())["elver"])
-    elif ending == "parquet":
+    if ending == "parquet":
         stored = pq.read_metadata(output).metadata[b"elver"]
     elif ending in ("gpkg", "fgb"):
         stored = pyogrio.read_info(output)["layer_metadata"]["elver"]
@@ -59,6 +56,7 @@ def test_output_records_the_version_and_scenario(trained, files, tmp_path, endin
         stored = (tmp_path / f"map.{ending}.json").read_text()
     record, checksum = json.loads(stored), trained.json("show fish")["checksum"]
     assert record["models"] == [{"name": "fish", "version": 1, "checksum": checksum}]
+    assert read_record(output) == record
     assert (record["set"], record["shift"]) == ({"forest": "1"}, {"slope": 2})
 
 
@@ -166,7 +164,11 @@ def test_other_layers_are_never_overwritten(trained, files, tmp_path):
     project = write(tmp_path / "project.gpkg", surveys(), "sites")
     scoring = "score fish", files / "network.gpkg", "-o", project
     assert "did not write" in trained.refusal(*scoring, "--output-layer Sites")
-    for flags in ("--output-layer now", "--output-layer now", "--output-layer warm --shift slope=1"):
+    for flags in (
+        "--output-layer now",
+        "--output-layer now",
+        "--output-layer warm --shift slope=1",
+    ):
         trained(*scoring, flags)
     assert {name for name, _ in pyogrio.list_layers(project)} == {"sites", "now", "warm"}
     assert len(read_table(project, "now")) == len(network())
@@ -254,7 +256,9 @@ def test_bad_flags_are_named(trained, files, tmp_path, flags, cause):
 def test_nhdplus_comes_back_identical(elver, shared, tmp_path, name):
     data, output = shared / "data/nhdplus" / name, tmp_path / name
     before = read_table(data)
-    predictors = [n for n in ("LENGTHKM", "Pathlength", "StreamCalc", "Slope") if n in before.schema.names]
+    predictors = [
+        n for n in ("LENGTHKM", "Pathlength", "StreamCalc", "Slope") if n in before.schema.names
+    ]
     values = np.array([before[n].to_numpy() for n in predictors], float)
     absent = np.isin(values, [-9999, -9998, -9]) | np.isnan(values)
     sites = before.select(predictors).filter(~absent.any(0)).replace_schema_metadata()
@@ -294,5 +298,7 @@ def test_mess_matches_dismo(elver, shared, tmp_path):
     run_r(script, tmp_path, data, cells, predictors)
     *each, least = np.loadtxt(tmp_path / "dismo.csv", delimiter=",", skiprows=1).T
     np.testing.assert_allclose(column(tmp_path / "out.csv", "mess"), least, atol=1e-9)
-    limiting = [predictors.split(",").index(n) for n in column(tmp_path / "out.csv", "mess_predictor")]
+    limiting = [
+        predictors.split(",").index(n) for n in column(tmp_path / "out.csv", "mess_predictor")
+    ]
     np.testing.assert_allclose(np.choose(limiting, each), least, atol=1e-9)

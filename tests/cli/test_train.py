@@ -22,7 +22,7 @@ def commands(group, path=()):
             yield " ".join((*path, name))
 
 
-@pytest.mark.parametrize("command", commands(main))
+@pytest.mark.parametrize("command", list(commands(main)))
 def test_help_has_an_example(elver, command):
     assert re.search(rf"Example:.*elver {command}", elver(command, "--help").stdout, re.DOTALL)
 
@@ -178,7 +178,7 @@ def test_too_few_rows_are_refused_with_values_that_work(elver, tmp_path):
 def test_presences_in_one_catchment_are_refused(elver, tmp_path):
     basin = np.where(surveys()["present"].to_numpy(), 0, np.arange(len(surveys())) % 4)
     data = write(tmp_path / "one.csv", surveys().append_column("basin", [basin]))
-    assert "basin" in elver.refusal("train fish", data, FIT, "--group basin --trees 20")
+    assert "one group" in elver.refusal("train fish", data, FIT, "--group basin --trees 20")
 
 
 def test_more_folds_than_catchments_gives_fewer_and_a_notice(elver, tmp_path):

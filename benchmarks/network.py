@@ -1,0 +1,112 @@
+"""Scores simulated national networks from Parquet to Parquet, with the `elver` command."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from elver.client import connect
+from elver.gis.simulation import simulate_network, simulate_surveys
+
+from .harness import Row, duration, medians
+
+SMALL, REGION, NATION = 1_000, 850_000, 8_500_000
+_PREDICTORS = ["temperature", "distance_to_sea", "slope", "forest", "substrate", "flow"]
+_PREDICTORS += ["noise_a", "noise_b", "length_km"]
+# The command, and then its own peak memory. A child's rusage would count its parent's as well.
+_MEASURED = """
+import atexit, sys
+from benchmarks.harness import resident_mb
+from elver.cli.main import main
+atexit.register(lambda: print(resident_mb(peak=True)))
+main()
+"""
+
+
+def write_network(path: Path, network: pa.Table, rows: int) -> None:
+    """Segments drawn from the simulated basin, and jittered so that no two are alike."""
+    random = np.random.default_rng(0)
+    schema = network.select(["segment", *_PREDICTORS]).schema.remove_metadata()
+    with pq.ParquetWriter(path, schema) as writer:
+        for start in range(0, rows, REGION):
+            count = min(REGION, rows - start)
+            drawn = network.select(_PREDICTORS).take(random.integers(len(network), size=count))
+            columns = [
+                pc.multiply(column, random.normal(1, 0.02, count))
+                if column.type == pa.float64()
+                else column
+                for column in drawn.columns
+            ]
+            writer.write_table(pa.table([np.arange(start, start + count), *columns], schema=schema))
+
+
+def copy_through_arrow(source: Path, target: Path) -> None:
+    with (
+        pq.ParquetFile(source) as file,
+        pq.ParquetWriter(target, file.schema_arrow, use_dictionary=["substrate"]) as writer,
+    ):
+        for batch in file.iter_batches():
+            writer.write_batch(batch)
+
+
+def run() -> Iterator[Row]:
+    network = simulate_network().drop_columns("geom")
+    surveys = simulate_surveys(network).join(network, "segment").sort_by("segment")
+    peaks: dict[int, float] = {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        registry, output = f"sqlite:///{folder}/elver.db", folder / "map.parquet"
+        with connect(registry) as client:
+            fit = {"trees": 1000, "tree_complexity": 5, "learning_rate": 0.005, "folds": 0}
+            client.train("fish", surveys, response="present", predictors=_PREDICTORS, **fit)
+
+        def score(rows: int) -> None:
+            words = ["score", "fish", folder / f"{rows}.parquet", "-o", output]
+            command = [sys.executable, "-c", _MEASURED, *words, "--registry", registry]
+            printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+            peaks[rows] = max(peaks.get(rows, 0), float(printed.split()[-1]))
+            assert pq.read_metadata(output).num_rows == rows
+            output.unlink()
+
+        for rows in (SMALL, REGION, NATION):
+            write_network(folder / f"{rows}.parquet", network, rows)
+        runs = {str(rows): functools.partial(score, rows) for rows in (SMALL, REGION, NATION)}
+        runs["copy"] = lambda: copy_through_arrow(folder / f"{NATION}.parquet", folder / "copy")
+        small, region, nation, copy = medians(runs, repeats=3).values()
+
+    rate, peak = NATION / nation, peaks[NATION]
+    yield Row(
+        f"Score {NATION:,} segments, Parquet to Parquet",
+        f"{duration(nation)}, {rate / 1e6:.2f} million rows/s",
+        f"only copying the file with pyarrow: {duration(copy)}",
+        f"{copy / nation:.2f}x",
+        "1 million rows/s",
+        rate >= 1e6,
+    )
+    against = f"{REGION:,} segments: "
+    yield Row(
+        "Its time against a tenth of the rows",
+        duration(nation),
+        against + duration(region),
+        f"{nation / region:.1f}x",
+        "about 10x or less",
+        nation <= 11 * region,
+    )
+    yield Row(
+        "Its peak memory",
+        f"{peak:.0f} MB",
+        against + f"{peaks[REGION]:.0f} MB",
+        f"{peak / peaks[REGION]:.2f}x",
+        "1 GB",
+        peak < 1000,
+    )
+    yield Row(
+        f"Score {SMALL:,} segments, with start-up", duration(small), "", "", "2 s", small <= 2
+    )

@@ -1,0 +1,137 @@
+"""Folders of Parquet files, in one process and on a real Dask cluster on loopback."""
+
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import distributed
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from elver.gis.tables import read_record, read_table
+
+from ..servers import eventually
+from .running import network
+
+FLAGS = "--shift temperature=1 --length length_km"
+
+
+def split(folder, parts):
+    """The substrate is in the folders' names and not in the files."""
+    table = network().drop_columns(["geom", "substrate"]).replace_schema_metadata()
+    for index, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
+        file = folder / f"substrate={('mud', 'sand')[index % 2]}" / f"part-{index}.parquet"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(table.take(rows), file)
+    return folder
+
+
+def written(folder):
+    return {file.name: file.stat().st_mtime_ns for file in folder.rglob("*.parquet")}
+
+
+def test_partitions_equal_one_file(trained, tmp_path):
+    data = split(tmp_path / "in", 4)
+    whole = trained.json("score fish", data, "-o", tmp_path / "whole.parquet", FLAGS)["models"][0]
+    parts = trained.json("score fish", data, "-o", tmp_path / "out", FLAGS)["models"][0]
+    expected = read_table(tmp_path / "whole.parquet")
+    assert read_table(tmp_path / "out").select(expected.column_names).equals(expected)
+    assert pq.read_table(tmp_path / "out").num_rows == len(network())
+    assert parts["rows"] == whole["rows"] and parts["km"] == pytest.approx(whole["km"])
+    assert read_record(tmp_path / "out")["shift"] == {"temperature": 1}
+
+
+def test_a_rerun_does_only_what_is_missing(trained, tmp_path):
+    data, output = split(tmp_path / "in", 4), tmp_path / "out"
+
+    def redone(ref, *flags):
+        before = written(output)
+        outcome = trained.json("score", ref, data, "-o", output, *flags)
+        assert outcome["models"][0]["rows"]["total"] == len(read_table(data))
+        return {name for name, time in written(output).items() if before.get(name) != time}
+
+    assert len(redone("fish")) == 4
+    assert redone("fish") == set()
+    (output / "substrate=mud/part-0.parquet").unlink()
+    changed = data / "substrate=sand/part-1.parquet"
+    pq.write_table(pq.ParquetFile(changed).read().slice(1), changed)
+    (data / "substrate=mud/part-2.parquet").unlink()
+    assert redone("fish") == {"part-0.parquet", "part-1.parquet"}
+    assert len(written(output)) == 3
+    assert len(redone("fish", "--set forest=1")) == len(redone("other")) == 3
+
+
+def test_a_failed_run_names_its_file_and_is_not_marked_finished(trained, tmp_path):
+    data, output = split(tmp_path / "in", 2), tmp_path / "out"
+    trained("score fish", data, "-o", output)
+    pq.write_table(network().select(["slope"]), data / "substrate=sand/part-9.parquet")
+    assert "part-9.parquet" in trained.refusal("score fish", data, "-o", output)
+    assert read_record(output) == {}
+
+
+def test_other_peoples_files_are_left_alone(trained, tmp_path):
+    data, theirs = split(tmp_path / "in", 2), split(tmp_path / "theirs", 3)
+    before = written(theirs)
+    assert "Choose another -o" in trained.refusal("score fish", data, "-o", theirs)
+    assert "would change the input" in trained.refusal("score fish", data, "-o", data / "scored")
+    assert written(theirs) == before
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler, and two workers that nothing restarts."""
+    address_file = str(tmp_path / "scheduler.json")
+    common = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    worker = "worker", "--no-nanny", "--nthreads", "1", "--local-directory", str(tmp_path)
+    with ExitStack() as stack:
+        processes = []
+        for role in (("scheduler", "--port", "0"), worker, worker):
+            command = [
+                sys.executable,
+                "-m",
+                "dask",
+                *role,
+                *common,
+                "--scheduler-file",
+                address_file,
+            ]
+            processes.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(processes[-1].wait)
+            stack.callback(processes[-1].kill)
+        client = stack.enter_context(distributed.Client(scheduler_file=address_file, timeout=120))
+        client.wait_for_workers(2, timeout=120)
+        yield client, processes[1:]
+
+
+def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path, cluster):
+    client, (victim, survivor) = cluster
+    data = split(tmp_path / "in", 40)
+    expected = trained.json("score fish,other", data, "-o", tmp_path / "alone", FLAGS)["models"]
+
+    def on_dask(name):
+        flags = f"{FLAGS} --dask {client.scheduler.address}"
+        assert (
+            trained.json("score fish,other", data, "-o", tmp_path / name, flags)["models"]
+            == expected
+        )
+        assert read_table(tmp_path / name).equals(read_table(tmp_path / "alone"))
+        assert not list((tmp_path / name).rglob(".*"))
+
+    on_dask("both")
+    loads = client.run(lambda: sys.modules["elver.gis.partitions"]._load.cache_info().misses)
+    assert list(loads.values()) == [2, 2]
+
+    # With the other worker paused, the run cannot end before the kill.
+    survivor.send_signal(signal.SIGSTOP)
+    with ThreadPoolExecutor(1) as background:
+        try:
+            run = background.submit(on_dask, "killed")
+            eventually(lambda: run.done() or any((tmp_path / "killed").glob("*/*.parquet")))
+            victim.kill()
+            assert not (tmp_path / "killed/_elver.json").exists()
+        finally:
+            survivor.send_signal(signal.SIGCONT)
+        run.result()
