@@ -1,5 +1,7 @@
 """The `elver` command: its subcommands, and the exit status of each kind of error."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -14,6 +16,13 @@ _MODULES = ("demo", "training", "scoring", "explaining", "versions", "retraining
 
 
 class _Elver(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Collecting garbage among the libraries' objects, as they load and again at exit, would be
+        # a third of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
