@@ -7,10 +7,11 @@ import numpy as np
 from .arrays import Array, Floats, Ints
 from .kernels import kernel
 from .sites import Sites
-from .threads import parallel_map
+from .threads import parallel_map, spans
 
 EXACT_ROWS = 5_000
-_BLOCK = 32_768
+_SAMPLE = 100_000  # rows that place the quantiles
+_BLOCK = 16_384
 
 
 class Bins(NamedTuple):
@@ -29,54 +30,66 @@ def bin_sites(sites: Sites, most_bins: int) -> Bins:
     most = EXACT_ROWS if len(sites) <= EXACT_ROWS else most_bins
     narrow = max(most, int(levels.max())) < 256
     codes = np.empty((len(levels), len(sites)), np.uint8 if narrow else np.uint16)
+    sample = sample_rows(len(sites), _SAMPLE)
 
-    def bin_one(index: int) -> tuple[Floats, Floats]:
+    def bin_one(index: int) -> Floats:
         values = sites.columns[index]
-        ends = (np.arange(float(levels[index])),) * 2 if levels[index] else _bin_ends(values, most)
-        padded = np.full(1 << len(ends[0]).bit_length(), np.nan)
-        padded[: len(ends[0])] = ends[0]
-        for first in range(0, len(values), _BLOCK):
-            part = slice(first, first + _BLOCK)
-            codes[index, part] = _search(np.array(values[part]), padded, len(ends[0]))
-        return np.append(ends[0], np.nan), np.append(ends[1], np.nan)
+        edges = np.arange(float(levels[index])) if levels[index] else _edges(values, sample, most)
+        padded = np.full(1 << len(edges).bit_length(), np.nan)
+        padded[: len(edges)] = edges
+        ends = np.array([np.append(edges, np.nan)] * 2)
+        for rows in spans(len(values), _BLOCK):
+            position = np.zeros(rows.stop - rows.start, np.uint32)
+            _find_bins(np.array(values[rows]), padded, position, ends)
+            codes[index, rows] = position
+        return ends
 
     indices = range(len(levels))
     ends = list(map(bin_one, indices)) if most == EXACT_ROWS else parallel_map(bin_one, indices)
-    lowest, highest = zip(*ends, strict=True)
-    starts = np.cumsum([0, *map(len, lowest)]).astype(np.int32)
-    return Bins(codes, starts, np.concatenate(lowest), np.concatenate(highest), levels)
+    starts = np.cumsum([0, *(own.shape[1] for own in ends)]).astype(np.int32)
+    lowest, highest = np.concatenate(ends, axis=1)
+    return Bins(codes, starts, lowest, highest, levels)
 
 
-def _bin_ends(values: Floats, most: int) -> tuple[Floats, Floats]:
+def sample_rows(count: int, most: int) -> Array | slice:
+    """All rows, or always the same `most` of them."""
+    if count <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def _known_in_order(values: Floats) -> Floats:
     ordered = np.sort(values)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    return ordered[: np.searchsorted(ordered, np.nan)]
+
+
+def _edges(values: Floats, sample: Array | slice, most: int) -> Floats:
+    """The value at which each bin begins."""
+    ordered = _known_in_order(values[sample])
+    if not isinstance(sample, slice) and np.count_nonzero(np.diff(ordered)) < most:
+        ordered = _known_in_order(values)  # each value may get a bin, so none must be missed
     if not len(ordered):
-        return np.zeros(1), np.zeros(1)
-    changes = ordered[1:] != ordered[:-1]
-    if np.count_nonzero(changes) < most:
-        firsts = np.append(0, np.flatnonzero(changes) + 1)
-    else:
-        # A value common enough to span quantiles gets a bin to itself, and frees the rest.
+        return np.zeros(1)
+    firsts = np.append(0, np.flatnonzero(np.diff(ordered)) + 1)
+    if len(firsts) > most:
+        # A value common enough to span quantiles gets a bin to itself.
         marks = ordered[np.arange(most) * len(ordered) // most]
-        repeated = marks[1:][marks[1:] == marks[:-1]]
-        after = np.searchsorted(ordered, repeated, "right")
+        after = np.searchsorted(ordered, marks[1:][marks[1:] == marks[:-1]], "right")
         firsts = np.union1d(np.searchsorted(ordered, marks), after[after < len(ordered)])
-    return ordered[firsts], ordered[np.append(firsts[1:], len(ordered)) - 1]
-
-
-def _search(values: Floats, lowest: Floats, count: int) -> Array:
-    position = np.zeros(len(values), np.uint32)
-    _find_bins(values, lowest, count, position)
-    return position
+    return ordered[firsts]
 
 
 @kernel
-def _find_bins(values: Floats, lowest: Floats, count: int, position: Array) -> None:
-    step = len(lowest) // 2
+def _find_bins(values: Floats, edges: Floats, position: Array, ends: Floats) -> None:
+    """Search all rows at once, with no branch to mispredict, and widen each bin's ends."""
+    step, lowest, highest = len(edges) // 2, ends[0], ends[1]
     while step:
-        probes = lowest[step:]
+        probes = edges[step:]
         for row in range(len(values)):
             position[row] += np.uint32(step) * (values[row] >= probes[position[row]])
         step //= 2
     for row in range(len(values)):
-        position[row] = position[row] if values[row] == values[row] else count
+        value, at = values[row], position[row]
+        lowest[at] = value if value < lowest[at] else lowest[at]
+        highest[at] = value if value > highest[at] else highest[at]
+        position[row] = at if value == value else len(lowest) - 1

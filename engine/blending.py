@@ -42,7 +42,7 @@ def _weigh(sites: Sites, held_out: Floats, combine: str) -> Floats:
     """Zero for a member that does no better than a constant."""
     deviances = np.array([sites.deviance(member) for member in held_out])
     skill = np.maximum(sites.null_deviance() - deviances, 0)
-    weights = skill if combine == "skill" else np.sign(skill)
+    weights: Floats = skill if combine == "skill" else np.sign(skill)
     if not weights.any():
         return weights
     weights = weights / weights.sum()
@@ -56,7 +56,8 @@ def _stack(sites: Sites, held_out: Floats, weights: Floats) -> Floats:
         return sites.deviance(np.average(held_out, axis=0, weights=trial))
 
     def slopes(at: Floats) -> Floats:
-        return np.array([loss(at + nudge) for nudge in 1e-6 * np.eye(len(at))]) - loss(at)
+        here = loss(at)
+        return np.array([loss(at + nudge) - here for nudge in 1e-6 * np.eye(len(at))])
 
     step, best, slope = 1.0, loss(weights), slopes(weights)
     for _ in range(_STACKING_STEPS):

@@ -125,7 +125,8 @@ def holds_words(column: Column, nodata: tuple[str, ...] = ()) -> bool:
         return False
     codes, labels = column
     counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
-    numbers, words = [], []
+    numbers: list[int] = []
+    words: list[int] = []
     for label, count in zip(labels, counts.tolist(), strict=True):
         if count and canonical_label(label) not in ("", *nodata, *SENTINEL_LABELS):
             numeric = read_number(label) is not None or _LOOKS_NUMERIC.fullmatch(label.strip())

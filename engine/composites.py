@@ -16,7 +16,7 @@ def _check_parts(parts: tuple[Scorer, ...], level_counts: Ints) -> None:
 
 
 def ballots(means: Floats) -> Floats:
-    return (1 + np.sign(means - 0.5)) / 2
+    return np.asarray((1 + np.sign(means - 0.5)) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Constant(Scorer):
     value: float  # on the link scale
 
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
-        return np.full(matrix.shape[1], self.value) + offset
+        return np.full(matrix.shape[1], self.value + offset)
 
     def check(self, level_counts: Ints) -> None:
         require(math.isfinite(self.value), "its constant is not finite")

@@ -12,7 +12,7 @@ _EDGE = 1e-12
 
 
 def _expit(link: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-link, 700)))
+    return np.asarray(1 / (1 + np.exp(np.minimum(-link, 700))))
 
 
 def _logit(mean: Floats) -> Floats:
@@ -37,7 +37,9 @@ def _poisson_deviance(y: Floats, mean: Floats) -> Floats:
 
 
 def _log_odds(y: Floats, weight: Floats, offset: Floats) -> float:
-    link = float(_logit(np.average(y, weights=weight)) - np.average(offset, weights=weight))
+    link = float(
+        _logit(np.asarray(np.average(y, weights=weight))) - np.average(offset, weights=weight)
+    )
     for _ in range(100 if offset.any() else 0):
         mean = _expit(link + offset)
         step = np.sum(weight * (y - mean)) / max(np.sum(weight * mean * (1 - mean)), _EDGE)
@@ -52,7 +54,7 @@ def _half_log_odds(y: Floats, weight: Floats, offset: Floats) -> float:
         np.sum(weight * y * np.exp(-offset)),
         np.sum(weight * (1 - y) * np.exp(offset)),
     )
-    return float(_log(present) - _log(absent)) / 2
+    return float(np.log(max(present, _EDGE) / max(absent, _EDGE))) / 2
 
 
 def _log_rate(y: Floats, weight: Floats, offset: Floats) -> float:

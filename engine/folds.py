@@ -38,11 +38,11 @@ def make_folds(sites: Sites, wanted: int, seed: int) -> Folds | None:
     if sites.groups is not None:
         group = np.unique(sites.groups, return_inverse=True)[1]
     sizes, presences = np.bincount(group), np.bincount(group, present).astype(np.int64)
-    counts = {"presences" if stratified else "sites": np.count_nonzero(presences)}
+    counts = {"presences" if stratified else "sites": int(np.count_nonzero(presences))}
     if sites.family.binary:
-        counts["absences"] = np.count_nonzero(sizes - presences)
+        counts["absences"] = int(np.count_nonzero(sizes - presences))
     scarce = min(counts, key=counts.__getitem__)
-    count = int(min(wanted, counts[scarce]))
+    count = min(wanted, counts[scarce])
     if count < 2:
         where = "one row" if sites.groups is None else "one group"
         raise InputError(

@@ -65,7 +65,13 @@ def kernel(function: Function) -> Function:
 
 def subkernel(function: Function) -> Function:
     """Compile a function that only kernels call. With no Python wrapper it compiles sooner."""
-    return _compile(function, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+    compiled: Any = _compile(function, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+    # Left to itself, numba compiles a function anew for each constant that it is called with.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: resolve(
+        tuple(map(numba.types.unliteral, args)), kws
+    )
+    return cast(Function, compiled)
 
 
 def is_cold() -> bool:

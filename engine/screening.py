@@ -92,13 +92,12 @@ def name_outside(outside: Array, names: list[str]) -> Text:
     """Each row's flagged predictors, joined by semicolons."""
     codes = np.zeros(outside.shape[1], np.int32)
     rows = np.flatnonzero(outside.any(axis=0))
-    flagged = outside[:, rows].T
-    # Comparing whole rows is far slower, and only needed past 64 predictors.
-    patterns, inverse = np.unique(
-        flagged, return_inverse=True, axis=0 if len(outside) > 1 else None
-    )
-    codes[rows] = inverse.ravel() + 1
-    words = patterns.reshape(-1, len(outside)).tolist()
+    # One item a row. Opaque bytes compare far more slowly, and are only needed past 63 predictors.
+    item = np.dtype(np.int64 if len(outside) == 1 else f"V{8 * len(outside)}")
+    flagged = outside[:, rows].T.flatten().view(item)
+    patterns = np.unique(flagged)
+    codes[rows] = np.searchsorted(patterns, flagged) + 1
+    words = patterns.view(np.int64).reshape(-1, len(outside)).tolist()
     labels = [
         ";".join(name for bit, name in enumerate(names) if pattern[bit >> 6] >> (bit & 63) & 1)
         for pattern in words

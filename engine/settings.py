@@ -203,6 +203,9 @@ class Settings:
         "Predictors a forest tries at each split. Default: the square root, or a third.",
         kinds=("forest",),
     )
+    random_cuts: bool = _setting(
+        _switch, "", "Try one random cut of each predictor: extra trees.", False, kinds=("forest",)
+    )
     prune: float | None = _setting(
         _cost,
         "X",
@@ -264,7 +267,7 @@ class Settings:
         return self.with_(**{**unused, **changes, "kind": kind})
 
     def member(self, own: Mapping[str, Any]) -> Self:
-        changes = {"combine": None, **own}
+        changes: dict[str, Any] = {"combine": None, **own}
         return self.as_kind(changes.pop("kind", "brt"), **changes)
 
     def own_settings(self) -> dict[str, Any]:

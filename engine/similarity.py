@@ -3,19 +3,20 @@
 import numpy as np
 
 from .arrays import Floats, Ints
+from .binning import sample_rows
 from .sites import Sites
 
 _MOST_REFERENCE_VALUES = 20_000
 
 
 def reference_values(sites: Sites) -> tuple[Floats, ...]:
-    """Each numeric predictor's training values in order, thinned evenly on a large table."""
-    references = []
-    for column, levels in zip(sites.columns, sites.schema.level_counts, strict=True):
-        values = np.sort(column[:0] if levels else column)
-        count = int(np.searchsorted(values, np.nan))
-        kept = np.linspace(0, count - 1, min(count, _MOST_REFERENCE_VALUES))
-        references.append(values[np.rint(kept).astype(np.int64)])
+    """Each numeric predictor's training values in order: of a large table, a sample."""
+    references, rows = [], sample_rows(len(sites), _MOST_REFERENCE_VALUES)
+    for column, variable in zip(sites.columns, sites.schema.predictors, strict=True):
+        values = np.sort(column[:0] if variable.levels else column[rows])
+        values = values[~np.isnan(values)]
+        values[:1], values[-1:] = variable.low, variable.high
+        references.append(values)
     return tuple(references)
 
 

@@ -32,7 +32,12 @@ _MAGIC = b"ELVERMDL"
 _HEADER = struct.Struct("<8sIQQ")
 _DIGEST_SIZE = 32
 _MOST_BYTES = 2 * limits.MAX_MODEL_NODES * NODE.itemsize
-_DTYPES = {"f8": np.dtype("<f8"), "i4": np.dtype("<i4"), "u1": np.dtype("u1"), "node": NODE}
+_DTYPES: dict[str, np.dtype[Any]] = {
+    "f8": np.dtype("<f8"),
+    "i4": np.dtype("<i4"),
+    "u1": np.dtype("u1"),
+    "node": NODE,
+}
 _RECORDS = {cls.__name__: cls for cls in (Model, Schema, Variable, Trees)} | Scorer.by_name
 
 

@@ -137,7 +137,7 @@ def retraining_settings(summary: Json) -> Json:
     used, asked = summary["settings"], summary["requested"]
     dropped = summary.get("simplification", {}).get("dropped", [])
     columns = {key: used.get(key) for key in ("family", "id", "categorical")}
-    return asked | columns | {"predictors": used["predictors"] + dropped, "exclude": None}
+    return {**asked, **columns, "predictors": used["predictors"] + dropped, "exclude": None}
 
 
 def fold_scorers(model: Model, table: Table) -> tuple[Prepared, Folds, list[Scorer]]:

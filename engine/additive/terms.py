@@ -35,11 +35,12 @@ class Additive(Scorer):
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         total = np.full(matrix.shape[1], self.constant)
         add_terms(*self.place(matrix), self.coefficients, total)
-        return total + offset
+        total += offset
+        return total
 
     def check(self, level_counts: Ints) -> None:
         arrays = (self.starts, self.knots, self.coefficients)
-        kinds = [(array.dtype, array.ndim) for array in arrays]
+        kinds: object = [(array.dtype, array.ndim) for array in arrays]
         require(kinds == [(np.int32, 1), (np.float64, 1), (np.float64, 1)], "wrong array types")
         sizes = np.diff(self.starts.astype(np.int64))
         require(len(sizes) == len(level_counts) and (sizes > 1).all(), "a term is empty")

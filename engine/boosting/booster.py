@@ -94,7 +94,7 @@ class Booster:
             int(np.random.default_rng([recipe.seed, stream]).integers(2**62)),
             count_bits,
             unit,
-            np.cumsum([0, *per_block], dtype=np.int64),
+            np.append(0, np.cumsum(per_block)),
         )
 
     def mean(self, rows: Array | slice = slice(None)) -> Floats:

@@ -136,7 +136,7 @@ def grow(
     problem: Problem, rows: Rows, team: Team, scratch: Scratch, grown: Grown, tree: int, unit: float
 ) -> int:
     """Gives the number of splits made. `unit` is what a stored residual of 1 stands for."""
-    leaves, nodes, root = scratch.leaves, grown.nodes[tree], np.int64(0)
+    leaves, nodes, root = scratch.leaves, grown.nodes[tree], 0
     rows.leaf[:] = 0
     histogram, end = scratch.histograms[0], 2 * problem.bin_starts[1]
     build_histogram(problem, rows, team, root, histogram)

@@ -65,7 +65,7 @@ def build_histogram(problem: Problem, rows: Rows, team: Team, leaf: int, histogr
         _add_rows(problem.by_row.view(np.uint16), starts, rows, chosen, histogram)
     else:
         _add_rows(problem.by_row, starts, rows, chosen, histogram)
-    combine(team, histogram, np.bool_(False))
+    combine(team, histogram, False)
     # Running sums subtract as well as plain ones do, and leave the search with independent steps.
     for predictor in range(len(starts) - 1):
         sums = histogram[2 * starts[predictor] : 2 * starts[predictor + 1]]

@@ -50,7 +50,7 @@ def set_residuals(problem: Problem, rows: Rows, team: Team, scratch: Scratch) ->
             )
             bits = max(bits, np.float64(abs(size) if weight[row] else 0.0).view(np.int64))  # type: ignore[assignment]
         scratch.leaf_sums[0] = bits
-        combine(team, scratch.leaf_sums[:1], np.bool_(True))
+        combine(team, scratch.leaf_sums[:1], True)
         largest = max(float(np.int64(scratch.leaf_sums[0]).view(np.float64)), 1e-150)
     # Stored weights sum to under 2**62, so weighted residuals do too.
     scale = 1 / largest
@@ -105,7 +105,7 @@ def set_leaf_values(
     scale = problem.weight_unit / (1 << problem.count_bits) / unit
     if loss != GAUSSIAN and loss != LAPLACE:
         _sum_curvatures(problem, rows, scale, curvatures)
-        combine(team, curvatures, np.bool_(False))
+        combine(team, curvatures, False)
     if loss == POISSON:
         extremes[:] = -(2**63 - 1)
         for row in range(len(rows.y)):
@@ -115,7 +115,7 @@ def set_leaf_values(
                     max(extremes[at], bits),
                     max(extremes[at + 1], -bits),
                 )
-        combine(team, extremes, np.bool_(True))
+        combine(team, extremes, True)
     for index in range(count):
         leaf, value = scratch.leaves[index], 0.0
         if leaf["weight"] == 0:

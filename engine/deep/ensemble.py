@@ -115,5 +115,6 @@ def _task(sites: Sites, settings: Settings, stream: int, resample: bool) -> Task
         min(map(len, pools)) if resample else 0,
         settings.min_node_size or 1,
         settings.split_predictors or len(sites.columns),
+        settings.random_cuts,
         int(np.random.default_rng([settings.seed, stream]).integers(2**62)),
     )

@@ -6,7 +6,7 @@ from ..arrays import Array, Floats, Ints
 from ..intrinsics import random_bits
 from ..kernels import kernel, subkernel
 from ..trees.nodes import LEAF, NUMERIC
-from .search import Task, Work, best_prefix, order_by_mean, tally
+from .search import Task, Work, best_prefix, order_by_mean, random_prefix, tally
 
 _ABOVE_ALL = float(np.finfo(np.float64).max)
 
@@ -40,7 +40,7 @@ def _choose_split(
 ) -> tuple[float, int, int, int, bool]:
     """The gain, the predictor, its occupied bins, how many go left, and whether missing does."""
     gain, best, bins, taken, missing_left = 0.0, LEAF, 0, 0, False
-    order, found, zero = work.order, work.found, np.int64(0)
+    order, found = work.order, work.found
     for tried in range(len(order)):
         if tried >= task.split_predictors and best != LEAF:
             break
@@ -53,14 +53,17 @@ def _choose_split(
             found[count - 1, 0] == task.bin_starts[predictor + 1] - task.bin_starts[predictor] - 1
         )
         present = found[: count - gaps]
-        if task.level_counts[predictor]:
+        fewest, most = 1, count - 1
+        if task.random_cuts and len(present) > 1:
+            fewest = most = random_prefix(task, present, predictor, ~(counter + tried) << 10)
+        elif task.level_counts[predictor]:
             order_by_mean(present)
-        gain, first = best_prefix(task, found[: count - 1], zero, zero, total, weight, gain)
+        gain, first = best_prefix(task, found[:most], fewest, 0, 0, total, weight, gain)
         second = 0
         if gaps:
-            missing = found[count - 1]
+            missing, others = found[count - 1], present[:-1][:most]
             gain, second = best_prefix(
-                task, present[:-1], missing[1], missing[2], total, weight, gain
+                task, others, fewest, missing[1], missing[2], total, weight, gain
             )
         if first or second:
             best, bins, taken, missing_left = predictor, count, second or first, second > 0
@@ -112,11 +115,11 @@ def _grow(
     gains: Floats,
     in_bag: Array,
 ) -> tuple[int, int]:
-    counter, zero = task.seed + (tree << 40), np.int64(0)
+    counter = task.seed + (tree << 40)
     count, total, weight = _draw_sample(task, work, counter, in_bag)
     for predictor in range(len(work.order)):
         work.order[predictor] = predictor
-    _push(work.stack, zero, zero, zero, count, total, weight)
+    _push(work.stack, 0, 0, 0, count, total, weight)
     size = waiting = 1
     while waiting:
         waiting -= 1
@@ -162,7 +165,9 @@ def _grow(
         else:
             below = task.highest[first_bin + best[taken - 1, 0]]
             above = task.lowest[first_bin + best[taken, 0]]
-            node["cut"] = (below + above) / 2 if (below + above) / 2 > below else above
+            anywhere = below + (above - below) * random_bits(~stream) / 2**32
+            cut = anywhere if task.random_cuts else (below + above) / 2
+            node["cut"] = cut if below < cut <= above else above
         middle = _partition(task.codes[predictor], work, start, end)
         _push(work.stack, waiting, size + 1, middle, end, total - left, weight - left_weight)
         _push(work.stack, waiting + 1, size, start, middle, left, left_weight)
@@ -182,7 +187,7 @@ def grow_trees(
     in_bag: Array,
 ) -> int:
     """Gives the number of level sets used."""
-    used_sets = np.int64(0)
+    used_sets = 0
     for tree in range(len(starts) - 1):
         room = nodes[starts[tree] :]
         size, used_sets = _grow(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
-from ..intrinsics import add_pair, lowest_bit
+from ..intrinsics import add_pair, lowest_bit, random_bits
 from ..kernels import subkernel
 
 _TIE = 1 + 1e-11
@@ -34,6 +34,7 @@ class Task(NamedTuple):
     draws: int
     min_node_size: int
     split_predictors: int
+    random_cuts: bool
     seed: int
 
 
@@ -85,25 +86,52 @@ def tally(task: Task, work: Work, predictor: int, start: int, end: int) -> int:
 
 
 @subkernel
+def _swap(found: Array, one: int, other: int) -> None:
+    for part in range(3):
+        found[one, part], found[other, part] = found[other, part], found[one, part]
+
+
+@subkernel
 def order_by_mean(found: Array) -> None:
     for index in range(1, len(found)):
         place = index
         while (
             place and found[place - 1, 1] / found[place - 1, 2] > found[place, 1] / found[place, 2]
         ):
-            for part in range(3):
-                found[place, part], found[place - 1, part] = (
-                    found[place - 1, part],
-                    found[place, part],
-                )
+            _swap(found, place, place - 1)
             place -= 1
 
 
 @subkernel
+def random_prefix(task: Task, found: Array, predictor: int, counter: int) -> int:
+    """How many bins lie below a cut drawn evenly from their range, or are in a random level set."""
+    if task.level_counts[predictor]:
+        for index in range(1, len(found)):
+            _swap(found, index, random_bits(counter + index) * (index + 1) >> 32)
+        return 1 + (random_bits(counter) * (len(found) - 1) >> 32)
+    lowest = task.lowest[task.bin_starts[predictor] :]
+    low, high = lowest[found[0, 0]], lowest[found[-1, 0]]
+    cut, below = low + (high - low) * random_bits(counter) / 2**32, 1
+    for index in range(1, len(found) - 1):
+        below += lowest[found[index, 0]] < cut
+    return below
+
+
+@subkernel
 def best_prefix(
-    task: Task, found: Array, left: int, left_weight: int, total: int, weight: int, to_beat: float
+    task: Task,
+    found: Array,
+    fewest: int,
+    left: int,
+    left_weight: int,
+    total: int,
+    weight: int,
+    to_beat: float,
 ) -> tuple[float, int]:
-    """The best gain from adding the first bins to a left side, and how many; 0 if none is better."""
+    """The best gain from adding `fewest` or more bins to a left side, and how many that takes.
+
+    It takes 0 if no number of them does better than `to_beat`.
+    """
     mask, taken = (1 << task.count_bits) - 1, 0
     most = (weight & mask) - task.min_node_size
     bar = to_beat * _TIE
@@ -112,7 +140,10 @@ def best_prefix(
         lean = float(left) * float(weight) - float(total) * float(left_weight)
         gain = lean * lean / (float(left_weight) * float(weight - left_weight))
         better = (
-            (gain > bar) & (left_weight & mask >= task.min_node_size) & (left_weight & mask <= most)
+            (gain > bar)
+            & (index + 1 >= fewest)
+            & (left_weight & mask >= task.min_node_size)
+            & (left_weight & mask <= most)
         )
         bar, taken = (gain * _TIE, index + 1) if better else (bar, taken)
     return (bar / _TIE if taken else to_beat), taken

@@ -9,12 +9,27 @@ from ..settings import Settings
 from ..sites import Sites
 from . import average
 
+# Up to here one learning rate is slow enough and quick enough, which saves searching for one.
+_SURVEY_SIZED = 2_000
+
+
+def _recipe(sites: Sites, settings: Settings) -> Settings:
+    """Four members that err in different ways: stepped, bagged, randomised and smooth."""
+    boosted = {"learning_rate": 0.01} if sites.evidence() <= _SURVEY_SIZED else {}
+    members = (
+        {"kind": "brt", **boosted},
+        {"kind": "forest"},
+        {"kind": "forest", "random_cuts": True},
+        {"kind": "gam"},
+    )
+    return settings.as_kind("average", members=members)
+
 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
-    average.check(sites, settings.as_kind("average"), folds)
+    average.check(sites, _recipe(sites, settings), folds)
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
-    learned = average.learn(sites, settings.as_kind("average"), folds, progress)
+    learned = average.learn(sites, _recipe(sites, settings), folds, progress)
     details = learned.details | {"recipe": list(learned.settings.members or ())}
     return dataclasses.replace(learned, settings=settings, details=details)

@@ -55,7 +55,7 @@ class Trees:
 
     def check(self, level_counts: Ints) -> None:
         nodes, starts, sets = self.nodes, self.starts, self.level_sets
-        types = (nodes.dtype, starts.dtype, sets.dtype, nodes.ndim, starts.ndim, sets.ndim)
+        types: object = (nodes.dtype, starts.dtype, sets.dtype, nodes.ndim, starts.ndim, sets.ndim)
         require(types == (NODE, np.int32, np.uint8, 1, 1, 2), "its arrays have the wrong types")
         sizes = np.diff(starts.astype(np.int64))
         whole = len(sizes) and starts[0] == 0 and starts[-1] == len(nodes) and (sizes > 0).all()
