@@ -1,0 +1,29 @@
+"""Run benchmarks by name, or the usual ones, and print one table: python -m benchmarks [NAME...]"""
+
+import importlib
+import platform
+import re
+import sys
+from pathlib import Path
+
+from elver.engine.threads import thread_count
+
+from .harness import HEADER
+
+USUAL = ("eel", "large", "forest", "scaling", "serving", "network", "maps", "startup")
+LONG = ("species", "coverage", "soak")
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - {*USUAL, *LONG}:
+        sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(USUAL + LONG)}.")
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    name = processor[1] if processor else platform.machine()
+    print(f"{name}, {thread_count()} threads, Python {platform.python_version()}\n\n{HEADER}")
+    for name in names or USUAL:
+        for row in importlib.import_module(f"benchmarks.{name}").run():
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
