@@ -78,10 +78,11 @@ class Inference:
 
     @rpc("predict", "predict")
     def ModelInfer(self, request: Any, caller: Caller) -> Any:
-        started = perf_counter()
         loaded = self._cache.get(_ref(request.model_name, request.model_version))
+        started = perf_counter()
         scale = request.parameters["scale"].string_param
-        output = Scorer(loaded, pb.PredictRequest(scale=scale)).score_message(_table(request))
+        scorer = Scorer(loaded, pb.PredictRequest(scale=scale))
+        output = scorer.score_message(_table(request), caller)
         wanted = list(dict.fromkeys(asked.name for asked in request.outputs)) or list(output)
         if unknown := [name for name in wanted if name not in output]:
             raise InputError(f"There is no output {unknown[0]!r:.80}, only {', '.join(output)}.")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Rows times the model's inputs, in one message. `set` lets a small message ask for much work.
 MAX_BATCH_CELLS = 16_000_000
+_ROWS_BETWEEN_CHECKS = 1 << 16
 
 # Called with the RPC's name, the model's name, the output and the seconds that it took.
 Observer = Callable[[str, str, Table, float], None]
@@ -32,6 +33,7 @@ class Scorer:
 
     def __init__(self, loaded: Loaded, request: pb.PredictRequest) -> None:
         self.version = loaded.version
+        self.packed = request.packed
         self._model = loaded.model
         self._options = _predict_options(request)
         self._row = request.first_row
@@ -41,15 +43,21 @@ class Scorer:
         self._row += tables.row_count(output)
         return output
 
-    def score_message(self, table: Table) -> Table:
-        """For a caller who shares this process's memory with others."""
-        inputs = max(1, len(self._model.inputs))
-        if tables.row_count(table) * inputs > MAX_BATCH_CELLS:
+    def score_message(self, table: Table, caller: Caller) -> Table:
+        """For a caller who shares this process's memory and cores with others."""
+        rows, inputs = tables.row_count(table), len(self._model.inputs)
+        if rows * inputs > MAX_BATCH_CELLS:
             raise too_large(
                 f"{self.version.name} scores up to {MAX_BATCH_CELLS // inputs:,} rows a message. "
                 "Send smaller batches through PredictStream."
             )
-        return self.score(table)
+        if rows <= _ROWS_BETWEEN_CHECKS:
+            return self.score(table)
+        parts = []
+        for start in range(0, rows, _ROWS_BETWEEN_CHECKS):
+            caller.check()
+            parts.append(self.score(tables.take(table, slice(start, start + _ROWS_BETWEEN_CHECKS))))
+        return tables.concatenate(parts)
 
 
 class Predictions:
@@ -66,8 +74,7 @@ class Predictions:
 
     @rpc("predict", "predict")
     def Predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
-        started = perf_counter()
-        return self._answer("Predict", self.scorer(request), request, request.packed, started)
+        return self._answer("Predict", self.scorer(request), request, caller)
 
     @rpc("predict", "stream")
     def PredictStream(
@@ -81,7 +88,7 @@ class Predictions:
                     "A stream keeps the model and options of its first message. "
                     "Open another stream to change them."
                 )
-            yield self._answer("PredictStream", scorer, request, first.packed, perf_counter())
+            yield self._answer("PredictStream", scorer, request, caller)
 
     @rpc("predict", "analysis")
     def Evaluate(self, requests: Iterator[pb.EvaluateRequest], caller: Caller) -> pb.Report:
@@ -105,12 +112,13 @@ class Predictions:
         return _report(loaded, explain(loaded.model, table, plain(request.request)))
 
     def _answer(
-        self, name: str, scorer: Scorer, request: pb.PredictRequest, packed: bool, started: float
+        self, name: str, scorer: Scorer, request: pb.PredictRequest, caller: Caller
     ) -> pb.PredictResponse:
-        output = scorer.score_message(datasets.decode(request.columns))
+        started = perf_counter()
+        output = scorer.score_message(datasets.decode(request.columns), caller)
         version = scorer.version
         response = pb.PredictResponse(name=version.name, version=version.version)
-        tables.encode(output, response.columns, packed)
+        tables.encode(output, response.columns, scorer.packed)
         self._observe(name, version.name, output, perf_counter() - started)
         return response
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Self
 
 from ..engine.arrays import Progress
+from ..engine.kernels import is_cold
 from ..engine.model import Model
 from ..engine.settings import Settings
 from ..engine.storage import dumps, loads
@@ -33,7 +34,7 @@ class _Lease:
 
     def __init__(self, registry: Registry, job: Job, seconds: float, show: Progress | None) -> None:
         self._registry, self._job, self._seconds, self._show = registry, job, seconds, show
-        self._latest = ("Starting", 0.0)
+        self._latest = ("Compiling the engine, only once" if is_cold() else "Starting", 0.0)
         self._lost = False
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._renew, name="lease", daemon=True)

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from urllib.parse import urlencode
 
+import pytest
 import yaml
 
 from elver.cli.main import main
@@ -70,7 +72,12 @@ def test_prometheus_answers_every_dashboard_query(served, tmp_path):
 
 
 def test_compose_is_valid_private_and_has_no_default_password():
-    command = [program("docker"), "compose", "--env-file", os.devnull, "config", "--format", "json"]
+    compose = (
+        [found] if (found := shutil.which("docker-compose")) else [program("docker"), "compose"]
+    )
+    if run(*compose, "version").returncode:
+        pytest.skip("Docker Compose is not installed")
+    command = [*compose, "--env-file", os.devnull, "config", "--format", "json"]
     passwords = {"POSTGRES_PASSWORD": "one", "GRAFANA_PASSWORD": "two"}
     bare = {key: value for key, value in os.environ.items() if key not in passwords}
     for absent in passwords:

@@ -13,8 +13,14 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from elver.client import Unavailable, connect
 from elver.engine import warmup
 from elver.proto import elver_pb2 as pb
+from elver.proto import tables
 from elver.proto.elver_pb2_grpc import ElverStub
 from elver.proto.generate import HERE
+from elver.registry.registry import Registry
+from elver.service.cache import ModelCache
+from elver.service.calls import Caller
+from elver.service.core import Core
+from elver.service.errors import Refusal
 from tests.engine.tables import simulated
 from tests.servers import PATIENCE, eventually, free_port, program
 
@@ -22,6 +28,7 @@ from .helpers import (
     QUICK,
     ROW,
     SURVEYS,
+    assert_same,
     fails,
     in_process,
     predict_request,
@@ -163,6 +170,16 @@ def test_overload_is_refused_while_the_rest_answers_and_a_deadline_frees_its_pla
         assert stall(0.2).code().name == "DEADLINE_EXCEEDED"
         eventually(works)
     over.set()
+
+
+def test_a_large_message_is_scored_only_while_its_caller_waits(local, sqlite):
+    registry, large = Registry(sqlite), simulated(150_000)
+    request = with_table(pb.PredictRequest(model="eel", packed=True), large)
+    predict = Core(registry, ModelCache(registry, 1 << 30)).predictions.Predict
+    reply = predict(request, Caller("patient"))
+    assert_same(tables.decode(reply.columns), local.predict("eel", large).columns)
+    with pytest.raises(Refusal, match="timed out"):
+        predict(request, Caller("hasty", iter([True, False]).__next__))
 
 
 def test_a_job_outlives_the_deadline_of_its_wait(sqlite):

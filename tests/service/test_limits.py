@@ -60,7 +60,7 @@ def test_too_many_columns(stub, columns):
 def test_too_many_levels(stub):
     classes = as_text(f"class {i % (limits.MAX_LEVELS + 1)}" for i in range(9000))
     with fails("INVALID_INPUT", "1,024"):
-        stub.Train(training({"cover": classes, "y": np.arange(9000.0) % 2}))
+        stub.Train(training({"cover": classes, "y": np.arange(9000.0) % 2}, categorical="cover"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,216 @@
+"""Predict over loopback, against an empty gRPC call and MLServer with LightGBM.
+
+MLServer needs an environment of its own, with `mlserver` and `mlserver-lightgbm`; put its
+`mlserver` on PATH.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import grpc
+import numpy as np
+import pandas as pd
+
+from elver.client import Client, to_columns
+from elver.engine.storage import loads
+from elver.proto import elver_pb2 as pb
+from elver.proto import inference, tables
+from elver.proto.elver_pb2_grpc import ElverStub
+from elver.service.config import ServerConfig
+from tests.servers import Served, eventually, free_port
+
+from .harness import Row, duration, installed, medians, shared, versus
+
+Call = Callable[[], object]
+
+EEL = {"response": "Angaus", "tree_complexity": 5, "learning_rate": 0.005, "trees": 1050}
+STREAM_ROWS = 2_400_000
+
+EMPTY_SERVER = """
+import concurrent.futures, sys, grpc
+server = grpc.server(concurrent.futures.ThreadPoolExecutor(8))
+methods = {"Call": grpc.unary_unary_rpc_method_handler(lambda request, context: b"")}
+server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Empty", methods)])
+server.add_insecure_port(sys.argv[1])
+server.start()
+server.wait_for_termination()
+"""
+
+
+def run() -> Iterator[Row]:
+    surveys = pd.read_csv(shared() / "data/anguilla/train.csv").drop(columns="Site")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server = stack.enter_context(Served(folder, None, "--nice", ServerConfig.nice))
+        client = stack.enter_context(server.connect())
+        client.train("eel", surveys, folds=0, **EEL)
+        stub = ElverStub(stack.enter_context(grpc.insecure_channel(server.address)))
+        predictors = surveys.drop(columns="Angaus")
+        yield from _latencies(client, stub, surveys, folder)
+        yield _stream(client, predictors)
+        yield _while_training(client, _predict(stub, predictors[:1]), surveys)
+
+
+def _latencies(
+    client: Client, stub: ElverStub, surveys: pd.DataFrame, folder: Path
+) -> Iterator[Row]:
+    """Each call starts from a built message and ends with the reply parsed."""
+    predictors = surveys.drop(columns="Angaus")
+    one = to_columns(predictors[:1])
+    with _empty_call() as empty, ExitStack() as stack:
+        calls = {"elver": _predict(stub, predictors[:1]), "empty": empty}
+        calls["client"] = lambda: client.predict("eel", one)
+        bulk = {"elver": _predict(stub, predictors)}
+        peer = "MLServer"
+        if shutil.which("mlserver") and installed("lightgbm"):
+            peer += " " + subprocess.check_output(["mlserver", "--version"], text=True).split()[-1]
+            # It is judged by the better of one thread and all.
+            for threads in {1, len(os.sched_getaffinity(0))}:
+                infer = stack.enter_context(_mlserver(folder / str(threads), surveys, threads))
+                calls[f"mlserver {threads}"], bulk[f"mlserver {threads}"] = infer(1), infer(1000)
+        single, thousand = _median_calls(calls, 200), _median_calls(bulk, 10)
+
+    def best_peer(seconds: dict[str, float]) -> float | None:
+        return min((s for name, s in seconds.items() if name.startswith("mlserver")), default=None)
+
+    ours, floor = single["elver"], single["empty"]
+    yield _at_most("`Predict`, one row", ours, "empty gRPC call", floor, 1.3)
+    yield versus("`Predict`, one row", ours, f"{peer} with LightGBM", best_peer(single), 1)
+    yield Row("`Predict`, one row, from arrays to arrays in Python", duration(single["client"]))
+    work = "`Predict`, 1,000 rows"
+    yield versus(work, thousand["elver"], f"{peer} with LightGBM", best_peer(thousand), 20)
+
+
+def _stream(client: Client, predictors: pd.DataFrame) -> Row:
+    table = distinct_rows(predictors, STREAM_ROWS)
+    model = loads(client.model_bytes("eel"))
+    runs = {"engine": lambda: model.predict(table), "stream": lambda: client.predict("eel", table)}
+    assert np.array_equal(runs["engine"]()["prediction"], runs["stream"]().values)
+    seconds = medians(runs)
+    ours, engine = (STREAM_ROWS / seconds[name] / 1e6 for name in ("stream", "engine"))
+    work, ratio = f"`PredictStream`, {STREAM_ROWS:,} rows", ours / engine
+    peer = f"the engine alone: {engine:.2f} M rows/s"
+    return Row(work, f"{ours:.2f} M rows/s", peer, f"{ratio:.2f}x", "0.5x", ratio >= 0.5)
+
+
+def _while_training(client: Client, predict: Call, surveys: pd.DataFrame) -> Row:
+    idle, busy = [], []
+    for _ in range(3):
+        idle += _times(predict, 2000)
+        job = client.submit("busy", surveys, bootstrap=1000, **EEL)
+        eventually(lambda: client.job(job.id).progress > 0)  # noqa: B023
+        busy += _times(predict, 2000)
+        assert client.cancel(job.id).state == "cancelled", "the training ended too soon"
+        time.sleep(1.5)
+    ours, calm = (float(np.percentile(times, 99)) for times in (busy, idle))
+    return _at_most("`Predict` while training, 99th percentile", ours, "idle", calm, 3)
+
+
+def distinct_rows(predictors: pd.DataFrame, rows: int) -> tables.Table:
+    """Each column is drawn on its own from the surveys' values, so rows do not repeat."""
+    random, table = np.random.default_rng(0), {}
+    for name, column in to_columns(predictors).items():
+        table |= tables.take({name: column}, random.integers(len(predictors), size=rows))
+    return table
+
+
+def _predict(stub: ElverStub, rows: pd.DataFrame) -> Call:
+    request = pb.PredictRequest(model="eel", packed=True)
+    tables.encode(to_columns(rows), request.columns)
+    return lambda: stub.Predict(request)
+
+
+def _times(call: Call, count: int) -> list[float]:
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def _median_calls(calls: dict[str, Call], run_length: int) -> dict[str, float]:
+    """They take turns, in runs, after one run each to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(16):
+        for name, call in calls.items():
+            times[name] += _times(call, run_length)
+    return {name: float(np.median(found[run_length:])) for name, found in times.items()}
+
+
+def _at_most(work: str, ours: float, peer: str, theirs: float, times: float) -> Row:
+    ratio, target = ours / theirs, f"at most {times:g}x as long"
+    peer = f"{peer}: {duration(theirs)}"
+    return Row(work, duration(ours), peer, f"{ratio:.2f}x as long", target, ratio <= times)
+
+
+@contextmanager
+def _channel_to(command: list[Any], address: str, **popen: Any) -> Iterator[grpc.Channel]:
+    with subprocess.Popen(command, **popen) as process, grpc.insecure_channel(address) as channel:
+        try:
+            grpc.channel_ready_future(channel).result(120)
+            yield channel
+        finally:
+            process.kill()
+
+
+@contextmanager
+def _empty_call() -> Iterator[Call]:
+    address = f"127.0.0.1:{free_port()}"
+    with _channel_to([sys.executable, "-c", EMPTY_SERVER, address], address) as channel:
+        call = channel.unary_unary("/Empty/Call")
+        yield lambda: call(b"")
+
+
+@contextmanager
+def _mlserver(folder: Path, surveys: pd.DataFrame, threads: int) -> Iterator[Callable[[int], Call]]:
+    """At its fastest: no worker processes, access log or metrics."""
+    import lightgbm
+
+    predictors = surveys.drop(columns="Angaus")
+    matrix = predictors.assign(Method=pd.factorize(predictors.Method)[0]).to_numpy(float)
+    like_ours = {"objective": "binary", "num_leaves": 6, "learning_rate": 0.005, "verbose": -1}
+    like_ours |= {"bagging_fraction": 0.5, "bagging_freq": 1, "min_data_in_leaf": 10}
+    classes = [predictors.columns.get_loc("Method")]
+    data = lightgbm.Dataset(matrix, surveys.Angaus, categorical_feature=classes)
+    folder.mkdir()
+    lightgbm.train(like_ours, data, EEL["trees"]).save_model(folder / "model.bst")
+    port = free_port()
+    files = {
+        "settings.json": {"host": "127.0.0.1", "grpc_port": port, "http_port": free_port()}
+        | {"parallel_workers": 0, "debug": False, "metrics_endpoint": None},
+        "model-settings.json": {"name": "eel", "implementation": "mlserver_lightgbm.LightGBMModel"}
+        | {"parameters": {"uri": "model.bst"}},
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": folder}
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+    command, address = ["mlserver", "start", folder], f"127.0.0.1:{port}"
+    with _channel_to(command, address, env=environment, **quiet) as channel:
+        call = channel.unary_unary(
+            "/inference.GRPCInferenceService/ModelInfer",
+            lambda request: request.SerializeToString(),
+            inference.message("ModelInferResponse").FromString,
+        )
+
+        def infer(rows: int) -> Call:
+            tensor = {"name": "x", "datatype": "FP64", "shape": matrix[:rows].shape}
+            raw = [matrix[:rows].tobytes()]
+            request = inference.message(
+                "ModelInferRequest", model_name="eel", inputs=[tensor], raw_input_contents=raw
+            )
+            eventually(lambda: call.future(request).code() == grpc.StatusCode.OK)
+            return lambda: call(request)
+
+        yield infer
