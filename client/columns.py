@@ -88,7 +88,9 @@ def _through_arrow(values: Any) -> Column | None:
     spelt = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_temporal)
     if not textual and not any(test(kind) for test in spelt):
         return None
-    text = pa.chunked_array([values.cast(pa.large_string())]).combine_chunks().dictionary_encode()
+    text = values.cast(pa.large_string()).dictionary_encode()
+    if isinstance(text, pa.ChunkedArray):
+        text = text.combine_chunks()
     return text.indices.fill_null(-1).to_numpy(), text.dictionary.to_pylist()
 
 

@@ -75,6 +75,8 @@ def test_every_kind_of_table_gives_the_same_columns(data):
         ([datetime.date(2026, 3, 1)], ["2026-03-01"]),
         ((np.array([1, -1]), ["a", "b"]), ["b", None]),
         ((1.0, 2.0), [1, 2]),
+        (pa.chunked_array([["b", None], [], ["a", "b"]], pa.string()), ["b", None, "a", "b"]),
+        (pa.chunked_array([], pa.string()), []),
     ],
 )
 def test_values_arrive_exactly(values, expected):
