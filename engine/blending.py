@@ -50,7 +50,7 @@ def _weigh(sites: Sites, held_out: Floats, combine: str) -> Floats:
 
 
 def _stack(sites: Sites, held_out: Floats, weights: Floats) -> Floats:
-    """The weights, none negative and summing to one, of least deviance: by exponentiated gradient."""
+    """The shares of least deviance, found by exponentiated gradient."""
 
     def loss(trial: Floats) -> float:
         return sites.deviance(np.average(held_out, axis=0, weights=trial))

@@ -74,7 +74,8 @@ def subkernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def is_cold() -> bool:
-    """Whether fitting has yet to be compiled, which is worth telling a user who will wait."""
-    folder = _cache_folder(_ENGINE / "boosting" / "loop.py")
-    return folder is None or not any(folder.rglob("*.boost-*.nbc"))
+def is_cold(training: bool = True) -> bool:
+    """Whether a long compilation is ahead, which is worth telling a user who will wait."""
+    source, name = ("boosting/loop.py", "boost") if training else ("screening.py", "screen")
+    folder = _cache_folder(_ENGINE / source)
+    return folder is None or not any(folder.rglob(f"*.{name}-*.nbc"))

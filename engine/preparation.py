@@ -63,6 +63,8 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     if weightless := int((used & (weight == 0)).sum()):
         notes["notices"].append(f"{weightless} rows have a weight of 0 and were left out.")
         used &= weight > 0
+        if not used.any():
+            raise InputError(f"Every weight in {settings.weight!r} is zero. Check --weight.")
     offset_variable, offset = _read_role(table, settings.offset, settings, used, 0.0)
     family = FAMILIES[choose_family(y[used], settings)]
     check_response(np.where(used, y, np.nan), family, settings)

@@ -246,7 +246,7 @@ class Settings:
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
-        """Settings from flags, keywords, JSON or TOML. Raises InputError naming the one at fault."""
+        """Settings from flags, keywords, JSON or TOML. An InputError names the one at fault."""
         keyed = {str(key).replace("-", "_"): value for key, value in given.items()}
         read = {key: _read(key, value) for key, value in keyed.items() if value is not None}
         settings = cls(**{key: value for key, value in read.items() if value not in ((), {})})

@@ -133,7 +133,7 @@ def _cv_notices(prepared: Prepared, folds: Folds, held_out: Floats) -> list[str]
 
 
 def retraining_settings(summary: Json) -> Json:
-    """What was asked for, on the same columns read the same way. What was chosen is chosen again."""
+    """What was asked for, on the same columns read the same way. Choices are made again."""
     used, asked = summary["settings"], summary["requested"]
     dropped = summary.get("simplification", {}).get("dropped", [])
     columns = {key: used.get(key) for key in ("family", "id", "categorical")}

@@ -6,6 +6,7 @@ number of threads.
 """
 
 import dataclasses
+import itertools
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, 
     levels = sites.schema.level_counts
     knots = [term_knots(x, count, linear) for x, count in zip(sites.columns, levels, strict=True)]
     starts = np.cumsum([0, *(len(own) + 1 for own in knots)]).astype(np.int32)
-    size, blocks = int(starts[-1]), [slice(a, b) for a, b in zip(starts, starts[1:], strict=False)]
+    size, blocks = int(starts[-1]), [slice(a, b) for a, b in itertools.pairwise(starts)]
     joined = np.concatenate([np.append(own, np.nan) for own in knots])
     model = Additive(sites.family.name, 0.0, starts, joined, np.zeros(size), linear)
     index, share = model.place(sites.matrix())
