@@ -10,7 +10,7 @@ from elver.engine.threads import thread_count
 
 from .harness import HEADER
 
-USUAL = ("eel", "large", "forest", "scaling", "serving", "network", "maps", "startup")
+USUAL = ("eel", "large", "forest", "scaling", "serving", "network", "maps", "startup", "vectors")
 LONG = ("species", "coverage", "soak")
 
 

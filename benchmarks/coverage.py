@@ -37,5 +37,6 @@ def run() -> Iterator[Row]:
             answer = model.predict(segments, PredictOptions(set={"method": "electric"}))
             held.append(np.mean((answer["lower"] <= truth) & (truth <= answer["upper"])))
             widths.append(np.mean(answer["upper"] - answer["lower"]))
-        figure = f"{np.mean(held):.0%} ({min(held):.0%} to {max(held):.0%}), mean width {np.mean(widths):.2f}"
+        spread = f"{min(held):.0%} to {max(held):.0%}"
+        figure = f"{np.mean(held):.0%} ({spread}), mean width {np.mean(widths):.2f}"
         yield Row(f"`{kind}`: segments whose truth is within the 90% bounds", figure)

@@ -12,7 +12,8 @@ _EDGE = 1e-12
 
 
 def _expit(link: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(np.minimum(-link, 700))))
+    odds = np.exp(np.minimum(link, 700))
+    return np.asarray(odds / (1 + odds))
 
 
 def _logit(mean: Floats) -> Floats:

@@ -14,10 +14,11 @@ from .schema import UNSEEN_LEVEL, Schema, Variable, bind
 from .scorer import Scorer
 from .screening import Screen, name_outside, screen
 from .similarity import similarity
-from .threads import parallel_map, spans
+from .threads import free_threads, parallel_map, spans
 
 EXTRAS = ("presence", "mess", "contributions")
 _ROWS_AT_ONCE = 16_384
+_FEWEST_ROWS_FOR_A_THREAD = 2_048
 
 
 @dataclass(frozen=True)
@@ -65,36 +66,25 @@ class Model:
         """`first_row` is how many rows came before this batch, so that errors name the right one."""
         columns, offset, shifts = self._read(table, options, first_row)
         count = row_count(table.values())
-        outside = np.zeros((len(columns) // 64 + 1, count), np.int64)
-
-        def predict_part(rows: slice) -> tuple[dict[str, Array], bool]:
-            whole = count <= _ROWS_AT_ONCE
-            matrix = np.array(columns if whole else [column[rows] for column in columns])
-            missing = np.zeros(matrix.shape[1])
-            flags = outside if whole else outside[:, rows].copy()
-            flagged = screen(matrix, *self._screen, shifts, missing, flags)
-            if flagged:
-                outside[:, rows] = flags
-            part = self._score(matrix, 0.0 if offset is None else offset[rows], options)
-            return part | {"missing": missing}, flagged
-
-        if count <= _ROWS_AT_ONCE:
-            joined, flagged = predict_part(slice(None))
+        if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:
+            joined, flagged = self._predict_part(columns, offset, shifts, options)
         else:
-            parts, flags = zip(
-                *parallel_map(predict_part, spans(count, _ROWS_AT_ONCE)), strict=True
-            )
-            joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+            def predict_part(rows: slice) -> tuple[dict[str, Array], bool]:
+                own = None if offset is None else offset[rows]
+                return self._predict_part(
+                    [column[rows] for column in columns], own, shifts, options
+                )
+
+            size = min(max(-(-count // free_threads()), _FEWEST_ROWS_FOR_A_THREAD), _ROWS_AT_ONCE)
+            parts, flags = zip(*parallel_map(predict_part, spans(count, size)), strict=True)
+            joined = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
             flagged = any(flags)
+        answer: dict[str, Column] = dict(joined)
         names = self.schema.names
-        answer: dict[str, Column] = {
-            "prediction": joined["prediction"],
-            "outside": name_outside(outside, names)
-            if flagged
-            else (np.zeros(count, np.int32), [""]),
-            "missing": joined["missing"],
-            **joined,
-        }
+        answer["outside"] = (
+            name_outside(joined["outside"], names) if flagged else (np.zeros(count, np.int32), [""])
+        )
         if "mess_predictor" in joined:
             answer["mess_predictor"] = (joined["mess_predictor"], names)
         return answer
@@ -108,7 +98,10 @@ class Model:
             count = row_count(table.values())
             fixed = {self._input(name, "--set"): value for name, value in options.set.items()}
             table = {**table, **{v.name: _constant(v, value, count) for v, value in fixed.items()}}
-        found = [table[name] for name in bind(schema.inputs, table)]
+        try:
+            found = [table[name] for name in schema.inputs]
+        except KeyError:
+            found = [table[name] for name in bind(schema.inputs, table)]
         columns = [
             v.raw(column, first_row) for v, column in zip(schema.predictors, found, strict=False)
         ]
@@ -135,13 +128,24 @@ class Model:
                 return variable
         raise InputError(f"{flag} names {name!r:.80}, but the model uses {quoted(self.inputs)}.")
 
-    def _score(
-        self, matrix: Floats, offset: Floats | float, options: PredictOptions
-    ) -> dict[str, Array]:
+    def _predict_part(
+        self, columns: list[Floats], offsets: Floats | None, shifts: Floats, options: PredictOptions
+    ) -> tuple[dict[str, Array], bool]:
+        """The answer with `outside` still as bits, and whether any of those is set."""
+        matrix = np.concatenate(columns).reshape(len(columns), -1)
+        missing = np.zeros(matrix.shape[1])
+        outside = np.zeros((len(columns) // 64 + 1, len(missing)), np.int64)
+        flagged = screen(matrix, *self._screen, shifts, missing, outside)
+        offset = 0.0 if offsets is None else offsets
+
         def scored(scorer: Scorer) -> Floats:
             return (scorer.link if options.scale == "link" else scorer.mean)(matrix, offset)
 
-        answer: dict[str, Array] = {"prediction": scored(self.scorer)}
+        answer: dict[str, Array] = {
+            "prediction": scored(self.scorer),
+            "outside": outside,
+            "missing": missing,
+        }
         if self.replicates:
             tail = (100 - self.summary["settings"]["interval"]) / 2
             refits = np.stack([scored(replicate) for replicate in self.replicates], axis=1)
@@ -157,7 +161,7 @@ class Model:
             from .explain.shapley import contribution_columns  # explaining builds on this module
 
             answer |= contribution_columns(self, matrix, offset)
-        return answer
+        return answer, flagged
 
     def threshold(self, rule: str | float | None = None) -> float:
         """A stored threshold by name, or a number as it is."""

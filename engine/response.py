@@ -56,7 +56,8 @@ def check_response(y: Floats, family: Family, settings: Settings) -> None:
     if np.nanmin(y) == np.nanmax(y):
         raise InputError(
             f"{settings.response!r} is {np.nanmin(y):g} in every row, so there is nothing to "
-            "learn: it has one class or value. Presence records need absences or background points beside them."
+            "learn from its one class or value. "
+            "Presence records need absences or background points beside them."
         )
     if settings.balance and not family.binary:
         raise InputError("--balance is for a response of 0 and 1. Leave it out.")

@@ -8,6 +8,7 @@ from .settings import Settings
 from .training import train
 from .trees.nodes import LEAF, NODE, Trees
 from .trees.scorers import BoostedTrees
+from .trees.walking import walk_sum
 
 
 def warm(training: bool) -> None:
@@ -24,3 +25,4 @@ def warm(training: bool) -> None:
     )
     model.predict(table)
     model.predict({"x": values[:1]})
+    walk_sum(trees, values[None])

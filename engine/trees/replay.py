@@ -4,7 +4,7 @@ Each predictor becomes a byte a row: its rank among the model's cuts. A split is
 selects on a byte array of leaf ids.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _MOST_LEAVES = 256
 _MOST_BYTE_COLUMNS = 4096
 _BLOCK = 2048
 _STRIDE = 256  # rows are padded to this, so that no vector loop has a scalar tail
+_FEW_ROWS = 20  # below this, padding costs more than vectors save
 _PAIRS = 4  # pairs of trees added in one pass over the rows
 
 _SPLIT = np.dtype(
@@ -27,6 +28,7 @@ _SPLIT = np.dtype(
 
 
 class Plan(NamedTuple):
+    columns: int  # of bytes
     cuts: Floats  # each numeric predictor's, sorted, and padded with NaN to a power of two
     ranked: Ints  # for each: predictor, start and end in `cuts`, first byte column, their number
     level_sets: Array
@@ -62,6 +64,7 @@ def plan_replay(trees: Trees) -> Plan | None:
     if columns + len(sets) > _MOST_BYTE_COLUMNS:
         return None
     plan = Plan(
+        columns + len(sets),
         np.concatenate(cuts),
         np.array(ranked, np.int32).reshape(-1, 5),
         np.ascontiguousarray(sets[:, 1:], np.uint8),
@@ -99,14 +102,17 @@ def _number_leaves(nodes: Array, starts: Ints, plan: Plan, ids: Array) -> None:
 
 def replay_sum(plan: Plan, matrix: Floats) -> Floats:
     rows = matrix.shape[1]
-    padded = -(-rows // _STRIDE) * _STRIDE
-    columns = int(plan.ranked[:, 4].sum()) + len(plan.set_predictors)
-    total = np.zeros(padded)
+    padded = rows if rows < _FEW_ROWS else -(-rows // _STRIDE) * _STRIDE
+    ranks, total = np.zeros((plan.columns, min(padded, _BLOCK)), np.uint8), np.zeros(padded)
+    position = np.empty(ranks.shape[1], np.uint32)
+    if rows < _FEW_ROWS:
+        _replay_singly(plan, matrix, ranks, position, total)
+        return total
     _replay(
         plan,
         matrix,
-        np.zeros((columns, min(padded, _BLOCK)), np.uint8),
-        np.empty(_BLOCK, np.uint32),
+        ranks,
+        position,
         np.zeros((2 * _PAIRS, _BLOCK), np.uint8),
         np.zeros((_PAIRS, _MOST_LEAVES)),
         total,
@@ -143,6 +149,14 @@ def _rank(plan: Plan, matrix: Floats, first: int, ranks: Array, position: Array)
 
 
 @subkernel
+def _follow(split: Any, rank: Any, leaf: Any) -> Any:
+    """Written as arithmetic, since a branch on it could not be predicted."""
+    child = split["parent"] ^ (split["parent"] ^ split["right"]) & -(rank > split["rank"])
+    child ^= (split["right"] ^ split["missing"]) & -(rank == _MISSING)
+    return np.uint8(leaf ^ (leaf ^ child) & -(leaf == split["parent"]))
+
+
+@subkernel
 def _find_leaves(plan: Plan, tree: int, ranks: Array, leaf: Array) -> None:
     leaf[:] = 0
     for index in range(plan.split_starts[tree], plan.split_starts[tree + 1]):
@@ -153,6 +167,23 @@ def _find_leaves(plan: Plan, tree: int, ranks: Array, leaf: Array) -> None:
             child = right if rank[row] > cut else parent
             child = missing if rank[row] == _MISSING else child
             leaf[row] = child if leaf[row] == parent else leaf[row]
+
+
+@kernel
+def _replay_singly(
+    plan: Plan, matrix: Floats, ranks: Array, position: Array, total: Floats
+) -> None:
+    """A row at a time. The plan is a twentieth the size of the nodes, so it stays in the cache."""
+    _rank(plan, matrix, 0, ranks, position)
+    for row in range(len(total)):
+        own, value, pair = ranks[:, row], 0.0, 0.0
+        for tree in range(len(plan.split_starts) - 1):
+            leaf = np.uint8(0)
+            for split in plan.splits[plan.split_starts[tree] : plan.split_starts[tree + 1]]:
+                leaf = _follow(split, own[split["column"]], leaf)
+            pair += plan.values[np.uint32(plan.value_starts[tree] + leaf)]
+            value, pair = (value + pair, 0.0) if tree % 2 else (value, pair)
+        total[row] = value + pair
 
 
 @subkernel

@@ -12,8 +12,6 @@ from .nodes import Trees
 from .replay import Plan, plan_replay, replay_sum
 from .walking import walk_sum
 
-_FEWEST_ROWS_TO_REPLAY = 16
-
 
 @dataclass(frozen=True, eq=False)
 class TreeScorer(Scorer):
@@ -24,8 +22,8 @@ class TreeScorer(Scorer):
         return plan_replay(self.trees)
 
     def total(self, matrix: Floats) -> Floats:
-        """The sum of the trees' values. Both kernels give the same bits."""
-        if matrix.shape[1] >= _FEWEST_ROWS_TO_REPLAY and self._plan is not None:
+        """The sum of the trees' values. All the kernels give the same bits."""
+        if self._plan is not None:
             return replay_sum(self._plan, matrix)
         return walk_sum(self.trees, matrix)
 

@@ -1,4 +1,4 @@
-"""Scoring by walking down from the root: for small batches and deep trees."""
+"""Scoring by walking down from the root: for deep trees."""
 
 import numpy as np
 

@@ -18,7 +18,7 @@ def matrix_of(table):
 
 
 @given(st.integers(0, 1000), st.integers(1, 21), st.sampled_from([1, 2, 5, 7, 8, 30, None]))
-def test_both_kernels_give_the_same_bits_as_each_other_and_the_twins_values(seed, count, splits):
+def test_the_kernels_give_the_same_bits_as_each_other_and_the_twins_values(seed, count, splits):
     settings = {"tree_complexity": splits} if splits else {"kind": "forest"}
     model = fit(simulated(150, seed), folds=0, trees=count, min_node_size=2, **settings)
     trees, matrix = model.scorer.trees, matrix_of(simulated(50, seed + 1))
@@ -28,6 +28,8 @@ def test_both_kernels_give_the_same_bits_as_each_other_and_the_twins_values(seed
     values = twins.walk(trees, matrix)
     assert np.array_equal(walk_each(trees, matrix), values)
     assert np.array_equal(replay_sum(plan_replay(trees), matrix), walk_sum(trees, matrix))
+    few = matrix[:, -7:].copy()
+    assert np.array_equal(replay_sum(plan_replay(trees), few), walk_sum(trees, matrix)[-7:])
     np.testing.assert_allclose(walk_sum(trees, matrix), values.sum(axis=0), atol=1e-12)
 
 

@@ -1,0 +1,38 @@
+"""Whether the hot loops compile to vector instructions on this processor."""
+
+import os
+import pkgutil
+import re
+import tempfile
+from collections.abc import Iterator
+
+from .harness import Row
+from .simulated import in_new_process
+
+# Each kernel, and the operation that its loop is made of, as LLVM writes it for a vector.
+HOT = {
+    "trees.replay:_find_leaves": r"select <\d+ x i1> .*<(\d+) x i8>",
+    "screening:screen": r"fadd <(\d+) x double>",
+    "boosting.grower:_route": r"icmp eq <(\d+) x i8>",
+    "boosting.histograms:_add_rows": r"add <(\d+) x i64>",
+    "boosting.histograms:subtract": r"sub <(\d+) x i64>",
+    "boosting.splitting:_peak": r"fdiv <(\d+) x double>",
+    "boosting.losses:set_residuals": r"fdiv <(\d+) x double>",
+    "boosting.losses:_sum_curvatures": r"fdiv <(\d+) x double>",
+}
+
+
+def lanes(cache: str) -> dict[str, int]:
+    os.environ["ELVER_CACHE"] = cache  # code from the cache cannot be inspected
+    pkgutil.resolve_name("elver.engine.warmup:warm")(training=True)
+    found = {}
+    for name, pattern in HOT.items():
+        code = "".join(pkgutil.resolve_name(f"elver.engine.{name}").inspect_llvm().values())
+        found[name] = max(map(int, re.findall(pattern, code)), default=1)
+    return found
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        for name, count in in_new_process(lanes, cache).items():
+            yield Row(f"Vector lanes in `{name}`", str(count), target="over 1", met=count > 1)
