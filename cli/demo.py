@@ -33,22 +33,21 @@ def demo(context: click.Context, folder: Path) -> None:
     scored, picture, page = folder / "map.gpkg", folder / "map.png", folder / "report.html"
     surveys, network = write_demo_files(folder, to_follow=[scored, picture, page])
     announce_compilation(None)
-    config = ServerConfig(registry=f"sqlite:///{folder / 'elver.db'}", port=0, metrics_port=None)
-    with Server(config) as server:
+    registry = f"sqlite:///{folder / 'elver.db'}"
+    with Server(ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)) as server:
+        address = f"grpc://{server.address}"  # without TLS, whatever the environment says
 
         def run(command: click.Command, *words: str | Path) -> None:
-            given = ["demo", *map(str, words), "--server", server.address]
+            given = ["demo", *map(str, words), "--server", address]
             notice(f"\n$ elver {command.name} {shlex.join(given)}")
             with command.make_context(command.name, given, context) as own:
-                # The user's token and certificate are for their own server.
-                own.params.update(token=None, ca_file=None)
                 command.invoke(own)
 
         run(train, surveys, "--network", network, *_TRAIN.split())
         run(score, network, "-o", scored, *_SCORE.split())
         notice("\nDrawing the map and the report.")
         save_map(scored, picture, width="flow")
-        with connect(server.address) as client:
+        with connect(address) as client:
             write_report(client, "demo", page, scored=scored, width="flow")
     click.echo(f"\nMap:    {picture} (for a GIS: {scored})\nReport: {page}")
 

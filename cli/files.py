@@ -42,10 +42,10 @@ def survey_options(topology: bool) -> Callable[[Command], Command]:
     return add
 
 
-def announce_compilation(client: "Client") -> None:
-    """Only where the engine runs in this process; a server has compiled before it answers."""
-    if client.is_embedded:
+def announce_compilation(client: "Client | None", training: bool = True) -> None:
+    """Unless `client` has a server, which compiled before it began to answer."""
+    if client is None or client.is_embedded:
         from ..engine.kernels import is_cold
 
-        if is_cold():
+        if is_cold(training):
             notice("Compiling the engine for this machine. It takes up to a minute, and only once.")

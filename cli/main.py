@@ -12,7 +12,16 @@ import click
 from .options import example, exit_status, notice
 
 # Each has a list COMMANDS, and imports what is slow to load inside its functions.
-_MODULES = ("demo", "training", "scoring", "explaining", "versions", "retraining", "jobs", "serving")
+_MODULES = (
+    "demo",
+    "training",
+    "scoring",
+    "explaining",
+    "versions",
+    "retraining",
+    "jobs",
+    "serving",
+)
 
 
 class _Elver(click.Group):

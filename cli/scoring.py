@@ -62,7 +62,7 @@ def score(client: "Client", ref: str, set_: dict[str, str], as_json: bool, **fla
     extras = tuple(name for name in ("presence", "mess", "contributions") if flags.pop(name))
     own = {name: flags.pop(name) for name in ScoreFiles.__dataclass_fields__}
     options = ScoreOptions(set=set_, extras=extras, **flags)
-    announce_compilation(client)
+    announce_compilation(client, training=False)
     with progress_bar() as progress:
         outcome = score_file(client, ref.split(","), ScoreFiles(**own), options, progress)
     for text in outcome["notices"]:
@@ -95,7 +95,7 @@ def evaluate(
     surveys = read_for_model(SurveyFiles(**files), version.summary, response=response, id=id_)
     for text in surveys.notices:
         notice(text)
-    announce_compilation(client)
+    announce_compilation(client, training=False)
     scores = client.evaluate(version.ref, surveys.table, response=response, set=set_)
     scores = {"name": version.name, "version": version.version, **scores}
     print_json(scores) if as_json else click.echo(describe_evaluation(scores))

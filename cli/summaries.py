@@ -15,6 +15,7 @@ Json = Mapping[str, Any]
 
 _WIDTH = 100
 _BAR = 30
+_LEVELS = 20
 _SCORES = {
     "deviance": "deviance",
     "deviance_explained": "explained",
@@ -33,6 +34,11 @@ _SHOWN_SETTINGS = (
     "offset",
     "seed",
 )
+_RECORD_COLUMNS = {
+    "members": ("name", "kind", "weight", "deviance", "auc", "correlation", "left_out"),
+    "tuning": ("tree_complexity", "learning_rate", "bag_fraction", "trees", "deviance", "se"),
+    "simplification": ("dropped", "change", "se"),
+}
 
 
 def print_version(version: "Version", as_json: bool) -> None:
@@ -98,6 +104,8 @@ def describe_scoring(outcome: Json) -> str:
         lines += ["", *table_lines(header, rows)]
         causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
         lines += _listed("Outside", (f"{name} {count:,}" for name, count in causes if count))
+        if km and "suitable" not in km:
+            lines.append("To count suitable kilometres, give --threshold.")
     return "\n".join(lines)
 
 
@@ -113,7 +121,7 @@ def _heading(summary: Json) -> Iterator[str]:
     yield from _listed(
         "Settings",
         (
-            f"{name.replace('_', ' ')} {f'{value:g}' if isinstance(value, float) else value}"
+            f"{name.replace('_', ' ')} {_setting(name, value)}"
             for name, value in chosen.items()
             if value
         ),
@@ -154,13 +162,11 @@ def _influence(summary: Json) -> Iterator[str]:
 
 
 def _by_kind(summary: Json) -> Iterator[str]:
-    tables = {
-        "Members": summary.get("members"),
-        "Tuning": summary.get("tuning"),
-        "Simplification": (summary.get("simplification") or {}).get("steps"),
-    }
+    records = {**summary, "simplification": (summary.get("simplification") or {}).get("steps")}
     blocks = [
-        "\n".join([title, *_records(records)]) for title, records in tables.items() if records
+        "\n".join([name.capitalize(), *_records(records[name], keys)])
+        for name, keys in _RECORD_COLUMNS.items()
+        if records.get(name)
     ]
     if ensemble := summary.get("ensemble"):
         header = "members", "error", "by the formula"
@@ -174,7 +180,9 @@ def _by_kind(summary: Json) -> Iterator[str]:
 
 
 def _data(summary: Json) -> Iterator[str]:
-    yield from _listed("Dropped", (summary.get("simplification") or {}).get("dropped", ()))
+    for name, levels in summary["levels"].items():
+        more = [f"and {len(levels) - _LEVELS} more"] if len(levels) > _LEVELS else []
+        yield from _listed(f"Classes of {name}", [*levels[:_LEVELS], *more])
     links = dict.fromkeys(summary["provenance"].get("links", ()), "links segments")
     left_out = {**summary["left_out"], **links}
     yield from _listed(
@@ -202,10 +210,17 @@ def _with_error(scores: Json, key: str) -> str:
     return _cell(float(value)) + ("" if error is None else f" (se {_cell(float(error))})")
 
 
-def _records(records: Sequence[Json]) -> list[str]:
-    keys = [key for key in records[0] if any(record.get(key) is not None for record in records)]
-    rows = [["" if record.get(key) is None else record[key] for key in keys] for record in records]
+def _records(records: Sequence[Json], keys: Sequence[str]) -> list[str]:
+    keys = [key for key in keys if any(record.get(key) is not None for record in records)]
+    rows = [[_setting(key, record.get(key)) for key in keys] for record in records]
     return table_lines([key.replace("_", " ") for key in keys], rows)
+
+
+def _setting(key: str, value: Any) -> Any:
+    """A setting is shown as it would be typed, and not rounded like a score."""
+    if key in _SHOWN_SETTINGS and isinstance(value, float):
+        return f"{value:g}"
+    return "" if value is None else value
 
 
 def _cell(value: Any) -> str:

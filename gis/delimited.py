@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import statistics
 import tempfile
 from collections import Counter
@@ -23,7 +24,7 @@ from .source import Source, Target, batch_rows, free_name
 
 _HEAD_LINES = 200
 _SAMPLE_BYTES = 1 << 20
-# Left to choose among every code page, a detector takes short Western text for another.
+# In order of preference. Left to rank them, the detector may take UTF-8 for a code page.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _FORMULA = r"^(\s*(=|[-+@].*[(|!]))"
 
@@ -135,10 +136,10 @@ def _encoding(path: Path) -> str:
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
     even = sample + b" " * (len(sample) % 2)  # a cut may have halved a UTF-16 unit
-    found = charset_normalizer.from_bytes(even, cp_isolation=_ENCODINGS, threshold=1).best()
-    if found is None:
+    possible = charset_normalizer.from_bytes(even, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not possible:
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV UTF-8.")
-    return found.encoding
+    return min((match.encoding for match in possible), key=_ENCODINGS.index)
 
 
 def _delimiter(sample: Path) -> str:
@@ -148,18 +149,19 @@ def _delimiter(sample: Path) -> str:
 
 
 def _header(path: Path, head: list[str], delimiter: str) -> tuple[list[str], int]:
-    """The column names and their line: the first row as full as a usual one, so not a title."""
+    """The column names and their line: the first row that is about as full as a usual one."""
     reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-    rows = [(row, reader.line_num, sum(map(bool, row))) for row in reader if any(row)]
+    rows = {reader.line_num: row for row in reader if any(row)}  # noqa: B035
     if not rows:
         raise InputError(f"{path} is empty. Check that it was saved or exported in full.")
-    usual = statistics.median_high(filled for _, _, filled in rows)
-    for (row, line, filled), (below, _, _) in zip(rows, rows[1:] + rows[-1:], strict=True):
-        # R's write.table names every column but the quoted row names at the left.
-        if len(below) == len(row) + 1 and below[-1] and head[line].startswith('"'):
-            row = ["", *row]
-        if filled + (not row[0]) >= usual:
-            break
+    filled = {line: sum(map(bool, row)) for line, row in rows.items()}
+    usual = statistics.median_high(filled.values())
+    # Some columns may have no name, as R's row names have none, but a title fills few cells.
+    line = next(line for line in rows if filled[line] >= min(usual, max(0.6 * usual, 2)))
+    row, below = rows[line], rows.get(line + 1, [])
+    # R's write.table leaves out even the cell above its quoted row names.
+    if len(below) == len(row) + 1 and below[-1] and head[line].startswith('"'):
+        row = ["", *row]
     for name, count in Counter(row).items():
         if name.strip() and count > 1:
             raise InputError(

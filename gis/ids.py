@@ -26,6 +26,17 @@ def keys(ids: pa.Array, other: pa.DataType) -> pa.Array:
     return text if is_text(other) else pc.replace_substring_regex(text, r"^0+(\d+)$", r"\1")
 
 
+def comparable(one: pa.Array, other: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Both in one type. Numbers stay numbers, which are smaller and quicker to look up."""
+    if is_text(one.type) or is_text(other.type):
+        return keys(one, other.type), keys(other, one.type)
+    kind = (
+        pa.int64() if all(pa.types.is_integer(ids.type) for ids in (one, other)) else pa.float64()
+    )
+    one, other = (pc.if_else(pc.is_nan(ids), None, ids).cast(kind) for ids in (one, other))
+    return one, other
+
+
 def _whole_as_digits(numbers: pa.Array, otherwise: pa.Array) -> pa.Array:
     whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), _LARGEST_EXACT))
     digits = pc.if_else(whole, numbers, None).cast(pa.int64()).cast(pa.string())

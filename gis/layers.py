@@ -24,6 +24,8 @@ from .source import ASCENDING, FEATURE_ID, Source, Target, batch_rows, choose_la
 _SHAPEFILE = "ESRI Shapefile"
 _SHAPEFILE_NAME_BYTES = 10
 _MEASURED = r"Measured .* Original type '(.*?)'"
+# GDAL has none of these types, and would round the first to a double.
+_TYPES = {pa.uint64(): pa.int64(), pa.string_view(): pa.string(), pa.null(): pa.string()}
 _OPTIONS = {
     _SHAPEFILE: {"RESIZE": "YES"},
     "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # an index would reorder the rows
@@ -122,13 +124,16 @@ def _write(path: Path, driver: str, target: Target, batches: Iterable[pa.RecordB
         target.notices.append(f"To fit the format, wrote {pairs}.")
     record = {**target.record, **({"written_as": renamed} if renamed else {})}
 
+    stored = pa.schema(
+        f.with_name(names[f.name]).with_type(_TYPES.get(f.type, f.type)) for f in schema
+    )
     options = _OPTIONS.get(driver, {})
     if driver == "GPKG":
         ids = [names[f.name] for f in schema if (f.metadata or {}).get(FEATURE_ID) == ASCENDING]
         options = {"FID": ids[0] if ids else free_name("fid", taken), "GEOMETRY_NAME": shape or ""}
     with (
-        raising_behind(batch.rename_columns(list(names.values())) for batch in rest) as rows,
         _refusing(f"{target.path} cannot hold this table", "Write .gpkg or .parquet instead."),
+        raising_behind(batch.rename_columns(stored.names).cast(stored) for batch in rest) as rows,
         warnings.catch_warnings(record=True) as complaints,
     ):
         warnings.simplefilter("always", RuntimeWarning)
@@ -145,7 +150,7 @@ def _write(path: Path, driver: str, target: Target, batches: Iterable[pa.RecordB
             layer_options=options,
         )
         for complaint in complaints:
-            if "truncated" in str(complaint.message):
+            if re.search("truncated|not successfully written", str(complaint.message)):
                 raise DataLayerError(complaint.message)
     target.notices.extend(dict.fromkeys(str(complaint.message) for complaint in complaints[:5]))
     return record
@@ -212,5 +217,5 @@ def _state(path: Path) -> int | None:
 def _refusing(problem: str, advice: str) -> Iterator[None]:
     try:
         yield
-    except (CRSError, DataLayerError, DataSourceError) as error:
+    except (CRSError, DataLayerError, DataSourceError, pa.ArrowInvalid) as error:
         raise InputError(f"{problem} ({error}). {advice}") from None

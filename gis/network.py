@@ -1,6 +1,5 @@
 """Surveys joined to a river network, of which only the surveyed segments are held in memory."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,11 +11,13 @@ from ..engine.arrays import Array
 from ..engine.errors import InputError
 from . import topology
 from .cells import is_text, typed
-from .ids import keys
+from .ids import comparable, keys
 from .source import Source
 
 _NAMED = 10
 _FEWEST_TO_TELL_LINKS = 30
+_SAMPLED = 2_000
+_FAR = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Join:
 
 
 def join(survey_ids: pa.Array, network: Source, id_column: str, columns: Sequence[str]) -> Join:
-    parts, part_ids, rows, start = [], [], [], 0
+    parts: list[pa.RecordBatch] = []
+    part_ids, rows, start = [], [], 0
     for batch in map(typed, network.batches([id_column, *columns])):
         if not parts:
             ids = keys(survey_ids, batch[id_column].type)
@@ -81,21 +83,30 @@ def subcatchment_labels(
 
 
 def link_columns(network: Source, names: Sequence[str]) -> list[str]:
-    """The columns among `names` that number the segments and say which drains to which."""
+    """The columns among `names` that number the segments, or that point to other segments."""
     sample = typed(next(network.batches(names)))
-    if sample.num_rows < _FEWEST_TO_TELL_LINKS:
-        return []
     variety = {name: _variety_of_ids(sample[name]) for name in sample.schema.names}
-    varied = [name for name, share in variety.items() if share > 0.25]
-    if len(varied) < 2:
-        return []
-    columns = dict(zip(varied, _whole_columns(network, varied), strict=True))
-    pairs = [
-        (own, downstream)
-        for own, downstream in itertools.permutations(varied, 2)
-        if variety[own] > 0.8 and topology.are_links(columns[own], columns[downstream])
-    ]
-    return [name for name in varied if any(name in pair for pair in pairs)]
+    numbering = [name for name, share in variety.items() if share > 0.8]
+    links: set[str] = set()
+    for own in numbering if sample.num_rows >= _FEWEST_TO_TELL_LINKS else ():
+        (ids,) = _whole_columns(network, [own])
+        pointing = [
+            name for name in variety if name != own and variety[name] and _among(sample[name], ids)
+        ]
+        # No measurement would keep to the values of ids that lie far from zero, as NHDPlus's do.
+        far = not is_text(ids.type) and pc.min(ids).as_py() > max(10 * len(ids), _FAR)
+        for name in pointing:
+            if far or (
+                variety[name] > 0.25 and topology.are_links(ids, *_whole_columns(network, [name]))
+            ):
+                links |= {own, name}
+    return [name for name in variety if name in links]
+
+
+def _among(sample: pa.Array, ids: pa.Array) -> bool:
+    """Whether most of the sample's distinct values are ids."""
+    values, ids = comparable(pc.unique(sample[:_SAMPLED]), ids)
+    return len(pc.unique(ids.filter(pc.is_in(ids, values)))) > len(values) / 2
 
 
 def _variety_of_ids(values: pa.Array) -> float:

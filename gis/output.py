@@ -45,6 +45,8 @@ def record_beside(path: Path, record: Json) -> None:
 def refuse_overwriting(output: Path, source: Path) -> None:
     output, source = output.resolve(), source.resolve()
     same = output.exists() and output.samefile(source)
+    # A shapefile's table may be read alone, and is written with it.
+    same |= output.suffix == ".shp" and output.with_suffix(".dbf") == source
     if same or source in output.parents or output in source.parents:
         raise InputError(f"Writing {output} would change the input {source}. Choose another -o.")
 

@@ -60,7 +60,10 @@ def from_files(files: list[Path], root: Path) -> Source:
         schemas.append(pa.schema([*stored, *implied], stored.metadata))
         if set(schemas[-1].names) != set(schemas[0].names):
             raise InputError(f"{file} has other columns than {files[0]}. Keep one table a folder.")
-    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"{root} is not one table ({error}). Export it again.") from None
 
     def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for file in files:

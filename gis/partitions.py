@@ -54,14 +54,14 @@ def score_partitions(
     parts = _plan(data.resolve(), target.path.resolve(), options)
     results = _on_dask(client, dask, parts, models) if dask else (_score(p, models) for p in parts)
     finished = {}
-    for part, record, kept in results:
-        finished[part.file] = record, kept
+    for part, record, was_there in results:
+        finished[part.file] = record, was_there
         progress("Scoring partitions", len(finished) / len(parts))
     tallies = [Tally() for _ in models]
     for part in parts:  # in one order, so that sums of kilometres do not depend on timing
         for tally, counts in zip(tallies, finished[part.file][0]["tallies"], strict=True):
             tally.merge(counts)
-    kept = sum(kept for _, kept in finished.values())
+    kept = sum(was_there for _, was_there in finished.values())
     if kept:
         target.notices.append(f"Kept {kept:,} of {len(parts):,} partitions from an earlier run.")
     for scratch in list(target.path.rglob(SCRATCH_PREFIX + "*")):  # left by killed workers

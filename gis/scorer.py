@@ -115,7 +115,7 @@ class Scorer:
         table = to_columns(read.rename_columns(list(self.columns)))
         km = self._kilometres(table[self._length]) if self._length else None
         names = Counter(model.name for model in self._models)
-        added = {}
+        added: dict[str, Column] = {}
         for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
             columns = self._predict(model, {name: table[name] for name in bound})
             tally.add(columns, km)
@@ -148,7 +148,9 @@ class Scorer:
             baseline = predict(self._supplied, {})
             columns["baseline"] = baseline["prediction"]
             if presence:
-                columns["change"] = np.subtract(columns["presence"], baseline["presence"])
+                columns["change"] = np.asarray(columns["presence"]) - np.asarray(
+                    baseline["presence"]
+                )
         return {
             name: np.asarray(column, np.int32) if name in _WHOLE else column
             for name, column in columns.items()

@@ -66,11 +66,16 @@ def read_surveys(files: SurveyFiles, settings: Settings, responses: Sequence[str
     return Surveys(to_columns(table), settings, provenance, notices)
 
 
-def read_for_model(files: SurveyFiles, summary: Json, **roles: str | None) -> Surveys:
-    """Surveys to test a fitted model on. `roles` may name another `response`, or an `id`."""
-    given = {role: name for role, name in roles.items() if name}
-    known = {"response": summary["response"], "id": summary["settings"].get("id")}
-    return read_surveys(files, Settings(**known | given, predictors=tuple(summary["inputs"])))
+def read_for_model(
+    files: SurveyFiles, summary: Json, response: str | None = None, id: str | None = None
+) -> Surveys:
+    """Surveys to test a fitted model on. `response` and `id` are as in training unless given."""
+    settings = Settings(
+        response=response or summary["response"],
+        id=id or summary["settings"].get("id"),
+        predictors=tuple(summary["inputs"]),
+    )
+    return read_surveys(files, settings)
 
 
 def _with_network(
@@ -101,7 +106,8 @@ def _with_network(
     links = _topology_columns(files, network, settings)
     if not settings.predictors:
         candidates = _used(columns, settings)
-        if linking := found(links or link_columns(network, [network_id, *candidates]), candidates):
+        pointing = {*links, *link_columns(network, [network_id, *candidates])}
+        if linking := [name for name in candidates if name in pointing]:
             settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))
     used = _used(columns, settings)
     refuse_doubts(pa.schema(map(network.schema.field, [network_id, *used])))

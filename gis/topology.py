@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ..engine.arrays import Array
 from ..engine.errors import InputError
-from .ids import keys
+from .ids import comparable, keys
 
 OUTLET = -1
 _NAMED_IN_CYCLE = 10
@@ -17,7 +17,7 @@ def downstream_rows(own: pa.Array, downstream: pa.Array) -> Array:
 
     Where a braid gives two rows one id, the first stands for the main channel.
     """
-    own_keys, next_keys = keys(own, downstream.type), keys(downstream, own.type)
+    own_keys, next_keys = comparable(own, downstream)
     rows = pc.index_in(next_keys, own_keys, skip_nulls=True)
     linked = pc.if_else(pc.equal(own_keys, next_keys).fill_null(False), None, rows)
     return np.array(linked.fill_null(OUTLET), np.int64)

@@ -78,6 +78,7 @@ SAME = {
     "mixed line ends.csv": lambda r: text(r[:9], lineterminator="\r\n") + text(r[9:]),
     "title.csv": lambda r: "Eel surveys, 2024\n\n" + text(r),
     "padded title.csv": lambda r: "Eel surveys;;;;;\n;;;;;\n" + text(r, ";"),
+    "export notes.csv": lambda r: "Source,NIWA\nExported,2024\n" + text(r),
     "separator line.csv": lambda r: "sep=;\n" + text(r, ";"),
     "empty rows.csv": lambda r: text(r[:5]) + "\n,,,,,\n  \n" + text(r[5:]) + ",,,,,\n\n",
     "trailing columns.csv": lambda r: text([*row, "", ""] for row in r),

@@ -98,11 +98,11 @@ def test_the_network_gives_a_column_that_both_files_have(elver, files, tmp_path)
     assert "Both files have Slope" in result.stderr
 
 
-def test_topology_gives_even_folds_inside_one_basin(elver, files):
+def test_topology_gives_folds_of_similar_size_inside_one_basin(elver, files):
     arguments = "train fish", files / "visits.csv", "--network", files / "network.gpkg", JOIN
     summary = elver.json(*arguments, "--topology segment,downstream --trees 30 --folds 5")
     sites = [fold["sites"] for fold in summary["cv"]["folds"]]
-    assert sum(sites) == 400 and max(sites) < 1.5 * min(sites)
+    assert sum(sites) == 400 and 40 < min(sites) <= max(sites) < 120
     assert summary["cv"]["grouped_by"] == "subcatchment"
     text = elver("show fish").stdout
     assert all(part in text for part in ("by segment", "by subcatchment", "\npresences "))

@@ -105,7 +105,8 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     folder, result = demo
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
-    assert "--server 127.0.0.1:" in result.stderr and "report.html" in result.stdout
+    assert "--server grpc://127.0.0.1:" in result.stderr and "report.html" in result.stdout
+    assert '"level"' not in result.stderr
     scored = read_table(folder / "map.gpkg")
     assert scored["geom"] == network()["geom"]
     assert np.corrcoef(scored["prediction"], true_probability(network()))[0, 1] > 0.93

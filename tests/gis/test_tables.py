@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pyogrio
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from elver.engine.errors import InputError
@@ -74,6 +74,7 @@ def test_column_types_are_kept(tmp_path, ending, zone):
     assert read_table(output).select(list(columns)).equals(pa.table(columns))
 
 
+@pytest.mark.filterwarnings("ignore:Measured")
 @pytest.mark.parametrize(
     "shapes",
     [
@@ -132,6 +133,8 @@ def test_geoparquet_is_described_as_its_standard_asks(tmp_path):
         ("a.geojson", layer(crs=CUSTOM), "coordinate system"),
         ("a.geojson", layer(["POINT M (0 0 5)"], "PointM"), "measures"),
         ("a.fgb", layer(["POINT Z (0 0 5)", LINE], "Unknown"), "heights"),
+        ("a.shp", layer(depth=[-3.4e38, 1]), "depth"),
+        ("a.gpkg", layer(cell=pa.array([2**63, 1], pa.uint64())), "9223372036854775808"),
         ("a.shp", layer(note=["x" * 300, ""]), "truncated"),
     ],
 )
@@ -182,3 +185,11 @@ def test_shortened_names_fit_and_never_merge(names):
     short = [free_name(name, taken, 10) for name in names]
     assert len({name.lower() for name in short}) == len(names)
     assert all(len(name.encode()) <= 10 for name in short)
+
+
+@given(st.text(st.characters(min_codepoint=0xA1, codec="utf-8"), min_size=1, max_size=4))
+@example("\u2212")
+def test_utf8_is_never_taken_for_a_code_page(tmp_path_factory, text):
+    path = tmp_path_factory.mktemp("utf8") / "a.csv"
+    path.write_text("a,b\n" + f"1,x{text}1.6\n" * 50, "utf-8")
+    assert read_table(path)["b"][0].as_py() == f"x{text}1.6"

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from elver.engine.errors import InputError
 from elver.gis.ids import keys
-from elver.gis.tables import read_table
+from elver.gis.network import link_columns
+from elver.gis.tables import open_table, read_table
 from elver.gis.topology import are_links, downstream_rows, subcatchments
 
 
@@ -96,3 +97,10 @@ def test_ids_keep_their_zeros_only_against_text():
     assert keys(ids, pa.int64()).to_pylist() == ["7", *expected]
     numbers = pa.array([7, 15000500004793.0, 7.5, np.nan, None])
     assert keys(numbers, pa.string()).to_pylist() == ["7", "15000500004793", "7.5", None, None]
+
+
+def test_nhdplus_links_are_told_from_its_measurements(shared):
+    with open_table(shared / "data/nhdplus/new_hope.gpkg") as network:
+        links = link_columns(network, network.schema.names[1:-1])
+    assert {"FromNode", "ToNode", "Hydroseq", "DnHydroseq", "LevelPathI"} <= set(links)
+    assert not {"StreamOrde", "FCODE", "LENGTHKM", "Divergence", "TotDASqKM"} & set(links)
