@@ -56,9 +56,10 @@ def _column(name: str, values: Any) -> Column | None:
             return as_text(values)
     elif np.isscalar(values) or values is None or getattr(values, "ndim", 1) != 1:
         raise TableError(f"Column {name!r} must be a list or a flat array, with a value a row.")
-    elif type(values) is np.ndarray and values.dtype.kind in "fbiu":
+    elif isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "fbiu":
         floats = np.ascontiguousarray(values, np.float64)
-        if values.dtype.kind in "fb" or (np.abs(floats) < EXACT_INTEGERS).all():
+        is_exact = dtype.kind in "fb" or (np.abs(floats) < EXACT_INTEGERS).all()
+        if is_exact and not np.ma.is_masked(values):
             return floats
     return _through_arrow(values)
 

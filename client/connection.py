@@ -31,7 +31,7 @@ class Connection:
         scheme, _, self._address = target.rpartition("://")
         if token and not re.fullmatch(r"[!-~]+", token):
             raise InvalidInput("The token holds a space or an odd character. Copy it again.")
-        if ca_file or scheme == "grpcs":
+        if scheme == "grpcs" or (ca_file and not scheme):
             trusted = grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
             self._channel = grpc.secure_channel(self._address, trusted, _OPTIONS)
         elif token and not scheme and not _LOOPBACK.fullmatch(self._address):
