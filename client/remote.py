@@ -4,8 +4,8 @@ import copy
 import queue
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from typing import Any
+from contextlib import suppress
+from typing import Any, Self
 
 import grpc
 
@@ -37,7 +37,7 @@ class Remote:
     def predict(self, header: pb.PredictRequest, table: Table) -> Prediction:
         pieces = tables.split(table)
         if len(pieces) > 1:
-            with closing(_Stream(self._connection, header, self._timeout)) as stream:
+            with _Stream(self._connection, header, self._timeout) as stream:
                 return stream.score(pieces)
         tables.encode(table, header.columns)
         reply = self._connection.patiently(lambda: self.call("Predict", header), self._timeout)
@@ -46,7 +46,7 @@ class Remote:
     def predict_stream(
         self, header: pb.PredictRequest, batches: Iterable[Table]
     ) -> Iterator[Prediction]:
-        with closing(_Stream(self._connection, header, None)) as stream:
+        with _Stream(self._connection, header, None) as stream:
             for batch in batches:
                 yield stream.score(tables.split(batch))
 
@@ -89,12 +89,22 @@ class _Stream:
         self._outbox: queue.SimpleQueue[Table | None] = queue.SimpleQueue()
         self._call: Any = None
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        if failure is None and self._call is not None:  # or the server would count a cancellation
+            self._outbox.put(None)
+            with suppress(grpc.RpcError):
+                next(self._call, None)
+        self._drop()
+
     def score(self, pieces: list[Table]) -> Prediction:
         pending, replies = deque(pieces), list[pb.PredictResponse]()
         self._connection.patiently(lambda: self._exchange(pending, replies), self._timeout)
         return _prediction(replies)
 
-    def close(self) -> None:
+    def _drop(self) -> None:
         self._outbox.put(None)
         if self._call is not None:
             self._call.cancel()
@@ -113,7 +123,7 @@ class _Stream:
                 self._header.model = f"{reply.name}:{reply.version}"
                 self._header.first_row += tables.row_count(pending.popleft())
         except grpc.RpcError as error:
-            self.close()
+            self._drop()
             raise self._connection.translate(error) from None
 
 

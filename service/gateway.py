@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 import grpc
-from google.protobuf import any_pb2, message_factory
+from google.protobuf import any_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
@@ -16,6 +16,7 @@ from .access import ANONYMOUS, Access
 from .calls import Caller, Lane, Rpc, first_of
 from .errors import Refusal, describe
 from .metrics import Metrics
+from .parsing import parser
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class Gateway:
     def _handler(self, method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
         """Takes every request as a stream, which is the same on the wire, so that a call is
         refused before its message is read."""
-        parse = message_factory.GetMessageClass(method.input_type).FromString
+        parse = parser(method.input_type)
         places, is_upload = self._places[rpc.lane], method.client_streaming
         self._metrics.expect_errors(method.name)
 

@@ -26,7 +26,6 @@ from .records import as_message
 
 log = logging.getLogger(__name__)
 
-MAX_JSON_BYTES = 256 << 10
 _WATCH_SECONDS = 0.1
 
 
@@ -167,10 +166,11 @@ class Trainings:
 
 
 def _storable(value: dict[str, Any], role: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        if len(json.dumps(value, allow_nan=False)) <= MAX_JSON_BYTES:
-            return value
-    raise InputError(f"Keep `{role}` under {MAX_JSON_BYTES >> 10} KiB, with no NaN or infinity.")
+    try:
+        json.dumps(value, allow_nan=False)
+    except ValueError:
+        raise InputError(f"`{role}` holds NaN or infinity. Write it as text, or omit it.") from None
+    return value
 
 
 def _fingerprint(*parts: Any) -> str:

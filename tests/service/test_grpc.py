@@ -22,7 +22,7 @@ from elver.service.calls import Caller
 from elver.service.core import Core
 from elver.service.errors import Refusal
 from tests.engine.tables import simulated
-from tests.servers import PATIENCE, eventually, free_port, program
+from tests.servers import PATIENCE, eventually, fetch, free_port, program
 
 from .helpers import (
     QUICK,
@@ -170,6 +170,18 @@ def test_overload_is_refused_while_the_rest_answers_and_a_deadline_frees_its_pla
         assert stall(0.2).code().name == "DEADLINE_EXCEEDED"
         eventually(works)
     over.set()
+
+
+def test_streams_give_their_places_back_however_they_end(local, sqlite):
+    with in_process(sqlite, max_predictions=1) as server, connect(server.address) as client:
+        for _ in range(5):
+            assert len(list(client.predict_stream("eel", [ROW] * 2))) == 2
+        assert 'code="CANCELLED"' not in fetch(f"http://127.0.0.1:{server.metrics_port}/metrics")
+        for _ in range(5):
+            abandoned = client.predict_stream("eel", [simulated(100_000)] * 2)
+            next(abandoned), abandoned.close()
+            with fails("INVALID_INPUT"):
+                list(client.predict_stream("eel", [ROW | {"a": ["deep"]}]))
 
 
 def test_a_large_message_is_scored_only_while_its_caller_waits(local, sqlite):

@@ -3,6 +3,7 @@
 import itertools
 import resource
 
+import grpc
 import numpy as np
 import psutil
 import pytest
@@ -48,13 +49,19 @@ def test_too_many_rows_are_refused_before_they_are_sent(stub):
         stub.Train(training(total_rows=limits.MAX_TRAINING_ROWS + 1))
 
 
-@pytest.mark.parametrize("columns", [limits.MAX_COLUMNS + 1, 1_000_000])
-def test_too_many_columns(stub, columns):
-    empty_columns = b"\x12\0" * columns
-    with fails("INVALID_INPUT", "2,000 columns"):
-        stub.Train(pb.TrainRequest.FromString(empty_columns))
-    with fails("INVALID_INPUT", "2,000 columns"):
-        stub.Predict(pb.PredictRequest.FromString(b"\n\3eel" + empty_columns))
+@pytest.mark.parametrize("columns", [limits.MAX_COLUMNS + 1, 16_000_000])
+def test_too_many_columns(capped, stub, columns):
+    with grpc.insecure_channel(capped.address) as channel:
+        for name in ("Train", "Predict"):
+            with fails("INVALID_INPUT", "2,000 columns"):
+                channel.unary_unary(f"/elver.v1.Elver/{name}")(b"\n\3eel" + b"\x12\0" * columns)
+
+
+def test_options_are_bounded_and_a_large_malformed_message_is_refused(capped, stub):
+    with fails("INVALID_INPUT", "256 KiB"):
+        stub.Predict(pb.PredictRequest(model="eel", first_row=300, set={"a": [0] * 100_000}))
+    with grpc.insecure_channel(capped.address) as channel, fails("MALFORMED_MESSAGE"):
+        channel.unary_unary("/elver.v1.Elver/Predict")(b"\xff" * 1_000_000)
 
 
 def test_too_many_levels(stub):
