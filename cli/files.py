@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ..client import Client
 
 layer_option = click.option("--layer", metavar="NAME", help="The layer or sheet of DATA to read.")
-rename_option = pairs_option("--rename", "rename", "OLD=NEW", "Read DATA's column OLD as NEW.")
+rename_option = pairs_option("--rename", "rename", "OLD=NEW", "Read the file's column OLD as NEW.")
 set_option = pairs_option("--set", "set_", "COL=VALUE", "Give a column one value in every row.")
 
 # Under the names of gis.surveys.SurveyFiles.

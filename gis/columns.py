@@ -1,8 +1,12 @@
 """Matching a file's column names to the ones that were asked for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import pyarrow as pa
 
 from ..engine.columns import find_column, require_column
+from .source import Source
 
 
 def renamed(names: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
@@ -10,6 +14,17 @@ def renamed(names: Sequence[str], rename: Mapping[str, str]) -> dict[str, str]:
     new = {require_column(old, names, "--rename setting"): name for old, name in rename.items()}
     replaced = set(found(new.values(), names))
     return {new.get(name, name): name for name in names if name in new or name not in replaced}
+
+
+def with_names(source: Source, rename: Mapping[str, str]) -> Source:
+    names = renamed(source.schema.names, rename)
+    fields = [source.schema.field(old).with_name(new) for new, old in names.items()]
+
+    def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        batches = source.batches([names[name] for name in wanted])
+        return (batch.rename_columns(list(wanted)) for batch in batches)
+
+    return dataclasses.replace(source, schema=pa.schema(fields, source.schema.metadata), read=read)
 
 
 def found(names: Iterable[str], available: Sequence[str]) -> list[str]:

@@ -72,7 +72,7 @@ def from_lines(path: Path, lines: Iterator[str], delimiter: str, folder: Path) -
         )
         types = {f"c{index}": "VARCHAR" for index in range(len(names))}
         try:
-            with duckdb.connect() as database:
+            with duckdb.cursor() as database:
                 rows = database.sql(query, params=[str(body), delimiter, types])
                 for batch in rows.to_arrow_reader(batch_rows(len(names))):
                     yield batch.rename_columns(names)
@@ -144,7 +144,7 @@ def _encoding(path: Path) -> str:
 
 def _delimiter(sample: Path) -> str:
     query = "SELECT Delimiter FROM sniff_csv(?, null_padding=true, parallel=false, comment='')"
-    with duckdb.connect() as database:
+    with duckdb.cursor() as database:
         return str(database.execute(query, [str(sample)]).fetchall()[0][0])
 
 

@@ -72,7 +72,7 @@ def score_partitions(
 
 
 def _plan(data: Path, folder: Path, options: ScoreOptions) -> list[_Part]:
-    """Pairs each input with its output, and clears out the outputs whose input has gone."""
+    """Pairs each input with its output, and marks the folder as unfinished."""
     root, files = (data, parquet.partitions(data)) if data.is_dir() else (data.parent, [data])
     files = [f for f in files if f.suffix.lower() in parquet.SUFFIXES and parquet.row_count(f)]
     if not files:
@@ -80,13 +80,14 @@ def _plan(data: Path, folder: Path, options: ScoreOptions) -> list[_Part]:
     if folder.is_file():
         raise InputError(f"{folder} is a file, and partitions go in a folder. Choose another -o.")
     parts = [_Part(root, file, folder / file.relative_to(root), options) for file in files]
-    existing = parquet.partitions(folder)
-    for file in existing:
-        if "made_from" not in parquet.stored_record(file):
-            raise InputError(f"{file} is not a partition that Elver scored. Choose another -o.")
+    outputs = {part.output for part in parts}
+    for file in parquet.partitions(folder):
+        if file not in outputs or "made_from" not in parquet.stored_record(file):
+            raise InputError(
+                f"{file} is not the output of any file in {data}, and would be read as part of "
+                "the result. Choose another -o, or remove it."
+            )
     (folder / FINISHED).unlink(missing_ok=True)
-    for file in set(existing) - {part.output for part in parts}:
-        file.unlink()
     return parts
 
 

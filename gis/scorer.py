@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any, Self
@@ -20,7 +20,7 @@ from .cells import refuse_doubts, typed
 from .columns import found, renamed
 from .tally import Tally
 
-_KM_PER_UNIT = {"km": 1, "m": 0.001}
+_KM_PER_UNIT = {None: 1, "km": 1, "m": 0.001}
 _LONGEST_USUAL_KM = 25
 _WHOLE = ("missing", "presence", "change")
 
@@ -61,6 +61,10 @@ class ScoredModel:
     def inputs(self) -> list[str]:
         return list(self.summary["inputs"])
 
+    def inputs_besides(self, names: Iterable[str]) -> list[str]:
+        given = found(names, self.inputs)
+        return [name for name in self.inputs if name not in given]
+
 
 def _predict_through(client: Client, ref: str, table: Table, **options: Any) -> Table:
     return client.predict(ref, table, **options).columns
@@ -75,30 +79,29 @@ def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
     }
 
 
+def _check_scenario(models: Sequence[ScoredModel], options: ScoreOptions) -> None:
+    inputs = dict.fromkeys(name for model in models for name in model.inputs)
+    for flag, names in (("--set", options.set), ("--shift", options.shift)):
+        for name in names:
+            if not any(found([name], model.inputs) for model in models):
+                raise InputError(
+                    f"{flag} names {name!r}. Choose from the inputs: {quoted(inputs)}."
+                )
+
+
 class Scorer:
     def __init__(self, models: Sequence[ScoredModel], options: ScoreOptions, schema: pa.Schema):
         """Refuses, before any row is read, a table that lacks what a model needs."""
         self._models, self._options = models, options
         file_names = renamed(schema.names, options.rename)
         available = list(file_names)
-        inputs = list(dict.fromkeys(name for model in models for name in model.inputs))
-        for flag, names in (("--set", options.set), ("--shift", options.shift)):
-            for name in names:
-                if not any(found([name], model.inputs) for model in models):
-                    raise InputError(f"{flag} names {name!r}, but the inputs are {quoted(inputs)}.")
-        self._length = options.length and require_column(
-            options.length, available, "--length setting"
-        )
+        _check_scenario(models, options)
+        self._length = options.length and require_column(options.length, available, "length")
         # The baseline is the network as it stands, with only what it lacks supplied by --set.
         self._supplied = {k: v for k, v in options.set.items() if not found([k], available)}
         self._compares = bool(self._length and (options.shift or self._supplied != options.set))
         given = self._supplied if self._compares else options.set
-        self._bound = [
-            bind(
-                [name for name in model.inputs if name not in found(given, model.inputs)], available
-            )
-            for model in models
-        ]
+        self._bound = [bind(model.inputs_besides(given), available) for model in models]
         read = [name for names in self._bound for name in names]
         read += [self._length] if self._length else []
         if not all(self._bound):
@@ -148,9 +151,8 @@ class Scorer:
             baseline = predict(self._supplied, {})
             columns["baseline"] = baseline["prediction"]
             if presence:
-                columns["change"] = np.asarray(columns["presence"]) - np.asarray(
-                    baseline["presence"]
-                )
+                then, now = (np.asarray(scored["presence"]) for scored in (columns, baseline))
+                columns["change"] = then - now
         return {
             name: np.asarray(column, np.int32) if name in _WHOLE else column
             for name, column in columns.items()
@@ -158,9 +160,7 @@ class Scorer:
 
     def _kilometres(self, column: Column) -> Floats:
         lengths = as_numbers(column, str(self._length))
-        km = np.where(
-            lengths >= 0, lengths * _KM_PER_UNIT[self._options.length_unit or "km"], np.nan
-        )
+        km = np.where(lengths >= 0, lengths, np.nan) * _KM_PER_UNIT[self._options.length_unit]
         known = km[np.isfinite(km)]
         unstated = not (self._options.length_unit or self._rows)
         if unstated and len(known) and np.median(known) > _LONGEST_USUAL_KM:

@@ -48,7 +48,8 @@ def true_link(table: pa.Table, method: str = "electric") -> Floats:
 
 
 def true_probability(table: pa.Table, method: str = "electric") -> Floats:
-    return 1 / (1 + np.exp(-true_link(table, method)))
+    odds: Floats = np.exp(true_link(table, method))
+    return odds / (1 + odds)
 
 
 def simulate_network(seed: int = 3) -> pa.Table:

@@ -12,7 +12,7 @@ from ..engine.columns import require_column
 from ..engine.errors import InputError
 from ..engine.settings import Settings
 from .cells import refuse_doubts, typed
-from .columns import found, renamed
+from .columns import found, with_names
 from .geometry import geometry_of
 from .network import join, link_columns, subcatchment_labels
 from .source import FEATURE_ID, Source, is_marked
@@ -44,17 +44,23 @@ class Surveys:
 
 def read_surveys(files: SurveyFiles, settings: Settings, responses: Sequence[str] = ()) -> Surveys:
     """`settings`, with any further `responses`, says which columns are used."""
-    with open_table(files.data, files.layer) as source:
-        names = renamed(_attributes(source, settings), files.rename)
-        text = pa.Table.from_batches(source.batches(list(names.values())))
-        text = pa.table(text.columns, schema=_named(text.schema, list(names)))
-    used = [*_used(list(names), settings), *found(responses, list(names))]
-    refuse_doubts(pa.schema(map(text.schema.field, used)))
-    table = pa.Table.from_batches(map(typed, text.to_batches()))
+    with open_table(files.data, files.layer) as opened:
+        # A name that the surveys lack is left for the network.
+        own = {
+            old: new
+            for old, new in files.rename.items()
+            if not files.network or found([old], opened.schema.names)
+        }
+        source = with_names(opened, own)
+        names = _attributes(source, settings)
+        used = [*_used(names, settings), *found(responses, names)]
+        refuse_doubts(pa.schema(map(source.schema.field, used)))
+        table = pa.Table.from_batches(map(typed, source.batches(names)))
     provenance: Json = {"data": files.data.name}
     notices = list(source.notices)
     if files.network:
-        with open_table(files.network, files.network_layer, "--network-layer") as network:
+        with open_table(files.network, files.network_layer, "--network-layer") as opened:
+            network = with_names(opened, {k: v for k, v in files.rename.items() if k not in own})
             notices += network.notices
             before = settings.exclude or ()
             table, settings = _with_network(table, network, files, settings, responses, notices)
@@ -88,18 +94,16 @@ def _with_network(
 ) -> tuple[pa.Table, Settings]:
     if not settings.id:
         raise InputError("--network needs --id COL, the segment id that both files hold.")
-    survey_id = require_column(settings.id, surveys.column_names, "id of the surveys")
+    survey_id = require_column(settings.id, surveys.column_names, "surveys' id")
     network_id = require_column(
-        files.network_id or settings.id,
-        network.schema.names,
-        "id of the network",
+        files.network_id or settings.id, network.schema.names, "network's id"
     )
     # What was measured on a survey comes from it. All else must be as the network will be scored.
     own = found([*_roles(settings), *responses], surveys.column_names)
     columns = [
         name
         for name in _attributes(network, settings)
-        if name != network_id and not found([name], own)
+        if name not in (network_id, "") and not found([name], own)
     ]
     if shared := found(columns, surveys.column_names):
         notices.append(f"Both files have {', '.join(shared)}. The network's values are used.")
@@ -151,7 +155,7 @@ def _topology_columns(files: SurveyFiles, network: Source, settings: Settings) -
 def _attributes(source: Source, settings: Settings) -> list[str]:
     """Neither the geometry nor, unless a setting names it, the layer's row number."""
     geometry = geometry_of(source.schema)
-    named = found(_roles(settings), source.schema.names)
+    named = found([*_roles(settings), *(settings.exclude or ())], source.schema.names)
     return [
         column.name
         for column in source.schema
@@ -170,7 +174,3 @@ def _used(names: Sequence[str], settings: Settings) -> list[str]:
         return list(dict.fromkeys(found([*settings.predictors, *_roles(settings)], names)))
     excluded = found(settings.exclude or (), names)
     return [name for name in names if name not in excluded]
-
-
-def _named(schema: pa.Schema, names: Sequence[str]) -> pa.Schema:
-    return pa.schema(column.with_name(name) for column, name in zip(schema, names, strict=True))

@@ -18,17 +18,17 @@ class Tally:
         codes, labels = scored["outside"]
         for label, count in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
             self.outside_by_predictor.update({name: count for name in label.split(";") if name})
+        numbers = {name: column for name, column in scored.items() if not isinstance(column, tuple)}
         marks = {
             "total": np.ones(len(codes), bool),
             "outside": outside_counts(scored["outside"]) > 0,
-            "missing": np.greater(scored["missing"], 0),
+            "missing": numbers["missing"] > 0,
         }
-        if "presence" in scored:
-            marks["suitable"] = np.greater(scored["presence"], 0)
-        if "change" in scored:
-            marks["baseline"] = np.greater(scored["presence"], scored["change"])
-            marks["gained"] = np.greater(scored["change"], 0)
-            marks["lost"] = np.less(scored["change"], 0)
+        if "presence" in numbers:
+            marks["suitable"] = numbers["presence"] > 0
+        if "change" in numbers:
+            marks["baseline"] = numbers["presence"] - numbers["change"] > 0
+            marks["gained"], marks["lost"] = numbers["change"] > 0, numbers["change"] < 0
         if km is not None:
             self.km.update({name: float(np.nansum(km[mark])) for name, mark in marks.items()})
             marks["without_length"] = np.isnan(km)

@@ -31,7 +31,7 @@ def smooth_field(random: np.random.Generator, side: int, smoothness: float) -> F
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(side), np.fft.fftfreq(side)))
     spectrum = np.fft.fft2(random.normal(size=(side, side))) / (frequency + 2 / side) ** smoothness
     field: Floats = np.fft.ifft2(spectrum).real.ravel()
-    return (field - field.mean()) / field.std()
+    return (field - float(field.mean())) / float(field.std())
 
 
 def catchment(random: np.random.Generator, side: int) -> Terrain:

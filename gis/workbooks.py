@@ -25,7 +25,8 @@ def open_workbook(path: Path, layer: str | None, flag: str) -> Iterator[Source]:
                     name: book.get_sheet_by_name(name, load_merged_cells=False)
                     for name in book.sheet_names
                 }
-                used = [name for name, sheet in sheets.items() if sheet.height]
+                # A sheet of notes, in one column, is no table.
+                used = [name for name, sheet in sheets.items() if sheet.width > 1]
                 rows = sheets[choose_layer(path, used, layer, flag)].to_python(preserve_errors=True)
         except CalamineError as error:
             raise InputError(f"{path} cannot be read ({error}). Save it again as .xlsx.") from None

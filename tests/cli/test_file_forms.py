@@ -49,6 +49,7 @@ def workbook(rows, numbers=True, above=(), sheets=("Surveys",)):
     for sheet in map(book.create_sheet, sheets):
         for row in [*above, *rows]:
             sheet.append([float(c) if numbers and c[:1].isdigit() else c or None for c in row])
+    book.active.append(["Read me: a sheet of notes"])
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()

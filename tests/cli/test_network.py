@@ -116,6 +116,16 @@ def test_evaluate_joins_as_train_does(trained, files):
     assert joined["deviance"] == pytest.approx(trained.json("show fish")["training"]["deviance"])
 
 
+def test_rename_reaches_the_surveys_and_the_network(trained, files, tmp_path):
+    data = write(tmp_path / "v.csv", visits().rename_columns({"present": "seen"}))
+    flags = (
+        "--rename seen=present --rename temperatur=temperature --rename distance_t=distance_to_sea"
+    )
+    rivers = write(tmp_path / "n.shp", network())
+    joined = trained.json("evaluate fish", data, "--id segment --network", rivers, flags)
+    assert joined == trained.json("evaluate fish", files / "surveys.csv")
+
+
 @pytest.mark.parametrize(
     "flags, cause",
     [

@@ -59,8 +59,9 @@ def test_a_rerun_does_only_what_is_missing(trained, tmp_path):
     changed = data / "substrate=sand/part-1.parquet"
     pq.write_table(pq.ParquetFile(changed).read().slice(1), changed)
     (data / "substrate=mud/part-2.parquet").unlink()
+    assert "part-2.parquet" in trained.refusal("score fish", data, "-o", output)
+    (output / "substrate=mud/part-2.parquet").unlink()
     assert redone("fish") == {"part-0.parquet", "part-1.parquet"}
-    assert len(written(output)) == 3
     assert len(redone("fish", "--set forest=1")) == len(redone("other")) == 3
 
 
@@ -73,7 +74,7 @@ def test_a_failed_run_names_its_file_and_is_not_marked_finished(trained, tmp_pat
 
 
 def test_other_peoples_files_are_left_alone(trained, tmp_path):
-    data, theirs = split(tmp_path / "in", 2), split(tmp_path / "theirs", 3)
+    data, theirs = split(tmp_path / "in", 2), split(tmp_path / "theirs", 2)
     before = written(theirs)
     assert "Choose another -o" in trained.refusal("score fish", data, "-o", theirs)
     assert "would change the input" in trained.refusal("score fish", data, "-o", data / "scored")
