@@ -108,6 +108,7 @@ def create(registry: str, name: str, scope: str, as_json: bool) -> None:
 
     with closing(Registry(registry)) as opened:
         secret = opened.tokens.create(name, scope)
+    notice(f"Servers of {opened.database.location} now need a token, and accept this one.")
     print_json({"name": name, "scope": scope, "token": secret}) if as_json else click.echo(secret)
 
 

@@ -19,6 +19,7 @@ class Database:
     def __init__(self, url: str) -> None:
         self._engine = _engine(url)
         self._is_sqlite = self._engine.dialect.name == "sqlite"
+        self.location = str(self._engine.url.set(query={}))  # with any password hidden
 
     def close(self) -> None:
         self._engine.dispose()

@@ -133,15 +133,15 @@ class Jobs:
     ) -> Job | None:
         """The oldest job that nobody holds, or else only the one named."""
         free = _UNFINISHED & _LAPSED
-        if job_id:
+        if job_id is not None:
             free = (jobs.c.id == job_id) & (free | (jobs.c.state == "queued"))
         oldest = jobs.select().where(free).order_by(jobs.c.id).limit(1)
         with self._database.read() as connection:  # idle workers take no lock
             if not _all(connection, oldest):
                 return None
         with self._database.write() as connection:
-            # The row lock keeps out a renewal, which is not an exclusive write.
-            while found := _all(connection, oldest.with_for_update()):
+            # A renewal is not an exclusive write, so on PostgreSQL the row must be locked too.
+            while found := _all(connection, oldest.with_for_update(skip_locked=True)):
                 job = found[0]
                 losses = job.losses + (job.state == "running")
                 if losses >= max_attempts:

@@ -25,9 +25,9 @@ class _Json(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-def configure() -> None:
+def configure(level: int = logging.INFO) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    logging.getLogger(__package__).setLevel(logging.INFO)
+    logging.getLogger(__package__).setLevel(level)

@@ -84,7 +84,7 @@ class Server:
         arguments = registry, cache, access, metrics
         threading.Thread(target=self._follow, args=arguments, name="follower", daemon=True).start()
         stack.callback(self._stopping.set)
-        if kernels.is_cold():
+        if kernels.is_cold(training=False):
             log.info("compiling the kernels, which is done once")
         warmup.warm(training=False)
         stack.callback(Supervisor(registry, config).stop)

@@ -57,6 +57,7 @@ class Supervisor:
     def _run(self, worker: str) -> None:
         fields = {f.name: getattr(self._config, f.name) for f in dataclasses.fields(WorkerConfig)}
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", worker]
+        command.append(str(log.getEffectiveLevel()))  # it says as much as this process does
         with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
             try:
                 if hasattr(os, "setpriority"):  # before it starts a thread: each has its own

@@ -25,11 +25,12 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # short of memory, Linux should kill this rather than the server
         Path("/proc/self/oom_score_adj").write_text("1000")
-    logs.configure()
+    worker, level = sys.argv[1:]
+    logs.configure(int(level))
     config = WorkerConfig(**json.loads(sys.stdin.readline()))
     threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     try:
-        _work(sys.argv[1], config)
+        _work(worker, config)
     except Exception:
         log.exception("training process failed")
         sys.exit(1)

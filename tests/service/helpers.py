@@ -18,7 +18,7 @@ from tests.engine.tables import simulated
 SURVEYS = simulated(300)
 QUICK = {"response": "y", "trees": 20, "learning_rate": 0.1, "folds": 0}
 # Far longer than any test waits, in steps that each end quickly.
-ENDLESS = {"response": "y", "trees": 2000, "folds": 0, "bootstrap": 1000}
+ENDLESS = {"response": "y", "trees": 1500, "folds": 0, "bootstrap": 1000}
 ROW = {"a": [0.5], "b": [-1.0], "noise": [0.0], "cover": ["bush"]}
 
 

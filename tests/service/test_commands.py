@@ -70,7 +70,7 @@ def test_jobs(elver, local):
 
 
 def test_tokens_and_the_database(elver, tmp_path):
-    secret = elver("tokens create mapper").strip()
+    secret = elver("tokens create mapper --json")["token"]
     assert secret.encode() not in (tmp_path / "elver.db").read_bytes()
     elver("tokens revoke mapper")
     (token,) = elver("tokens list --json")
