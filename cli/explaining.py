@@ -177,7 +177,8 @@ def _explanation(answer: Json, request: Json) -> Iterator[list[str]]:
         rows = [
             (f"{row['a']} x {row['b']}", _fixed(row["size"], 2), _fixed(row["h"], 3))
             for rank, row in enumerate(answer["interactions"])
-            if (rank < _PAIRS_SHOWN and row["size"]) or {row[k].casefold() for k in "ab"} in asked
+            if (rank < _PAIRS_SHOWN and (row["size"] or row["h"]))
+            or {row[k].casefold() for k in "ab"} in asked
         ]
         yield table_lines(("interaction", "size", "H"), rows) if rows else ["No pair interacts."]
     if thresholds := answer.get("performance", {}).get("thresholds"):

@@ -49,6 +49,8 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.formatter.limits": (-5, 8),
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.04,
     "figure.labelsize": "medium",
     "grid.color": "#e8eaee",
     "grid.linewidth": 0.6,

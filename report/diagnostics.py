@@ -95,8 +95,8 @@ def tuning_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
     best = min(tried, key=lambda row: row["deviance"])
     caption = (
-        "Held-out deviance, and the number of trees in brackets, for each setting tried on the same "
-        f"folds. Darker is better, and the chosen one is outlined; its standard error is "
+        "Held-out deviance, and the number of trees in brackets, for each setting tried on the "
+        "same folds. Darker is better, and the chosen one is outlined; its standard error is "
         f"{figure_text(float(best['se']))}."
     )
     rows = [{key: row[key] for key in (*_TUNED, "trees", "deviance", "se")} for row in tried]
@@ -142,9 +142,10 @@ def ensemble_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         formula = "Expected: r·s² + (1 \N{MINUS SIGN} r)·s²/k"
-        axes.plot(members, ensemble["formula"], color=ORANGE, label=formula)
+        single, counts = ensemble["formula"][0], np.geomspace(1, members[-1])
+        floor = ensemble["correlation"] * single
+        axes.plot(counts, floor + (single - floor) / counts, color=ORANGE, label=formula)
         axes.plot(members, ensemble["error"], "o", color=BLUE, label="Measured out of bag")
-        floor = ensemble["correlation"] * ensemble["formula"][0]
         axes.axhline(floor, color=GREY, lw=0.6, ls=(0, (4, 3)), label="With endless trees: r·s²")
         axes.set(xscale="log", xlabel="Number of trees averaged, k", ylabel="Mean squared error")
         axes.set_xticks(members, map(str, members))
@@ -153,8 +154,8 @@ def ensemble_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
     caption = (
         "Error against the number of trees. One tree has a mean squared error of s² = "
-        f"{figure_text(float(ensemble['formula'][0]))}, and the errors of two have a correlation of "
-        f"r = {ensemble['correlation']:.2f}. Averaging removes only the part that is not shared."
+        f"{figure_text(float(ensemble['formula'][0]))}, and the errors of two have a correlation "
+        f"of r = {ensemble['correlation']:.2f}. Averaging removes only the part that is not shared."
     )
     rows = records({key: ensemble[key] for key in ("members", "error", "formula")})
     yield Chart("ensemble", caption, draw, 2.9, rows)
@@ -199,13 +200,13 @@ def fold_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
     def draw(figure: Figure) -> None:
         axes, numbers = figure.subplots(), range(1, len(rows) + 1)
-        for key, colour, ink in (("sites", PALE, INK), ("presences", BLUE, INK)):
+        for key, colour in (("sites", PALE), ("presences", BLUE)):
             if rows[0][key] is not None:
                 bars = axes.bar(
                     numbers, [row[key] for row in rows], 0.7, color=colour, label=key.title()
                 )
                 if len(rows) <= 20:
-                    axes.bar_label(bars, fmt="{:,.0f}", padding=1, fontsize=7, color=ink)
+                    axes.bar_label(bars, fmt="{:,.0f}", padding=1, fontsize=7)
         axes.xaxis.set_major_locator(MaxNLocator(21, integer=True))
         axes.yaxis.set_major_formatter(_THOUSANDS)
         axes.set(xlabel="Fold", ylabel="Held out", xlim=(0.4, len(rows) + 0.6), ymargin=0.12)
@@ -230,7 +231,7 @@ def performance_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         if binary:
             _draw_roc(left, scores)
         else:
-            dots = {"s": 5, "lw": 0, "alpha": 0.45, "rasterized": True}
+            dots: Json = {"s": 5, "lw": 0, "alpha": 0.45, "rasterized": True}
             left.scatter(fits["predicted"], fits["observed"], color=BLUE, **dots)
             left.set(title="a  Sites", xlabel=predicted, ylabel="Observed")
             _one_to_one(left)
@@ -265,7 +266,9 @@ def _draw_roc(axes: Axes, scores: Json) -> None:
         axes.plot(*place, "o", color=ORANGE, ms=5)
         note = f"threshold {best['threshold']:.2f}\nTSS {best['tss']:.2f}"
         axes.annotate(note, place, (6, -4), textcoords="offset points", va="top", color=ORANGE)
-    axes.text(0.97, 0.04, f"AUC {scores['auc']:.3f}", ha="right", transform=axes.transAxes)
+    axes.text(
+        0.97, 0.04, f"AUC over all sites {scores['auc']:.3f}", ha="right", transform=axes.transAxes
+    )
     axes.set(title="a  Discrimination", xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
     _one_to_one(axes)
 
@@ -289,4 +292,4 @@ def _one_to_one(axes: Axes) -> None:
     ends = [*axes.get_xlim(), *axes.get_ylim()]
     span = min(ends), max(ends)
     axes.plot(span, span, color=GREY, lw=0.6, ls=(0, (4, 3)), zorder=0)
-    axes.set(xlim=span, ylim=span, aspect="equal")
+    axes.set(xlim=span, ylim=span)

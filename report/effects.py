@@ -1,28 +1,38 @@
 """Figures of what the predictors do: influence, response curves, fitted values and interactions."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
+from .axes import (
+    MOST_LEVELS,
+    class_places,
+    commonest,
+    is_classes,
+    name_classes,
+    scale_numbers,
+    tick_link_axis,
+)
 from .charts import BLUE, BLUES, GREY, INK, ORANGE, Chart, Json, label, panel_rows, panels, records
 from .terms import is_binary, link_name, prediction_name
 
-_MOST_BARS, _MOST_PAIRS, _MOST_PANELS, _MOST_LEVELS = 30, 10, 20, 12
+_MOST_BARS, _MOST_PAIRS, _MOST_PANELS = 30, 10, 20
 _COLUMNS, _PANEL_HEIGHT = 4, 1.75
 _EDGE = 1e-9  # keeps 0 and 1 on a logit or log axis
-_PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
 def influence_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     shuffled = {row["predictor"]: row for row in explained["permutation"]}
-    rows = [row | shuffled.get(row["predictor"], {}) for row in explained["influence"]]
+    rows = [
+        {"predictor": name, "percent": row["percent"]} | shuffled.get(name, {})
+        for row in explained["influence"]
+        for name in [row["predictor"]]
+    ]
     shown = rows[:_MOST_BARS]
 
     def draw(figure: Figure) -> None:
@@ -49,7 +59,9 @@ def influence_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
 
 def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    curves, shown = explained["curves"], explained["curves"][:_MOST_PANELS]
+    curves = explained["curves"]
+    used = [curve for curve in curves if summary["influence"][curve["predictor"]]]
+    shown = (used or curves)[:_MOST_PANELS]
     link = link_name(summary) if explained["scale"] == "link" else None
 
     def on_axis(values: Sequence[float]) -> Any:
@@ -60,13 +72,13 @@ def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         grid[0].set_yscale(link or "linear")
         for axes, curve in zip(grid, shown, strict=True):
             lines = [on_axis(curve[key]) for key in ("response", "lower", "upper") if key in curve]
-            (_draw_classes if _is_classes(curve) else _draw_curve)(axes, curve, *lines)
+            (_draw_classes if is_classes(curve) else _draw_curve)(axes, curve, *lines)
             share = summary["influence"][curve["predictor"]]
             axes.set_xlabel(f"{label(curve['predictor'], 22)} ({share:.1f}%)")
             axes.grid(axis="y")
             axes.margins(y=0.1)
         if link:
-            _tick_link_axis(grid[0], link)
+            tick_link_axis(grid[0], link)
         figure.supylabel(prediction_name(summary) + (f" ({link} scale)" if link else ""))
 
     caption = (
@@ -81,8 +93,8 @@ def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         )
     if offset := summary["settings"].get("offset"):
         caption += f" The offset, {offset}, is 0."
-    if any(len(curve.get("sites", ())) > _MOST_LEVELS for curve in shown):
-        caption += f" At most the {_MOST_LEVELS} commonest classes are drawn."
+    if any(len(curve.get("sites", ())) > MOST_LEVELS for curve in shown):
+        caption += f" At most the {MOST_LEVELS} commonest classes are drawn."
     rows = [
         row
         for curve in curves
@@ -109,15 +121,15 @@ def fit_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         grid = panels(figure, len(shown), _COLUMNS, sharey=True)
         for axes, against in zip(grid, shown, strict=True):
             curve = ranges[against["predictor"]]
-            if classes := _is_classes(curve):
-                kept = [curve["x"][index] for index in _commonest(curve)]
-                _name_classes(axes.xaxis, kept)
-                x = _places(against["x"], kept)
+            if classes := is_classes(curve):
+                kept = [curve["x"][index] for index in commonest(curve)]
+                name_classes(axes, "x", kept)
+                x = class_places(against["x"], kept)
             else:
-                _scale_numbers(axes, "x", curve)
+                scale_numbers(axes, "x", curve)
                 x = np.array(against["x"], float)
             for rows, colour, name in groups:
-                dots = {"s": 3.5, "lw": 0, "alpha": 0.65, "rasterized": True}
+                dots: Json = {"s": 3.5, "lw": 0, "alpha": 0.65, "rasterized": True}
                 axes.scatter(x[rows], predicted[rows], color=colour, label=name, **dots)
             if against["weighted_mean"] is not None and not classes:
                 axes.axvline(against["weighted_mean"], color=ORANGE, lw=1)
@@ -145,7 +157,7 @@ def fit_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
 
 def interaction_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    shown = [row for row in explained["interactions"][:_MOST_PAIRS] if row["size"]]
+    shown = [row for row in explained["interactions"][:_MOST_PAIRS] if row["size"] or row["h"]]
     if not shown:
         return
 
@@ -172,7 +184,7 @@ def surface_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     if not surfaces:
         return
     every = np.concatenate([np.ravel(surface["response"]) for surface in surfaces])
-    steps = MaxNLocator(12).tick_values(every.min(), every.max())
+    steps = MaxNLocator(14, steps=[1, 2, 5, 10]).tick_values(every.min(), every.max())
     at_sites = {against["predictor"]: against["x"] for against in explained["fits"]["predictors"]}
 
     def draw(figure: Figure) -> None:
@@ -183,14 +195,14 @@ def surface_charts(summary: Json, explained: Json) -> Iterator[Chart]:
             )
             heights, norm = np.transpose(surface["response"]), BoundaryNorm(steps, BLUES.N)
             mesh = axes.pcolormesh(x, y, heights, cmap=BLUES, norm=norm, rasterized=True)
+            axes.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
             if all(surface[side]["predictor"] in at_sites for side in "ab"):
                 x, y = (
-                    _places(at_sites[axis["predictor"]], axis["x"], seed)
-                    if _is_classes(axis)
+                    class_places(at_sites[axis["predictor"]], axis["x"], seed)
+                    if is_classes(axis)
                     else np.array(at_sites[axis["predictor"]], float)
                     for seed, axis in enumerate((surface["a"], surface["b"]))
                 )
-                axes.autoscale(False)
                 axes.scatter(x, y, s=2.2, c=INK, ec="white", lw=0.2, alpha=0.55, rasterized=True)
         bar = figure.colorbar(mesh, ax=grid, shrink=0.7, aspect=30, label=prediction_name(summary))
         bar.ax.spines[:].set_visible(False)
@@ -245,67 +257,8 @@ def _bars(axes: Axes, names: list[str], values: Sequence[float], form: str = "{:
     axes.margins(x=0.12)
 
 
-def _is_classes(axis: Json) -> bool:
-    """Levels, or a number such as a 0/1 flag that takes two values at most."""
-    return "sites" in axis or len(axis["x"]) <= 2
-
-
-def _commonest(axis: Json) -> list[int]:
-    counts = np.array(axis.get("sites", [0] * len(axis["x"])))
-    return sorted(np.argsort(-counts, kind="stable")[:_MOST_LEVELS].tolist())
-
-
-def _places(values: Sequence[Any], classes: Sequence[Any], seed: int = 0) -> Any:
-    """Each site's place on an axis of classes, spread so that the sites can be told apart."""
-    place = {name: index for index, name in enumerate(classes)}
-    spread = np.random.default_rng(seed).uniform(-0.3, 0.3, len(values))
-    return np.array([place.get(value, np.nan) for value in values]) + spread
-
-
-def _name_classes(axis: Axis, classes: Sequence[Any]) -> None:
-    names = [label(name, 16) if isinstance(name, str) else f"{name:g}" for name in classes]
-    crowded = axis.axis_name == "x" and len(names) * max(map(len, names)) > 24  # type: ignore[attr-defined]
-    slanted: Json = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    size = 7.5 if len(names) <= 8 else 6 if len(names) <= 20 else 4
-    axis.set_ticks(range(len(names)), names, fontsize=size, **slanted)
-
-
-def _scale_numbers(axes: Axes, side: str, axis: Json) -> None:
-    ticks = axes.xaxis if side == "x" else axes.yaxis
-    if not axis["skewed"]:
-        ticks.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
-        return
-    least, most = min(value for value in axis["x"] if value > 0), max(axis["x"])
-    set_scale = axes.set_xscale if side == "x" else axes.set_yscale
-    powers = range(math.ceil(math.log10(least)), math.floor(math.log10(most)) + 1)
-    decades = [10.0**power for power in powers[:: -(-len(powers) // 3) or 1]]
-    if min(axis["x"]) > 0:
-        set_scale("log")
-    else:
-        set_scale("symlog", linthresh=least, linscale=0.5)
-        decades = [0, *(10 * decade for decade in decades if 10 * decade <= most)]
-    ticks.set_major_locator(FixedLocator(decades))
-    ticks.set_major_formatter(_PLAIN)
-    ticks.set_minor_locator(NullLocator())
-
-
-def _tick_link_axis(axes: Axes, link: str) -> None:
-    """Round values of the response, on an axis that is spaced as the link is."""
-    low, high = axes.get_ylim()
-    candidates = [digit * 10.0**power for power in range(-9, 13) for digit in (1, 2, 5)]
-    if link == "logit":
-        small = [value for value in candidates if value < 0.5]
-        candidates = [*small, 0.5, *(1 - value for value in reversed(small))]
-    inside = [value for value in candidates if low <= value <= high]
-    if len(inside) < 3:
-        inside = [v for v in MaxNLocator(4).tick_values(low, high) if low <= v <= high]
-    axes.yaxis.set_major_locator(FixedLocator(inside[:: -(-len(inside) // 7) or 1]))
-    axes.yaxis.set_major_formatter(_PLAIN)
-    axes.yaxis.set_minor_locator(NullLocator())
-
-
 def _draw_curve(axes: Axes, curve: Json, fitted: Any, *band: Any) -> None:
-    _scale_numbers(axes, "x", curve)
+    scale_numbers(axes, "x", curve)
     if band:
         axes.fill_between(curve["x"], *band, color=BLUE, alpha=0.18, lw=0)
     axes.plot(curve["x"], fitted, color=BLUE)
@@ -314,22 +267,22 @@ def _draw_curve(axes: Axes, curve: Json, fitted: Any, *band: Any) -> None:
 
 
 def _draw_classes(axes: Axes, curve: Json, fitted: Any, *band: Any) -> None:
-    kept = _commonest(curve)
+    kept = commonest(curve)
     places = range(len(kept))
     if band:
         lower, upper = (np.take(bound, kept) for bound in band)
         axes.vlines(places, lower, upper, color=BLUE, alpha=0.25, lw=5)
     axes.plot(places, np.take(fitted, kept), "o", color=BLUE)
-    _name_classes(axes.xaxis, [curve["x"][index] for index in kept])
+    name_classes(axes, "x", [curve["x"][index] for index in kept])
     axes.set_xlim(-0.6, len(kept) - 0.4)
 
 
 def _surface_axis(axes: Axes, side: str, axis: Json) -> Any:
     """The edges of the surface's cells."""
     axes.set(**{f"{side}label": label(axis["predictor"])})
-    if _is_classes(axis):
-        _name_classes(axes.xaxis if side == "x" else axes.yaxis, axis["x"])
+    if is_classes(axis):
+        name_classes(axes, side, axis["x"])
         return np.arange(len(axis["x"]) + 1) - 0.5
-    _scale_numbers(axes, side, axis)
+    scale_numbers(axes, side, axis)
     x = np.array(axis["x"])
     return np.concatenate([x[:1], (x[:-1] + x[1:]) / 2, x[-1:]])

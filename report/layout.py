@@ -7,7 +7,7 @@ honest choice, as overlapping lines would show only the one drawn last.
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,14 @@ import numpy as np
 from ..engine.arrays import Array, Floats
 from ..engine.errors import InputError
 from ..gis.layers import projjson
+from .charts import Json
 from .scored import Marks, Scored
 
 _MOST_SHAPES = 30_000
 _PIXELS = 1_100  # along the longer side
 _STEPS_AT_ONCE = 4_000_000
 _METRES_PER_DEGREE = 111_195
+_WIDEST_SCALED_DEGREES = 15  # across a continent, no one scale holds
 
 
 class Ground(NamedTuple):
@@ -40,61 +42,76 @@ class Layout:
     averaged: bool = False
 
 
+@dataclass
+class _Survey:
+    """What one reading of the file finds."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    corners: list[Floats] = field(default_factory=list)  # x, y, and x as degrees from 0 to 360
+    kept: list[Marks] = field(default_factory=list)  # while there are few enough to draw
+    has_lines: bool = False
+    cell: tuple[float, float] | None = None
+    crs: str | None = None
+
+    def add(self, marks: Marks) -> None:
+        self.counts["all"] += len(marks.values["prediction"])
+        self.counts["outside"] += int(np.sum(marks.values.get("outside", 0)))
+        self.kept = [*self.kept, marks] if self.counts["all"] <= _MOST_SHAPES else []
+        self.has_lines |= bool(marks.joined.any())
+        if not len(marks.vertices):
+            return
+        if not self.corners:
+            self.cell, self.crs = marks.cell or _lattice(marks), marks.crs
+        places = np.column_stack([marks.vertices, marks.vertices[:, 0] % 360])
+        self.corners += [places.min(axis=0), places.max(axis=0)]
+
+
 def lay_out(scored: Scored) -> Layout:
     """Reads the file once for its extent and, if it is to be pixels, once more."""
-    counts: Counter[str] = Counter()
-    kept, corners, wrapped, cell, lines = [], [], [], None, False
+    survey = _Survey()
     for marks in scored.batches():
-        counts["all"] += len(marks.values["prediction"])
-        counts["outside"] += int(np.sum(marks.values.get("outside", 0)))
-        if len(marks.vertices):
-            cell = cell if corners else marks.cell or _lattice(marks)
-            corners += [marks.vertices.min(axis=0), marks.vertices.max(axis=0)]
-            wrapped += [end(marks.vertices[:, 0] % 360) for end in (np.min, np.max)]
-            lines |= bool(marks.joined.any())
-            kept = [*kept, marks] if counts["all"] <= _MOST_SHAPES else []
-    if not corners:
+        survey.add(marks)
+    if not survey.corners:
         raise InputError(f"No row of {scored.path} has a position, so there is nothing to map.")
-    low, high = np.min(corners, axis=0), np.max(corners, axis=0)
-    crs = projjson(marks.crs) if marks.crs else {}
-    geographic = crs.get("type") == "GeographicCRS"
+    crs, cell, counts = projjson(survey.crs) if survey.crs else {}, survey.cell, survey.counts
     # A network that straddles the 180th meridian is drawn in one piece.
-    if wrap := geographic and np.ptp(wrapped) < high[0] - low[0] - 90:
-        low[0], high[0] = min(wrapped), max(wrapped)
-    if geographic:
-        squeeze = math.cos(math.radians((low[1] + high[1]) / 2))
-        # Across a continent, no one scale holds.
-        ground = Ground(
-            1 / squeeze, _METRES_PER_DEGREE * squeeze if high[1] - low[1] < 15 else None
-        )
-    else:
-        unit = crs.get("coordinate_system", {}).get("axis", [{}])[0].get("unit")
-        factor = unit.get("conversion_factor") if isinstance(unit, dict) else None
-        # Mercator's metres are true only at the equator.
-        stretched = "Pseudo-Mercator" in crs.get("name", "")
-        ground = Ground(1.0, None if stretched else 1.0 if unit == "metre" else factor)
+    usual, _, wrapped = np.ptp(survey.corners, axis=0)
+    wrap = crs.get("type") == "GeographicCRS" and wrapped < usual - 90
+    low, high = (end(survey.corners, axis=0)[[2 if wrap else 0, 1]] for end in (np.min, np.max))
+    ground = _ground(crs, low[1], high[1])
 
     def placed(marks: Marks) -> Marks:
         if wrap:
             marks.vertices[:, 0] %= 360
         return marks
 
-    noun = "segments" if lines else "cells" if cell else "points"
-    if kept and not cell:
-        shapes = _together([placed(marks) for marks in kept])
+    noun = "segments" if survey.has_lines else "cells" if cell else "points"
+    if survey.kept and not cell:
+        shapes = _together([placed(marks) for marks in survey.kept])
         return Layout(low, high, ground, noun, counts, shapes.values, shapes)
     span = high - low
     if cell:
         low, span = low - np.array(cell) / 2, span + cell
-        cells_across = math.ceil(max(span / cell) / _PIXELS)
-        pixel = np.array(cell) * cells_across
+        pixel = np.array(cell) * math.ceil(max(span / cell) / _PIXELS)
     else:
-        across = _PIXELS if lines else min(_PIXELS, math.sqrt(counts["all"]))
+        across = _PIXELS if survey.has_lines else min(_PIXELS, math.sqrt(counts["all"]))
         pixel = np.array([1, 1 / ground.aspect]) * (max(span * (1, ground.aspect)) or 1) / across
     size = np.maximum(np.ceil(span / pixel - 1e-6), 1).astype(np.int64)
     images = _average(map(placed, scored.batches()), low, pixel, size)
-    averaged = not cell or cells_across > 1
-    return Layout(low, low + size * pixel, ground, noun, counts, images, None, averaged)
+    return Layout(low, low + size * pixel, ground, noun, counts, images, None, tuple(pixel) != cell)
+
+
+def _ground(crs: Json, south: float, north: float) -> Ground:
+    if crs.get("type") == "GeographicCRS":
+        squeeze = math.cos(math.radians((south + north) / 2))
+        local = north - south < _WIDEST_SCALED_DEGREES
+        return Ground(1 / squeeze, _METRES_PER_DEGREE * squeeze if local else None)
+    if "Pseudo-Mercator" in crs.get("name", ""):  # its metres are true only at the equator
+        return Ground(1.0, None)
+    unit = crs.get("coordinate_system", {}).get("axis", [{}])[0].get("unit")
+    if isinstance(unit, dict):  # such as feet
+        return Ground(1.0, unit.get("conversion_factor"))
+    return Ground(1.0, 1.0 if unit == "metre" else None)
 
 
 def _lattice(marks: Marks) -> tuple[float, float] | None:

@@ -56,8 +56,8 @@ def map_charts(summary: Json, scored: Scored) -> Iterator[Chart]:
     if "interval" in layout.values:
         legend = f"Width of the {summary['settings']['interval']:g}% interval"
         caption = (
-            "Uncertainty: the distance between the lower and upper bounds from bootstrap refits. It "
-            "reflects the sample of sites, and not a missing predictor or extrapolation."
+            "Uncertainty: the distance between the lower and upper bounds from bootstrap refits. "
+            "It reflects the sample of sites, and not a missing predictor or extrapolation."
         )
         yield _shaded("map-interval", caption, layout, "interval", legend, BROWNS, bounded)
     if "outside" in layout.values:
@@ -146,7 +146,7 @@ def _draw_map(figure: Figure, layout: Layout, values: Floats, shading: ScalarMap
         _draw_scale_bar(axes, (right - left) * metres)
     else:
         axes.spines[:].set_visible(True)
-        axes.locator_params(nbins=5)
+        axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     return axes
 
 
@@ -162,8 +162,7 @@ def _draw_shapes(axes: Axes, shapes: Marks, colours: Any, values: Floats) -> Non
         shapes.rows[firsts],
         shapes.joined[firsts],
     )
-    # What is large goes on top, and among equals what is high.
-    order = np.lexsort((values[rows], sizes[rows]))
+    order = np.argsort(values[rows], kind="stable")  # so that nothing flagged is covered
     lines, points = order[is_line[order]], order[~is_line[order]]
     thickness = np.clip(62 / math.sqrt(count), 0.35, 1.6)
     drawn = LineCollection(
@@ -175,7 +174,7 @@ def _draw_shapes(axes: Axes, shapes: Marks, colours: Any, values: Floats) -> Non
     )
     axes.add_collection(drawn, autolim=False)
     x, y = shapes.vertices[firsts[points]].T
-    areas = np.clip(45_000 / count, 1.5, 36) * sizes[rows[points]] ** 2
+    areas = np.clip(45_000 / count, 1.5, 36) * sizes[rows[points]] ** 1.3
     axes.scatter(x, y, areas, colours[rows[points]], linewidths=0)
 
 
@@ -183,7 +182,8 @@ def _draw_scale_bar(axes: Axes, metres_across: float) -> None:
     """Below the map, where it covers nothing."""
     power = 10.0 ** math.floor(math.log10(metres_across / 5))
     metres = max(digit * power for digit in (1, 2, 5) if digit * power <= metres_across / 5)
-    ends, place = [0.015, 0.015 + metres / metres_across], {"transform": axes.transAxes}
-    axes.plot(ends, [-0.008] * 2, color=INK, lw=2, solid_capstyle="butt", clip_on=False, **place)
+    ends = [0.015, 0.015 + metres / metres_across]
+    line: Json = {"color": INK, "lw": 2, "solid_capstyle": "butt", "clip_on": False}
+    axes.plot(ends, [-0.008] * 2, transform=axes.transAxes, **line)
     text = f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m"
     axes.text(ends[1] + 0.012, -0.008, text, va="center", fontsize=8, transform=axes.transAxes)

@@ -59,10 +59,12 @@ def _data(summary: Json) -> Iterator[str]:
     settings, training, names = summary["settings"], summary["training"], summary["predictors"]
     presences = f" ({training['presences']:,} with the species)" if training["presences"] else ""
     named = f" ({in_words(names)})" if len(names) <= _MOST_NAMED else ""
+    # Deep trees split on squared error, whatever the family.
+    loss = f" with {_LOSSES[summary['family']]}" if summary["kind"] in ("brt", "gam") else ""
     yield (
         f"We modelled {summary['response']} at {training['sites']:,} sites{presences} from "
-        f"{_count(len(names), 'predictor')}{named}, using {kind_name(summary)} with "
-        f"{_LOSSES[summary['family']]} in Elver {summary['elver_version']}."
+        f"{_count(len(names), 'predictor')}{named}, using {kind_name(summary)}{loss} "
+        f"in Elver {summary['elver_version']}."
     )
     if weight := settings.get("weight"):
         yield f"Sites were weighted by {weight}."
@@ -104,22 +106,23 @@ def _fitting(summary: Json) -> Iterator[str]:
             yield f"It was pruned at a cost-complexity of {settings['prune']:.2g}{how}."
     elif members := summary.get("members"):
         kept = [f"{m['name']} with weight {m['weight']:.2f}" for m in members if not m["left_out"]]
-        how = f" {_COMBINED[settings['combine']]}" if "combine" in settings else ""
-        yield f"Its members were combined{how}: {in_words(kept)}."
+        how = f", combined {_COMBINED[settings['combine']]}," if "combine" in settings else ""
+        yield f"Its members{how} were {in_words(kept)}."
     if monotone := settings.get("monotone"):
         ways = [f"{'rise' if sign > 0 else 'fall'} with {name}" for name, sign in monotone.items()]
         yield f"The response was constrained to {in_words(ways)}."
     if simplified := summary.get("simplification"):
+        removed = in_words(simplified["dropped"]) or "none"
         yield (
             "We dropped the least influential predictor step by step, within each fold, and kept "
-            f"the set of least held-out deviance, which removed {in_words(simplified['dropped']) or 'none'}."
+            f"the set of least held-out deviance, which removed {removed}."
         )
 
 
 def _boosting(settings: Json) -> str:
     return (
-        f"{_count(settings['trees'], 'tree')}, a tree complexity of {settings['tree_complexity']}, a "
-        f"learning rate of {settings['learning_rate']:g}, a bag fraction of "
+        f"{_count(settings['trees'], 'tree')}, a tree complexity of {settings['tree_complexity']}, "
+        f"a learning rate of {settings['learning_rate']:g}, a bag fraction of "
         f"{settings['bag_fraction']:g} and a minimum node size of {settings['min_node_size']}"
     )
 
@@ -134,7 +137,7 @@ def _validation(summary: Json) -> Iterator[str]:
         how = ", holding out whole sub-catchments of the river network"
     elif cv["grouped_by"]:
         how = f", keeping sites that share a value of {cv['grouped_by']} in one fold"
-    yield f"We assessed it by {len(cv['folds'])}-fold cross-validation{how} (seed {settings['seed']})."
+    yield f"We used {len(cv['folds'])}-fold cross-validation{how} (seed {settings['seed']})."
     auc = "" if cv["auc"] is None else f", and AUC was {with_error(cv, 'auc')}"
     yield (
         f"Held-out deviance was {with_error(cv, 'deviance')} (mean ± standard error over folds) "
@@ -147,13 +150,14 @@ def _results(summary: Json) -> Iterator[str]:
     settings = summary["settings"]
     if thresholds := summary["thresholds"]:
         source = "out-of-fold predictions" if summary["cv"] else "fitted values"
-        yield f"On {source}, the true skill statistic peaked at a threshold of {thresholds['max_tss']:.3g}."
+        best = thresholds["max_tss"]
+        yield f"On {source}, the true skill statistic peaked at a threshold of {best:.3g}."
     if settings["bootstrap"]:
         group = settings.get("group") or settings.get("id")
-        units = f"groups of sites by {group}" if group else "sites"
+        units = f"whole {group} groups" if group else "sites"
         yield (
-            f"Intervals hold the central {settings['interval']:g}% of {settings['bootstrap']} refits "
-            f"to bootstrap samples of {units}."
+            f"Intervals hold the central {settings['interval']:g}% of {settings['bootstrap']} "
+            f"refits to bootstrap samples of {units}."
         )
 
 

@@ -137,7 +137,7 @@ def _export(chart: Chart, folder: Path, model: str, formats: Sequence[str]) -> l
 def _show(chart: Chart) -> _Shown:
     """A map, whose numbers are the scored file, is a picture: as vectors it would be far larger."""
     if not chart.rows:
-        return _Shown(chart, png=base64.b64encode(compact_png(chart, _PAGE_DPI)).decode())
+        return _Shown(chart, png=base64.b64encode(_compact_png(chart, _PAGE_DPI)).decode())
     with tempfile.TemporaryDirectory() as folder:
         chart.save_numbers(numbers := Path(folder, "numbers.csv"))
         csv = base64.b64encode(numbers.read_bytes()).decode()
@@ -145,7 +145,7 @@ def _show(chart: Chart) -> _Shown:
     return _Shown(chart, svg=svg[svg.index("<svg") :], csv=csv)
 
 
-def compact_png(chart: Chart, dpi: int) -> bytes:
+def _compact_png(chart: Chart, dpi: int) -> bytes:
     """In 256 colours, and so at most a byte for each pixel."""
     file = io.BytesIO()
     Image.open(io.BytesIO(chart.render("png", dpi))).convert("RGB").quantize().save(file, "png")

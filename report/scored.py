@@ -128,7 +128,8 @@ class Scored:
                     np.nan
                 )
                 rows, columns = np.nonzero(np.isfinite(cells[0]))
-                x, y = grid.transform * (columns + 0.5, top + rows + 0.5)
+                centres = [columns + 0.5, top + rows + 0.5, np.ones(len(rows))]
+                x, y, _ = np.reshape(grid.transform, (3, 3)) @ centres
                 values = dict(zip(wanted, cells[:, rows, columns], strict=True))
                 yield Marks(*_points(x, y), _to_map(values), crs, grid.res)
 

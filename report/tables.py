@@ -80,10 +80,12 @@ def record_rows(summary: Json) -> dict[str, str]:
         for name, field in FIELDS.items()
         if settings.get(name) not in (None, False) or (name in settings and field.default)
     ]
+    if recipe := summary.get("recipe"):
+        chosen += [f"member = {setting_text('members', member)}" for member in recipe]
     return {
         **{what: str(name) for what, name in files.items() if name},
         "Data SHA-256": summary["data_hash"],
         "Model SHA-256": summary["checksum"],
         "Elver": summary["elver_version"],
-        "Settings": "; ".join(chosen),
+        "Settings": "\n".join(chosen),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from .charts import Json, label
 
-KINDS = {
+_KINDS = {
     "brt": "boosted regression trees",
     "tree": "a single decision tree",
     "bagging": "bagged decision trees",
@@ -13,7 +13,7 @@ KINDS = {
     "gam": "a penalised generalised additive model",
     "average": "an average of models",
     "hurdle": "a hurdle model",
-    "auto": "Elver's automatic ensemble",
+    "auto": "an ensemble of models",
 }
 
 
@@ -22,8 +22,8 @@ def is_binary(summary: Json) -> bool:
 
 
 def kind_name(summary: Json) -> str:
-    linear = summary["settings"].get("linear")
-    return "a generalised linear model" if linear else KINDS.get(summary["kind"], summary["kind"])
+    kind: str = summary["kind"]
+    return "a generalised linear model" if summary["settings"]["linear"] else _KINDS.get(kind, kind)
 
 
 def prediction_name(summary: Json) -> str:

@@ -53,10 +53,10 @@ def surfaces(subject: Subject, pairs: Sequence[tuple[int, int]]) -> list[Json]:
 
 
 def is_skewed(values: Floats) -> bool:
-    """Whether an even grid would squeeze nine sites in ten into its first tenth, as with flow."""
-    return bool(
-        len(values) and values.min() >= 0 and 0 < np.quantile(values, 0.9) < values.max() / 10
-    )
+    """Whether an even grid would put most of the sites in its first steps, as with river flow."""
+    if not len(values) or values.min() < 0:
+        return False
+    return bool(0 < np.quantile(values, 0.75) < values.max() / 20)
 
 
 def _grid(subject: Subject, predictor: int, points: int, most_levels: int | None) -> Floats:

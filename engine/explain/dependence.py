@@ -95,7 +95,7 @@ def _add_trees(
     """All points go down together, as a span of `order` that is parted at each held predictor."""
     everywhere = 0.0
     for root in starts[:-1]:
-        size = _push(stack, np.int64(0), np.int64(root), 1.0, np.int64(0), len(order))
+        size = _push(stack, 0, int(root), 1.0, 0, len(order))
         while size:
             size -= 1
             index, share = stack[size]["node"], stack[size]["share"]

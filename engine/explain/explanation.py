@@ -7,7 +7,7 @@ from ..arrays import Json, Table
 from ..errors import InputError, NoSkillError
 from ..model import Model
 from .curves import curves, surfaces
-from .interactions import interaction_sizes, with_h
+from .interactions import interactions
 from .performance import fits, performance
 from .permutation import MOST_SITES, permutation_importance
 from .request import MOST_PREDICTORS, Request
@@ -34,14 +34,13 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
     if "curves" in asked.parts:
         answer["curves"] = curves(subject, predictors, asked)
     if {"interactions", "surfaces"} & set(asked.parts):
-        ranked = interaction_sizes(subject, asked.pairs)
+        ranked = interactions(subject, asked.pairs)
         if "interactions" in asked.parts:
             answer["interactions"] = [
-                {"a": names[a], "b": names[b], "size": size, "h": h}
-                for (a, b), size, h in with_h(subject, ranked, asked.pairs)
+                {"a": names[a], "b": names[b], "size": size, "h": h} for (a, b), size, h in ranked
             ]
         if "surfaces" in asked.parts:
-            strongest = [found.pair for found in ranked[:_STRONGEST_PAIRS] if found.size]
+            strongest = [pair for pair, size, h in ranked[:_STRONGEST_PAIRS] if size or h]
             answer["surfaces"] = surfaces(subject, asked.pairs or strongest)
     if "fits" in asked.parts:
         answer["fits"] = fits(subject, predictors)

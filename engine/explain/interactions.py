@@ -26,8 +26,15 @@ class Interaction(NamedTuple):
     h: float | None = None
 
 
-def interaction_sizes(subject: Subject, asked: Sequence[tuple[int, int]]) -> list[Interaction]:
+def interactions(subject: Subject, asked: Sequence[tuple[int, int]]) -> list[Interaction]:
     """Largest first: for the pairs asked for, and all among the most influential predictors."""
+    measured = _with_h(subject, interaction_sizes(subject, asked), asked)
+    # A size looks at one slice of the model, where a single tree may show nothing. H sees it all.
+    return sorted(measured, key=lambda found: (-found.size, -(found.h or 0)))
+
+
+def interaction_sizes(subject: Subject, asked: Sequence[tuple[int, int]]) -> list[Interaction]:
+    """As dismo measures them, with the other predictors at their mean or commonest level."""
     schema = subject.model.schema
     searched = itertools.combinations(subject.ranked[:_SEARCHED_PREDICTORS], 2)
     pairs = list({frozenset(pair): pair for pair in (*searched, *asked)}.values())
@@ -51,7 +58,7 @@ def interaction_sizes(subject: Subject, asked: Sequence[tuple[int, int]]) -> lis
     return sorted(parallel_map(measure, pairs), key=lambda interaction: -interaction.size)
 
 
-def with_h(
+def _with_h(
     subject: Subject, ranked: Sequence[Interaction], asked: Sequence[tuple[int, int]]
 ) -> list[Interaction]:
     """Friedman's H, for the pairs asked for and as many of the largest as there is time for."""
@@ -65,7 +72,7 @@ def with_h(
         else len(sites) * steps_per_row(scorer, len(matrix))
     )
     affordable = max(int(BUDGET / steps), _FEWEST_WITH_H)
-    pairs = list(dict.fromkeys([*(found.pair for found in ranked[:affordable]), *asked]))
+    pairs = [f.pair for rank, f in enumerate(ranked) if rank < affordable or f.pair in asked]
     singles = [(index,) for index in set(itertools.chain(*pairs))]
     jobs: list[tuple[int, ...]] = [*singles, *pairs]
 

@@ -1,4 +1,4 @@
-"""Predictions for the training sites against what was found there: out of fold, where they exist."""
+"""Predictions for the training sites, out of fold where there are folds, against what was found."""
 
 from collections.abc import Sequence
 

@@ -39,7 +39,7 @@ def permutation_importance(model: Model, table: Table, predictors: Sequence[int]
             matrix[index] = sites.columns[index][donors[:, rows].ravel()]
             deviances.append(test.deviance(scorer.mean(matrix, test.offset)))
             matrix[index] = test.columns[index]
-        return np.array(deviances) - intact
+        return np.array([shuffled - intact for shuffled in deviances])
 
     by_fold = np.array(parallel_map(increases, zip(folds.held_out(), scorers, strict=True)))
     rows: list[Json] = []

@@ -173,8 +173,8 @@ def _add_trees(
     expected = 0.0
     path.steps[0]["share"] = path.steps[0]["cover"] = 1.0
     for root in starts[:-1]:
-        depth = np.int64(0)
-        _arrive(nodes, np.int64(root), sets, matrix, path, depth)
+        depth = 0
+        _arrive(nodes, int(root), sets, matrix, path, depth)
         while depth >= 0:
             step = path.steps[depth]
             node, child = nodes[step["node"]], step["next"]
