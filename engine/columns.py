@@ -27,7 +27,7 @@ _UNNAMED = re.compile(r"|column\d+|unnamed: \d+|\.\.\.\d+|field_1|__index_level_
 
 
 def fold_case(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def find_column(name: str, available: Collection[str]) -> str | None:

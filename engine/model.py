@@ -63,7 +63,7 @@ class Model:
     def predict(
         self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0
     ) -> dict[str, Column]:
-        """`first_row` is how many rows came before this batch, so that errors name the right one."""
+        """`first_row` counts the rows before this batch, so that errors name the right one."""
         columns, offset, shifts = self._read(table, options, first_row)
         count = row_count(table.values())
         if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:

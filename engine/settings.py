@@ -37,7 +37,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    return tuple(_name(item) for item in _items(value))
+    return tuple(dict.fromkeys(_name(item) for item in _items(value)))
 
 
 def _switch(value: Any) -> bool:

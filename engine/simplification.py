@@ -5,13 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from .arrays import Flags, Json, Progress
+from .errors import InputError
 from .fitting import Fitted, Refit
-from .folds import Folds
+from .folds import Folds, make_folds
 from .metrics import mean_and_error
+from .shuffling import deviance_increases
 from .sites import Sites
 from .threads import parallel_map
 
 _FEWEST_PREDICTORS = 2
+_INNER_FOLDS = 3
+_CLEAR_HELP = 0.01  # of the null deviance
 
 
 def simplify(refit: Refit, sites: Sites, folds: Folds, progress: Progress) -> Json:
@@ -32,18 +36,32 @@ def simplify(refit: Refit, sites: Sites, folds: Folds, progress: Progress) -> Js
         (dropped,) = set(whole[step - 1][0]) - set(whole[step][0])
         change, error = mean_and_error(fold[step][1] - fold[0][1] for fold in by_fold)
         steps.append({"dropped": sites.schema.names[dropped], "change": change, "se": error})
-    # A tie goes to the simpler model: dropping a predictor that was never used changes nothing.
+    # The simplest model that is within a standard error of the best.
     changes = np.array([0.0, *(step["change"] for step in steps)])
-    best = int(np.flatnonzero(changes == changes.min())[-1])
+    errors = np.array([0.0, *(step["se"] for step in steps)])
+    best = int(np.flatnonzero(changes - errors <= changes.min())[-1])
     return {"steps": steps, "dropped": [step["dropped"] for step in steps[:best]]}
 
 
 def _dropping(refit: Refit, sites: Sites, stream: int) -> Iterator[tuple[list[int], Fitted]]:
-    kept = list(range(len(sites.columns)))
+    kept, helps = list(range(len(sites.columns))), _clearly_helps(refit, sites, stream)
     while True:
         fitted = refit(sites.select(kept), stream)
         yield kept, fitted
         if len(kept) <= _FEWEST_PREDICTORS:
             return
-        weakest = kept[int(np.argmin(fitted.importance))]
+        weakest = kept[np.lexsort((fitted.importance, helps[kept]))[0]]
         kept = [index for index in kept if index != weakest]
+
+
+def _clearly_helps(refit: Refit, sites: Sites, stream: int) -> Flags:
+    """These go last. Influence alone ranks noise with many values above a real effect with few."""
+    try:
+        folds = make_folds(sites, _INNER_FOLDS, stream)
+    except InputError:  # too few groups to divide again
+        folds = None
+    if folds is None:
+        return np.zeros(len(sites.columns), bool)
+    scorers = [refit(sites.take(~rows), stream).scorer for rows in folds.held_out()]
+    increases = deviance_increases(sites, folds, scorers, range(len(sites.columns)))
+    return np.asarray(increases.mean(axis=0) > _CLEAR_HELP * sites.null_deviance())

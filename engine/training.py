@@ -136,8 +136,11 @@ def retraining_settings(summary: Json) -> Json:
     """What was asked for, on the same columns read the same way. Choices are made again."""
     used, asked = summary["settings"], summary["requested"]
     dropped = summary.get("simplification", {}).get("dropped", [])
-    columns = {key: used.get(key) for key in ("family", "id", "categorical")}
-    return {**asked, **columns, "predictors": used["predictors"] + dropped, "exclude": None}
+    columns = {key: used.get(key) for key in ("family", "id")}
+    predictors = asked.get("predictors") or used["predictors"] + dropped
+    # A class that arrived empty this time is still a class.
+    columns["categorical"] = asked.get("categorical", []) + used.get("categorical", [])
+    return {**asked, **columns, "predictors": predictors, "exclude": None}
 
 
 def fold_scorers(model: Model, table: Table) -> tuple[Prepared, Folds, list[Scorer]]:

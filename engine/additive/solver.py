@@ -15,8 +15,8 @@ from ..kernels import kernel
 from ..sites import Sites
 from .terms import Additive, add_terms
 
-KNOTS = 16
-_SLOPE_PENALTY = 0.03  # beside curvature's 1: lets a useless term shrink away, not just straighten
+KNOTS = 12
+_SLOPE_PENALTY = 0.08  # beside curvature's 1: lets a useless term shrink away, not just straighten
 _MOST_STEPS = 60
 _PENALTY_RANGE = (1e-2, 1e7)
 _RIDGE = 1e-9

@@ -8,18 +8,21 @@ from ..folds import Folds
 from ..settings import Settings
 from ..sites import Sites
 from . import average
+from .forest import usual_split_predictors
 
 # Up to here one learning rate is slow enough and quick enough, which saves searching for one.
 _SURVEY_SIZED = 2_000
 
 
 def _recipe(sites: Sites, settings: Settings) -> Settings:
-    """Four members that err in different ways: stepped, bagged, randomised and smooth."""
+    """Four members that err in different ways: stepped, randomised, more so, and smooth."""
     boosted = {"learning_rate": 0.01} if sites.evidence() <= _SURVEY_SIZED else {}
+    extra_trees = {"kind": "forest", "random_cuts": True}
+    fewer = (usual_split_predictors(sites) + 1) // 2
     members = (
         {"kind": "brt", **boosted},
-        {"kind": "forest"},
-        {"kind": "forest", "random_cuts": True},
+        extra_trees,
+        extra_trees | {"split_predictors": fewer, "seed": (settings.seed + 1) % 2**32},
         {"kind": "gam"},
     )
     return settings.as_kind("average", members=members)

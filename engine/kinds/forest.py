@@ -21,12 +21,15 @@ _TREES = 500
 _NODES_PER_ROW = 1.0
 
 
+def usual_split_predictors(sites: Sites) -> int:
+    count = len(sites.columns)
+    return math.isqrt(count) if sites.family.binary else max(1, count // 3)
+
+
 def _resolve(sites: Sites, settings: Settings) -> Settings:
-    trees, predictors = settings.trees or _TREES, len(sites.columns)
-    binary = sites.family.binary
-    tried = math.isqrt(predictors) if binary else max(1, predictors // 3)
+    binary, tried = sites.family.binary, usual_split_predictors(sites)
     return settings.with_(
-        trees=trees,
+        trees=settings.trees or _TREES,
         min_node_size=settings.min_node_size
         or max(1 if binary else 5, _least_leaf(sites, settings)),
         split_predictors=(settings.split_predictors or tried)

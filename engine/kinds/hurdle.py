@@ -28,8 +28,12 @@ def _least(sites: Sites) -> float:
 
 def _split(sites: Sites, least: float) -> tuple[Sites, Sites]:
     present = sites.y > 0
+    # Weighted by effort, the chance of presence times the rate where present is the overall rate.
     presence = sites.with_(
-        family=FAMILIES["bernoulli"], y=present.astype(np.float64), offset=np.zeros(len(sites))
+        weight=sites.weight * np.exp(sites.offset),
+        family=FAMILIES["bernoulli"],
+        y=present.astype(np.float64),
+        offset=np.zeros(len(sites)),
     )
     return presence, sites.with_(y=sites.y - least).take(present)
 

@@ -6,7 +6,7 @@ from ..arrays import Array, Floats, Ints
 from ..kernels import kernel, subkernel
 from .nodes import LEAF, NUMERIC, Trees
 
-# Walks in flight. They are independent, so the processor overlaps them instead of guessing branches.
+# Walks in flight. The processor overlaps them instead of guessing at branches.
 _WALKS = 4096
 
 

@@ -117,3 +117,11 @@ def test_a_hurdle_whose_counts_are_all_one_keeps_its_presence_part():
     summary = fit(simulated(), kind="hurdle", folds=3).summary
     assert summary["notices"][0].startswith("abundance was left out")
     assert summary["cv"]["correlation"] > 0.5
+
+
+def test_a_hurdle_with_uneven_effort_predicts_the_total_catch():
+    random = np.random.default_rng(1)
+    table = simulated(3000) | {"o": random.normal(0, 1, 3000)}
+    table["y"] = random.poisson(np.exp(table["a"] / 2 + table["o"] - 1.5)) * 1.0
+    model = fit(table, kind="hurdle", offset="o", folds=3, tree_complexity=1)
+    assert predictions(model, table).sum() == pytest.approx(table["y"].sum(), rel=0.05)

@@ -5,6 +5,7 @@ from elver.engine.columns import canonical_label, is_identifier
 from elver.engine.errors import InputError
 from elver.engine.model import PredictOptions
 from elver.engine.settings import Settings
+from elver.engine.training import retraining_settings
 
 from .tables import fit, labels_of, simulated, take, text
 
@@ -217,3 +218,9 @@ def test_bad_input_names_its_cause(table, cells, settings, message):
 def test_bad_settings_name_themselves(given, message):
     with pytest.raises(InputError, match=message):
         Settings.read({"response": "y", **given})
+
+
+def test_a_predictor_that_arrives_empty_once_is_not_lost_to_later_retraining(model, table):
+    gap = fit(table | {"a": np.full(400, np.nan)}, **retraining_settings(model.summary))
+    assert "a" in gap.summary["left_out"]
+    assert fit(table, **retraining_settings(gap.summary)).schema.names == model.schema.names
