@@ -22,6 +22,11 @@ _SCORES = {
     "auc": "AUC",
     "correlation": "correlation",
 }
+_EVALUATION = (
+    *("sites", "presences", "rows_without_response", "null_deviance", *_SCORES, "rmse", "mae"),
+    *("boyce", "calibration_intercept", "calibration_slope"),
+    *("threshold", "sensitivity", "specificity", "tss", "kappa"),
+)
 _SHOWN_SETTINGS = (
     "tree_complexity",
     "learning_rate",
@@ -69,11 +74,8 @@ def describe_species(rows: Sequence[Json]) -> str:
 
 
 def describe_evaluation(scores: Json) -> str:
-    rows = [
-        (name.replace("_", " "), value)
-        for name, value in scores.items()
-        if name not in ("name", "version") and not isinstance(value, list | dict)
-    ]
+    shown = [name for name in _EVALUATION if name in scores]
+    rows = [(_SCORES.get(name, name).replace("_", " "), scores[name]) for name in shown]
     return "\n".join(table_lines((f"{scores['name']}:{scores['version']}", ""), rows))
 
 

@@ -24,8 +24,14 @@ def complete(path: Path) -> Iterator[Path]:
     path = path.resolve()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as folder:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent)
+    except OSError as error:
+        raise InputError(
+            f"Nothing can be written in {path.parent} ({error.strerror}). Choose another folder."
+        ) from None
+    with scratch as folder:
         yield Path(folder, path.name)
         # The main file goes last, so that whoever sees it also finds its companions.
         for written in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):

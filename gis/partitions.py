@@ -124,7 +124,7 @@ def _on_dask(
     try:
         cluster = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise ConnectionError(f"No Dask scheduler answered at {address} ({error}).") from None
+        raise ConnectionError(f"No Dask scheduler answered ({error}). Check --dask.") from None
     with cluster:
         # A task and not scattered data, so that the scheduler can restore it to a new worker.
         shipped = [

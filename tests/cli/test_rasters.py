@@ -100,7 +100,8 @@ def test_doubtful_rasters_are_refused(trained, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "module, extra, flags", [("rasterio", "raster", CLASSES), ("distributed", "dask", "--dask x:1")]
+    "module, extra, flags",
+    [("rasterio", "raster", CLASSES), ("distributed", "dask", "--dask inproc://unused")],
 )
 def test_a_missing_extra_is_named(trained, files, tmp_path, module, extra, flags):
     data = stack(tmp_path) if extra == "raster" else files / "network.parquet"

@@ -243,12 +243,13 @@ def test_presence_contributions_and_bounds(trained, files, tmp_path):
         ("--xy slope,flow --crs EPSG:0", "EPSG:0"),
         ("--classes substrate=1:mud", "does not apply"),
         ("-o {}/map.xlsx", "Use one of"),
+        ("-o {files}/surveys.csv/map.csv", "another folder"),
         ("-o {}/map.shp", "--xy"),
     ],
 )
 def test_bad_flags_are_named(trained, files, tmp_path, flags, cause):
     arguments = "score fish", files / "network.parquet", "-o", tmp_path / "map.gpkg"
-    assert cause in trained.refusal(*arguments, flags.format(tmp_path))
+    assert cause in trained.refusal(*arguments, flags.format(tmp_path, files=files))
     assert not list(tmp_path.iterdir())
 
 

@@ -192,7 +192,16 @@ def test_more_folds_than_catchments_gives_fewer_and_a_notice(elver, tmp_path):
 def test_an_undefined_auc_is_reported_as_undefined(trained, tmp_path):
     absences = write(tmp_path / "none.csv", surveys().filter(pc.field("present") == 0))
     assert trained.json("evaluate fish", absences)["auc"] is None
-    assert re.search(r"auc +undefined", trained("evaluate fish", absences).stdout)
+    assert re.search(r"AUC +undefined", trained("evaluate fish", absences).stdout)
+
+
+@pytest.mark.parametrize("fit", ["--response present", "--response count --family poisson"])
+def test_evaluate_prints_every_measure(elver, files, fit):
+    elver("train fish", files / "surveys.csv", fit, QUICK)
+    measures = elver.json("evaluate fish", files / "surveys.csv").keys() - {"name", "version"}
+    assert (
+        len(elver("evaluate fish", files / "surveys.csv").stdout.splitlines()) == len(measures) + 1
+    )
 
 
 def test_offset_scales_counts_and_must_be_given(elver, files, tmp_path):
