@@ -14,7 +14,19 @@ if TYPE_CHECKING:
     from ..client import Client
 
 _PAIRS_SHOWN = 10
-_CV_SCORES = ("deviance", "deviance_se", "deviance_explained", "auc", "correlation")
+_COMPARED = (
+    *(
+        "deviance",
+        "deviance_se",
+        "deviance_explained",
+        "auc",
+        "correlation",
+        "rmse",
+        "mae",
+        "boyce",
+    ),
+    *("calibration_intercept", "calibration_slope", "sensitivity", "specificity", "tss", "kappa"),
+)
 
 
 def _split(
@@ -214,9 +226,8 @@ def _side_by_side(versions: Sequence[Json]) -> list[str]:
         short = not any(isinstance(value, list | dict) for value in values)
         if short and any(value != values[0] for value in values):
             rows.append(row(key, [f"{v:g}" if isinstance(v, float) else v for v in values]))
-    tested = [key for key in versions[0]["test"] or () if key not in ("name", "version")]
-    for part, title, keys in (("cv", "CV", _CV_SCORES), ("test", "test", tested)):
-        for key in keys:
+    for part, title in (("cv", "CV"), ("test", "test")):
+        for key in _COMPARED:
             values = [(version[part] or {}).get(key) for version in versions]
             if any(value is not None for value in values):
                 rows.append(row(f"{title} {key}", values))

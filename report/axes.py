@@ -51,7 +51,7 @@ def scale_numbers(axes: Axes, side: str, axis: Json) -> None:
     least, most = min(value for value in axis["x"] if value > 0), max(axis["x"])
     set_scale = axes.set_xscale if side == "x" else axes.set_yscale
     powers = range(math.ceil(math.log10(least)), math.floor(math.log10(most)) + 1)
-    decades = [10.0**power for power in powers[:: -(-len(powers) // 3) or 1]]
+    decades = [10.0**power for power in powers[:: -(-len(powers) // 4) or 1]]
     if min(axis["x"]) > 0:
         set_scale("log")
     else:

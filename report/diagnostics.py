@@ -126,7 +126,7 @@ def simplification_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
     outcome = f"is without {in_words(dropped)}" if dropped else "keeps every predictor"
     caption = (
-        "Change in held-out deviance as the least influential predictor is dropped, step by step, "
+        "Change in held-out deviance as the weakest predictor is dropped, step by step, "
         f"± one standard error. The orange line marks the model, which {outcome}."
     )
     rows = [{key: step[key] for key in ("dropped", "change", "se")} for step in steps]

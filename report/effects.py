@@ -174,7 +174,8 @@ def interaction_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     caption = (
         "The strongest pairwise interactions. Size is 1,000 times the mean squared departure from "
         f"additivity on the {explained['scale']} scale, over a grid of the pair's ranges. H is the "
-        "departure at the sites themselves, relative to the pair's joint effect."
+        "departure at the sites themselves, relative to the pair's joint effect, and so can be "
+        "large for a pair with little effect."
     )
     yield Chart("interactions", caption, draw, 0.7 + 0.2 * len(shown), explained["interactions"])
 

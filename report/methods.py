@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..engine.settings import FIELDS, flag
 from .charts import Json
-from .terms import figure_text, in_words, kind_name, with_error
+from .terms import figure_text, in_words, is_binary, kind_name, with_error
 
 _LOSSES = {
     "bernoulli": "a Bernoulli likelihood",
@@ -57,7 +57,8 @@ def setting_text(name: str, value: object) -> str:
 
 def _data(summary: Json) -> Iterator[str]:
     settings, training, names = summary["settings"], summary["training"], summary["predictors"]
-    presences = f" ({training['presences']:,} with the species)" if training["presences"] else ""
+    found = "presences" if is_binary(summary) else "above zero"
+    presences = f" ({training['presences']:,} {found})" if training["presences"] else ""
     named = f" ({in_words(names)})" if len(names) <= _MOST_NAMED else ""
     # Deep trees split on squared error, whatever the family.
     loss = f" with {_LOSSES[summary['family']]}" if summary["kind"] in ("brt", "gam") else ""
@@ -114,8 +115,9 @@ def _fitting(summary: Json) -> Iterator[str]:
     if simplified := summary.get("simplification"):
         removed = in_words(simplified["dropped"]) or "none"
         yield (
-            "We dropped the least influential predictor step by step, within each fold, and kept "
-            f"the set of least held-out deviance, which removed {removed}."
+            "Within each fold we dropped predictors one by one, least influential first but "
+            "leaving to the last those that clearly helped on inner folds. We kept the smallest "
+            f"set within a standard error of the least held-out deviance, which removed {removed}."
         )
 
 

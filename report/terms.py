@@ -44,7 +44,7 @@ def link_name(summary: Json) -> str | None:
 
 def figure_text(value: Any) -> str:
     if isinstance(value, float):
-        small = 0 < abs(value) < 0.01
+        small = 0 < abs(value) < 0.001
         return (
             f"{value:.2g}" if small else f"{value:,.3f}" if abs(value) < 1000 else f"{value:,.0f}"
         )

@@ -1,20 +1,17 @@
-"""How much worse held-out sites are predicted when a predictor is shuffled."""
+"""Held-out permutation importance, for a model that is already fitted."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Json, Table
+from ..arrays import Json, Table
 from ..evaluation import observed
 from ..metrics import mean_and_error
 from ..model import Model
-from ..scorer import Scorer
-from ..threads import parallel_map
+from ..shuffling import deviance_increases
 from ..training import fold_scorers
 
 MOST_SITES = 12_000
-_SHUFFLED_ROWS = 10_000  # a small survey is shuffled repeatedly, to about this many rows
-_MOST_SHUFFLES = 30
 
 
 def permutation_importance(model: Model, table: Table, predictors: Sequence[int]) -> list[Json]:
@@ -25,23 +22,7 @@ def permutation_importance(model: Model, table: Table, predictors: Sequence[int]
     names = [
         name for index in predictors if (name := model.schema.names[index]) in sites.schema.names
     ]
-    repeats = int(np.clip(_SHUFFLED_ROWS // len(sites), 1, _MOST_SHUFFLES))
-    random = np.random.default_rng(prepared.settings.seed)
-    # Across all sites, not within a fold: a small fold, or one catchment, holds little variety.
-    donors = np.stack([random.permutation(len(sites)) for _ in range(repeats)])
-
-    def increases(job: tuple[Flags, Scorer]) -> Floats:
-        rows, scorer = job
-        test = sites.take(np.tile(np.flatnonzero(rows), repeats))
-        matrix = test.matrix()
-        intact, deviances = test.deviance(scorer.mean(matrix, test.offset)), []
-        for index in map(sites.schema.names.index, names):
-            matrix[index] = sites.columns[index][donors[:, rows].ravel()]
-            deviances.append(test.deviance(scorer.mean(matrix, test.offset)))
-            matrix[index] = test.columns[index]
-        return np.array([shuffled - intact for shuffled in deviances])
-
-    by_fold = np.array(parallel_map(increases, zip(folds.held_out(), scorers, strict=True)))
+    by_fold = deviance_increases(sites, folds, scorers, [*map(sites.schema.names.index, names)])
     rows: list[Json] = []
     for name, changes in zip(names, by_fold.T, strict=True):
         increase, error = mean_and_error(changes.tolist())

@@ -37,7 +37,7 @@ def centre_of(picture, colour):
 def test_each_place_has_its_own_colour_with_north_up(tmp_path, monkeypatch, most_shapes, shape):
     monkeypatch.setattr(layout, "_MOST_SHAPES", most_shapes)
     ring = np.array([[0, 0], [900, 0], [900, 900], [0, 0]])
-    shapes = [shape(ring), None, shape(ring + 9_000), shape(ring - 3_000)]
+    shapes = [shape(ring), None, shape(ring + 9_000), shape(np.add(ring, (9_000, -3_000)))]
     scored = layer(tmp_path / "map.gpkg", shapes, prediction=[0.0, 0.5, 1.0, 0.5])
     save_map(scored, tmp_path / "map.png")
     across, down = centre_of(tmp_path / "map.png", BLUES(0.0, bytes=True))

@@ -24,7 +24,7 @@ def virtual():
     network = simulation.simulate_network()
     surveys = simulation.simulate_surveys(network)
     segments = network.take(np.searchsorted(network["segment"], surveys["segment"]))
-    for name in (*(set(simulation.EFFECTS) - {"method"}), *simulation.NOISE):
+    for name in {*simulation.EFFECTS, *simulation.NOISE} - {"method"}:
         surveys = surveys.append_column(name, segments[name])
     table = to_columns(surveys)
     predictors = [*simulation.EFFECTS, *simulation.NOISE]
@@ -52,9 +52,12 @@ def test_the_true_interaction_is_the_strongest(virtual):
     assert first["size"] > 2 * second["size"] and first["h"] > second["h"]
 
 
-def test_noise_has_no_held_out_importance_and_is_simplified_away(virtual):
+def test_noise_matters_least_on_held_out_sites_and_is_simplified_away(virtual):
     _, table, settings, answer = virtual
     assert {row["predictor"] for row in answer["permutation"][-2:]} == set(simulation.NOISE)
-    assert all(row["deviance_increase"] < 2 * row["se"] for row in answer["permutation"][-2:])
+    weakest_real, strongest_noise, _ = (
+        row["deviance_increase"] for row in answer["permutation"][-3:]
+    )
+    assert weakest_real > 2 * strongest_noise
     simple = fit(table, **settings, learning_rate=0.02, simplify=True)
     assert set(simple.summary["simplification"]["dropped"]) == set(simulation.NOISE)
