@@ -1,7 +1,5 @@
 """The `elver` command: its subcommands, and the exit status of each kind of error."""
 
-import atexit
-import gc
 import importlib
 import os
 import sys
@@ -10,6 +8,7 @@ from typing import Any
 import click
 
 from .options import example, exit_status, notice
+from .startup import tune_process
 
 # Each has a list COMMANDS, and imports what is slow to load inside its functions.
 _MODULES = (
@@ -26,10 +25,7 @@ _MODULES = (
 
 class _Elver(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # Collecting garbage among the libraries' objects, as they load and again at exit, would be
-        # a third of a short command's time.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        tune_process(sys.argv[1:])
         return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:

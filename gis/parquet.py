@@ -18,6 +18,7 @@ from .source import Source, Target, batch_rows
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq")
 _READ_BYTES = 1 << 20
+_ENCODED_AT_ONCE = 16_384
 _KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon")
 
 
@@ -70,7 +71,9 @@ def from_files(files: list[Path], root: Path) -> Source:
             with _opened(file) as opened:
                 implied = folder_values(file, root)
                 stored = [name for name in names if name not in implied]
-                for batch in opened.iter_batches(batch_rows(len(names)), columns=stored):
+                size = batch_rows(len(names))
+                # One thread, since scoring and writing have the cores.
+                for batch in opened.iter_batches(size, columns=stored, use_threads=False):
                     for key, value in implied.items():
                         repeated = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
                         batch = batch.append_column(key, repeated)
@@ -88,9 +91,10 @@ def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         metadata[b"geo"] = json.dumps(_geo_metadata(geometry))
     # Hashing measurements for a dictionary would take longer than scoring them.
     repeated = [column.name for column in schema if is_text(column.type)]
+    options = {"use_dictionary": repeated, "write_batch_size": _ENCODED_AT_ONCE}
     with (
         complete(target.path) as path,
-        pq.ParquetWriter(path, schema.with_metadata(metadata), use_dictionary=repeated) as writer,
+        pq.ParquetWriter(path, schema.with_metadata(metadata), **options) as writer,
     ):
         for batch in rest:
             writer.write_batch(batch)

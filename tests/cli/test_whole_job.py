@@ -93,6 +93,16 @@ def test_first_compilation_is_announced(trained, files, tmp_path):
     assert "Compiling" not in trained.process(*command[len(ELVER) :]).stderr
 
 
+@pytest.mark.parametrize("name, ending", [("surveys.csv", "parquet"), ("network.gpkg", "csv")])
+def test_scoring_loads_neither_pandas_nor_scipy(trained, files, tmp_path, name, ending):
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    output, flags = tmp_path / f"out.{ending}", "--mess --contributions"
+    result = trained.process("score fish", files / name, "-o", output, flags, prelude=report)
+    assert {"numba", "pandas", "scipy"} & set(result.stdout.split()) == {"numba"}
+    expected = trained.predictions("fish", files / name, tmp_path / "here.csv")
+    assert (column(output, "prediction") == expected).all()
+
+
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "a folder"
