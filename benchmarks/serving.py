@@ -22,6 +22,7 @@ import pandas as pd
 
 from elver.client import Client, to_columns
 from elver.engine.storage import loads
+from elver.engine.threads import thread_count
 from elver.proto import elver_pb2 as pb
 from elver.proto import inference, tables
 from elver.proto.elver_pb2_grpc import ElverStub
@@ -70,24 +71,22 @@ def _latencies(
         calls = {"elver": _predict(stub, predictors[:1]), "empty": empty}
         calls["client"] = lambda: client.predict("eel", one)
         bulk = {"elver": _predict(stub, predictors)}
-        peer = "MLServer"
+        peers = ["MLServer with LightGBM"]
         if shutil.which("mlserver") and installed("lightgbm"):
-            peer += " " + subprocess.check_output(["mlserver", "--version"], text=True).split()[-1]
-            # It is judged by the better of one thread and all.
-            for threads in {1, len(os.sched_getaffinity(0))}:
+            release = subprocess.check_output(["mlserver", "--version"], text=True).split()[-1]
+            peers = []
+            for threads in sorted({1, thread_count()}):
+                peers.append(peer := f"MLServer {release} with LightGBM, threads={threads}")
                 infer = stack.enter_context(_mlserver(folder / str(threads), surveys, threads))
-                calls[f"mlserver {threads}"], bulk[f"mlserver {threads}"] = infer(1), infer(1000)
+                calls[peer], bulk[peer] = infer(1), infer(1000)
         single, thousand = _median_calls(calls, 200), _median_calls(bulk, 10)
 
-    def best_peer(seconds: dict[str, float]) -> float | None:
-        return min((s for name, s in seconds.items() if name.startswith("mlserver")), default=None)
-
-    ours, floor = single["elver"], single["empty"]
-    yield _at_most("`Predict`, one row", ours, "empty gRPC call", floor, 1.3)
-    yield versus("`Predict`, one row", ours, f"{peer} with LightGBM", best_peer(single), 1)
+    ours, best = single["elver"], min(peers, key=lambda peer: single.get(peer, 0))
+    yield _at_most("`Predict`, one row", ours, "empty gRPC call", single["empty"], 1.3)
+    yield versus("`Predict`, one row", ours, best, single.get(best), 1)
     yield Row("`Predict`, one row, from arrays to arrays in Python", duration(single["client"]))
-    work = "`Predict`, 1,000 rows"
-    yield versus(work, thousand["elver"], f"{peer} with LightGBM", best_peer(thousand), 20)
+    for peer in peers:
+        yield versus("`Predict`, 1,000 rows", thousand["elver"], peer, thousand.get(peer), 20)
 
 
 def _stream(client: Client, predictors: pd.DataFrame) -> Row:

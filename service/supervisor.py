@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import uuid
+from pathlib import Path
 
 from ..registry.errors import RegistryError
 from ..registry.registry import Registry
@@ -58,11 +59,11 @@ class Supervisor:
         fields = {f.name: getattr(self._config, f.name) for f in dataclasses.fields(WorkerConfig)}
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", worker]
         command.append(str(log.getEffectiveLevel()))  # it says as much as this process does
-        with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True
+        ) as process:
             try:
-                if hasattr(os, "setpriority"):  # before it starts a thread: each has its own
-                    own = os.getpriority(os.PRIO_PROCESS, 0)
-                    os.setpriority(os.PRIO_PROCESS, process.pid, max(own, self._config.nice))
+                _give_way(process.pid, self._config.nice)
                 assert process.stdin
                 # Not as arguments, where any user could read the database's password.
                 process.stdin.write(json.dumps(fields).encode() + b"\n")
@@ -73,3 +74,20 @@ class Supervisor:
                     log.error("training process died", extra={"status": process.returncode})
             finally:
                 process.kill()
+
+
+def _give_way(pid: int, nice: int) -> None:
+    """Before the process starts any thread, since each has a priority of its own."""
+    if hasattr(os, "setpriority"):
+        os.setpriority(os.PRIO_PROCESS, pid, max(nice, os.getpriority(os.PRIO_PROCESS, 0)))
+    # Linux shares cores among sessions first, by a niceness of their own. It accepts one change
+    # of that every tenth of a second. With this, predictions wait far less than with nice alone.
+    for _ in range(20):
+        try:
+            Path(f"/proc/{pid}/autogroup").write_text(str(nice))
+        except BlockingIOError:
+            time.sleep(_CHECK_SECONDS)
+        except OSError:  # there are no such groups here
+            return
+        else:
+            return

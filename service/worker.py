@@ -20,7 +20,7 @@ _OUTAGE_SECONDS = 1.0
 
 
 def main() -> None:
-    # A terminal or systemd signals the whole group. The supervisor decides when this stops.
+    # systemd signals every process of a service. The supervisor decides when this one stops.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     with suppress(OSError):  # short of memory, Linux should kill this rather than the server
