@@ -30,7 +30,7 @@ def out_of_bag(grove: Grove, sites: Sites) -> Json:
         _sum_errors(values, target[rows], grove.in_bag, chosen[rows], np.array(_SIZES), sums)
         return sums
 
-    size = min(4_096, 1 + _VALUES_AT_ONCE // len(grove.trees))
+    size = min(8_192, 1 + _VALUES_AT_ONCE // len(grove.trees))
     members, errors, squares, *by_size = np.concatenate(
         parallel_map(summarise, spans(len(sites), size))
     ).T

@@ -1,4 +1,6 @@
-"""Scoring by walking down from the root: for deep trees."""
+"""Scoring deep trees, by sending a list of rows down from the root and parting it at each node."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,84 +8,128 @@ from ..arrays import Array, Floats, Ints
 from ..kernels import kernel, subkernel
 from .nodes import LEAF, NUMERIC, Trees
 
-# Walks in flight. The processor overlaps them instead of guessing at branches.
-_WALKS = 4096
+_BLOCK = 16_384
+
+
+def _room(matrix: Floats) -> tuple[Array, Array]:
+    """Two lists of rows that take turns, and a stack of nodes with their stretch of a list."""
+    block = min(matrix.shape[1], _BLOCK)
+    return np.empty((2, block), np.uint16), np.empty((block + 1, 4), np.int32)
 
 
 def walk_sum(trees: Trees, matrix: Floats) -> Floats:
-    total = np.zeros(matrix.shape[1])
-    work = np.empty((5, _WALKS), np.uint32)
-    _walk_sum(trees.nodes, trees.starts, trees.level_sets, matrix, work, total)
+    total, (lists, stack) = np.zeros(matrix.shape[1]), _room(matrix)
+    pair = np.empty(lists.shape)
+    _walk_sum(trees.nodes, trees.starts, trees.level_sets, matrix, lists, stack, pair, total)
     return total
 
 
 def walk_each(trees: Trees, matrix: Floats) -> Floats:
     """Every tree's value for every row."""
     values = np.empty((len(trees), matrix.shape[1]))
-    work = np.empty((5, _WALKS), np.uint32)
-    _walk_each(trees.nodes, trees.starts, trees.level_sets, matrix, work, values)
+    _walk_each(trees.nodes, trees.starts, trees.level_sets, matrix, *_room(matrix), values)
     return values
 
 
 @subkernel
+def _place(rows: Array, index: int, left: bool, parted: Array, gone_left: Any) -> Any:
+    """Write a row to the next free place at both ends, so that no branch depends on its side."""
+    parted[gone_left] = parted[np.uint64(len(rows) - 1 - index) + gone_left] = rows[index]
+    return gone_left + np.uint64(left)
+
+
+@subkernel
+def _part(node: Any, sets: Array, x: Floats, gaps_only: bool, rows: Array, parted: Array) -> int:
+    """List the rows that go left from the front of `parted`, the others from its back."""
+    cut, gaps_left, count = node["cut"], node["missing"] == node["left"], np.uint64(0)
+    if gaps_only or node["level_set"] != NUMERIC:
+        for index in range(len(rows)):
+            value = x[rows[index]]
+            left = gaps_left if value != value else True
+            if value == value and not gaps_only:
+                left = sets[node["level_set"], int(value) >> 3] >> (int(value) & 7) & 1 != 0
+            count = _place(rows, index, left, parted, count)
+    elif gaps_left:  # NaN fails either comparison, so the choice of one places the missing values
+        for index in range(len(rows)):
+            count = _place(rows, index, not x[rows[index]] >= cut, parted, count)
+    else:
+        for index in range(len(rows)):
+            count = _place(rows, index, x[rows[index]] < cut, parted, count)
+    return int(count)
+
+
+@subkernel
 def _descend(
-    nodes: Array, roots: Ints, sets: Array, matrix: Floats, first: int, rows: int, work: Array
+    nodes: Array,
+    sets: Array,
+    matrix: Floats,
+    first: int,
+    lists: Array,
+    stack: Array,
+    values: Floats,
 ) -> None:
-    """Put in `work[0]` the leaf reached by each of `rows` rows from each root, tree by tree."""
-    reached, walk_of, row_of, root_of, node_of = work[0], work[1], work[2], work[3], work[4]
-    walks = active = 0
-    for root in roots:
-        for row in range(first, first + rows):
-            reached[walks] = node_of[active] = root_of[walks] = root
-            row_of[walks], walk_of[active] = row, walks
-            active += nodes[root]["predictor"] != LEAF
-            walks += 1
-    while active:
-        still = np.uint32(0)
-        for index in range(active):
-            walk, node = walk_of[index], nodes[node_of[index]]
-            value = matrix[np.uint32(node["predictor"]), row_of[walk]]
-            if value != value:
-                child = node["missing"]
-            elif node["level_set"] == NUMERIC:
-                child = node["left"] + (value >= node["cut"])
-            else:
-                level = int(value)
-                child = node["left"] + 1 - (sets[node["level_set"], level >> 3] >> (level & 7) & 1)
-            below = np.uint32(root_of[walk] + child)
-            reached[walk] = node_of[still] = below
-            walk_of[still] = walk
-            still = np.uint32(still + (nodes[below]["predictor"] != LEAF))
-        active = int(still)
+    """One tree's values for the rows from `first` on."""
+    for row in range(len(values)):
+        lists[0, row] = row
+    at, start, end, turn, sifted, waiting = 0, 0, len(values), 0, 0, 0
+    while True:
+        node, rows = nodes[at], lists[turn][start:end]
+        if node["predictor"] != LEAF:
+            # A missing child of its own is parted from the rest first.
+            gaps_only = node["missing"] > node["left"] + 1 and not sifted
+            x, turn = matrix[node["predictor"]][first:], 1 - turn
+            middle = start + _part(node, sets, x, gaps_only, rows, lists[turn][start:end])
+            one, other = (at, node["missing"]) if gaps_only else (node["left"], node["left"] + 1)
+            entry = stack[waiting]
+            entry[0], entry[1], entry[2], entry[3] = other, middle, end, turn
+            waiting += start < middle < end
+            at, end, sifted = (one, middle, gaps_only) if middle > start else (other, end, False)
+            continue
+        for row in rows:
+            values[row] = node["value"]
+        if not waiting:
+            return
+        waiting -= 1
+        entry = stack[waiting]
+        at, start, end, turn, sifted = entry[0], entry[1], entry[2], entry[3], 0
 
 
 @kernel
 def _walk_sum(
-    nodes: Array, starts: Ints, sets: Array, matrix: Floats, work: Array, total: Floats
+    nodes: Array,
+    starts: Ints,
+    sets: Array,
+    matrix: Floats,
+    lists: Array,
+    stack: Array,
+    pair: Floats,
+    total: Floats,
 ) -> None:
-    count, block = len(starts) - 1, max(1, min(len(total), _WALKS // 2))
-    step = _WALKS // block // 2 * 2
-    for tree in range(0, count, step):
-        roots = starts[tree : min(tree + step, count)]
-        for first in range(0, len(total), block):
-            part = total[first : first + block]
-            _descend(nodes, roots, sets, matrix, first, len(part), work)
-            # Trees are added in pairs, as replay adds them, so that both give the same bits.
-            for one in range(0, len(roots), 2):
-                paired = one + 1 < len(roots)
-                ones, others = work[0][one * len(part) :], work[0][(one + 1) * len(part) :]
-                for row in range(len(part)):
-                    other = nodes[others[row]]["value"] if paired else 0.0
-                    part[row] += nodes[ones[row]]["value"] + other
+    for first in range(0, len(total), _BLOCK):
+        part = total[first : first + _BLOCK]
+        one, other = pair[0][: len(part)], pair[1][: len(part)]
+        # Trees are added in pairs, as replay adds them, so that both give the same bits.
+        for tree in range(0, len(starts) - 1, 2):
+            _descend(nodes[starts[tree] :], sets, matrix, first, lists, stack, one)
+            if tree + 2 < len(starts):
+                _descend(nodes[starts[tree + 1] :], sets, matrix, first, lists, stack, other)
+            else:
+                other[:] = 0.0
+            for row in range(len(part)):
+                part[row] += one[row] + other[row]
 
 
 @kernel
 def _walk_each(
-    nodes: Array, starts: Ints, sets: Array, matrix: Floats, work: Array, values: Floats
+    nodes: Array,
+    starts: Ints,
+    sets: Array,
+    matrix: Floats,
+    lists: Array,
+    stack: Array,
+    values: Floats,
 ) -> None:
-    for tree in range(len(values)):
-        for first in range(0, values.shape[1], _WALKS):
-            part = values[tree][first : first + _WALKS]
-            _descend(nodes, starts[tree : tree + 1], sets, matrix, first, len(part), work)
-            for row in range(len(part)):
-                part[row] = nodes[work[0, row]]["value"]
+    for first in range(0, values.shape[1], _BLOCK):
+        for tree in range(len(values)):
+            part = values[tree][first : first + _BLOCK]
+            _descend(nodes[starts[tree] :], sets, matrix, first, lists, stack, part)
