@@ -76,7 +76,7 @@ def _edges(values: Floats, sample: Array | slice, most: int) -> Floats:
         marks = ordered[np.arange(most) * len(ordered) // most]
         after = np.searchsorted(ordered, marks[1:][marks[1:] == marks[:-1]], "right")
         firsts = np.union1d(np.searchsorted(ordered, marks), after[after < len(ordered)])
-    return ordered[firsts]
+    return np.asarray(ordered[firsts])
 
 
 @kernel

@@ -59,7 +59,7 @@ def out_of_bag(grove: Grove, sites: Sites) -> Json:
 def _sum_errors(
     values: Floats, target: Floats, in_bag: Array, rows: Array, sizes: Array, sums: Floats
 ) -> None:
-    """For each site: members, their errors, their squared errors, and that of the first k's mean."""
+    """For each site: members, their errors and squared errors, and that of the first k's mean."""
     for tree in range(len(values)):
         for site in range(len(target)):
             if in_bag[tree, rows[site] >> 3] >> (rows[site] & 7) & 1:

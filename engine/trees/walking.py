@@ -32,9 +32,9 @@ def walk_each(trees: Trees, matrix: Floats) -> Floats:
 
 
 @subkernel
-def _place(rows: Array, index: int, left: bool, parted: Array, gone_left: Any) -> Any:
+def _place(row: int, index: int, left: bool, parted: Array, gone_left: Any) -> Any:
     """Write a row to the next free place at both ends, so that no branch depends on its side."""
-    parted[gone_left] = parted[np.uint64(len(rows) - 1 - index) + gone_left] = rows[index]
+    parted[gone_left] = parted[np.uint64(len(parted) - 1 - index) + gone_left] = row
     return gone_left + np.uint64(left)
 
 
@@ -44,17 +44,20 @@ def _part(node: Any, sets: Array, x: Floats, gaps_only: bool, rows: Array, parte
     cut, gaps_left, count = node["cut"], node["missing"] == node["left"], np.uint64(0)
     if gaps_only or node["level_set"] != NUMERIC:
         for index in range(len(rows)):
-            value = x[rows[index]]
+            row = rows[index]
+            value = x[row]
             left = gaps_left if value != value else True
             if value == value and not gaps_only:
                 left = sets[node["level_set"], int(value) >> 3] >> (int(value) & 7) & 1 != 0
-            count = _place(rows, index, left, parted, count)
+            count = _place(row, index, left, parted, count)
     elif gaps_left:  # NaN fails either comparison, so the choice of one places the missing values
         for index in range(len(rows)):
-            count = _place(rows, index, not x[rows[index]] >= cut, parted, count)
+            row = rows[index]
+            count = _place(row, index, not x[row] >= cut, parted, count)
     else:
         for index in range(len(rows)):
-            count = _place(rows, index, x[rows[index]] < cut, parted, count)
+            row = rows[index]
+            count = _place(row, index, x[row] < cut, parted, count)
     return int(count)
 
 
