@@ -46,12 +46,13 @@ def name_classes(axes: Axes, side: str, classes: Sequence[Any]) -> None:
 def scale_numbers(axes: Axes, side: str, axis: Json) -> None:
     ticks = axes.xaxis if side == "x" else axes.yaxis
     if not axis["skewed"]:
-        ticks.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
+        count = 4 if max(map(abs, axis["x"])) < 100_000 else 2  # long numbers would touch
+        ticks.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], min_n_ticks=2))
         return
     least, most = min(value for value in axis["x"] if value > 0), max(axis["x"])
     set_scale = axes.set_xscale if side == "x" else axes.set_yscale
     powers = range(math.ceil(math.log10(least)), math.floor(math.log10(most)) + 1)
-    decades = [10.0**power for power in powers[:: -(-len(powers) // 4) or 1]]
+    decades = [10.0**power for power in powers[:: -(-len(powers) // 3) or 1]]
     if min(axis["x"]) > 0:
         set_scale("log")
     else:

@@ -74,6 +74,7 @@ def lay_out(scored: Scored) -> Layout:
     if not survey.corners:
         raise InputError(f"No row of {scored.path} has a position, so there is nothing to map.")
     crs, cell, counts = projjson(survey.crs) if survey.crs else {}, survey.cell, survey.counts
+    crs = crs.get("source_crs", crs)  # where it comes with a datum shift
     # A network that straddles the 180th meridian is drawn in one piece.
     usual, _, wrapped = np.ptp(survey.corners, axis=0)
     wrap = crs.get("type") == "GeographicCRS" and wrapped < usual - 90
