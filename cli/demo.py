@@ -46,7 +46,7 @@ def demo(context: click.Context, folder: Path) -> None:
         run(train, surveys, "--network", network, *_TRAIN.split())
         run(score, network, "-o", scored, *_SCORE.split())
         notice("\nDrawing the map and the report.")
-        save_map(scored, picture, width="flow")
+        save_map(scored, picture, "Probability of presence", width="flow")
         with connect(address) as client:
             write_report(client, "demo", page, scored=scored, width="flow")
     click.echo(f"\nMap:    {picture} (for a GIS: {scored})\nReport: {page}")

@@ -20,7 +20,7 @@ FLOAT32_FLOOR = (-3.41e38, -3.39e38)
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _LOOKS_NUMERIC = re.compile(r"[-+<>~]?\s*\d[\d.,' ]*%?")
-_ID_WORD = r"(id|fid|oid|uid|uuid|objectid|comid|site|station|segment|reach|reachcode|rownames)"
+_ID_WORD = r"([fgoru]?id|uuid|objectid|comid|site|station|segment|reach|reachcode|rownames)"
 _ID_NAME = re.compile(rf"(.*[\W_])?{_ID_WORD}([\W_]?(id|no|number|code|name))?|.*segment|id[\W_].*")
 # What readers call a column that has no header, such as R's row names.
 _UNNAMED = re.compile(r"|column\d+|unnamed: \d+|\.\.\.\d+|field_1|__index_level_\d+__")
