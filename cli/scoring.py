@@ -96,7 +96,8 @@ def evaluate(
     for text in surveys.notices:
         notice(text)
     announce_compilation(client, training=False)
-    scores = client.evaluate(version.ref, surveys.table, response=response, set=set_)
+    with surveys.tracing_errors(version):
+        scores = client.evaluate(version.ref, surveys.table, response=response, set=set_)
     scores = {"name": version.name, "version": version.version, **scores}
     print_json(scores) if as_json else click.echo(describe_evaluation(scores))
 

@@ -32,7 +32,7 @@ def to_columns(data: Any) -> dict[str, Column]:
 def _named(data: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         return list(data.items())  # pandas too: its Arrow form would add the index as a column
-    if hasattr(data, "__arrow_c_stream__"):
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):  # not one column or row
         import pyarrow as pa
 
         table = pa.table(data)

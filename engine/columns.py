@@ -20,8 +20,15 @@ FLOAT32_FLOOR = (-3.41e38, -3.39e38)
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _LOOKS_NUMERIC = re.compile(r"[-+<>~]?\s*\d[\d.,' ]*%?")
-_ID_WORD = r"([fgoru]?id|uuid|objectid|comid|site|station|segment|reach|reachcode|rownames)"
-_ID_NAME = re.compile(rf"(.*[\W_])?{_ID_WORD}([\W_]?(id|no|number|code|name))?|.*segment|id[\W_].*")
+_LOOKS_LIKE_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[a-z]{3,9})\1\d{1,4}([ t]\d.*)?|\d\d?:\d\d.*")
+_PLACE_NAME = re.compile(
+    r"((nz|survey|sample|river|stream)[\W_]?)?"
+    r"([fgoru]?id|uuid|objectid|comid|site|station|segment|reach|rownames)"
+    r"([\W_]?(id|no|number|code|name))?"
+)
+# Such as hydro_id, but also soil_id, so it takes many distinct values to tell.
+_ID_NAME = re.compile(r".*[\W_]id|id[\W_].*")
+_FEWEST_PLACES = 5
 # What readers call a column that has no header, such as R's row names.
 _UNNAMED = re.compile(r"|column\d+|unnamed: \d+|\.\.\.\d+|field_1|__index_level_\d+__")
 
@@ -134,21 +141,25 @@ def holds_words(column: Column, nodata: tuple[str, ...] = ()) -> bool:
     return sum(words) > sum(numbers) and len(numbers) <= max(len(words), 5)
 
 
+def are_dates(labels: Collection[str]) -> bool:
+    return 2 * sum(bool(_LOOKS_LIKE_DATE.fullmatch(fold_case(x))) for x in labels) > len(labels)
+
+
 def is_identifier(name: str, column: Column) -> bool:
     """Whether a column only says which row, site or segment this is."""
     words = fold_case(re.sub(r"(?<=[a-z])(?=I[Dd]$)", "_", name.strip()))
-    named = bool(_ID_NAME.fullmatch(words) or _UNNAMED.fullmatch(words))
+    count, fewest = row_count([column]), None
+    if _PLACE_NAME.fullmatch(words) or _UNNAMED.fullmatch(words):
+        fewest = min(count, _FEWEST_PLACES)
+    elif _ID_NAME.fullmatch(words):
+        fewest = min(count, count // 20 + 10)
     if isinstance(column, tuple):
-        codes, labels = column
-        if any(read_number(label) is None for label in labels):
-            distinct = len(np.unique(codes))
-            if named:
-                return distinct == len(codes) or distinct > len(codes) / 20 + 10
-            return distinct == len(codes) > 20 and holds_words(column)
+        if any(read_number(label) is None for label in column[1]):
+            distinct = len(np.unique(column[0]))
+            return distinct >= fewest if fewest else distinct == count > 20 and holds_words(column)
         column = as_numbers(column, name)
-    if not named:
+    if not fewest:
         # Only a row counter. Other whole numbers that never repeat may well be measurements.
-        return len(column) > 20 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
+        return count > 20 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
     values = np.unique(column[~np.isnan(column)])
-    many = len(values) == len(column) or len(values) > len(column) / 20 + 10
-    return many and bool((values == np.round(values)).all())
+    return len(values) >= fewest and bool((values == np.round(values)).all())

@@ -82,6 +82,10 @@ class Family:
     constant: Callable[[Floats, Floats, Floats], float]  # from responses, weights and offsets
     binary: bool = False
 
+    @property
+    def logarithmic(self) -> bool:
+        return self.to_link is not _same
+
     def deviance(self, y: Floats, mean: Floats, weight: Floats) -> float:
         return float(np.sum(weight * self.deviances(y, mean)) / np.sum(weight))
 

@@ -10,6 +10,8 @@ import numpy as np
 from .arrays import Array, Column, Floats, Json, Table
 from .columns import find_column, quoted, read_number, row_count
 from .errors import InputError
+from .families import FAMILIES
+from .response import LARGEST_LOG_OFFSET
 from .schema import UNSEEN_LEVEL, Schema, Variable, bind
 from .scorer import Scorer
 from .screening import Screen, name_outside, screen
@@ -119,6 +121,11 @@ class Model:
                 f"Column {schema.offset.name!r}, row {first_row + np.isfinite(offset).argmin() + 1}"
                 f": the offset is missing. Fill it in, or use --set {schema.offset.name}=VALUE."
             )
+        if FAMILIES[self.scorer.family].logarithmic and (abs(offset) > LARGEST_LOG_OFFSET).any():
+            raise InputError(
+                f"{schema.offset.name!r} must be a logarithm, as in training, and so not as large "
+                f"as {abs(offset).max():g}. For an effort of 100, give 4.605."
+            )
         return columns, offset, shifts
 
     def _input(self, name: str, flag: str) -> Variable:
@@ -172,6 +179,8 @@ class Model:
         if number is None or not math.isfinite(number):
             choices = f" or one of {quoted(stored)}" if stored else ", as this model stores none"
             raise InputError(f"The threshold must be a number{choices}.")
+        if stored and not 0 <= number <= 1:
+            raise InputError(f"The threshold is a probability, from 0 to 1, so not {number:g}.")
         return float(number)
 
 

@@ -8,6 +8,7 @@ from . import limits
 from .arrays import Column, Flags, Floats, Ints, Json, Table
 from .columns import (
     SENTINEL_LABELS,
+    are_dates,
     as_text,
     canonical_label,
     holds_words,
@@ -20,7 +21,7 @@ from .columns import (
 )
 from .errors import InputError
 from .families import FAMILIES
-from .response import balanced, check_response, choose_family, spell_presence
+from .response import balanced, check_offset, check_response, choose_family, spell_presence
 from .schema import UNSEEN_LEVEL, Schema, Variable
 from .settings import Settings
 from .sites import Sites
@@ -68,8 +69,8 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     offset_variable, offset = _read_role(table, settings.offset, settings, used, 0.0)
     family = FAMILIES[choose_family(y[used], settings)]
     check_response(np.where(used, y, np.nan), family, settings)
-    if family.name not in ("gaussian", "laplace"):
-        _refuse_first(used & (abs(offset) > 50), settings.offset, "an offset must be a logarithm")
+    if settings.offset and family.logarithmic:
+        check_offset(y[used], weight[used], offset[used], family, settings)
 
     predictors = _read_predictors(table, settings, used, notes)
     if settings.id is None:
@@ -170,6 +171,10 @@ def _read_predictors(
         asked = declared or bool(settings.predictors)
         if not asked and is_identifier(name, table[name]):
             notes["left_out"][name] = _IDENTIFIES
+            continue
+        column = table[name]
+        if not asked and isinstance(column, tuple) and are_dates(column[1]):
+            notes["left_out"][name] = "holds dates or times"
             continue
         if declared or holds_words(table[name], _declared_nodata(name, settings)):
             variable = _learn_levels(table[name], name, settings, used, notes["notices"])

@@ -8,6 +8,9 @@ from .errors import InputError
 from .families import Family
 from .settings import Settings
 
+_STRAY_SHARE = 0.05
+# No logarithm of an effort is this large, and its exponential is still far from overflowing.
+LARGEST_LOG_OFFSET = 50
 _PRESENCE_WORDS = {
     **dict.fromkeys(("yes", "y", "t", "present", "presence", "p"), "1"),
     **dict.fromkeys(("no", "n", "f", "absent", "absence", "a"), "0"),
@@ -25,13 +28,15 @@ def choose_family(y: Floats, settings: Settings) -> str:
         return settings.family
     if settings.kind == "hurdle":
         return "poisson"
-    if ((y == 0) | (y == 1)).all():
-        return "bernoulli"
-    if (y != np.round(y)).any() or y.min() < 0:
+    others = y[(y != 0) & (y != 1)]
+    if not len(others) or (len(others) <= _STRAY_SHARE * (y == 1).sum() and others.max() < 1):
+        return "bernoulli"  # and the check of its values names any stray
+    if (y != np.round(y)).any():
         return "gaussian"
+    two = " If they are absence and presence, write them as 0 and 1." * (len(np.unique(y)) == 2)
     raise InputError(
         f"{settings.response!r} holds whole numbers from {y.min():g} to {y.max():g}. Say "
-        "--family poisson if they are counts, or --family gaussian if they are measurements."
+        f"--family poisson if they are counts, or --family gaussian if they are measurements.{two}"
     )
 
 
@@ -61,6 +66,25 @@ def check_response(y: Floats, family: Family, settings: Settings) -> None:
         )
     if settings.balance and not family.binary:
         raise InputError("--balance is for a response of 0 and 1. Leave it out.")
+
+
+def check_offset(
+    y: Floats, weight: Floats, offset: Floats, family: Family, settings: Settings
+) -> None:
+    """Refuse effort given as it is, which the link would raise to a power."""
+
+    def null_deviance(by: Floats) -> float:
+        return family.deviance(y, family.to_mean(family.constant(y, weight, by) + by), weight)
+
+    if np.abs(offset).max() > LARGEST_LOG_OFFSET or (
+        offset.min() > 0
+        and np.ptp(offset) > 5
+        and null_deviance(offset) > 1.5 * null_deviance(np.log(offset))
+    ):
+        raise InputError(
+            f"The offset must be a logarithm, but {settings.offset!r} runs from {offset.min():g} to "
+            f"{offset.max():g}, like effort itself. Give a column of log({settings.offset})."
+        )
 
 
 def balanced(y: Floats, weight: Floats) -> Floats:

@@ -34,6 +34,11 @@ def retrain_from_files(
         options["test"], notices = trusted.table, notices + trusted.notices
     for text in notices:
         notice(text)
-    return client.retrain(
-        ref, surveys.table, provenance=surveys.provenance, test_response=test_response, **options
-    )
+    with surveys.tracing_errors(earlier):
+        return client.retrain(
+            ref,
+            surveys.table,
+            provenance=surveys.provenance,
+            test_response=test_response,
+            **options,
+        )

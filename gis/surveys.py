@@ -1,13 +1,17 @@
 """A survey file, joined to its network where it has one, as a table ready to fit or evaluate."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
-from ..client import to_columns
-from ..engine.arrays import Column, Json
+from ..client import Version, to_columns
+from ..client.errors import InvalidInput
+from ..engine.arrays import Array, Column, Json
 from ..engine.columns import require_column
 from ..engine.errors import InputError
 from ..engine.settings import Settings
@@ -40,6 +44,25 @@ class Surveys:
     settings: Settings  # as given, and with what the network adds to `exclude` and `group`
     provenance: Json  # file names and counts, but nothing that says where a survey was
     notices: list[str]
+    origins: Mapping[str, tuple[str, Array]]  # after a join: each column's file, and its rows there
+
+    @contextmanager
+    def tracing_errors(self, earlier: Version | None = None) -> Iterator[None]:
+        """The engine knows only the joined table. This restates its errors in terms of the files."""
+        try:
+            yield
+        except InvalidInput as error:
+            text = str(error)
+            for name, (file, rows) in self.origins.items():
+                if cell := re.match(rf"Column {re.escape(repr(name))}, row (\d+)", text):
+                    row = rows[int(cell[1]) - 1] + 1
+                    text = f"Column {name!r} of {file}, row {row}{text[cell.end() :]}"
+            if earlier and "network" in earlier.provenance and not self.origins:
+                inputs = earlier.summary["inputs"]
+                if len(found(inputs, list(self.table))) < len(inputs):
+                    text += f" {earlier.ref} took predictors from a network: give --network FILE."
+            error.args = (text,)
+            raise
 
 
 def read_surveys(files: SurveyFiles, settings: Settings, responses: Sequence[str] = ()) -> Surveys:
@@ -58,18 +81,21 @@ def read_surveys(files: SurveyFiles, settings: Settings, responses: Sequence[str
         table = pa.Table.from_batches(map(typed, source.batches(names)))
     provenance: Json = {"data": files.data.name}
     notices = list(source.notices)
+    origins: dict[str, tuple[str, Array]] = {}
     if files.network:
         with open_table(files.network, files.network_layer, "--network-layer") as opened:
             network = with_names(opened, {k: v for k, v in files.rename.items() if k not in own})
             notices += network.notices
             before = settings.exclude or ()
-            table, settings = _with_network(table, network, files, settings, responses, notices)
+            table, settings, origins = _with_network(
+                table, network, files, settings, responses, notices
+            )
         provenance["links"] = [name for name in settings.exclude or () if name not in before]
         provenance |= {"network": files.network.name, "unmatched": source.rows - table.num_rows}
         provenance |= {"topology": files.topology} if files.topology else {}
     elif files.topology or files.network_layer or files.network_id:
         raise InputError("--topology, --network-layer and --network-id need --network FILE.")
-    return Surveys(to_columns(table), settings, provenance, notices)
+    return Surveys(to_columns(table), settings, provenance, notices, origins)
 
 
 def read_for_model(
@@ -91,7 +117,7 @@ def _with_network(
     settings: Settings,
     responses: Sequence[str],
     notices: list[str],
-) -> tuple[pa.Table, Settings]:
+) -> tuple[pa.Table, Settings, dict[str, tuple[str, Array]]]:
     if not settings.id:
         raise InputError("--network needs --id COL, the segment id that both files hold.")
     survey_id = require_column(settings.id, surveys.column_names, "surveys' id")
@@ -125,6 +151,9 @@ def _with_network(
         notices.append(f"{joined.describe_unmatched()} They are left out.")
     matched = positions.drop_null()
     table = surveys.drop_columns(shared).filter(positions.is_valid())
+    kept = files.data.name, np.flatnonzero(positions.is_valid())
+    origins: dict[str, tuple[str, Array]] = dict.fromkeys(table.column_names, kept)
+    origins |= dict.fromkeys(columns, ("the network", joined.network_rows[matched]))
     for name in columns:
         table = table.append_column(name, joined.segments[name].take(matched))
     if links:
@@ -137,7 +166,7 @@ def _with_network(
         labels = subcatchment_labels(network, links, joined.network_rows[matched], pieces)
         table = table.append_column(SUBCATCHMENT, labels)
         settings = settings.with_(group=SUBCATCHMENT)
-    return table, settings
+    return table, settings, origins
 
 
 def _topology_columns(files: SurveyFiles, network: Source, settings: Settings) -> list[str]:

@@ -59,14 +59,15 @@ def train_from_files(
             progress(f"{model}: {stage}" if others else stage, share)
 
         try:
-            result: Version | ElverError = client.train(
-                model,
-                surveys.table,
-                request_id=f"{request_id}-{model}" if request_id and others else request_id,
-                progress=step,
-                provenance=provenance,
-                **own.to_json(),
-            )
+            with surveys.tracing_errors():
+                result: Version | ElverError = client.train(
+                    model,
+                    surveys.table,
+                    request_id=f"{request_id}-{model}" if request_id and others else request_id,
+                    progress=step,
+                    provenance=provenance,
+                    **own.to_json(),
+                )
         except ElverError as error:
             if not others or isinstance(error, Denied | Unavailable):
                 raise

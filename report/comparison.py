@@ -34,7 +34,8 @@ def compare(
         if test:
             surveys = read_for_model(test, summary, response=response, id=id)
             own = {name: value for name, value in fixed.items() if found([name], summary["inputs"])}
-            row["test"] = client.evaluate(version.ref, surveys.table, response, set=own)
+            with surveys.tracing_errors(version):
+                row["test"] = client.evaluate(version.ref, surveys.table, response, set=own)
             notices += surveys.notices
         rows.append(row)
     return {"versions": rows, "notices": list(dict.fromkeys(notices))}

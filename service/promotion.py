@@ -54,7 +54,7 @@ def check(alias: str, settings: Settings, test: Table, test_response: str) -> No
     if test_response and not test:
         raise InputError("--test-response names a column of the test table. Give --test too.")
     if test:
-        require_column(test_response or settings.response, test, "test table's response")
+        require_column(test_response or settings.response, test, "test response (--test-response)")
         for name in filter(None, [*(settings.predictors or ()), settings.offset]):
             require_column(name, test, "test table's predictors")
     elif alias and not settings.folds:
@@ -81,7 +81,7 @@ def judge(new: Fitted, holder: Fitted, test: Table | None, test_response: str | 
 
 def _on_test(new: Fitted, holder: Fitted, test: Table, response: str | None) -> Verdict:
     own = new.model.summary["response"]
-    observed = test[require_column(response or own, test, "test table's response")]
+    observed = test[require_column(response or own, test, "test response (--test-response)")]
     table = {**test, own: observed}
     unseen = ~(_seen_by(new, table) | _seen_by(holder, table))
     return _compare("test", new.model, holder.model, table, unseen, None)

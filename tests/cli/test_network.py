@@ -171,3 +171,25 @@ def test_waikato_links_are_found_without_topology(elver, shared):
     )
     assert not {"nzsegment", "child_s", "parent_s"} & set(summary["predictors"])
     assert {"upElev", "DamAffected", "fishmethod"} <= set(summary["predictors"])
+
+
+def test_an_error_names_the_row_of_the_file_it_is_in(elver, tmp_path):
+    def spoilt(table, name, row):
+        cells = [str(value) for value in table[name].to_pylist()]
+        cells[row - 1] = "oops"
+        return table.set_column(table.column_names.index(name), name, pa.array(cells))
+
+    strays = pa.table({"segment": [77, 88], "present": [1, 0]})
+    visited = pa.concat_tables([strays, visits()])
+    result = fit(elver, tmp_path, spoilt(visited, "present", 101), attributes(), JOIN, status=2)
+    assert ", row 101: 'oops'" in result.stderr
+    row = attributes()["segment"].to_pylist().index(visited["segment"][7].as_py()) + 1
+    result = fit(elver, tmp_path, visited, spoilt(attributes(), "slope", row), JOIN, status=2)
+    assert f"'slope' of the network, row {row}: 'oops'" in result.stderr
+
+
+def test_a_forgotten_network_is_asked_for(elver, tmp_path):
+    name = json.loads(fit(elver, tmp_path, visits(), attributes(), JOIN).stdout)["name"]
+    bare = write(tmp_path / "bare.csv", visits())
+    for command in ("evaluate", "retrain"):
+        assert "give --network FILE" in elver.refusal(command, name, bare)

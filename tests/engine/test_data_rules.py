@@ -56,6 +56,7 @@ def test_an_absent_predictor_is_named_and_can_be_set(model, table):
         ({"shift": {"cover": 1}}, "Use --set"),
         ({"scale": "logit"}, "response or link"),
         ({"extras": ["presence"], "threshold": "best"}, "max_tss"),
+        ({"extras": ["presence"], "threshold": 50}, "from 0 to 1"),
     ],
 )
 def test_a_mistyped_option_is_refused(model, table, options, message):
@@ -146,7 +147,7 @@ def test_columns_that_are_not_predictors_are_left_out_and_named(model, table):
 
 
 @pytest.mark.parametrize(
-    "name", ["elevation", "acid", "humid", "width_mid", "SegSumT", "site_depth"]
+    "name", ["elevation", "acid", "humid", "width_mid", "SegSumT", "site_depth", "km_to_station"]
 )
 def test_whole_numbers_that_never_repeat_may_be_measurements(name):
     assert not is_identifier(name, np.random.default_rng(0).permutation(4000)[:50] * 1.0)
@@ -224,3 +225,45 @@ def test_a_predictor_that_arrives_empty_once_is_not_lost_to_later_retraining(mod
     gap = fit(table | {"a": np.full(400, np.nan)}, **retraining_settings(model.summary))
     assert "a" in gap.summary["left_out"]
     assert fit(table, **retraining_settings(gap.summary)).schema.names == model.schema.names
+
+
+@pytest.mark.parametrize("name", ["nzsegment", "Site", "site_code"])
+def test_a_few_much_visited_sites_are_still_sites(table, name):
+    summary = fit(table | {name: np.arange(400) % 12 + 3e6}, trees=5).summary
+    assert name not in summary["predictors"]
+    assert summary["cv"]["grouped_by"] == name
+
+
+@pytest.mark.parametrize(
+    "form", ["2024-03-{:02}", "{}/3/2024", "{:02}-Mar-24", "2024-03-{:02} 09:30:00"]
+)
+def test_one_seasons_dates_are_not_classes(table, form):
+    dated = table | {"when": text(form.format(1 + row % 28) for row in range(400))}
+    assert fit(dated, **QUICK).summary["left_out"] == {"when": "holds dates or times"}
+    assert "when" in fit(dated, categorical="when", **QUICK).summary["levels"]
+
+
+@pytest.mark.parametrize(
+    ("recode", "message"),
+    [
+        (lambda y: np.append(y[:-1], -99), "row 400: the bernoulli family"),
+        (lambda y: np.append(y[:-1], 0.5), "row 400: the bernoulli family"),
+        (lambda y: np.append(y[:-1], 2), "--family poisson"),
+        (lambda y: 2 * y - 1, "write them as 0 and 1"),
+        (lambda y: y + 1, "write them as 0 and 1"),
+    ],
+)
+def test_miscoded_presence_does_not_become_gaussian(table, recode, message):
+    with pytest.raises(InputError, match=message):
+        fit(table | {"y": recode(table["y"])}, **QUICK)
+
+
+def test_effort_that_was_not_logged_is_refused(table):
+    random = np.random.default_rng(1)
+    effort = random.uniform(2, 20, 400)
+    counts = table | {"y": random.poisson(effort * np.exp(table["a"] / 2)) * 1.0}
+    settings = {"family": "poisson", "offset": "e", **QUICK}
+    with pytest.raises(InputError, match=r"Give a column of log\(e\)"):
+        fit(counts | {"e": effort}, **settings)
+    with pytest.raises(InputError, match="must be a logarithm"):
+        predictions(fit(counts | {"e": np.log(effort)}, **settings), table, set={"e": 100})

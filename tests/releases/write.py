@@ -1,0 +1,58 @@
+"""Keeps a registry as this release writes it, with a model of each kind and their predictions.
+
+Run once for each release that changes the model format or the schema:
+python -m tests.releases.write VERSION. What it wrote for earlier releases is never changed.
+"""
+
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from elver.client import connect
+from elver.engine.settings import KINDS
+from tests.engine.tables import labels_of, simulated
+
+BOOSTED = {"trees": 8, "learning_rate": 0.2, "tree_complexity": 3}
+SMALL = {
+    "brt": BOOSTED | {"bootstrap": 3},
+    "bagging": {"trees": 4},
+    "forest": {"trees": 4},
+    "hurdle": BOOSTED,
+    "average": {"members": "brt:trees=5,gam:linear=true"},
+}
+
+
+def write(folder):
+    folder.mkdir()
+    rows = simulated(12, seed=1)
+    rows = {
+        n: labels_of(c) if n == "cover" else [None if x != x else x for x in c.tolist()]
+        for n, c in rows.items()
+    }
+    with connect(f"sqlite:///{folder}/elver.db") as client:
+        versions = []
+        for kind in KINDS:
+            table = simulated(60, family="poisson") if kind == "hurdle" else simulated(60)
+            versions.append(
+                client.train(kind, table, response="y", kind=kind, folds=2, **SMALL.get(kind, {}))
+            )
+        versions.append(client.average("brt", ["brt:1", "gam:1"]))
+        client.promote("brt:1", "champion")
+        answers = {}
+        for version in versions:
+            columns = client.predict(version.ref, rows).columns
+            kept = {
+                n: columns[n].tolist() for n in ("prediction", "lower", "upper") if n in columns
+            }
+            answers[version.ref] = {"checksum": version.checksum, "columns": kept}
+        (folder / "forest.elver").write_bytes(client.export("forest:1"))
+    with closing(sqlite3.connect(folder / "elver.db")) as database:
+        database.execute("VACUUM")
+    (folder / "elver.db").rename(folder / "registry.sqlite")
+    (folder / "answers.json").write_text(json.dumps({"rows": rows, "versions": answers}))
+
+
+if __name__ == "__main__":
+    write(Path(__file__).with_name(sys.argv[1]))
