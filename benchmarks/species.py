@@ -17,6 +17,7 @@ from .harness import Row, duration, shared
 REGIONS = ("AWT", "NSW", "NZ")
 CATEGORICAL = ("vegsys", "age", "toxicats")
 TARGETS = {"brt": 0.708, "forest": 0.718, "auto": 0.724}
+FOLDS = {"brt": 10, "forest": 0, "auto": 10}  # a forest chooses nothing by them
 AUTO_SECONDS = 10
 
 
@@ -51,7 +52,7 @@ def run() -> Iterator[Row]:
             for _, training, test in species(region):
                 start = time.perf_counter()
                 try:
-                    model = train(training, settings_for(training, kind=kind))
+                    model = train(training, settings_for(training, kind=kind, folds=FOLDS[kind]))
                     seconds.append(time.perf_counter() - start)
                     scores[region].append(auc(test["occ"], model.predict(test)["prediction"]))
                 except NoSkillError:
@@ -64,4 +65,4 @@ def run() -> Iterator[Row]:
         yield Row(work, f"{mean:.4f} ({by_region})", "", "", f"{target}", mean >= target)
         taken = f"{duration(statistics.mean(seconds))}, at most {duration(max(seconds))}"
         limit = (f"{AUTO_SECONDS} s", max(seconds) < AUTO_SECONDS) if kind == "auto" else ("", None)
-        yield Row(f"`{kind}`: time a species, with 10 folds", taken, "", "", *limit)
+        yield Row(f"`{kind}`: time a species, with {FOLDS[kind]} folds", taken, "", "", *limit)

@@ -70,12 +70,21 @@ def _edges(values: Floats, sample: Array | slice, most: int) -> Floats:
         ordered = _known_in_order(values)  # each value may get a bin, so none must be missed
     if not len(ordered):
         return np.zeros(1)
+    return spread_values(ordered, most)
+
+
+def spread_values(ordered: Floats, most: int) -> Floats:
+    """Up to `most` of the values, from the lowest, at about even quantiles.
+
+    A very common value, such as zero, stands alone but takes no more than two quantiles.
+    """
     firsts = np.append(0, np.flatnonzero(np.diff(ordered)) + 1)
     if len(firsts) > most:
-        # A value common enough to span quantiles gets a bin to itself.
-        marks = ordered[np.arange(most) * len(ordered) // most]
-        after = np.searchsorted(ordered, marks[1:][marks[1:] == marks[:-1]], "right")
-        firsts = np.union1d(np.searchsorted(ordered, marks), after[after < len(ordered)])
+        counts = capped = np.diff(firsts, append=len(ordered)).astype(np.float64)
+        while capped.max() > 2.01 * capped.sum() / most:
+            capped = np.minimum(counts, 2 * capped.sum() / most)
+        quantile = np.floor((np.cumsum(capped) - capped / 2) * most / capped.sum())
+        firsts = firsts[np.diff(quantile, prepend=-1) > 0]
     return np.asarray(ordered[firsts])
 
 

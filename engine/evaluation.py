@@ -23,11 +23,18 @@ def evaluate(
     known = ~np.isnan(every_y)
     y, mean = every_y[known], _predict(model, table, options)[known]
     family = FAMILIES[model.scorer.family]
-    # The null is one constant for every site, so it has no offset.
-    sites = Sites(model.schema, family, (), y, weight[known], np.zeros(len(y)))
+    offset = model.read(table, options, 0)[1] if model.schema.offset else None
+    sites = Sites(
+        model.schema,
+        family,
+        (),
+        y,
+        weight[known],
+        np.zeros(len(y)) if offset is None else offset[known],
+    )
     null = sites.null_deviance()
     scores = headcount(sites) | agreement(sites, mean) | {"null_deviance": null}
-    scores["deviance_explained"] = 1 - scores["deviance"] / null if np.ptp(y) else None
+    scores["deviance_explained"] = 1 - scores["deviance"] / null if np.ptp(y) and null else None
     scores["rows_without_response"] = int((~known).sum())
     if not family.binary:
         squared, absolute = (

@@ -59,7 +59,7 @@ def _half_log_odds(y: Floats, weight: Floats, offset: Floats) -> float:
 
 
 def _log_rate(y: Floats, weight: Floats, offset: Floats) -> float:
-    return float(np.log(max(np.sum(weight * y), _EDGE) / np.sum(weight * np.exp(offset))))
+    return float(np.log(np.sum(weight * y) / np.sum(weight * np.exp(offset)) or _EDGE))
 
 
 def _mean(y: Floats, weight: Floats, offset: Floats) -> float:

@@ -77,7 +77,11 @@ def margin_over_null(sites: Sites, folds: Folds, held_out: Floats) -> float:
     deviances = sites.family.deviances
     saved = deviances(sites.y, null_held_out(sites, folds)) - deviances(sites.y, held_out)
     mean = np.average(saved, weights=sites.weight)
-    error = np.sqrt(np.sum((sites.weight * (saved - mean)) ** 2)) / sites.weight.sum()
+    spread = sites.weight * (saved - mean) / sites.weight.sum()
+    # Rows of one group are not independent evidence.
+    error = np.sqrt(
+        np.sum((spread if sites.groups is None else np.bincount(sites.groups, spread)) ** 2)
+    )
     return float(mean / error) if error else 0.0
 
 
@@ -130,7 +134,7 @@ def cv_scores(sites: Sites, folds: Folds, held_out: Floats, grouped_by: str | No
     for name in by_fold[0]:
         scores[name], scores[f"{name}_se"] = mean_and_error(fold[name] for fold in by_fold)
     return scores | {
-        "deviance_explained": 1 - sites.deviance(held_out) / sites.null_deviance(),
+        "deviance_explained": 1 - sites.deviance(held_out) / (sites.null_deviance() or 1),
         "grouped_by": grouped_by,
         "folds": [headcount(sites, rows) for rows in folds.held_out()],
     }

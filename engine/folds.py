@@ -58,8 +58,8 @@ def make_folds(sites: Sites, wanted: int, seed: int) -> Folds | None:
         fold[order] = _deal(sizes[order], presences[order], count)
     if sites.family.binary and len(set(fold[sizes > presences])) < 2:
         # Balancing presences put every absence in one fold; move a group of them to another.
-        last = np.flatnonzero(sizes > presences)[-1]
-        fold[last] = (fold[last] + 1) % count
+        moved = np.where(sizes > presences, presences, len(sites)).argmin()
+        fold[moved] = (fold[moved] + 1) % count
     return Folds(fold[group], count)
 
 

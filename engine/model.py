@@ -66,7 +66,7 @@ class Model:
         self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0
     ) -> dict[str, Column]:
         """`first_row` counts the rows before this batch, so that errors name the right one."""
-        columns, offset, shifts = self._read(table, options, first_row)
+        columns, offset, shifts = self.read(table, options, first_row)
         count = row_count(table.values())
         if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:
             joined, flagged = self._predict_part(columns, offset, shifts, options)
@@ -91,7 +91,7 @@ class Model:
             answer["mess_predictor"] = (joined["mess_predictor"], names)
         return answer
 
-    def _read(
+    def read(
         self, table: Table, options: PredictOptions, first_row: int
     ) -> tuple[list[Floats], Floats | None, Floats]:
         """The predictors before screening, the offset, and each predictor's shift."""

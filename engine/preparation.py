@@ -23,12 +23,12 @@ from .errors import InputError
 from .families import FAMILIES
 from .response import balanced, check_offset, check_response, choose_family, spell_presence
 from .schema import UNSEEN_LEVEL, Schema, Variable
+from .screening import as_decimals
 from .settings import Settings
 from .sites import Sites
 
 # Past this, a text column that nobody asked for is dates or notes rather than classes.
 _MOST_LEVELS_UNASKED = 100
-_IDENTIFIES = "only identifies a row or segment"
 _ROLES = ("response", "weight", "offset", "id", "group")
 
 
@@ -74,7 +74,8 @@ def prepare(table: Table, settings: Settings) -> Prepared:
 
     predictors = _read_predictors(table, settings, used, notes)
     if settings.id is None:
-        settings = settings.with_(id=_segment_column(table, notes["left_out"]))
+        taken = {getattr(settings, role) for role in _ROLES} | {v.name for v in predictors}
+        settings = settings.with_(id=_segment_column(table, [n for n in table if n not in taken]))
     rows = slice(None) if used.all() else used
     segments, groups = (
         _group_codes(table[name])[rows] if name else None for name in (settings.id, settings.group)
@@ -91,7 +92,6 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     gaps = zip(sites.schema.names, sites.columns, strict=True)
     notes["missing"] = {name: n for name, values in gaps if (n := int(np.isnan(values).sum()))}
     settings = _with_predictors(settings, sites).with_(family=family.name)
-    _check_monotone(settings)
     return Prepared(sites, settings, used, None if groups is None else segments, notes)
 
 
@@ -170,7 +170,7 @@ def _read_predictors(
         declared = name in (settings.categorical or ())
         asked = declared or bool(settings.predictors)
         if not asked and is_identifier(name, table[name]):
-            notes["left_out"][name] = _IDENTIFIES
+            notes["left_out"][name] = "only identifies a row or segment"
             continue
         column = table[name]
         if not asked and isinstance(column, tuple) and are_dates(column[1]):
@@ -190,6 +190,7 @@ def _read_predictors(
         else:
             hint = f"; if the column holds classes, say --categorical {name}"
             variable, values = _read_numbers(table[name], name, settings, hint)
+            values = as_decimals(values)
         low, high = (end.reduce(values, where=used, initial=np.nan) for end in (np.fmin, np.fmax))
         if np.isnan(low):
             notes["left_out"][name] = "has no values"
@@ -232,18 +233,12 @@ def _group_codes(column: Column) -> Ints:
     return first[codes].astype(np.int32)
 
 
-def _segment_column(table: Table, left_out: dict[str, str]) -> str | None:
+def _segment_column(table: Table, spare: list[str]) -> str | None:
     """An identifier that repeats marks repeat visits, which must not straddle folds."""
     counts = {
         name: len(np.unique(_group_codes(table[name])))
-        for name, reason in left_out.items()
-        if reason == _IDENTIFIES
+        for name in spare
+        if is_identifier(name, table[name])
     }
     name = min(counts, key=counts.__getitem__, default=None)
     return name if name is not None and counts[name] < row_count(table.values()) else None
-
-
-def _check_monotone(settings: Settings) -> None:
-    numeric = set(settings.predictors or ()) - set(settings.categorical or ())
-    if wrong := [name for name in settings.monotone or () if name not in numeric]:
-        raise InputError(f"--monotone takes only numeric predictors, so not {quoted(wrong)}.")

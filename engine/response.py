@@ -9,6 +9,7 @@ from .families import Family
 from .settings import Settings
 
 _STRAY_SHARE = 0.05
+_LARGEST_COUNT = 100_000_000  # boosting keeps the log of the mean under 19
 # No logarithm of an effort is this large, and its exponential is still far from overflowing.
 LARGEST_LOG_OFFSET = 50
 _PRESENCE_WORDS = {
@@ -64,6 +65,8 @@ def check_response(y: Floats, family: Family, settings: Settings) -> None:
             "learn from its one class or value. "
             "Presence records need absences or background points beside them."
         )
+    if family.name == "poisson" and np.nanmax(y) > _LARGEST_COUNT:
+        raise InputError(f"The poisson family takes up to {_LARGEST_COUNT:,}. Use a larger unit.")
     if settings.balance and not family.binary:
         raise InputError("--balance is for a response of 0 and 1. Leave it out.")
 

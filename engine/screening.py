@@ -38,7 +38,7 @@ def _is_widened(value: float) -> bool:
     return bool((abs(value - np.float32(value)) <= 1e-14 * abs(value)) & (value != np.floor(value)))
 
 
-@subkernel
+@kernel
 def _restore_decimals(values: Floats) -> None:
     """Read 18.299999237060547, which is how a raster holds 18.3, as 18.3.
 
@@ -86,6 +86,18 @@ def screen(
             flags[row] |= bit if (value < low) | (value > high) else 0
             flagged |= flags[row]
     return flagged != 0
+
+
+def as_decimals(values: Floats) -> Floats:
+    """Training values as scoring will read them. No copy, unless a sample shows single precision."""
+    sample = values[:: len(values) // 5_000 + 1]
+    restored = sample.copy()
+    _restore_decimals(restored)
+    if np.array_equal(restored, sample, equal_nan=True):
+        return values
+    restored = values.copy()
+    _restore_decimals(restored)
+    return restored
 
 
 def name_outside(outside: Array, names: list[str]) -> Text:

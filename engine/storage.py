@@ -20,7 +20,7 @@ from . import (
     kinds,  # noqa: F401 (defines every scorer)
     limits,
 )
-from .errors import DamagedModelError
+from .errors import DamagedModelError, InputError
 from .families import FAMILIES
 from .model import Model
 from .schema import Schema, Variable
@@ -59,6 +59,8 @@ def dumps(model: Model) -> bytes:
         return [describe(item) for item in value] if isinstance(value, tuple) else {"json": value}
 
     text = json.dumps(describe(model), allow_nan=False).encode()
+    if len(text) + size > _MOST_BYTES:
+        raise InputError(f"The model is over {_MOST_BYTES >> 20} MiB. Use fewer or smaller trees.")
     header = _HEADER.pack(_MAGIC, FORMAT, len(text), len(text) + size)
     content = header + zlib.compress(b"".join([text, *blocks]), 1)
     return content + hashlib.sha256(content).digest()

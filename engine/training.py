@@ -64,9 +64,10 @@ def train(table: Table, settings: Settings, progress: Progress | None = None) ->
         held_out = predict_held_out(learned.refit, by_id, id_folds, report)
         if id_folds and held_out is not None:
             details["cv_by_id"] = cv_scores(by_id, id_folds, held_out, prepared.settings.id)
-    most = limits.MAX_MODEL_NODES * NODE.itemsize // array_bytes(learned.fitted.scorer) - 1
-    if settings.bootstrap > max(most, 0):
-        raise InputError(f"A model of this size has room for {most} refits. Lower --bootstrap.")
+    room = limits.MAX_MODEL_NODES * NODE.itemsize // max(array_bytes(learned.fitted.scorer), 1)
+    if settings.bootstrap >= room:
+        fix = f"Use --bootstrap {room - 1} or less" if room > 2 else "Use fewer or smaller trees"
+        raise InputError(f"The model would pass {limits.MAX_MODEL_NODES:,} nodes. {fix}.")
     replicates = bootstrap(learned.refit, prepared.sites, settings, report)
     model = assemble(prepared, learned, folds, details | {"requested": settings.to_json()})
     return dataclasses.replace(model, replicates=replicates)

@@ -70,7 +70,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, table: dict[str, Column], y: Array, sample_weight: Any, groups: Any) -> Self:
         given = {name: value for name, value in self.get_params().items() if value is not None}
-        given |= {**given.pop("settings", {}), "response": _RESPONSE, "predictors": list(table)}
+        given |= {**given.pop("settings", {}), "response": _RESPONSE}
+        roles = [given.get(role) for role in ("weight", "offset", "id", "group")]
+        if "exclude" not in given:
+            given.setdefault("predictors", [name for name in table if name not in roles])
         given.setdefault("family", None if self.kind == "hurdle" else self._usual_family)
         others: dict[str, Any] = {_RESPONSE: y.astype(np.float64)}
         check_consistent_length(y, sample_weight, groups)

@@ -48,7 +48,7 @@ class Surveys:
 
     @contextmanager
     def tracing_errors(self, earlier: Version | None = None) -> Iterator[None]:
-        """The engine knows only the joined table. This restates its errors in terms of the files."""
+        """Restates errors about the joined table in terms of the files."""
         try:
             yield
         except InvalidInput as error:

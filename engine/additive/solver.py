@@ -11,6 +11,7 @@ import itertools
 import numpy as np
 
 from ..arrays import Array, Floats
+from ..binning import spread_values
 from ..kernels import kernel
 from ..sites import Sites
 from .terms import Additive, add_terms
@@ -28,10 +29,7 @@ def term_knots(values: Floats, levels: int, linear: bool) -> Floats:
         return np.arange(float(max(levels, 1)))
     if linear:
         return np.unique([known.min(), known.max()])
-    distinct = np.unique(known)
-    if len(distinct) <= KNOTS:
-        return distinct
-    return np.unique(np.quantile(known, np.linspace(0, 1, KNOTS)))
+    return np.union1d(spread_values(np.sort(known), KNOTS - 1), known.max())
 
 
 def _roughness(size: int, categorical: bool) -> Floats:
@@ -45,7 +43,9 @@ def _roughness(size: int, categorical: bool) -> Floats:
 
 def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, Floats]:
     """The fit, and the variance of each term over the sites."""
-    levels = sites.schema.level_counts
+    levels, evidence = sites.schema.level_counts, weight.sum()
+    if sites.family.name == "poisson":  # so that penalties do not depend on the response's unit
+        weight = weight / (np.average(sites.y, weights=weight) or 1)
     knots = [term_knots(x, count, linear) for x, count in zip(sites.columns, levels, strict=True)]
     starts = np.cumsum([0, *(len(own) + 1 for own in knots)]).astype(np.int32)
     size, blocks = int(starts[-1]), [slice(a, b) for a, b in itertools.pairwise(starts)]
@@ -99,7 +99,7 @@ def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, 
                 block.stop - block.start - np.sum(inverse[block, block] * penalty[block, block])
                 for block in blocks
             ]
-            spare = max(weight.sum() - sum(freedom), 1)
+            spare = max(evidence - sum(freedom), 1)
             dispersion = 1.0 if sites.family.binary else deviance(mean) / spare
             wiggles = [
                 _form(rough, coefficients[b]) for rough, b in zip(roughness, blocks, strict=True)

@@ -18,11 +18,11 @@ def row_count(problem: Problem, weight: int) -> int:
 
 
 @subkernel
-def _gain(left: float, left_weight: float, both: float, weight: float, direction: float) -> float:
+def _gain(left: int, left_weight: int, both: int, weight: int, direction: float) -> float:
     """The fall in squared error from parting some rows from the rest, times the weight of all."""
-    lean = left * weight - both * left_weight
+    lean = float(left) * float(weight) - float(both) * float(left_weight)
     lean = 0.0 if lean * direction > 0 else lean
-    return lean * lean / (left_weight * (weight - left_weight))
+    return lean * lean / (float(left_weight) * float(weight - left_weight))
 
 
 @subkernel
@@ -74,11 +74,11 @@ def _peak(problem: Problem, sums: Array, predictor: int) -> float:
     if first == end:
         return 0.0
     cells, direction = sums[2 * first : 2 * end], problem.directions[predictor]
-    both, weight = float(sums[-2]), float(sums[-1])
+    both, weight = sums[-2], sums[-1]
     # Positive doubles sort as their bits do, and a maximum of integers compiles to vectors.
     peak = 0
     for cell in range(len(cells) // 2):
-        gain = _gain(float(cells[2 * cell]), float(cells[2 * cell + 1]), both, weight, direction)
+        gain = _gain(cells[2 * cell], cells[2 * cell + 1], both, weight, direction)
         peak = max(peak, np.float64(gain).view(np.int64))  # type: ignore[assignment]
     return float(np.int64(peak).view(np.float64))
 
@@ -87,10 +87,10 @@ def _peak(problem: Problem, sums: Array, predictor: int) -> float:
 def best_cut(problem: Problem, sums: Array, predictor: int) -> int:
     """The last bin that goes left."""
     peak, direction = _peak(problem, sums, predictor), problem.directions[predictor]
-    both, weight = float(sums[-2]), float(sums[-1])
+    both, weight = sums[-2], sums[-1]
     first, end = _allowed(problem, sums)
     for cell in range(first, end):
-        left, left_weight = float(sums[2 * cell]), float(sums[2 * cell + 1])
+        left, left_weight = sums[2 * cell], sums[2 * cell + 1]
         if _gain(left, left_weight, both, weight, direction) * TIE >= peak:
             return cell
     return first
@@ -110,7 +110,7 @@ def find_split(problem: Problem, scratch: Scratch, leaf: Any) -> None:
             continue
         gain = peak / sums[-1]
         if sums[-1] != leaf["weight"]:
-            both, weight = float(leaf["residual"]), float(leaf["weight"])
-            gain += _gain(float(sums[-2]), float(sums[-1]), both, weight, 0.0) / weight
+            both, weight = leaf["residual"], leaf["weight"]
+            gain += _gain(sums[-2], sums[-1], both, weight, 0.0) / weight
         if gain > leaf["gain"] * TIE:
             leaf["gain"], leaf["predictor"] = gain, predictor

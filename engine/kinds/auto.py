@@ -2,13 +2,14 @@
 
 import dataclasses
 
-from ..arrays import Progress
+from ..arrays import Json, Progress
+from ..errors import InputError
 from ..fitting import Learned
 from ..folds import Folds
 from ..settings import Settings
 from ..sites import Sites
 from . import average
-from .forest import usual_split_predictors
+from .forest import least_leaf, usual_split_predictors
 
 # Up to here one learning rate is slow enough and quick enough, which saves searching for one.
 _SURVEY_SIZED = 2_000
@@ -17,7 +18,9 @@ _SURVEY_SIZED = 2_000
 def _recipe(sites: Sites, settings: Settings) -> Settings:
     """Four members that err in different ways: stepped, randomised, more so, and smooth."""
     boosted = {"learning_rate": 0.01} if sites.evidence() <= _SURVEY_SIZED else {}
-    extra_trees = {"kind": "forest", "random_cuts": True}
+    extra_trees: Json = {"kind": "forest", "random_cuts": True}
+    if (leaf := least_leaf(sites, settings, sharing=3)) > 1:
+        extra_trees["min_node_size"] = max(leaf, 1 if sites.family.binary else 5)
     fewer = (usual_split_predictors(sites) + 1) // 2
     members = (
         {"kind": "brt", **boosted},
@@ -29,7 +32,12 @@ def _recipe(sites: Sites, settings: Settings) -> Settings:
 
 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
-    average.check(sites, _recipe(sites, settings), folds)
+    if folds is None:
+        raise InputError("--kind auto chooses by cross-validation. Leave out --folds 0.")
+    try:
+        average.check(sites, _recipe(sites, settings), folds)
+    except InputError as error:
+        raise InputError(f"--kind auto cannot fit this; choose another kind. {error}") from None
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:

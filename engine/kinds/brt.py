@@ -9,6 +9,7 @@ from ..arrays import Json, Progress
 from ..binning import EXACT_ROWS
 from ..boosting.booster import QUANTILE_BINS, Binned, Booster, Recipe, as_trees
 from ..boosting.stepwise import Path, follow_path, most_trees
+from ..columns import quoted
 from ..errors import InputError
 from ..fitting import Fitted, Learned, require_skill, silent
 from ..folds import Folds
@@ -58,6 +59,9 @@ def _candidates(sites: Sites, settings: Settings) -> list[Recipe]:
 
 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
+    numeric = [v.name for v in sites.schema.predictors if not v.levels]
+    if wrong := [name for name in settings.monotone or () if name not in numeric]:
+        raise InputError(f"--monotone takes only numeric predictors, so not {quoted(wrong)}.")
     if folds is None and (settings.tune or settings.grid):
         raise InputError("--tune compares settings by cross-validation. Leave out --folds 0.")
     if folds is None and settings.trees is None:

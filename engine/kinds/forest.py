@@ -16,9 +16,8 @@ from ..sites import Sites
 from ..trees.scorers import AveragedTrees
 
 _TREES = 500
-# A sample holds 63% of the rows, a tree has two nodes a leaf, and a leaf of at least m rows has
-# about 1.4 m.
-_NODES_PER_ROW = 1.0
+# A sample holds 63% of the rows and a tree has two nodes a leaf, so this is the most there can be.
+_NODES_PER_ROW = 1.3
 
 
 def usual_split_predictors(sites: Sites) -> int:
@@ -31,7 +30,7 @@ def _resolve(sites: Sites, settings: Settings) -> Settings:
     return settings.with_(
         trees=settings.trees or _TREES,
         min_node_size=settings.min_node_size
-        or max(1 if binary else 5, _least_leaf(sites, settings)),
+        or max(1 if binary else 5, least_leaf(sites, settings)),
         split_predictors=(settings.split_predictors or tried)
         if settings.kind == "forest"
         else None,
@@ -39,12 +38,12 @@ def _resolve(sites: Sites, settings: Settings) -> Settings:
     )
 
 
-def _least_leaf(sites: Sites, settings: Settings) -> int:
-    """The smallest leaves with which the model stays within the limit on its size."""
+def least_leaf(sites: Sites, settings: Settings, sharing: int = 1) -> int:
+    """The smallest leaves with which `sharing` such forests stay within the limit on size."""
     most = _NODES_PER_ROW * sample_size(sites, settings.balance) * (settings.trees or _TREES)
     if sites.family.binary:  # leaves are pure long before they are small
-        most *= min(1, 4 * sites.evidence() / sample_size(sites, settings.balance)) / 2
-    return math.ceil(most / limits.MAX_MODEL_NODES)
+        most *= min(1, 4 * sites.evidence() / sample_size(sites, settings.balance)) * 0.6
+    return math.ceil(sharing * most / limits.MAX_MODEL_NODES)
 
 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
@@ -52,7 +51,7 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     allowed = ("mean", "vote") if sites.family.binary else ("mean",)
     if settings.combine not in (None, *allowed):
         raise InputError(f"For these trees --combine can be {' or '.join(allowed)}.")
-    if (settings.min_node_size or math.inf) < (least := _least_leaf(sites, settings)):
+    if (settings.min_node_size or math.inf) < (least := least_leaf(sites, settings)):
         raise InputError(
             f"These trees would pass the limit of {limits.MAX_MODEL_NODES:,} nodes. Use "
             f"--min-node-size {least} or more, or fewer --trees."

@@ -98,3 +98,12 @@ def test_simplification_drops_noise_and_keeps_the_rest():
         set(summary["simplification"]["dropped"]) == set(summary["left_out"]) == {"noise", "static"}
     )
     assert summary["simplification"]["steps"][-1]["change"] > 0
+
+
+def test_the_offset_is_not_credited_to_the_model():
+    random = np.random.default_rng(1)
+    table = {"x": random.random(400), "o": random.normal(0, 1, 400)}
+    table["y"] = random.poisson(3 * np.exp(table["o"])) * 1.0
+    model = fit(table, kind="gam", family="poisson", offset="o", folds=0)
+    explained = evaluate(model, table)["deviance_explained"]
+    assert explained == pytest.approx(model.summary["training"]["deviance_explained"])

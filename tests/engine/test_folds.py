@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elver.engine.errors import InputError
-from elver.engine.folds import make_folds
+from elver.engine.fitting import margin_over_null
+from elver.engine.folds import Folds, make_folds
 from elver.engine.preparation import prepare
 from elver.engine.resampling import resample
 from elver.engine.settings import Settings
@@ -43,7 +44,8 @@ def test_repeat_visits_stay_in_one_fold_without_being_asked():
     as_numbers = fit(table | {"nzsegment": 3e6 + visits}, **quick).summary["cv"]
     as_text = fit(table | {"nzsegment": text(f"R{v}" for v in visits)}, **quick).summary["cv"]
     assert as_numbers["grouped_by"] == "nzsegment"
-    assert as_numbers == as_text
+    named = fit(table | {"nzsegment": 3e6 + visits}, predictors="a,b,noise,cover", **quick)
+    assert as_numbers == as_text == named.summary["cv"]
     assert leaky["auc"] > 0.99 > 0.9 > as_numbers["auc"]
 
 
@@ -68,3 +70,22 @@ def test_the_bootstrap_draws_whole_groups():
     assert not np.ptp(times, axis=1).any()
     assert times.sum() == 400
     assert times.max() > 1
+
+
+def test_every_fold_is_fitted_to_both_classes():
+    group, y = (
+        np.repeat([0.0, 1, 2, 2], [30, 60, 20, 25]),
+        np.repeat([0.0, 1, 1, 0], [30, 60, 20, 25]),
+    )
+    sites = sites_of(simulated(135) | {"g": group, "y": y}, group="g")
+    assert [np.ptp(y[~rows]) for rows in make_folds(sites, 10, 0).held_out()] == [1, 1]
+
+
+def test_repeat_visits_are_not_more_evidence_of_skill():
+    def margin(visits):
+        rows = np.repeat(np.arange(400), visits)
+        sites = sites_of(take(simulated(), rows) | {"g": rows * 1.0}, group="g")
+        folds = Folds((rows % 4).astype(np.int32), 4)
+        return margin_over_null(sites, folds, 0.4 + 0.1 * np.tanh(sites.columns[0]))
+
+    assert margin(5) == pytest.approx(margin(1))

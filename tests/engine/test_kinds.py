@@ -106,3 +106,21 @@ def test_any_number_of_threads_gives_the_same_bytes():
         return subprocess.check_output(command, env=environment, cwd=Path(__file__).parents[2])
 
     assert digests("1") == digests("3")
+
+
+@pytest.mark.parametrize(
+    ("rows", "share", "given"),
+    [(1500, 0.07, {"kind": "gam"}), (200_000, 0.003, {"trees": 30, "learning_rate": 0.3})],
+)
+def test_a_predictor_that_is_mostly_zero_keeps_its_shape(rows, share, given):
+    random = np.random.default_rng(0)
+    x = np.where(random.random(rows) < share, random.uniform(0, 10, rows), 0)
+    model = fit(
+        {"x": x, "y": 10 * ((x > 0) & (x < 5)) + random.normal(0, 0.1, rows)}, folds=0, **given
+    )
+    assert model.predict({"x": np.array([2.5, 9])})["prediction"] == pytest.approx([10, 0], abs=1.5)
+
+
+def test_autos_forests_share_the_limit_on_size(monkeypatch):
+    monkeypatch.setattr("elver.engine.limits.MAX_MODEL_NODES", 200_000)
+    assert fit(simulated(1000), kind="auto", folds=2).nbytes < 2 * 200_000 * 40

@@ -48,3 +48,10 @@ def test_a_grid_search():
     assert search.fit(np.column_stack([table["a"], table["b"]]), table["y"]).best_params_ == {
         "trees": 60
     }
+
+
+def test_an_offset_is_not_also_a_predictor():
+    table = simulated(family="poisson")
+    frame = pd.DataFrame({"a": table["a"], "effort": table["noise"]})
+    estimator = ElverRegressor(family="poisson", trees=20, settings={"offset": "effort"})
+    assert estimator.fit(frame, table["y"]).feature_importances_.tolist() == [1, 0]

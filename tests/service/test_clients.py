@@ -87,7 +87,7 @@ def test_an_error_in_the_callers_batches_comes_out_as_itself(client):
         ({"trees": 0}, "--trees"),
         ({"promote": "champion"}, "--test"),
         ({"test": SURVEYS}, "--promote"),
-        ({"promote": "champion", "test": ROW}, "test table's response"),
+        ({"promote": "champion", "test": ROW}, "test response"),
         ({"provenance": {"x": float("nan")}}, "NaN"),
         ({"request_id": "a\0"}, "control characters"),
     ],
