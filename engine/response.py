@@ -85,8 +85,9 @@ def check_offset(
         and null_deviance(offset) > 1.5 * null_deviance(np.log(offset))
     ):
         raise InputError(
-            f"The offset must be a logarithm, but {settings.offset!r} runs from {offset.min():g} to "
-            f"{offset.max():g}, like effort itself. Give a column of log({settings.offset})."
+            f"The offset must be a logarithm, but {settings.offset!r} runs from "
+            f"{offset.min():g} to {offset.max():g}, like effort itself. "
+            f"Give a column of log({settings.offset})."
         )
 
 

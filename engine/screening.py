@@ -89,7 +89,7 @@ def screen(
 
 
 def as_decimals(values: Floats) -> Floats:
-    """Training values as scoring will read them. No copy, unless a sample shows single precision."""
+    """Training values as scoring will read them. A copy only if a sample shows the need."""
     sample = values[:: len(values) // 5_000 + 1]
     restored = sample.copy()
     _restore_decimals(restored)

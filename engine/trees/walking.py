@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
+from ..intrinsics import prefetch
 from ..kernels import kernel, subkernel
 from .nodes import LEAF, NUMERIC, Trees
 
 _BLOCK = 16_384
+_NODES_AHEAD = 16  # nodes lie in about the order in which they are visited
 
 
 def _room(matrix: Floats) -> tuple[Array, Array]:
@@ -77,6 +79,7 @@ def _descend(
     at, start, end, turn, sifted, waiting = 0, 0, len(values), 0, 0, 0
     while True:
         node, rows = nodes[at], lists[turn][start:end]
+        prefetch(nodes, node["left"] + _NODES_AHEAD)
         if node["predictor"] != LEAF:
             # A missing child of its own is parted from the rest first.
             gaps_only = node["missing"] > node["left"] + 1 and not sifted
