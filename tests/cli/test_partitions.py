@@ -1,10 +1,11 @@
 """Folders of Parquet files, in one process and on a real Dask cluster on loopback."""
 
+import itertools
+import os
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import distributed
 import numpy as np
@@ -13,7 +14,6 @@ import pytest
 
 from elver.gis.tables import read_record, read_table
 
-from ..servers import eventually
 from .running import network
 
 FLAGS = "--shift temperature=1 --length length_km"
@@ -108,7 +108,7 @@ def cluster(tmp_path):
 
 
 def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path, cluster):
-    client, (victim, survivor) = cluster
+    client, workers = cluster
     data = split(tmp_path / "in", 40)
     expected = trained.json("score fish,other", data, "-o", tmp_path / "alone", FLAGS)["models"]
 
@@ -125,14 +125,22 @@ def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path,
     loads = client.run(lambda: sys.modules["elver.gis.partitions"]._load.cache_info().misses)
     assert list(loads.values()) == [2, 2]
 
-    # With the other worker paused, the run cannot end before the kill.
-    survivor.send_signal(signal.SIGSTOP)
-    with ThreadPoolExecutor(1) as background:
-        try:
-            run = background.submit(on_dask, "killed")
-            eventually(lambda: run.done() or any((tmp_path / "killed").glob("*/*.parquet")))
-            victim.kill()
-            assert not (tmp_path / "killed/_elver.json").exists()
-        finally:
-            survivor.send_signal(signal.SIGCONT)
-        run.result()
+    def arm(marker):
+        """The first worker to be writing its third file is killed with the file half made."""
+        parquet, calls = sys.modules["elver.gis.parquet"], itertools.count(1)
+        write = parquet.write_parquet
+
+        def fatal(batches):
+            yield next(batches)
+            with suppress(FileExistsError):
+                marker.mkdir()
+                os.kill(os.getpid(), signal.SIGKILL)
+            yield from batches
+
+        parquet.write_parquet = lambda to, rows: write(
+            to, fatal(rows) if next(calls) == 3 else rows
+        )
+
+    client.run(arm, tmp_path / "marker")
+    on_dask("killed")
+    assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
