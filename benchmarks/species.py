@@ -44,9 +44,9 @@ def settings_for(table: dict, **given: object) -> Settings:
     return Settings.read({"response": "occ", "balance": True, "categorical": categorical, **given})
 
 
-def run() -> Iterator[Row]:
+def run(targets: dict[str, float] = TARGETS) -> Iterator[Row]:
     warm(training=True)
-    for kind, target in TARGETS.items():
+    for kind, target in targets.items():
         scores, seconds, refused = {region: [] for region in REGIONS}, [], 0
         for region in REGIONS:
             for _, training, test in species(region):

@@ -15,7 +15,7 @@ HOT = {
     "screening:screen": r"fadd <(\d+) x double>",
     "boosting.grower:_route": r"icmp eq <(\d+) x i8>",
     "boosting.histograms:_add_rows": r"add <(\d+) x i64>",
-    "boosting.histograms:subtract": r"sub <(\d+) x i64>",
+    "boosting.histograms:subtract": r"sub (?:nsw )?<(\d+) x i64>",
     "boosting.splitting:_peak": r"fdiv <(\d+) x double>",
     "boosting.losses:set_residuals": r"fdiv <(\d+) x double>",
     "boosting.losses:_sum_curvatures": r"fdiv <(\d+) x double>",

@@ -5,11 +5,12 @@ import numpy as np
 from .arrays import Floats, Json
 from .composites import ballots
 from .errors import InputError
-from .fitting import agreement, no_skill
+from .fitting import EVIDENCE_FOR_A_TEST, agreement, no_skill
 from .folds import Folds
 from .sites import Sites
 
 _STACKING_STEPS = 200
+_SMALL_SAY = 0.25
 
 
 def check_combine(sites: Sites, combine: str | None, cross_validated: bool) -> None:
@@ -41,6 +42,12 @@ def blend(sites: Sites, folds: Folds, held_out: Floats, combine: str) -> tuple[F
 def _weigh(sites: Sites, held_out: Floats, combine: str) -> Floats:
     """Zero for a member that does no better than a constant."""
     deviances = np.array([sites.deviance(member) for member in held_out])
+    if sites.evidence() < EVIDENCE_FOR_A_TEST:
+        # With so few records one confident miss can outweigh a good ranking, so a member also
+        # counts if it helps when given only a small say beside the constant.
+        null = sites.family.to_mean(sites.constant() + sites.offset)
+        tempered = [sites.deviance(null + _SMALL_SAY * (member - null)) for member in held_out]
+        deviances = np.minimum(deviances, tempered)
     skill = np.maximum(sites.null_deviance() - deviances, 0)
     weights: Floats = skill if combine == "skill" else np.sign(skill)
     if not weights.any():

@@ -1,7 +1,7 @@
 """Fitted functions made of other fitted functions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,9 @@ class Average(Scorer):
             mean = member.mean(matrix, offset)
             total += weight * (ballots(mean) if self.vote else mean)
         return total
+
+    def thinned(self, share: float) -> Scorer:
+        return replace(self, members=tuple(member.thinned(share) for member in self.members))
 
     def check(self, level_counts: Ints) -> None:
         sound = self.weights.shape == (len(self.members),) and abs(self.weights.sum() - 1) < 1e-6

@@ -15,7 +15,7 @@ from .sites import Sites
 from .threads import parallel_map
 
 # Below this many sites of the rarer class, the margin over the null cannot be told from chance.
-_EVIDENCE_TO_DEMAND_MARGIN = 30
+EVIDENCE_FOR_A_TEST = 30
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def margin_over_null(sites: Sites, folds: Folds, held_out: Floats) -> float:
 
 def require_skill(sites: Sites, folds: Folds, held_out: Floats) -> None:
     # The best of many tries often beats the null by a hair, even on noise.
-    needed = 1.0 if sites.evidence() >= _EVIDENCE_TO_DEMAND_MARGIN else 0.0
+    needed = 1.0 if sites.evidence() >= EVIDENCE_FOR_A_TEST else 0.0
     if not margin_over_null(sites, folds, held_out) > needed:
         raise no_skill(sites)
 

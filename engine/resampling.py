@@ -2,25 +2,41 @@
 
 import numpy as np
 
+from . import limits
 from .arrays import Array, Progress
+from .errors import InputError
 from .fitting import Refit
+from .model import array_bytes
 from .scorer import Scorer
 from .settings import Settings
 from .sites import Sites
 from .threads import parallel_map
+from .trees.nodes import NODE
 
 _FIRST_STREAM = 1_000  # past those of the folds
+_SHARES = (1, 0.5, 0.2, 0.1)
+
+
+def share_that_fits(scorer: Scorer, refits: int) -> float:
+    """How much of each forest the refits can keep, within the limit on a model's size."""
+    spare = limits.MAX_MODEL_NODES * NODE.itemsize - array_bytes(scorer)
+    for share in _SHARES:
+        room = spare // max(array_bytes(scorer.thinned(share)), 1) if refits else min(spare, 0)
+        if refits <= room:
+            return share
+    fix = f"Use --bootstrap {room} or less" if room > 1 else "Use fewer or smaller trees"
+    raise InputError(f"The model would pass {limits.MAX_MODEL_NODES:,} nodes. {fix}.")
 
 
 def bootstrap(
-    refit: Refit, sites: Sites, settings: Settings, progress: Progress
+    refit: Refit, sites: Sites, settings: Settings, share: float, progress: Progress
 ) -> tuple[Scorer, ...]:
     def replicate(stream: int) -> Scorer:
         rows = resample(sites, np.random.default_rng([settings.seed, stream]))
-        return refit(sites.take(rows), stream).scorer
+        return refit(sites.take(rows), stream).scorer.thinned(share)
 
     streams = range(_FIRST_STREAM, _FIRST_STREAM + settings.bootstrap)
-    return tuple(parallel_map(replicate, streams, lambda share: progress("Bootstrapping", share)))
+    return tuple(parallel_map(replicate, streams, lambda done: progress("Bootstrapping", done)))
 
 
 def resample(sites: Sites, random: np.random.Generator) -> Array:

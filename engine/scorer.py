@@ -30,6 +30,10 @@ class Scorer(ABC):
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return FAMILIES[self.family].to_mean(self.link(matrix, offset))
 
+    def thinned(self, share: float) -> "Scorer":
+        """With only that share of any members that are interchangeable, as a forest's trees are."""
+        return self
+
     @abstractmethod
     def check(self, level_counts: Ints) -> None:
         """Raise DamagedModelError unless it is safe to score with. Kernels trust every index."""

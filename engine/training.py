@@ -5,7 +5,6 @@ import hashlib
 
 import numpy as np
 
-from . import limits
 from .arrays import Floats, Json, Progress, Table
 from .errors import InputError
 from .fitting import (
@@ -21,16 +20,15 @@ from .fitting import (
 from .folds import Folds, make_folds
 from .kinds import KINDS
 from .metrics import choose_thresholds
-from .model import Model, array_bytes
+from .model import Model
 from .preparation import Prepared, prepare
-from .resampling import bootstrap
+from .resampling import bootstrap, share_that_fits
 from .scorer import Scorer
 from .settings import Settings
 from .similarity import reference_values
 from .simplification import simplify
 from .sites import Sites
 from .threads import parallel_map
-from .trees.nodes import NODE
 
 
 def check(table: Table, settings: Settings) -> None:
@@ -64,11 +62,13 @@ def train(table: Table, settings: Settings, progress: Progress | None = None) ->
         held_out = predict_held_out(learned.refit, by_id, id_folds, report)
         if id_folds and held_out is not None:
             details["cv_by_id"] = cv_scores(by_id, id_folds, held_out, prepared.settings.id)
-    room = limits.MAX_MODEL_NODES * NODE.itemsize // max(array_bytes(learned.fitted.scorer), 1)
-    if settings.bootstrap >= room:
-        fix = f"Use --bootstrap {room - 1} or less" if room > 2 else "Use fewer or smaller trees"
-        raise InputError(f"The model would pass {limits.MAX_MODEL_NODES:,} nodes. {fix}.")
-    replicates = bootstrap(learned.refit, prepared.sites, settings, report)
+    share = share_that_fits(learned.fitted.scorer, settings.bootstrap)
+    if share < 1:
+        learned.notices.append(
+            f"To stay within the limit on size, each refit keeps {share:.0%} of a forest's trees, "
+            "which widens the bounds a little."
+        )
+    replicates = bootstrap(learned.refit, prepared.sites, settings, share, report)
     model = assemble(prepared, learned, folds, details | {"requested": settings.to_json()})
     return dataclasses.replace(model, replicates=replicates)
 

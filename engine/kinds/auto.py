@@ -4,7 +4,7 @@ import dataclasses
 
 from ..arrays import Json, Progress
 from ..errors import InputError
-from ..fitting import Learned
+from ..fitting import EVIDENCE_FOR_A_TEST, Learned, require_skill
 from ..folds import Folds
 from ..settings import Settings
 from ..sites import Sites
@@ -42,5 +42,7 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
     learned = average.learn(sites, _recipe(sites, settings), folds, progress)
+    if folds and learned.held_out is not None and sites.evidence() >= EVIDENCE_FOR_A_TEST:
+        require_skill(sites, folds, learned.held_out)
     details = learned.details | {"recipe": list(learned.settings.members or ())}
     return dataclasses.replace(learned, settings=settings, details=details)

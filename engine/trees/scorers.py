@@ -56,6 +56,9 @@ class AveragedTrees(TreeScorer):
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return with_offset(self.family, self.total(matrix) / len(self.trees), offset)
 
+    def thinned(self, share: float) -> Scorer:
+        return AveragedTrees(self.family, self.trees.first(math.ceil(share * len(self.trees))))
+
 
 def with_offset(family: str, mean: Floats, offset: Floats | float) -> Floats:
     return mean * np.exp(offset) if family == "poisson" else mean + offset

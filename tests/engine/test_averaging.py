@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from elver.engine import storage
 from elver.engine.blending import blend
 from elver.engine.combining import average_models
-from elver.engine.errors import InputError
+from elver.engine.errors import InputError, NoSkillError
 from elver.engine.evaluation import evaluate
 from elver.engine.folds import make_folds
 from elver.engine.preparation import prepare
@@ -125,3 +125,20 @@ def test_a_hurdle_with_uneven_effort_predicts_the_total_catch():
     table["y"] = random.poisson(np.exp(table["a"] / 2 + table["o"] - 1.5)) * 1.0
     model = fit(table, kind="hurdle", offset="o", folds=3, tree_complexity=1)
     assert predictions(model, table).sum() == pytest.approx(table["y"].sum(), rel=0.05)
+
+
+def test_an_overconfident_member_counts_only_where_records_are_few():
+    def weights(presences):
+        y = (np.arange(400) < presences) * 1.0
+        sites = prepare(simulated() | {"y": y}, Settings(response="y", balance=True)).sites
+        sure = np.where((y > 0) & (np.arange(400) % 4 > 0), 0.9, 1e-4)  # misses a quarter badly
+        return blend(sites, make_folds(sites, 4, 0), np.array([sure, 0.4 + y / 5]), "mean")[0]
+
+    assert weights(12).tolist() == [0.5, 0.5]
+    assert weights(100).tolist() == [0, 1]
+
+
+def test_auto_refuses_noise():
+    noise = np.random.default_rng(99).integers(2, size=200) * 1.0
+    with pytest.raises(NoSkillError, match="No model beat the null"):
+        fit(simulated(200) | {"y": noise}, kind="auto", folds=4)

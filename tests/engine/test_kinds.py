@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from elver.engine import kinds, storage
+from elver.engine.errors import InputError
 from elver.engine.evaluation import evaluate
 from elver.engine.model import PredictOptions
 from elver.engine.settings import KINDS, Settings
@@ -124,3 +125,13 @@ def test_a_predictor_that_is_mostly_zero_keeps_its_shape(rows, share, given):
 def test_autos_forests_share_the_limit_on_size(monkeypatch):
     monkeypatch.setattr("elver.engine.limits.MAX_MODEL_NODES", 200_000)
     assert fit(simulated(1000), kind="auto", folds=2).nbytes < 2 * 200_000 * 40
+
+
+def test_refits_of_a_forest_are_thinned_to_fit_the_limit_on_size(monkeypatch):
+    monkeypatch.setattr("elver.engine.limits.MAX_MODEL_NODES", 100_000)
+    settings = {"kind": "average", "members": "forest:trees=100,gam", "folds": 0}
+    model = storage.loads(storage.dumps(fit(simulated(), bootstrap=20, **settings)))
+    assert {refit.tree_count for refit in model.replicates} == {20}
+    assert "keeps 20% of a forest's trees" in model.summary["notices"][0]
+    with pytest.raises(InputError, match=r"Use --bootstrap \d+ or less"):
+        fit(simulated(), bootstrap=500, **settings)

@@ -34,7 +34,7 @@ def write(folder):
     with connect(f"sqlite:///{folder}/elver.db") as client:
         versions = []
         for kind in KINDS:
-            table = simulated(60, family="poisson") if kind == "hurdle" else simulated(60)
+            table = simulated(300, family="poisson") if kind == "hurdle" else simulated(120)
             versions.append(
                 client.train(kind, table, response="y", kind=kind, folds=2, **SMALL.get(kind, {}))
             )
