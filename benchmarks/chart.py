@@ -26,9 +26,11 @@ def main() -> None:
         for row in rows
         if row[0].startswith(f"| {start}") and (peer := PEER.match(row[2]))
     ]
-    figure = Figure((8, 0.9 + 0.32 * len(bars)), layout="constrained")
+    # Where a peer was run in several ways, its best counts.
+    least = {label: min(ratio for own, ratio in bars if own == label) for label, _ in bars}
+    figure = Figure((8, 0.9 + 0.32 * len(least)), layout="constrained")
     axes = figure.subplots()
-    labels, ratios = zip(*reversed(bars), strict=True)
+    labels, ratios = zip(*reversed(least.items()), strict=True)
     drawn = axes.barh(labels, ratios, color="#1f6fa8")
     axes.bar_label(drawn, [f"{ratio:.1f}" for ratio in ratios], padding=3)
     axes.axvline(1, color="#444444", linewidth=0.8, linestyle=":")
