@@ -84,7 +84,7 @@ def print_json(value: Any) -> None:
 
 def notice(text: str) -> None:
     # Not click.echo: a progress bar swaps sys.stderr, to keep what is printed above itself.
-    print(text, file=sys.stderr)
+    print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
