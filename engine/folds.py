@@ -34,9 +34,7 @@ def make_folds(sites: Sites, wanted: int, seed: int) -> Folds | None:
         return None
     stratified = sites.family.binary or sites.family.name == "poisson" or sites.y.min() == 0
     present = sites.y > 0 if stratified else np.ones(len(sites), bool)
-    group = np.arange(len(sites))
-    if sites.groups is not None:
-        group = np.unique(sites.groups, return_inverse=True)[1]
+    group = sites.group_numbers()
     sizes, presences = np.bincount(group), np.bincount(group, present).astype(np.int64)
     counts = {"presences" if stratified else "sites": int(np.count_nonzero(presences))}
     if sites.family.binary:

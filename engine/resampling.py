@@ -41,9 +41,7 @@ def bootstrap(
 
 def resample(sites: Sites, random: np.random.Generator) -> Array:
     """Rows drawn with replacement: whole groups, where there are groups."""
-    group = np.arange(len(sites))
-    if sites.groups is not None:
-        group = np.unique(sites.groups, return_inverse=True)[1]
+    group = sites.group_numbers()
     count = int(group.max()) + 1
     while True:
         times = np.bincount(random.integers(count, size=count), minlength=count)

@@ -59,6 +59,12 @@ class Sites:
 
         return np.concatenate(parallel_map(part, spans(len(self), _ROWS_AT_ONCE)))
 
+    def group_numbers(self) -> Array:
+        """From 0, with none skipped. Without groups, each site is its own."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.unique(self.groups, return_inverse=True)[1]
+
     def constant(self) -> float:
         return self.family.constant(self.y, self.weight, self.offset)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import limits
 from ..arrays import Progress
+from ..composites import ballots
 from ..deep.ensemble import Grove, check_deep, grow_grove, sample_size
 from ..deep.out_of_bag import out_of_bag
 from ..errors import InputError
@@ -62,7 +63,7 @@ def _grow(sites: Sites, settings: Settings, stream: int, progress: Progress) -> 
     grove = grow_grove(sites, settings, stream, True, lambda share: progress("Fitting", share))
     if settings.combine == "vote":
         values = grove.trees.nodes["value"]
-        values[:] = (1 + np.sign(np.round(values - 0.5, 12))) / 2
+        values[:] = ballots(np.round(values, 12))  # a tie may be off by rounding
     return grove
 
 
