@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from elver.engine.threads import thread_count
+from elver.engine.runtime.threads import thread_count
 
 from .harness import HEADER
 

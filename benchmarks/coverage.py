@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from elver.client.columns import to_columns
-from elver.engine.model import PredictOptions
+from elver.engine.fit import train
+from elver.engine.model.model import PredictOptions
 from elver.engine.settings import Settings
-from elver.engine.training import train
-from elver.gis.simulation import (
+from elver.workflows.simulation.river import (
     EFFECTS,
     NOISE,
     simulate_network,

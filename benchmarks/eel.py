@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from elver.client.columns import to_columns
-from elver.engine.evaluation import evaluate
+from elver.engine.assess.evaluation import evaluate
+from elver.engine.fit import train
+from elver.engine.runtime.threads import thread_count
 from elver.engine.settings import Settings
-from elver.engine.threads import thread_count
-from elver.engine.training import train
 
 from .harness import Row, duration, installed, medians, shared, version, versus
 

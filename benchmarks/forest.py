@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterator
 
-from elver.engine.metrics import auc
+from elver.engine.assess.metrics import auc
+from elver.engine.fit import train
+from elver.engine.runtime.threads import thread_count
 from elver.engine.settings import Settings
-from elver.engine.threads import thread_count
-from elver.engine.training import train
 
 from .harness import Row, installed, medians, version, versus
 from .simulated import as_table, simulate

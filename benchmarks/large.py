@@ -12,8 +12,8 @@ ROWS, TREES, RATE, BAG, REPEATS = 1_000_000, 300, 0.1, 0.5, 3
 
 
 def with_elver(x, y, splits, threads):
+    from elver.engine.fit import train
     from elver.engine.settings import Settings
-    from elver.engine.training import train
 
     settings = Settings(
         response="y",
@@ -68,7 +68,7 @@ def measure(name: str, splits: int, threads: int) -> tuple[float, float, float, 
 
 
 def run() -> Iterator[Row]:
-    from elver.engine.threads import thread_count
+    from elver.engine.runtime.threads import thread_count
 
     names = [name for name in FITS if installed(name)]
     for splits in (5, 31):

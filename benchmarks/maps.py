@@ -11,14 +11,13 @@ import shapely
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from elver import workflows
 from elver.client import connect
-from elver.gis.scorer import ScoreOptions
-from elver.gis.scoring import ScoreFiles, score_file
-from elver.gis.simulation import EFFECTS, simulate_network, simulate_surveys
 from elver.gis.source import Target
 from elver.gis.tables import read_table, write_table
 from elver.report.maps import save_map
 from elver.report.page import write_report
+from elver.workflows.simulation.river import EFFECTS, simulate_network, simulate_surveys
 
 from .harness import Row, duration, medians, version
 
@@ -57,8 +56,7 @@ def run() -> Iterator[Row]:
         rivers, scored, page = (Path(name, file) for file in ("in.gpkg", "map.gpkg", "report.html"))
         write_table(Target(rivers), basins(network))
         client.train("fish", surveys, response="present", predictors=list(EFFECTS), bootstrap=10)
-        options = ScoreOptions(set={"method": "electric"})
-        score_file(client, ["fish"], ScoreFiles(data=rivers, output=scored), options)
+        workflows.score("fish", rivers, scored, set={"method": "electric"}, client=client)
         runs = {
             "map": lambda: save_map(scored, Path(name, "map.png")),
             "peer": lambda: draw_every_line(scored),

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from elver.client import connect
-from elver.gis.simulation import simulate_network, simulate_surveys
+from elver.workflows.simulation.river import simulate_network, simulate_surveys
 
 from .harness import Row, duration, medians
 

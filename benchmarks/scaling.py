@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Iterator
 
+from elver.engine.fit import train
 from elver.engine.settings import Settings
-from elver.engine.training import train
 
 from .harness import Row, duration
 from .simulated import as_table, in_new_process, measured, simulate

@@ -21,8 +21,8 @@ import numpy as np
 import pandas as pd
 
 from elver.client import Client, to_columns
+from elver.engine.runtime.threads import thread_count
 from elver.engine.storage import loads
-from elver.engine.threads import thread_count
 from elver.proto import elver_pb2 as pb
 from elver.proto import inference, tables
 from elver.proto.elver_pb2_grpc import ElverStub

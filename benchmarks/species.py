@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from elver.engine.assess.metrics import auc
 from elver.engine.errors import NoSkillError
-from elver.engine.metrics import auc
+from elver.engine.fit import train
 from elver.engine.settings import Settings
-from elver.engine.training import train
 from elver.engine.warmup import warm
 
 from .harness import Row, duration, shared

@@ -12,13 +12,13 @@ from .simulated import in_new_process
 # Each kernel, and the operation that its loop is made of, as LLVM writes it for a vector.
 HOT = {
     "trees.replay:_find_leaves": r"select <\d+ x i1> .*<(\d+) x i8>",
-    "screening:screen": r"fadd <(\d+) x double>",
-    "boosting.grower:_route": r"icmp eq <(\d+) x i8>",
-    "boosting.histograms:_add_rows": r"add <(\d+) x i64>",
-    "boosting.histograms:subtract": r"sub (?:nsw )?<(\d+) x i64>",
-    "boosting.splitting:_peak": r"fdiv <(\d+) x double>",
-    "boosting.losses:set_residuals": r"fdiv <(\d+) x double>",
-    "boosting.losses:_sum_curvatures": r"fdiv <(\d+) x double>",
+    "data.screening:screen": r"fadd <(\d+) x double>",
+    "trees.boosting.grower:_route": r"icmp eq <(\d+) x i8>",
+    "trees.boosting.histograms:_add_rows": r"add <(\d+) x i64>",
+    "trees.boosting.histograms:subtract": r"sub (?:nsw )?<(\d+) x i64>",
+    "trees.boosting.splitting:_peak": r"fdiv <(\d+) x double>",
+    "trees.boosting.losses:set_residuals": r"fdiv <(\d+) x double>",
+    "trees.boosting.losses:_sum_curvatures": r"fdiv <(\d+) x double>",
 }
 
 

@@ -1,31 +1,23 @@
 """`elver explain`, `elver report` and `elver compare`."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .files import announce_compilation, set_option, survey_options
+from .files import set_option, survey_options
 from .options import EXISTING, OUTPUT, connected, example, json_option, notice, print_json
 from .summaries import Json, table_lines
 
 if TYPE_CHECKING:
     from ..client import Client
+    from ..workflows.evaluation import Compared
 
 _PAIRS_SHOWN = 10
 _COMPARED = (
-    *(
-        "deviance",
-        "deviance_se",
-        "deviance_explained",
-        "auc",
-        "correlation",
-        "rmse",
-        "mae",
-        "boyce",
-    ),
-    *("calibration_intercept", "calibration_slope", "sensitivity", "specificity", "tss", "kappa"),
+    *("deviance", "deviance_se", "deviance_explained", "auc", "correlation", "rmse", "mae"),
+    *("boyce", "calibration_intercept", "calibration_slope"),
+    *("sensitivity", "specificity", "tss", "kappa"),
 )
 
 
@@ -41,7 +33,6 @@ def _listed(context: click.Context, option: click.Parameter, given: Sequence[str
 
 _pair_option = click.option(
     "--pair",
-    "pairs",
     metavar="A,B",
     multiple=True,
     callback=_split,
@@ -74,12 +65,15 @@ _pair_option = click.option(
 @click.option("--points", type=int, metavar="N", help="Points along each curve. Default: 100.")
 @json_option
 @connected
-def explain(client: "Client", ref: str, as_json: bool, **request: Any) -> None:
+def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any) -> None:
     """Print which predictors matter, how the response follows them, and which interact.
 
     Surfaces, fitted values and ROC curves are too long to print; --json has them.
     """
+    from ..workflows.session import announce_compilation
+
     announce_compilation(client)
+    request["pairs"] = pair
     answer = client.explain(ref, **request)
     for text in answer["notices"]:
         notice(text)
@@ -97,7 +91,7 @@ def explain(client: "Client", ref: str, as_json: bool, **request: Any) -> None:
 )
 @click.argument("ref")
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="FILE.html", help="The report.")
-@click.option("--map", "scored", type=EXISTING, metavar="FILE", help="What `elver score` wrote.")
+@click.option("--map", type=EXISTING, metavar="FILE", help="What `elver score` wrote.")
 @click.option("--layer", metavar="NAME", help="The layer of --map to draw.")
 @click.option("--xy", metavar="EASTING,NORTHING", help="Place the rows of --map by two columns.")
 @click.option("--width", metavar="COL", help="Size lines or points by this, such as flow.")
@@ -105,7 +99,6 @@ def explain(client: "Client", ref: str, as_json: bool, **request: Any) -> None:
 @click.option("--figures", type=OUTPUT, metavar="DIR", help="Also save each figure, and its CSV.")
 @click.option(
     "--format",
-    "formats",
     metavar="png,svg,pdf",
     multiple=True,
     default=["png"],
@@ -113,15 +106,13 @@ def explain(client: "Client", ref: str, as_json: bool, **request: Any) -> None:
     help="The formats for --figures. Default: png.",
 )
 @connected
-def report(client: "Client", ref: str, **options: Any) -> None:
+def report(**flags: Any) -> None:
     """Write one page, which works offline, with a version's figures, maps and methods."""
-    from ..report.page import write_report
+    from .. import workflows
 
-    announce_compilation(client)
-    page, *others = write_report(client, ref, **options)
-    click.echo(
-        f"Wrote {page}" + (f", and {len(others)} files in {options['figures']}" * bool(others))
-    )
+    page, *others = workflows.report(**flags)
+    figures = f", and {len(others)} files in {flags['figures']}" if others else ""
+    click.echo(f"Wrote {page}{figures}")
 
 
 @click.command(
@@ -135,31 +126,15 @@ def report(client: "Client", ref: str, **options: Any) -> None:
     "--response", metavar="COL", help="The observations in DATA. Default: as in training."
 )
 @set_option
-@click.option("--id", "id_", metavar="COL", help="The segment id. Default: as in training.")
+@click.option("--id", metavar="COL", help="The segment id. Default: as in training.")
 @survey_options(topology=False)
 @json_option
 @connected
-def compare(
-    client: "Client",
-    refs: tuple[str, ...],
-    test: Path | None,
-    response: str | None,
-    set_: dict[str, str],
-    id_: str | None,
-    as_json: bool,
-    **files: Any,
-) -> None:
+def compare(refs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Put versions side by side: the settings that differ, held-out scores, and test scores."""
-    from ..gis.surveys import SurveyFiles
-    from ..report import comparison
+    from .. import workflows
 
-    if not test and any((response, set_, id_, *files.values())):
-        raise click.UsageError("Those options say how to read a table. Name it with --test DATA.")
-    surveys = SurveyFiles(data=test, **files) if test else None
-    compared = comparison.compare(client, refs, surveys, response=response, id=id_, set=set_)
-    for text in compared["notices"]:
-        notice(text)
-    versions = compared["versions"]
+    versions = workflows.compare(refs, **{key: value for key, value in flags.items() if value})
     print_json(versions) if as_json else click.echo("\n".join(_side_by_side(versions)))
 
 
@@ -212,13 +187,13 @@ def _extremes(curve: Json) -> list[str]:
     return [curve["predictor"], *(_brief(value) for point in ends for value in point)]
 
 
-def _side_by_side(versions: Sequence[Json]) -> list[str]:
+def _side_by_side(versions: Sequence["Compared"]) -> list[str]:
     def row(title: str, values: Sequence[Any]) -> list[Any]:
         return [title.replace("_", " "), *("" if value is None else value for value in values)]
 
-    rows = [row(key, [version[key] for version in versions]) for key in ("kind", "trees")]
-    rows.append(row("predictors", [len(version["predictors"]) for version in versions]))
-    settings = [version["settings"] for version in versions]
+    rows = [row(key, [getattr(version, key) for version in versions]) for key in ("kind", "trees")]
+    rows.append(row("predictors", [len(version.predictors) for version in versions]))
+    settings = [version.settings.to_json() for version in versions]
     for key in dict.fromkeys(
         key for own in settings for key in own if key not in ("kind", "trees")
     ):
@@ -228,10 +203,10 @@ def _side_by_side(versions: Sequence[Json]) -> list[str]:
             rows.append(row(key, [f"{v:g}" if isinstance(v, float) else v for v in values]))
     for part, title in (("cv", "CV"), ("test", "test")):
         for key in _COMPARED:
-            values = [(version[part] or {}).get(key) for version in versions]
+            values = [getattr(getattr(version, part), key, None) for version in versions]
             if any(value is not None for value in values):
                 rows.append(row(f"{title} {key}", values))
-    return table_lines(["", *(f"{own['name']}:{own['version']}" for own in versions)], rows)
+    return table_lines(["", *(f"{own.name}:{own.version}" for own in versions)], rows)
 
 
 def _fixed(value: float | None, decimals: int) -> str:

@@ -1,20 +1,16 @@
 """The flags that say how to read a file, for every command that takes one."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import click
 
-from .options import EXISTING, Command, notice, pairs_option
-
-if TYPE_CHECKING:
-    from ..client import Client
+from .options import EXISTING, Command, pairs_option
 
 layer_option = click.option("--layer", metavar="NAME", help="The layer or sheet of DATA to read.")
 rename_option = pairs_option("--rename", "rename", "OLD=NEW", "Read the file's column OLD as NEW.")
-set_option = pairs_option("--set", "set_", "COL=VALUE", "Give a column one value in every row.")
+set_option = pairs_option("--set", "set", "COL=VALUE", "Give a column one value in every row.")
 
-# Under the names of gis.surveys.SurveyFiles.
+# Under the names of workflows.surveys.reading.SurveyInput.
 SURVEY_OPTIONS = {
     "layer": layer_option,
     "rename": rename_option,
@@ -40,12 +36,3 @@ def survey_options(topology: bool) -> Callable[[Command], Command]:
         return command
 
     return add
-
-
-def announce_compilation(client: "Client | None", training: bool = True) -> None:
-    """Unless `client` has a server, which compiled before it began to answer."""
-    if client is None or client.is_embedded:
-        from ..engine.kernels import is_cold
-
-        if is_cold(training):
-            notice("Compiling the engine for this machine. It takes up to a minute, and only once.")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .listing import print_records, print_rows
-from .options import connected, example, json_option, print_json, progress_bar
-from .summaries import print_version
+from .options import connected, error_text, example, json_option, print_json, progress_bar
+from .summaries import show_version
 
 if TYPE_CHECKING:
     from ..client import Client, Job
@@ -48,7 +48,7 @@ def wait(client: "Client", job: int, as_json: bool) -> None:
     """Wait for a job, and print its version. With no server, run it if no worker has it."""
     with progress_bar() as progress:
         version = client.wait(job, progress)
-    print_version(version, as_json)
+    show_version(version, as_json)
 
 
 @jobs.command(epilog=example("elver jobs cancel 12"))
@@ -66,7 +66,10 @@ def _print_job(job: "Job", as_json: bool) -> None:
         return
     print_rows([_row(job)], "")
     if job.error:
-        click.echo(job.error["message"])
+        from ..proto.elver_pb2 import Failure
+        from ..proto.errors import from_failure
+
+        click.echo(error_text(from_failure(Failure(**job.error))))
 
 
 def _row(job: "Job") -> dict[str, Any]:

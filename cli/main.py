@@ -1,14 +1,16 @@
 """The `elver` command: its subcommands, and the exit status of each kind of error."""
 
+import atexit
+import gc
 import importlib
+import logging
 import os
 import sys
 from typing import Any
 
 import click
 
-from .options import example, exit_status, notice
-from .startup import tune_process
+from .options import error_text, example, exit_status, notice
 
 # Each has a list COMMANDS, and imports what is slow to load inside its functions.
 _MODULES = (
@@ -25,10 +27,13 @@ _MODULES = (
 
 class _Elver(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        tune_process(sys.argv[1:])
+        # A short command would spend much of its time collecting among its libraries' objects.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         return super().__call__(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
+        logging.getLogger("elver.workflows").addHandler(logging.lastResort or logging.NullHandler())
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
@@ -36,7 +41,7 @@ class _Elver(click.Group):
         except Exception as error:
             if os.environ.get("ELVER_DEBUG"):
                 raise
-            notice(f"Error: {str(error) or type(error).__name__}")
+            notice(f"Error: {error_text(error)}")
             sys.exit(exit_status(error))
 
 

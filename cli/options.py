@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from ..engine.errors import InputError
+from ..engine.errors import ElverError
+from ..report.commands import as_flag
 
 Command = Callable[..., Any]
 
@@ -72,10 +73,14 @@ def pairs_option(
     return click.option(flag, name, metavar=metavar, multiple=True, callback=split, help=text)
 
 
-def exit_status(error: Exception) -> int:
-    from ..client.errors import InvalidInput, NotFound
+def error_text(error: Exception) -> str:
+    return error.worded(as_flag) if isinstance(error, ElverError) else str(error) or repr(error)
 
-    return 2 if isinstance(error, InputError | InvalidInput | NotFound) else 1
+
+def exit_status(error: Exception) -> int:
+    from ..client import InvalidInput, NotFound
+
+    return 2 if isinstance(error, InvalidInput | NotFound) else 1
 
 
 def print_json(value: Any) -> None:

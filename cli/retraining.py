@@ -1,15 +1,14 @@
 """`elver retrain` and `elver average`: new versions made from stored ones."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..engine.settings import FIELDS
-from .files import announce_compilation, survey_options
+from .files import survey_options
 from .options import EXISTING, connected, example, json_option, notice, progress_bar
-from .summaries import print_version
+from .summaries import print_version, show_version
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -36,42 +35,21 @@ _request_id_option = click.option(
 @_request_id_option
 @json_option
 @connected
-def retrain(
-    client: "Client",
-    ref: str,
-    promote: str | None,
-    test: Path | None,
-    test_response: str | None,
-    request_id: str | None,
-    as_json: bool,
-    **files: Any,
-) -> None:
+def retrain(as_json: bool, **flags: Any) -> None:
     """Fit a new version to DATA with the settings of REF, and wait for it.
 
     Exits 0 if the version was stored and, with --promote, took the alias; 3 if it was stored but
     the alias stayed; 2 for bad input; and 1 for any other failure.
     """
-    from ..gis.retraining import retrain_from_files
-    from ..gis.surveys import SurveyFiles
+    from .. import workflows
 
-    announce_compilation(client)
     with progress_bar() as progress:
-        version = retrain_from_files(
-            client,
-            ref,
-            SurveyFiles(**files),
-            test,
-            test_response,
-            notice,
-            promote=promote,
-            request_id=request_id,
-            progress=progress,
-        )
+        version = workflows.retrain(progress=progress, **flags)
     print_version(version, as_json)
     if decision := version.promotion:
-        outcome = "took" if decision["promoted"] else "did not take"
-        notice(f"{version.ref} {outcome} the alias {decision['alias']}. {decision['reason']}")
-        sys.exit(0 if decision["promoted"] else NOT_PROMOTED)
+        outcome = "took" if decision.promoted else "did not take"
+        notice(f"{version.ref} {outcome} the alias {decision.alias}. {decision.reason}")
+        sys.exit(0 if decision.promoted else NOT_PROMOTED)
 
 
 @click.command(epilog=example("elver average eel-mean eel:3 eel-forest:1 --combine skill"))
@@ -96,7 +74,7 @@ def average(
     """Combine stored versions with one response into the next version of NAME."""
     with progress_bar() as progress:
         version = client.average(name, refs, combine, request_id=request_id, progress=progress)
-    print_version(version, as_json)
+    show_version(version, as_json)
 
 
 COMMANDS = [retrain, average]

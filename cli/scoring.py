@@ -1,25 +1,21 @@
 """`elver score` and `elver evaluate`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from .files import announce_compilation, layer_option, rename_option, set_option, survey_options
+from .files import layer_option, rename_option, set_option, survey_options
 from .options import (
     EXISTING,
     OUTPUT,
     connected,
     example,
     json_option,
-    notice,
     pairs_option,
     print_json,
     progress_bar,
 )
 from .summaries import describe_evaluation, describe_scoring
-
-if TYPE_CHECKING:
-    from ..client import Client
 
 
 @click.command(
@@ -51,22 +47,15 @@ if TYPE_CHECKING:
 @click.option("--dask", metavar="ADDRESS", help="Score Parquet partitions on this scheduler.")
 @json_option
 @connected
-def score(client: "Client", ref: str, set_: dict[str, str], as_json: bool, **flags: Any) -> None:
+def score(as_json: bool, **flags: Any) -> None:
     """Write every row or cell of DATA with its prediction.
 
     REF is NAME, NAME:NUMBER or NAME@ALIAS. Several, with commas between, score in one pass.
     """
-    from ..gis.scorer import ScoreOptions
-    from ..gis.scoring import ScoreFiles, score_file
+    from .. import workflows
 
-    extras = tuple(name for name in ("presence", "mess", "contributions") if flags.pop(name))
-    own = {name: flags.pop(name) for name in ScoreFiles.__dataclass_fields__}
-    options = ScoreOptions(set=set_, extras=extras, **flags)
-    announce_compilation(client, training=False)
     with progress_bar() as progress:
-        outcome = score_file(client, ref.split(","), ScoreFiles(**own), options, progress)
-    for text in outcome["notices"]:
-        notice(text)
+        outcome = workflows.score(progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_scoring(outcome))
 
 
@@ -75,30 +64,15 @@ def score(client: "Client", ref: str, set_: dict[str, str], as_json: bool, **fla
 @click.argument("data", type=EXISTING)
 @click.option("--response", metavar="COL", help="The observations. Default: as in training.")
 @set_option
-@click.option("--id", "id_", metavar="COL", help="The segment id. Default: as in training.")
+@click.option("--id", metavar="COL", help="The segment id. Default: as in training.")
 @survey_options(topology=False)
 @json_option
 @connected
-def evaluate(
-    client: "Client",
-    ref: str,
-    response: str | None,
-    set_: dict[str, str],
-    id_: str | None,
-    as_json: bool,
-    **files: Any,
-) -> None:
+def evaluate(as_json: bool, **flags: Any) -> None:
     """Measure how well a version predicts the surveys in DATA."""
-    from ..gis.surveys import SurveyFiles, read_for_model
+    from .. import workflows
 
-    version = client.get(ref)
-    surveys = read_for_model(SurveyFiles(**files), version.summary, response=response, id=id_)
-    for text in surveys.notices:
-        notice(text)
-    announce_compilation(client, training=False)
-    with surveys.tracing_errors(version):
-        scores = client.evaluate(version.ref, surveys.table, response=response, set=set_)
-    scores = {"name": version.name, "version": version.version, **scores}
+    scores = workflows.evaluate(**flags)
     print_json(scores) if as_json else click.echo(describe_evaluation(scores))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..engine.settings import flag
+from ..report.commands import flag
 from ..service.config import ServerConfig, WorkerConfig, default_registry
 from .listing import print_rows
 from .options import Command, example, json_option, notice, print_json
@@ -28,14 +28,15 @@ def _on_registry(command: Command) -> Command:
     )
     @functools.wraps(command)
     def run(**flags: Any) -> None:
-        from ..client.errors import from_status
+        from ..client.errors import client_error
+        from ..proto.errors import as_failure
         from ..registry.errors import RegistryError
         from ..service.errors import describe
 
         try:
             command(**flags)
         except RegistryError as error:
-            raise from_status(**vars(describe(error))) from error
+            raise client_error(as_failure(describe(error))) from error
 
     return run
 
@@ -69,7 +70,7 @@ def _config_options(config: type[WorkerConfig]) -> Callable[[Command], Command]:
 @_on_registry
 def serve(**flags: Any) -> None:
     """Answer gRPC calls and run training jobs, until SIGTERM or Ctrl-C."""
-    from ..service.daemons import serve
+    from ..service.process.daemons import serve
 
     serve(ServerConfig(**flags), lambda address: click.echo(f"Serving on {address}"))
 
@@ -79,7 +80,7 @@ def serve(**flags: Any) -> None:
 @_on_registry
 def worker(**flags: Any) -> None:
     """Run training jobs, apart from the servers, until SIGTERM or Ctrl-C."""
-    from ..service.daemons import work
+    from ..service.process.daemons import work
 
     if not flags["workers"]:
         raise click.BadParameter("a worker needs at least 1.", param_hint="--workers")

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import notice, print_json
+from .options import error_text, notice, print_json
 
 if TYPE_CHECKING:
     from ..client import Version
+    from ..engine.assess.results import Evaluation
+    from ..engine.model.summary import Summary
+    from ..engine.records import Record
+    from ..workflows.training import Outcome
 
 Json = Mapping[str, Any]
 
@@ -47,36 +51,39 @@ _RECORD_COLUMNS = {
 
 
 def print_version(version: "Version", as_json: bool) -> None:
-    summary = version.to_json()
-    for text in summary.get("notices", ()):
+    print_json(version.to_json()) if as_json else click.echo(describe_version(version))
+
+
+def show_version(version: "Version", as_json: bool) -> None:
+    """For one that no job has already given the notices of."""
+    for text in version.summary.notices:
         notice(text)
-    print_json(summary) if as_json else click.echo(describe_version(summary))
+    print_version(version, as_json)
 
 
-def describe_version(summary: Json) -> str:
-    sections = (_heading, _scores, _folds, _influence, _by_kind, _data)
-    return "\n\n".join(filter(None, ("\n".join(section(summary)) for section in sections)))
+def describe_version(version: "Version") -> str:
+    own = (section(version.summary) for section in (_scores, _folds, _influence, _by_kind))
+    sections = (_heading(version), *own, _data(version))
+    return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
-def describe_species(rows: Sequence[Json]) -> str:
-    fitted = [
-        (f"{row['name']}:{row['version']}", row["response"], row["trees"], *_cv(row))
-        for row in rows
-        if "error" not in row
-    ]
-    table = (
-        table_lines(("model", "response", "trees", "CV deviance", "CV AUC"), fitted)
-        if fitted
-        else []
-    )
-    failed = [f"{row['name']} failed: {row['error']}" for row in rows if "error" in row]
-    return "\n".join([*table, *failed])
+def describe_species(outcomes: Sequence["Outcome"]) -> str:
+    fitted, failed = [], []
+    for outcome in outcomes:
+        if isinstance(outcome.result, Exception):
+            failed.append(f"{outcome.name} failed: {error_text(outcome.result)}")
+            continue
+        summary = outcome.result.summary
+        scores = (_with_error(summary.cv, key) for key in ("deviance", "auc"))
+        fitted.append((outcome.result.ref, summary.response, summary.trees, *scores))
+    header = "model", "response", "trees", "CV deviance", "CV AUC"
+    return "\n".join([*(table_lines(header, fitted) if fitted else []), *failed])
 
 
-def describe_evaluation(scores: Json) -> str:
-    shown = [name for name in _EVALUATION if name in scores]
-    rows = [(_SCORES.get(name, name).replace("_", " "), scores[name]) for name in shown]
-    return "\n".join(table_lines((f"{scores['name']}:{scores['version']}", ""), rows))
+def describe_evaluation(scores: "Evaluation") -> str:
+    shown = [name for name in _EVALUATION if hasattr(scores, name)]
+    rows = [(_SCORES.get(name, name).replace("_", " "), getattr(scores, name)) for name in shown]
+    return "\n".join(table_lines((f"{scores.name}:{scores.version}", ""), rows))
 
 
 def describe_scoring(outcome: Json) -> str:
@@ -111,15 +118,16 @@ def describe_scoring(outcome: Json) -> str:
     return "\n".join(lines)
 
 
-def _heading(summary: Json) -> Iterator[str]:
-    training, settings = summary["training"], summary["settings"]
-    aliases = "".join(f" @{alias}" for alias in summary["aliases"])
-    presences = f" ({training['presences']:,} presences)" if training.get("presences") else ""
+def _heading(version: "Version") -> Iterator[str]:
+    summary = version.summary
+    training, settings = summary.training, summary.settings
+    aliases = "".join(f" @{alias}" for alias in version.aliases)
+    presences = f" ({training.presences:,} presences)" if training.presences else ""
     yield (
-        f"{summary['name']}:{summary['version']}{aliases}  {summary['kind']}, {summary['family']}, "
-        f"of {summary['response']} at {training['sites']:,} sites{presences}"
+        f"{version.ref}{aliases}  {summary.kind}, {summary.family}, "
+        f"of {summary.response} at {training.sites:,} sites{presences}"
     )
-    chosen = {"trees": summary["trees"], **{name: settings.get(name) for name in _SHOWN_SETTINGS}}
+    chosen = {"trees": summary.trees, **{name: getattr(settings, name) for name in _SHOWN_SETTINGS}}
     yield from _listed(
         "Settings",
         (
@@ -130,91 +138,91 @@ def _heading(summary: Json) -> Iterator[str]:
     )
 
 
-def _scores(summary: Json) -> Iterator[str]:
-    rows = {"training": summary["training"], "out of bag": summary.get("out_of_bag")}
-    for key in ("cv_by_id", "cv"):
-        if cv := summary.get(key):
-            rows[f"held out by {cv['grouped_by']}" if cv.get("grouped_by") else "held out"] = cv
-    shown = {key: title for key, title in _SCORES.items() if key in summary["training"]}
-    if summary["family"] not in ("bernoulli", "adaboost"):
-        shown.pop("auc", None)
+def _scores(summary: "Summary") -> Iterator[str]:
+    rows: dict[str, Record | None] = {
+        "training": summary.training,
+        "out of bag": summary.out_of_bag,
+    }
+    for cv in filter(None, (summary.cv_by_id, summary.cv)):
+        rows[f"held out by {cv.grouped_by}" if cv.grouped_by else "held out"] = cv
+    shown = {key: title for key, title in _SCORES.items() if key != "auc" or summary.is_binary}
     body = [
         (label, *(_with_error(scores, key) for key in shown))
         for label, scores in rows.items()
         if scores
     ]
     yield from table_lines(("", *shown.values()), body)
-    thresholds = (summary.get("thresholds") or {}).items()
+    thresholds = (summary.thresholds or {}).items()
     yield from _listed("Thresholds", (f"{rule} {_cell(value)}" for rule, value in thresholds))
 
 
-def _folds(summary: Json) -> Iterator[str]:
-    if folds := (summary.get("cv") or {}).get("folds"):
-        counted = [key for key in ("sites", "presences") if folds[0].get(key) is not None]
-        rows = [(key, *(fold[key] for fold in folds)) for key in counted]
+def _folds(summary: "Summary") -> Iterator[str]:
+    if folds := summary.cv and summary.cv.folds:
+        rows: list[tuple[Any, ...]] = [("sites", *(fold.sites for fold in folds))]
+        if folds[0].presences is not None:
+            rows.append(("presences", *(fold.presences for fold in folds)))
         yield from table_lines(("fold", *map(str, range(1, len(folds) + 1))), rows)
 
 
-def _influence(summary: Json) -> Iterator[str]:
-    ranked = sorted(summary["influence"].items(), key=lambda item: -item[1])
+def _influence(summary: "Summary") -> Iterator[str]:
+    ranked = sorted(summary.influence.items(), key=lambda item: -item[1])
     lines = table_lines(("influence", "%"), [(name, f"{share:.1f}") for name, share in ranked])
     yield lines[0]
     for line, (_, share) in zip(lines[1:], ranked, strict=True):
         yield f"{line}  {'#' * round(_BAR * share / (ranked[0][1] or 1))}".rstrip()
 
 
-def _by_kind(summary: Json) -> Iterator[str]:
-    records = {**summary, "simplification": (summary.get("simplification") or {}).get("steps")}
+def _by_kind(summary: "Summary") -> Iterator[str]:
+    records: Json = {
+        "members": summary.members,
+        "tuning": summary.tuning,
+        "simplification": summary.simplification and summary.simplification.steps,
+    }
     blocks = [
         "\n".join([name.capitalize(), *_records(records[name], keys)])
         for name, keys in _RECORD_COLUMNS.items()
-        if records.get(name)
+        if records[name]
     ]
-    if ensemble := summary.get("ensemble"):
+    if ensemble := summary.ensemble:
         header = "members", "error", "by the formula"
-        rows = zip(ensemble["members"], ensemble["error"], ensemble["formula"], strict=True)
-        title = f"The members' errors have a correlation of {_cell(ensemble['correlation'])}"
+        rows = zip(ensemble.members, ensemble.error, ensemble.formula, strict=True)
+        title = f"The members' errors have a correlation of {_cell(ensemble.correlation)}"
         blocks.append("\n".join([title, *table_lines(header, rows)]))
-    if rules := summary.get("rules"):
+    if rules := summary.rules:
         blocks.append("\n".join(["Rules", *rules]))
     if blocks:
         yield "\n\n".join(blocks)
 
 
-def _data(summary: Json) -> Iterator[str]:
-    for name, levels in summary["levels"].items():
+def _data(version: "Version") -> Iterator[str]:
+    summary = version.summary
+    for name, levels in summary.levels.items():
         more = [f"and {len(levels) - _LEVELS} more"] if len(levels) > _LEVELS else []
         yield from _listed(f"Classes of {name}", [*levels[:_LEVELS], *more])
-    links = dict.fromkeys(summary["provenance"].get("links", ()), "links segments")
-    left_out = {**summary["left_out"], **links}
+    links = dict.fromkeys(version.provenance.get("links", ()), "links segments")
+    left_out = {**summary.left_out, **links}
     yield from _listed(
         "Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items())
     )
-    yield from _listed(
-        "Read as missing", (f"{k} {n:,}" for k, n in summary["missing"].items() if n)
-    )
-    if summary["rows_without_response"]:
-        yield f"Rows with no response: {summary['rows_without_response']:,}"
-    if unmatched := summary["provenance"].get("unmatched"):
+    yield from _listed("Read as missing", (f"{k} {n:,}" for k, n in summary.missing.items() if n))
+    if summary.rows_without_response:
+        yield f"Rows with no response: {summary.rows_without_response:,}"
+    if unmatched := version.provenance.get("unmatched"):
         yield f"Surveys with no segment in the network: {unmatched:,}"
 
 
-def _cv(summary: Json) -> tuple[str, str]:
-    return _with_error(summary["cv"] or {}, "deviance"), _with_error(summary["cv"] or {}, "auc")
-
-
-def _with_error(scores: Json, key: str) -> str:
-    value, error = scores.get(key), scores.get(f"{key}_se")
+def _with_error(scores: "Record | None", key: str) -> str:
+    value, error = getattr(scores, key, None), getattr(scores, f"{key}_se", None)
     if value is None:
-        return "undefined" if key in scores else ""
+        return "undefined" if hasattr(scores, key) else ""
     if key == "deviance_explained":
         return f"{value:.1%}"
     return _cell(float(value)) + ("" if error is None else f" (se {_cell(float(error))})")
 
 
-def _records(records: Sequence[Json], keys: Sequence[str]) -> list[str]:
-    keys = [key for key in keys if any(record.get(key) is not None for record in records)]
-    rows = [[_setting(key, record.get(key)) for key in keys] for record in records]
+def _records(records: Sequence["Record"], keys: Sequence[str]) -> list[str]:
+    keys = [key for key in keys if any(getattr(record, key) is not None for record in records)]
+    rows = [[_setting(key, getattr(record, key)) for key in keys] for record in records]
     return table_lines([key.replace("_", " ") for key in keys], rows)
 
 

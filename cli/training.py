@@ -1,21 +1,18 @@
 """`elver train` and `elver show`."""
 
-import shlex
 import sys
-import tomllib
-from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..engine.errors import InputError
-from ..engine.settings import FIELDS, flag
-from .files import SURVEY_OPTIONS, announce_compilation, survey_options
+from ..engine.settings import FIELDS
+from ..report.commands import flag
+from .files import survey_options
 from .options import (
     EXISTING,
     Command,
     connected,
+    error_text,
     example,
     exit_status,
     json_option,
@@ -23,7 +20,7 @@ from .options import (
     print_json,
     progress_bar,
 )
-from .summaries import describe_species, print_version
+from .summaries import describe_species, print_version, show_version
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -60,40 +57,26 @@ def _setting_options(command: Command) -> Command:
 )
 @json_option
 @connected
-def train(
-    client: "Client", name: str, data: Path, config: Path | None, as_json: bool, **flags: Any
-) -> None:
+def train(as_json: bool, **flags: Any) -> None:
     """Fit a model to the surveys in DATA, and store it as the next version of NAME."""
-    from ..gis.surveys import SurveyFiles
-    from ..gis.training import train_from_files
+    from .. import workflows
 
-    typed = {key: value for key, value in flags.items() if value not in (None, (), {})}
-    command = _command_line(name, data, {**typed, **({"config": config} if config else {})})
-    given = _read_config(config) if config else {}
-    given |= {k: ",".join(v) if isinstance(v, tuple) else v for k, v in typed.items()}
-    files = SurveyFiles(data=data, **{k: given.pop(k) for k in SURVEY_OPTIONS if k in given})
-    request_id = given.pop("request_id", None)
-    announce_compilation(client)
+    given = {
+        k: ",".join(v) if isinstance(v, tuple) else v for k, v in flags.items() if v not in ((), {})
+    }
     with progress_bar() as progress:
-        outcomes = list(
-            train_from_files(
-                client,
-                name,
-                files,
-                given,
-                request_id=request_id,
-                command=command,
-                progress=progress,
-                notice=notice,
-            )
-        )
-    results = [outcome.result for outcome in outcomes]
-    if len(results) == 1 and not isinstance(results[0], Exception):
-        print_version(results[0], as_json)
+        results = workflows.train(progress=progress, **given)
+    if not isinstance(results, list):
+        print_version(results, as_json)
         return
-    rows = [outcome.to_json() for outcome in outcomes]
-    print_json(rows) if as_json else click.echo(describe_species(rows))
-    failures = [result for result in results if isinstance(result, Exception)]
+    rows = [
+        {"name": own.name, "response": own.response, "error": error_text(own.result)}
+        if isinstance(own.result, Exception)
+        else own.result.to_json()
+        for own in results
+    ]
+    print_json(rows) if as_json else click.echo(describe_species(results))
+    failures = [own.result for own in results if isinstance(own.result, Exception)]
     if failures:
         notice(f"Error: {len(failures)} of {len(results)} models failed. The rest are stored.")
         sys.exit(min(map(exit_status, failures)))
@@ -108,34 +91,7 @@ def show(client: "Client", ref: str, as_json: bool) -> None:
 
     REF is a name for its newest version, NAME:NUMBER, or NAME@ALIAS.
     """
-    print_version(client.get(ref), as_json)
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        read = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f'{path} is not TOML ({error}). Write a setting a line, as in: response = "present"'
-        ) from None
-    given = {key.replace("-", "_"): value for key, value in read.items()}
-    for key in (*SURVEY_OPTIONS, "request_id"):
-        form, looks = (dict, "a table of names") if key == "rename" else (str, "text in quotes")
-        if not isinstance(given.get(key, form()), form):
-            raise InputError(f"In {path}, write {key} as {looks}.")
-    if "network" in given:
-        given["network"] = path.parent / given["network"]
-    return given
-
-
-def _command_line(name: str, data: Path, flags: Mapping[str, Any]) -> str:
-    """Rebuilt from the flags, and so without the token or a password in the registry's URL."""
-    words = ["elver", "train", name, str(data)]
-    for key, value in flags.items():
-        items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
-        for item in items if isinstance(items, list | tuple) else [items]:
-            words += [flag(key)] if item is True else [flag(key), str(item)]
-    return shlex.join(words)
+    show_version(client.get(ref), as_json)
 
 
 COMMANDS = [train, show]

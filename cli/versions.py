@@ -113,14 +113,9 @@ def diff(client: "Client", first: str, second: str, as_json: bool) -> None:
 @connected
 def export(client: "Client", ref: str, output: Path) -> None:
     """Write a version as one file. It includes the training data, so share it with care."""
-    from ..gis.output import complete
+    from .. import workflows
 
-    if output.exists():
-        raise click.BadParameter(f"{output} exists. Remove it, or name another.", param_hint="-o")
-    version = client.get(ref)
-    with complete(output) as scratch:
-        scratch.touch(0o600)
-        scratch.write_bytes(client.export(version.ref))
+    version = workflows.export(ref, output, client=client)
     click.echo(f"Wrote {version.ref}, with its training data, to {output}")
 
 
@@ -131,7 +126,9 @@ def export(client: "Client", ref: str, output: Path) -> None:
 @connected
 def import_(client: "Client", file: Path, name: str | None, as_json: bool) -> None:
     """Store a file from `elver export` as a model's next version."""
-    version = client.import_(file.read_bytes(), name)
+    from .. import workflows
+
+    version = workflows.import_(file, name=name, client=client)
     print_json(version.to_json()) if as_json else click.echo(f"Imported {version.ref}")
 
 
@@ -161,16 +158,16 @@ def prune(client: "Client", name: str, keep: int, dry_run: bool, as_json: bool) 
 
 
 def _version_row(version: "Version") -> dict[str, Any]:
-    summary, cv = version.summary, version.summary["cv"] or {}
+    summary, cv = version.summary, version.summary.cv
     return {
         "model": version.ref,
         "aliases": version.aliases,
-        "kind": summary["kind"],
-        "response": summary["response"],
-        "sites": summary["training"]["sites"],
-        "trees": summary["trees"] or None,
-        "CV deviance": cv.get("deviance"),
-        "CV AUC": cv.get("auc"),
+        "kind": summary.kind,
+        "response": summary.response,
+        "sites": summary.training.sites,
+        "trees": summary.trees or None,
+        "CV deviance": cv and cv.deviance,
+        "CV AUC": cv and cv.auc,
         "created": version.created,
     }
 

@@ -1,8 +1,9 @@
 """The Python client: `from elver.client import connect`."""
 
-from .client import Client, PredictOptions, connect
+from ..engine.errors import ElverError, InvalidInput
+from .client import Client, connect
 from .columns import to_columns
-from .errors import Denied, ElverError, InvalidInput, NotFound, Unavailable
+from .errors import Denied, NotFound, Unavailable
 from .results import AliasMove, Job, Prediction, Version
 
 __all__ = [
@@ -13,7 +14,6 @@ __all__ = [
     "InvalidInput",
     "Job",
     "NotFound",
-    "PredictOptions",
     "Prediction",
     "Unavailable",
     "Version",

@@ -6,27 +6,19 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self
 
+from ..engine.arrays import Json, Progress
+from ..engine.assess.results import AmountEvaluation, Evaluation, PresenceEvaluation
+from ..engine.data.table import row_count
+from ..engine.errors import ElverError, InvalidInput
 from ..proto import elver_pb2 as pb
 from ..proto import tables
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
 from .columns import to_columns
-from .errors import ElverError, InvalidInput
-from .results import AliasMove, Job, Json, Prediction, Version
-from .transport import Progress, Transport
-
-
-class PredictOptions(TypedDict, total=False):
-    """The fields of PredictRequest in elver.proto."""
-
-    scale: str
-    set: Mapping[str, str | float] | None
-    shift: Mapping[str, float] | None
-    extras: Iterable[str]
-    threshold: str | float | None
-    first_row: int
+from .results import AliasMove, Job, Prediction, Version
+from .transport import Transport
 
 
 def connect(
@@ -77,11 +69,12 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def predict(self, ref: str, data: Any, **options: Unpack[PredictOptions]) -> Prediction:
+    def predict(self, ref: str, data: Any, **options: Any) -> Prediction:
+        """`options` are `first_row`, and the fields of `engine.model.options.PredictOptions`."""
         return self._transport.predict(_predict_header(ref, options), to_columns(data))
 
     def predict_stream(
-        self, ref: str, batches: Iterable[Any], **options: Unpack[PredictOptions]
+        self, ref: str, batches: Iterable[Any], **options: Any
     ) -> Iterator[Prediction]:
         """One answer for each batch, all from one version, even across a dropped connection."""
         header = _predict_header(ref, options)
@@ -95,11 +88,12 @@ class Client:
         *,
         set: Mapping[str, str | float] | None = None,
         threshold: str | float | None = None,
-    ) -> Json:
+    ) -> Evaluation:
         header = _message(
             pb.EvaluateRequest, model=ref, response=response, set=set, threshold=_value(threshold)
         )
-        return _report(self._call("Evaluate", _upload(header, columns=data)))
+        scores = _report(self._call("Evaluate", _upload(header, columns=data)))
+        return (PresenceEvaluation if "threshold" in scores else AmountEvaluation).of(scores)
 
     def explain(self, ref: str, **request: Any) -> Json:
         message = _message(pb.ExplainRequest, model=ref, request=request)
@@ -270,7 +264,7 @@ def _value(given: str | float | None) -> Json | None:
     return {"string_value" if isinstance(given, str) else "number_value": given}
 
 
-def _predict_header(ref: str, options: PredictOptions) -> pb.PredictRequest:
+def _predict_header(ref: str, options: Json) -> pb.PredictRequest:
     if not options:
         return pb.PredictRequest(model=ref, packed=True)
     fields = {**options, "threshold": _value(options.get("threshold"))}
@@ -281,7 +275,7 @@ def _predict_header(ref: str, options: PredictOptions) -> pb.PredictRequest:
 def _upload(header: Any, **data: Any) -> Iterator[Any]:
     """The header, then each table in chunks. Bad data is refused here, before any is sent."""
     named = {field: to_columns(table) for field, table in data.items()}
-    header.total_rows = sum(map(tables.row_count, named.values()))
+    header.total_rows = sum(map(row_count, named.values()))
 
     def messages() -> Iterator[Any]:
         yield header

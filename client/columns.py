@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..proto.tables import EXACT_INTEGERS, Column, TableError, as_text, check_codes, check_lengths
-from .errors import InvalidInput
+from ..engine.data.table import Column, Text, row_count
+from ..engine.errors import InvalidTable
+from ..proto.tables import EXACT_INTEGERS
 
 
 def to_columns(data: Any) -> dict[str, Column]:
@@ -16,16 +17,13 @@ def to_columns(data: Any) -> dict[str, Column]:
     Geometry, binary and nested columns are left out. Contiguous float64 arrays are not copied.
     """
     table: dict[str, Column] = {}
-    try:
-        for key, values in _named(data):
-            name = str(key)
-            if name in table:
-                raise TableError(f"Two columns are called {name!r}. Rename or drop one.")
-            if (column := _column(name, values)) is not None:
-                table[name] = column
-        check_lengths(table)
-    except TableError as error:
-        raise InvalidInput(str(error), "INVALID_TABLE") from None
+    for key, values in _named(data):
+        name = str(key)
+        if name in table:
+            raise InvalidTable(f"Two columns are called {name!r}. Rename or drop one.")
+        if (column := _column(name, values)) is not None:
+            table[name] = column
+    row_count(table)
     return table
 
 
@@ -37,25 +35,26 @@ def _named(data: Any) -> Iterable[tuple[Any, Any]]:
 
         table = pa.table(data)
         return zip(table.column_names, table.columns, strict=True)
-    raise TableError(
+    raise InvalidTable(
         f"A {type(data).__name__} is not a table. "
         "Pass a dict of named columns, or a pandas, polars or Arrow table."
     )
 
 
 def _column(name: str, values: Any) -> Column | None:
+    if isinstance(values, Text):
+        return values.checked(name)
     if isinstance(values, tuple) and len(values) == 2 and np.ndim(values[0]) == 1:
-        codes, labels = np.asarray(values[0]), [str(label) for label in values[1]]
-        check_codes(name, codes, labels)
-        return codes.astype(np.int32, copy=False), labels
+        text = Text(np.asarray(values[0]), [str(label) for label in values[1]]).checked(name)
+        return Text(text.codes.astype(np.int32, copy=False), text.labels)
     if isinstance(values, list | tuple):
         kinds = set(map(type, values))
         if kinds <= {float}:
             return np.array(values, np.float64)
         if kinds <= {str, type(None)}:
-            return as_text(values)
+            return Text.of(values)
     elif np.isscalar(values) or values is None or getattr(values, "ndim", 1) != 1:
-        raise TableError(f"Column {name!r} must be a list or a flat array, with a value a row.")
+        raise InvalidTable(f"Column {name!r} must be a list or a flat array, with a value a row.")
     elif isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind in "fbiu":
         floats = np.ascontiguousarray(values, np.float64)
         is_exact = dtype.kind in "fb" or (np.abs(floats) < EXACT_INTEGERS).all()
@@ -92,11 +91,11 @@ def _through_arrow(values: Any) -> Column | None:
     text = values.cast(pa.large_string()).dictionary_encode()
     if isinstance(text, pa.ChunkedArray):
         text = text.combine_chunks()
-    return text.indices.fill_null(-1).to_numpy(), text.dictionary.to_pylist()
+    return Text(text.indices.fill_null(-1).to_numpy(), text.dictionary.to_pylist())
 
 
 def _mixed(values: list[Any]) -> Column | None:
     """Numbers among words travel as text, so that the engine can name the stray one."""
     if not any(isinstance(value, str | numbers.Number) for value in values):
         return None
-    return as_text(str(v) if isinstance(v, str | numbers.Number) else None for v in values)
+    return Text.of(str(v) if isinstance(v, str | numbers.Number) else None for v in values)

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 import grpc
 
+from ..engine.errors import ElverError, InvalidInput
+from ..proto.elver_pb2 import Failure
 from ..proto.elver_pb2_grpc import ElverStub
-from .errors import ElverError, InvalidInput, Unavailable, from_status
+from .errors import Unavailable, client_error
 
 Result = TypeVar("Result")
 
@@ -36,11 +38,11 @@ class Connection:
             self._channel = grpc.secure_channel(self._address, trusted, _OPTIONS)
         elif token and not scheme and not _LOOPBACK.fullmatch(self._address):
             raise InvalidInput(
-                f"A token is not sent to {self._address} without TLS. Give --ca-file, or write "
+                f"A token is not sent to {self._address} without TLS. Write "
                 f"grpcs://{self._address} for the system's certificates, or grpc://{self._address} "
                 "if you trust the network.",
-                "PLAINTEXT_TOKEN",
-            )
+                "Or give {ca_file}.",
+            ).because("PLAINTEXT_TOKEN")
         else:
             self._channel = grpc.insecure_channel(self._address, _OPTIONS)
         self._stub = ElverStub(self._channel)
@@ -77,15 +79,17 @@ class Connection:
         code, text, info = error.code().name, error.details(), ErrorInfo()
         status = rpc_status.from_call(error)
         if status and any(detail.Unpack(info) for detail in status.details):
-            return from_status(code, info.reason, text)
+            return client_error(
+                Failure(code=code, reason=info.reason, message=text, metadata=info.metadata)
+            )
         # What is left comes from gRPC itself. A server that stops cancels its calls.
         if code in ("UNAVAILABLE", "CANCELLED"):
             advice = "Check the address, that `elver serve` is running, and whether it uses TLS."
             message = f"The server at {self._address} does not answer. {advice} ({text})"
-            return Unavailable(message, "UNREACHABLE", "UNAVAILABLE")
+            return Unavailable(message).because("UNREACHABLE", "UNAVAILABLE")
         if code == "DEADLINE_EXCEEDED":
             text = f"The server at {self._address} did not answer in time. Raise the timeout."
-        return from_status(code, code, text)
+        return client_error(Failure(code=code, reason=code, message=text))
 
     def close(self) -> None:
         self._channel.close()

@@ -5,31 +5,32 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..engine.arrays import Progress
+from ..engine.data.table import Table
 from ..proto import elver_pb2 as pb
-from ..proto.tables import Table
+from ..proto.errors import as_failure
 from ..service.errors import describe
-from ..service.local import LocalService
-from .errors import from_status, job_error
+from ..service.process.local import LocalService
+from .errors import client_error, job_error
 from .results import Prediction
-from .transport import Progress
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def translated_errors() -> Iterator[None]:
     """Raises what a server would have made of an error."""
     try:
         yield
     except Exception as error:
-        raise from_status(**vars(describe(error))) from error
+        raise client_error(as_failure(describe(error))) from error
 
 
 class Embedded:
     def __init__(self, url: str | None) -> None:
-        with _translated():
+        with translated_errors():
             self._service = LocalService(url)
 
     def call(self, rpc: str, request: Any) -> Any:
-        with _translated():
+        with translated_errors():
             return self._service.call(rpc, request)
 
     def download(self, rpc: str, request: Any) -> bytes:
@@ -42,17 +43,17 @@ class Embedded:
         self, header: pb.PredictRequest, batches: Iterable[Table]
     ) -> Iterator[Prediction]:
         """The arrays go to the engine as they are, without becoming messages."""
-        with _translated():
-            scorer = self._service.scorer(header)
+        with translated_errors():
+            predictor = self._service.predictor(header)
         for batch in batches:
-            with _translated():
-                output = scorer.score(batch)
-            yield Prediction(scorer.version.name, scorer.version.version, output)
+            with translated_errors():
+                output = predictor.predict(batch)
+            yield Prediction(predictor.version.name, predictor.version.version, output)
 
     def finish(self, job_id: int, progress: Progress | None) -> pb.Version:
         asked = pb.JobRequest(id=job_id)
         while True:
-            with _translated():
+            with translated_errors():
                 cause = self._service.attempt(job_id, progress)
             if (job := self.call("GetJob", asked)).HasField("finished"):
                 break

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import grpc
 
+from ..engine.arrays import Progress
+from ..engine.data.table import Table, Text, concatenate, row_count
 from ..proto import elver_pb2 as pb
 from ..proto import tables
-from ..proto.tables import Table
 from .connection import Connection
 from .errors import job_error
 from .results import Prediction
-from .transport import Progress
 
 
 class Remote:
@@ -121,7 +121,7 @@ class _Stream:
                 replies.append(reply := next(self._call))
                 self._connection.answers += 1
                 self._header.model = f"{reply.name}:{reply.version}"
-                self._header.first_row += tables.row_count(pending.popleft())
+                self._header.first_row += row_count(pending.popleft())
         except grpc.RpcError as error:
             self._drop()
             raise self._connection.translate(error) from None
@@ -138,7 +138,7 @@ def _requests(
 
 
 def _prediction(replies: list[pb.PredictResponse]) -> Prediction:
-    table = tables.concatenate([tables.decode(reply.columns) for reply in replies])
+    table = concatenate([tables.decode(reply.columns) for reply in replies])
     if len(replies) == 1:  # as writable as what an embedded registry returns
-        table = {k: v if isinstance(v, tuple) else v.copy() for k, v in table.items()}
+        table = {k: v if isinstance(v, Text) else v.copy() for k, v in table.items()}
     return Prediction(replies[0].name, replies[0].version, table)

@@ -8,13 +8,14 @@ import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from ..proto.tables import Table, as_strings
+from ..engine.arrays import Json
+from ..engine.assess.results import Promotion
+from ..engine.data.table import Table, Text
+from ..engine.model.summary import Summary
 from ..proto.values import plain
 
-Json = dict[str, Any]
 
-
-class _Record:
+class _Message:
     @classmethod
     def of(cls, message: Message) -> Self:
         return cls(**plain(message))
@@ -25,7 +26,7 @@ class _Record:
 
 
 @dataclass(frozen=True, repr=False)
-class Version(_Record):
+class Version(_Message):
     name: str
     version: int
     checksum: str
@@ -36,15 +37,22 @@ class Version(_Record):
     tags: dict[str, str]
     description: str
     provenance: Json
-    summary: Json
-    promotion: Json | None
+    summary: Summary
+    promotion: Promotion | None
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        fields = plain(message)
+        fields["summary"] = Summary.of(fields["summary"])
+        fields["promotion"] = fields["promotion"] and Promotion.of(fields["promotion"])
+        return cls(**fields)
 
     @property
     def ref(self) -> str:
         return f"{self.name}:{self.version}"
 
     def __repr__(self) -> str:
-        return f"<Version {self.ref}: {self.summary['kind']} of {self.summary['response']}>"
+        return f"<Version {self.ref}: {self.summary.kind} of {self.summary.response}>"
 
     def to_json(self) -> Json:
         """With the summary's keys beside the rest."""
@@ -59,7 +67,7 @@ class Version(_Record):
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
     def _comparable(self) -> Json:
-        flat = {"data_hash": self.data_hash, "trees": self.summary.get("trees")}
+        flat: Json = {"data_hash": self.data_hash, "trees": self.summary.trees}
         for part in ("settings", "training", "cv", "influence"):
             for key, value in (self.summary.get(part) or {}).items():
                 if (part, key) != ("cv", "folds"):
@@ -68,7 +76,7 @@ class Version(_Record):
 
 
 @dataclass(frozen=True)
-class Job(_Record):
+class Job(_Message):
     id: int
     name: str
     state: str
@@ -77,14 +85,14 @@ class Job(_Record):
     attempt: int
     request_id: str
     version: int | None
-    error: dict[str, str] | None
+    error: Json | None
     created: datetime
     started: datetime | None
     finished: datetime | None
 
 
 @dataclass(frozen=True)
-class AliasMove(_Record):
+class AliasMove(_Message):
     name: str
     alias: str
     action: str
@@ -96,7 +104,7 @@ class AliasMove(_Record):
 
 @dataclass(frozen=True)
 class Prediction:
-    """In `columns`, numbers are arrays and text is a pair of codes and labels."""
+    """In `columns`, numbers are arrays and text is codes into labels."""
 
     name: str
     version: int
@@ -109,6 +117,6 @@ class Prediction:
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Every column as an array, ready for a data frame."""
         return {
-            name: np.array(as_strings(column), object) if isinstance(column, tuple) else column
+            name: np.array(column.tolist(), object) if isinstance(column, Text) else column
             for name, column in self.columns.items()
         }

@@ -1,13 +1,12 @@
 """How a client reaches the service."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
+from ..engine.arrays import Progress
+from ..engine.data.table import Table
 from ..proto import elver_pb2 as pb
-from ..proto.tables import Table
 from .results import Prediction
-
-Progress = Callable[[str, float], None]
 
 
 class Transport(Protocol):

@@ -1,6 +1,6 @@
 """The array types that the engine passes around."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,13 +13,11 @@ Ints: TypeAlias = NDArray[np.int32]
 Flags: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 
-# A text column is codes into labels, with -1 for missing. It is a plain pair so that layers which
-# may not import the engine can build one.
-Text: TypeAlias = tuple[Ints, Sequence[str]]
-Column: TypeAlias = Floats | Text
-Table: TypeAlias = Mapping[str, Column]
-
 Json: TypeAlias = dict[str, Any]
 
 # Called with what is being done and the share of it finished. Raising from it stops the work.
 Progress: TypeAlias = Callable[[str, float], None]
+
+
+def silent(stage: str, share: float) -> None:
+    """The Progress that nobody hears."""

@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from . import limits
-from .errors import InputError
+from .errors import InvalidInput
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "laplace", "adaboost")
-KINDS = ("brt", "tree", "bagging", "forest", "gam", "average", "hurdle", "auto")
+KINDS = ("brt", "tree", "bagging", "forest", "gam", "hurdle", "average", "auto")
 BOOSTED = ("brt", "hurdle")
 BAGGED = ("bagging", "forest")
+# The settings that give a column a part other than predictor.
+ROLES = ("response", "weight", "offset", "id", "group")
 
 # A reader takes a setting as typed, as JSON or as a Python value, and raises ValueError with what
 # it expected.
@@ -127,6 +129,9 @@ def _members(value: Any) -> tuple[dict[str, Any], ...]:
     members = []
     for item in _items(value):
         member = item
+        if isinstance(item, Mapping) and "response" in item:
+            members.append(Settings.read(item).to_json())
+            continue
         if not isinstance(item, Mapping):
             kind, *rest = str(item).split(":")
             member = {"kind": kind, **dict(_pairs(rest))}
@@ -246,17 +251,31 @@ class Settings:
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
-        """Settings from flags, keywords, JSON or TOML. An InputError names the one at fault."""
+        """Settings from flags, keywords, JSON or TOML. An InvalidInput names the one at fault."""
         keyed = {str(key).replace("-", "_"): value for key, value in given.items()}
         read = {key: _read(key, value) for key, value in keyed.items() if value is not None}
         settings = cls(**{key: value for key, value in read.items() if value not in ((), {})})
         settings._check()
         return settings
 
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> Self:
+        """Passes over the settings that only a later release has."""
+        return cls.read({name: value for name, value in stored.items() if name in FIELDS})
+
     def to_json(self) -> dict[str, Any]:
         """What `read` takes to give these settings again."""
         values = dataclasses.asdict(self).items()
         return {k: list(v) if isinstance(v, tuple) else v for k, v in values if v is not None}
+
+    @property
+    def role_columns(self) -> list[str]:
+        return [name for role in ROLES if (name := getattr(self, role))]
+
+    @property
+    def whole_members(self) -> list["Settings"]:
+        """For an average of stored versions: each one's settings, from its response on."""
+        return [Settings.of(own) for own in self.members or () if "response" in own]
 
     def with_(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -277,20 +296,27 @@ class Settings:
 
     def _check(self) -> None:
         if not self.response:
-            raise InputError("No response is named. Say which column to predict with --response.")
+            raise InvalidInput(
+                "No response is named.", "Say which column to predict with {response}."
+            )
         if self.predictors and self.exclude:
-            raise InputError("Give --predictors or --exclude, not both.")
+            raise InvalidInput(advice="Give {predictors} or {exclude}, not both.")
         if self.folds == 1:
-            raise InputError("--folds must be 0, to skip cross-validation, or at least 2.")
+            raise InvalidInput(advice="{folds} must be 0, to skip cross-validation, or at least 2.")
         if self.bootstrap == 1:
-            raise InputError("--bootstrap needs at least 2 refits to give bounds; 200 is usual.")
+            raise InvalidInput(
+                advice="{bootstrap} needs at least 2 refits to give bounds; 200 is usual."
+            )
         for name, field in FIELDS.items():
             if getattr(self, name) != field.default and self.kind not in field.metadata["kinds"]:
-                raise InputError(
-                    f"{flag(name)} does not apply to --kind {self.kind}, only to "
+                raise InvalidInput(
+                    advice=f"{{{name}}} does not apply to {{kind:{self.kind}}}, only to "
                     f"{', '.join(field.metadata['kinds'])}. Leave it out or change the kind."
                 )
-        for own in self.members or ():
+        whole = ["response" in own for own in self.members or ()]
+        if any(whole) and not all(whole):
+            raise InvalidInput(advice="Either all of {members} name a response, or none does.")
+        for own in () if any(whole) else self.members or ():
             self.member(own)._check()
 
 
@@ -300,18 +326,15 @@ _MEMBER_SETTINGS = {"kind", "seed"} | {
 } - {"members", "tune", "grid"}
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _read(name: str, value: Any) -> Any:
     if name not in FIELDS:
         close = difflib.get_close_matches(name, FIELDS, 1)
         hint = f"Did you mean {close[0]}?" if close else "The settings are " + ", ".join(FIELDS)
-        raise InputError(f"There is no setting called {name!r:.80}. {hint}")
+        raise InvalidInput(f"There is no setting called {name!r:.80}. {hint}")
     try:
         return FIELDS[name].metadata["read"](value)
-    except InputError:
+    except InvalidInput:
         raise
     except ValueError as expected:
-        raise InputError(f"{flag(name)} ({name}) must be {expected}, not {value!r:.80}.") from None
+        problem = f"The setting {name} must be {expected}, not {value!r:.80}."
+        raise InvalidInput(problem, f"Correct {{{name}}}.") from None

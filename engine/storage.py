@@ -16,29 +16,52 @@ from typing import Any
 
 import numpy as np
 
-from . import (
-    kinds,  # noqa: F401 (defines every scorer)
-    limits,
-)
-from .errors import DamagedModelError, InputError
-from .families import FAMILIES
-from .model import Model
-from .schema import Schema, Variable
-from .scorer import Scorer, require
+from . import limits
+from .additive.terms import Additive
+from .data.families import FAMILIES
+from .data.schema import Schema, Variable
+from .errors import DamagedModelError, InvalidInput
+from .kinds.average.scorers import Adapted, Average
+from .kinds.hurdle import Constant, Hurdle
+from .model.model import Model
+from .model.scorer import Scorer, require
+from .model.summary import Summary
 from .trees.nodes import NODE, Trees
+from .trees.scorers import AveragedTrees, BoostedTrees
 
 FORMAT = 1
 _MAGIC = b"ELVERMDL"
 _HEADER = struct.Struct("<8sIQQ")
 _DIGEST_SIZE = 32
-_MOST_BYTES = 2 * limits.MAX_MODEL_NODES * NODE.itemsize
+_MOST_BYTES = 2 * limits.MAX_MODEL_NODES * limits.NODE_BYTES
 _DTYPES: dict[str, np.dtype[Any]] = {
     "f8": np.dtype("<f8"),
     "i4": np.dtype("<i4"),
     "u1": np.dtype("u1"),
     "node": NODE,
 }
-_RECORDS = {cls.__name__: cls for cls in (Model, Schema, Variable, Trees)} | Scorer.by_name
+# The format's own names: a tag for each class, and a key for each of its fields in turn. These
+# never change, so classes and fields can be renamed. A new field goes last, with a default.
+_STORED: dict[str, tuple[type, str]] = {
+    "Model": (Model, "schema scorer summary references held_out replicates"),
+    "Schema": (Schema, "predictors response offset"),
+    "Variable": (Variable, "name levels low high nodata"),
+    "Trees": (Trees, "nodes starts level_sets"),
+    "BoostedTrees": (BoostedTrees, "family trees constant"),
+    "AveragedTrees": (AveragedTrees, "family trees"),
+    "Additive": (Additive, "family constant starts knots coefficients extend"),
+    "Constant": (Constant, "family value"),
+    "Hurdle": (Hurdle, "family presence abundance least"),
+    "Average": (Average, "family members weights vote"),
+    "Adapted": (Adapted, "family inner predictors recodings"),
+}
+_TAGS = {cls: tag for tag, (cls, _) in _STORED.items()}
+
+
+def _field_names(tag: str) -> dict[str, str]:
+    """Today's name for each stored key."""
+    cls, keys = _STORED[tag]
+    return {key: own.name for key, own in zip(keys.split(), dataclasses.fields(cls), strict=True)}
 
 
 def dumps(model: Model) -> bytes:
@@ -53,14 +76,16 @@ def dumps(model: Model) -> bytes:
             blocks.append(value.ravel().view(np.uint8).reshape(-1, value.itemsize).T.tobytes())
             size += value.nbytes
             return {"array": dtype, "shape": value.shape, "start": start}
-        if dataclasses.is_dataclass(value):
-            fields = {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value)}
-            return {"record": type(value).__name__, "fields": fields}
+        if tag := _TAGS.get(type(value)):
+            names = _field_names(tag).items()
+            return {"record": tag, "fields": {k: describe(getattr(value, n)) for k, n in names}}
         return [describe(item) for item in value] if isinstance(value, tuple) else {"json": value}
 
     text = json.dumps(describe(model), allow_nan=False).encode()
     if len(text) + size > _MOST_BYTES:
-        raise InputError(f"The model is over {_MOST_BYTES >> 20} MiB. Use fewer or smaller trees.")
+        raise InvalidInput(
+            f"The model is over {_MOST_BYTES >> 20} MiB. Use fewer or smaller trees."
+        )
     header = _HEADER.pack(_MAGIC, FORMAT, len(text), len(text) + size)
     content = header + zlib.compress(b"".join([text, *blocks]), 1)
     return content + hashlib.sha256(content).digest()
@@ -106,8 +131,11 @@ def _build(description: Any, arrays: memoryview) -> Any:
         )
         return raw.reshape(dtype.itemsize, -1).T.flatten().view(dtype).reshape(shape)
     if "record" in description:
-        fields = {name: _build(item, arrays) for name, item in description["fields"].items()}
-        record = _RECORDS[description["record"]](**fields)
+        tag, names = description["record"], _field_names(description["record"])
+        fields = {names[key]: _build(item, arrays) for key, item in description["fields"].items()}
+        if tag == "Model":
+            fields["summary"] = Summary.of(fields["summary"])
+        record = _STORED[tag][0](**fields)
         require(not isinstance(record, Scorer) or record.family in FAMILIES, "no such family")
         return record
     require(not isinstance(description["json"], list), "a list is astray")
@@ -129,6 +157,5 @@ def _check(model: Model) -> None:
         require(isinstance(scorer, Scorer), "it has no fitted function")
         scorer.check(schema.level_counts)
     summary = model.summary
-    described = summary["predictors"] == schema.names and summary["family"] == model.scorer.family
-    require(described and 0 < summary["settings"]["interval"] <= 100, "its summary is wrong")
-    require(isinstance(summary["thresholds"] or {}, dict), "its thresholds are wrong")
+    described = summary.predictors == schema.names and summary.family == model.scorer.family
+    require(described and summary.settings.response, "its summary is wrong")

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from .model import Model
-from .schema import Schema, Variable
+from .data.schema import Schema, Variable
+from .fit import train
 from .settings import Settings
-from .training import train
 from .trees.nodes import LEAF, NODE, Trees
 from .trees.scorers import BoostedTrees
 from .trees.walking import walk_sum
@@ -20,9 +19,7 @@ def warm(training: bool) -> None:
     stump = np.zeros(1, NODE)
     stump["predictor"] = LEAF
     trees = Trees(stump, np.array([0, 1], np.int32), np.zeros((0, 1), np.uint8))
-    model = Model(
-        Schema((Variable("x"),), Variable("y")), BoostedTrees("gaussian", trees, 0), {}, ()
-    )
-    model.predict(table)
-    model.predict({"x": values[:1]})
+    matrix = Schema((Variable("x"),), Variable("y")).encode(table).rows().matrix
+    for rows in (matrix, matrix[:, :1].copy()):
+        BoostedTrees("gaussian", trees, 0).link(rows)
     walk_sum(trees, values[None])

@@ -10,9 +10,11 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..client.columns import to_columns
-from ..engine.arrays import Array, Column, Floats
-from ..engine.settings import Settings
-from ..engine.training import train
+from ..engine.arrays import Array, Floats
+from ..engine.data.table import Column
+from ..engine.fit import train
+from ..engine.kinds import KINDS
+from ..engine.settings import ROLES, Settings
 
 # Names for the columns that are not predictors, which no real column will have.
 _RESPONSE, _WEIGHT, _GROUP = "(response)", "(weight)", "(group)"
@@ -71,10 +73,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, table: dict[str, Column], y: Array, sample_weight: Any, groups: Any) -> Self:
         given = {name: value for name, value in self.get_params().items() if value is not None}
         given |= {**given.pop("settings", {}), "response": _RESPONSE}
-        roles = [given.get(role) for role in ("weight", "offset", "id", "group")]
+        roles = [given.get(role) for role in ROLES]
         if "exclude" not in given:
             given.setdefault("predictors", [name for name in table if name not in roles])
-        given.setdefault("family", None if self.kind == "hurdle" else self._usual_family)
+        kind = KINDS[Settings.read(given).kind]
+        given.setdefault("family", kind.family or self._usual_family)
         others: dict[str, Any] = {_RESPONSE: y.astype(np.float64)}
         check_consistent_length(y, sample_weight, groups)
         if sample_weight is not None:
@@ -83,7 +86,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if groups is not None:
             others[_GROUP], given["group"] = np.asarray(groups), _GROUP
         self.model_ = train(table | to_columns(others), Settings.read(given))
-        influence = self.model_.summary["influence"]
+        influence = self.model_.summary.influence
         self.feature_importances_ = np.array([influence.get(name, 0) / 100 for name in table])
         return self
 

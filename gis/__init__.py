@@ -1,1 +1,1 @@
-"""Tables, layers and rasters in and out; river topology; batch scoring."""
+"""Files and data frames, in and out."""

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..engine.columns import MISSING_WORDS
-from ..engine.errors import InputError
+from ..engine.data.columns import MISSING_WORDS
+from ..engine.errors import InvalidInput
 from .source import is_marked
 
 # Field metadata: the Arrow type that holds every cell, a decimal comma, and a reason to refuse.
@@ -115,7 +115,7 @@ def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
 def refuse_doubts(schema: pa.Schema) -> None:
     for column in schema:
         if is_marked(column, _DOUBT):
-            raise InputError(
+            raise InvalidInput(
                 f"Column {column.name!r} {column.metadata[_DOUBT].decode()}. Save the file with "
                 "decimal points and no thousands separators."
             )

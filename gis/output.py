@@ -10,7 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..engine.arrays import Json
-from ..engine.errors import InputError
+from ..engine.errors import InvalidInput
+from .source import Data, path_of
 
 # Readers of a Parquet folder pass over names that begin with a dot.
 SCRATCH_PREFIX = ".elver-"
@@ -23,12 +24,12 @@ def complete(path: Path) -> Iterator[Path]:
     """Yields a path to write to. On success it, and any files beside it, move into place."""
     path = path.resolve()
     if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
+        raise InvalidInput(f"{path} is a folder. Name a file to write.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent)
     except OSError as error:
-        raise InputError(
+        raise InvalidInput(
             f"Nothing can be written in {path.parent} ({error.strerror}). Choose another folder."
         ) from None
     with scratch as folder:
@@ -48,13 +49,17 @@ def record_beside(path: Path, record: Json) -> None:
         beside(path, ".json").write_text(json.dumps(record, indent=2))
 
 
-def refuse_overwriting(output: Path, source: Path) -> None:
+def refuse_overwriting(output: Path, data: Data) -> None:
+    if not (source := path_of(data)):
+        return
     output, source = output.resolve(), source.resolve()
     same = output.exists() and output.samefile(source)
     # A shapefile's table may be read alone, and is written with it.
     same |= output.suffix == ".shp" and output.with_suffix(".dbf") == source
     if same or source in output.parents or output in source.parents:
-        raise InputError(f"Writing {output} would change the input {source}. Choose another -o.")
+        raise InvalidInput(
+            f"Writing {output} would change the input {source}.", "Choose another {output}."
+        )
 
 
 def peek(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

@@ -7,21 +7,21 @@ import numpy as np
 import pyarrow as pa
 
 from ..client import to_columns
-from ..engine.columns import as_numbers, require_column
-from ..engine.errors import InputError
+from ..engine.data.columns import as_numbers, require_column
+from ..engine.errors import InvalidInput
 from .cells import refuse_doubts, typed
 from .geometry import Geometry, geometry_of, with_geometry
 from .source import Source, free_name
 
 
-def with_points(source: Source, xy: str | None, crs: str | None) -> Source:
+def with_points(source: Source, xy: Sequence[str], crs: str | None) -> Source:
     import shapely
 
-    if not (xy and crs and xy.count(",") == 1):
-        raise InputError("Points need both --xy EASTING,NORTHING and --crs, such as EPSG:2193.")
+    if not (crs and len(xy) == 2):
+        raise InvalidInput(advice="Points need both {xy:EASTING,NORTHING} and {crs:EPSG:CODE}.")
     if geometry_of(source.schema):
-        raise InputError("The input has geometry already. Leave out --xy and --crs.")
-    axes = [require_column(name, source.schema.names, "--xy setting") for name in xy.split(",")]
+        raise InvalidInput("The input has geometry already.", "Leave out {xy} and {crs}.")
+    axes = [require_column(name, source.schema.names, "xy") for name in xy]
     refuse_doubts(pa.schema(map(source.schema.field, axes)))
     column = free_name("geometry", {name.strip().lower() for name in source.schema.names})
 

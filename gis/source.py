@@ -1,14 +1,19 @@
 """An open table of any format, and the job of writing one."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from ..engine.arrays import Json
-from ..engine.columns import find_column
-from ..engine.errors import InputError
+from ..engine.data.columns import find_column
+from ..engine.errors import InvalidInput
+
+# A file or folder's path, or a pandas, GeoPandas, polars or Arrow table.
+Data: TypeAlias = Any
 
 # Enough cells that a batch's overheads vanish, and few enough that memory stays small.
 _BATCH_CELLS = 2_000_000
@@ -42,6 +47,17 @@ class Target:
     notices: list[str] = field(default_factory=list)
 
 
+def path_of(data: Data) -> Path | None:
+    """None for a data frame."""
+    return Path(data) if isinstance(data, str | os.PathLike) else None
+
+
+def name_of(data: Data) -> str:
+    """For a message or a record."""
+    path = path_of(data)
+    return path.name if path else "a data frame"
+
+
 def batch_rows(columns: int) -> int:
     return max(_BATCH_CELLS // max(columns, 16), 1)
 
@@ -50,14 +66,16 @@ def is_marked(column: pa.Field, key: bytes) -> bool:
     return key in (column.metadata or {})
 
 
-def choose_layer(path: Path, names: Sequence[str], wanted: str | None, flag: str) -> str:
+def choose_layer(path: Path, names: Sequence[str], wanted: str | None, setting: str) -> str:
     """The layer or sheet that was asked for, or else the only one."""
     if not names:
-        raise InputError(f"{path} holds no table. Check that it is the right file.")
+        raise InvalidInput(f"{path} holds no table. Check that it is the right file.")
     found = find_column(wanted, names) if wanted else names[0] if len(names) == 1 else None
     if found is None:
-        problem = f"has nothing called {wanted!r}" if wanted else "holds several tables"
-        raise InputError(f"{path} {problem}. Choose one with {flag}: {', '.join(names)}.")
+        problem = f"has nothing called {wanted!r}, only" if wanted else "holds several tables"
+        raise InvalidInput(
+            f"{path} {problem}: {', '.join(names)}.", f"Choose one with {{{setting}}}."
+        )
     return found
 
 

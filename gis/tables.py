@@ -10,10 +10,11 @@ from typing import Any
 import pyarrow as pa
 
 from ..engine.arrays import Json
-from ..engine.errors import InputError
+from ..engine.errors import InvalidInput
 from .cells import typed
+from .formats import frames
 from .output import FINISHED, beside
-from .source import Source, Target
+from .source import Data, Source, Target, path_of
 
 # Openers and writers go by name, since each module loads a large library.
 _TEXT, _WORKBOOK = "delimited:open_text", "workbooks:open_workbook"
@@ -39,36 +40,44 @@ _FORMATS: dict[str, tuple[str, str | None]] = {
 _GRIDS = (".tif", ".tiff", ".asc", ".img", ".grd", ".bil", ".vrt")
 
 
-def grid_files(path: Path) -> list[Path]:
-    """The raster that `path` is, or those that it holds. Empty for a table."""
+def grid_files(data: Data) -> list[Path]:
+    """The raster that `data` is, or those that its folder holds. Empty for a table."""
+    if not (path := path_of(data)):
+        return []
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     return [file for file in files if file.suffix.lower() in _GRIDS and file.name[0] != "."]
 
 
 @contextmanager
-def open_table(path: Path, layer: str | None = None, flag: str = "--layer") -> Iterator[Source]:
-    """`flag` is the option that an error should suggest for choosing a layer."""
+def open_table(data: Data, layer: str | None = None, setting: str = "layer") -> Iterator[Source]:
+    """`setting` is the one that an error should suggest for choosing a layer."""
+    if not (path := path_of(data)):
+        yield frames.open_frame(data)
+        return
     suffix = path.suffix.lower()
     if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
+        raise InvalidInput(f"{path} does not exist. Check the path.")
     if suffix not in _FORMATS and not path.is_dir():
-        raise InputError(f"Elver cannot read {path} as a table. Use one of {', '.join(_FORMATS)}.")
+        raise InvalidInput(
+            f"Elver cannot read {path} as a table. Use one of {', '.join(_FORMATS)}."
+        )
     opener, _ = _FORMATS.get(suffix, _FORMATS[".parquet"])
-    with _function(opener)(path, layer, flag) as source:
+    with _function(opener)(path, layer, setting) as source:
         if not source.rows:
-            raise InputError(f"{path} has no rows. Check that it was saved or exported in full.")
+            raise InvalidInput(f"{path} has no rows. Check that it was saved or exported in full.")
         yield source
 
 
-def read_table(path: Path | str, layer: str | None = None) -> pa.Table:
+def read_table(data: Data, layer: str | None = None) -> pa.Table:
     """The whole table, with numbers as numbers and any geometry as WKB."""
-    with open_table(Path(path), layer) as source:
+    with open_table(data, layer) as source:
         return pa.Table.from_batches(map(typed, source.batches()))
 
 
-def read_record(path: Path | str, layer: str | None = None) -> Json:
+def read_record(data: Data, layer: str | None = None) -> Json:
     """How a scored file was made. Empty for any other."""
-    path = Path(path)
+    if not (path := path_of(data)):
+        return frames.stored_record(data)
     suffix = path.suffix.lower()
     apart = path / FINISHED if path.is_dir() else beside(path, ".json")
     record: Json = {}
@@ -87,9 +96,9 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     _, writer = _FORMATS.get(target.path.suffix.lower(), ("", None))
     if writer is None:
         endings = ", ".join(suffix for suffix, (_, writer) in _FORMATS.items() if writer)
-        raise InputError(f"Elver cannot write a table to {target.path}. Use one of {endings}.")
+        raise InvalidInput(f"Elver cannot write a table to {target.path}. Use one of {endings}.")
     _function(writer)(target, batches)
 
 
 def _function(name: str) -> Any:
-    return pkgutil.resolve_name(f"{__package__}.{name}")
+    return pkgutil.resolve_name(f"{__package__}.formats.{name}")

@@ -30,7 +30,7 @@ class ElverStub:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
-    Errors carry a google.rpc.ErrorInfo whose reason is stable.
+    Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     def __init__(self, channel):
@@ -160,7 +160,7 @@ class ElverServicer:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
-    Errors carry a google.rpc.ErrorInfo whose reason is stable.
+    Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     def Predict(self, request, context):
@@ -450,7 +450,7 @@ class Elver:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
-    Errors carry a google.rpc.ErrorInfo whose reason is stable.
+    Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     @staticmethod

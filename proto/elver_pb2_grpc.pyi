@@ -31,7 +31,7 @@ class ElverStub:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
-    Errors carry a google.rpc.ErrorInfo whose reason is stable.
+    Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     @_typing.overload
@@ -86,7 +86,7 @@ class ElverAsyncStub(ElverStub):
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
-    Errors carry a google.rpc.ErrorInfo whose reason is stable.
+    Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -137,7 +137,7 @@ class ElverServicer(metaclass=_abc_1.ABCMeta):
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
-    Errors carry a google.rpc.ErrorInfo whose reason is stable.
+    Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     @_abc_1.abstractmethod

@@ -42,7 +42,7 @@ class Job:
     worker: str | None
     lease_until: float
     version: int | None
-    error: dict[str, str] | None
+    error: dict[str, Any] | None
     created: datetime
     started: datetime | None
     finished: datetime | None
@@ -187,7 +187,7 @@ class Jobs:
             _finish(connection, job, "succeeded", version=number, progress=1)
         return number
 
-    def fail(self, job: Job, error: dict[str, str]) -> None:
+    def fail(self, job: Job, error: dict[str, Any]) -> None:
         with self._database.write() as connection:
             _require_lease(connection, job)
             _finish(connection, job, "failed", error=error)

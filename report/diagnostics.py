@@ -9,6 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
+from ..engine.kinds import KINDS
+from ..engine.kinds.kind import in_words
+from ..engine.model.summary import Summary
 from .charts import (
     BLUE,
     BLUES,
@@ -23,18 +26,18 @@ from .charts import (
     panels,
     records,
 )
-from .terms import figure_text, in_words, prediction_name
+from .terms import figure_text, prediction_name
 
 _THOUSANDS = StrMethodFormatter("{x:,.0f}")
 _TUNED = ("tree_complexity", "learning_rate", "bag_fraction")
 
 
-def deviance_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    curve = summary.get("curve")
-    if not curve or len(curve["trees"]) < 2:
+def deviance_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    curve = summary.curve
+    if not curve or len(curve.trees) < 2:
         return
     trees, deviance, error = (np.array(curve[key]) for key in ("trees", "deviance", "se"))
-    chosen = summary["trees"]
+    chosen = summary.trees
     reached = float(np.interp(chosen, trees, deviance))
 
     def draw(figure: Figure) -> None:
@@ -65,23 +68,23 @@ def deviance_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("deviance", caption, draw, 2.9, rows)
 
 
-def tuning_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    if not (tried := summary.get("tuning")):
+def tuning_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    if not (tried := summary.tuning):
         return
     complexities, rates, bags = (sorted({row[key] for row in tried}) for key in _TUNED)
-    deviances = [row["deviance"] for row in tried]
+    deviances = [row.deviance for row in tried]
     shades, norm = BLUES.reversed(), Normalize(min(deviances), max(deviances))
     columns = 2 if len(complexities) <= 5 else 1
 
     def draw(figure: Figure) -> None:
         grid = dict(zip(bags, panels(figure, len(bags), columns, sharey=True), strict=True))
         for row in tried:
-            axes, shade = grid[row["bag_fraction"]], float(norm(row["deviance"]))
-            x, y = complexities.index(row["tree_complexity"]), rates.index(row["learning_rate"])
+            axes, shade = grid[row.bag_fraction], float(norm(row.deviance))
+            x, y = complexities.index(row.tree_complexity), rates.index(row.learning_rate)
             cell = (x - 0.47, y - 0.46), 0.94, 0.92
-            chosen = all(row[key] == summary["settings"][key] for key in _TUNED)
+            chosen = all(row[key] == getattr(summary.settings, key) for key in _TUNED)
             axes.add_patch(Rectangle(*cell, fc=shades(shade), ec=ORANGE, lw=2.5 * chosen))
-            text = f"{figure_text(float(row['deviance']))}\n({row['trees']:,})"
+            text = f"{figure_text(float(row.deviance))}\n({row.trees:,})"
             ink = "white" if shade < 0.5 else INK
             axes.text(x, y, text, ha="center", va="center", fontsize=7.5, color=ink)
         for bag, axes in grid.items():
@@ -93,22 +96,22 @@ def tuning_charts(summary: Json, explained: Json) -> Iterator[Chart]:
             axes.tick_params(length=0)
         figure.supylabel("Learning rate")
 
-    best = min(tried, key=lambda row: row["deviance"])
+    best = min(tried, key=lambda row: row.deviance)
     caption = (
         "Held-out deviance, and the number of trees in brackets, for each setting tried on the "
         "same folds. Darker is better, and the chosen one is outlined; its standard error is "
-        f"{figure_text(float(best['se']))}."
+        f"{figure_text(float(best.se))}."
     )
     rows = [{key: row[key] for key in (*_TUNED, "trees", "deviance", "se")} for row in tried]
     height = panel_rows(len(bags), columns) * (0.75 + 0.5 * len(rates))
     yield Chart("tuning", caption, draw, height, rows)
 
 
-def simplification_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    simplified = summary.get("simplification")
-    if not simplified or not simplified["steps"]:
+def simplification_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    simplified = summary.simplification
+    if not simplified or not simplified.steps:
         return
-    steps, dropped = simplified["steps"], simplified["dropped"]
+    steps, dropped = simplified.steps, simplified.dropped
     change, error = (
         np.array([0, *(step[key] for step in steps)], float) for key in ("change", "se")
     )
@@ -121,7 +124,7 @@ def simplification_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         axes.axvline(len(dropped), color=ORANGE, lw=1)
         axes.set(xlabel="Predictors dropped, in order", ylabel="Change in held-out deviance")
         if len(steps) <= 40:
-            names = ["none", *(label(step["dropped"], 20) for step in steps)]
+            names = ["none", *(label(step.dropped, 20) for step in steps)]
             axes.set_xticks(places, names, rotation=35, ha="right", rotation_mode="anchor")
 
     outcome = f"is without {in_words(dropped)}" if dropped else "keeps every predictor"
@@ -133,19 +136,19 @@ def simplification_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("simplification", caption, draw, 3.1, rows)
 
 
-def ensemble_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    ensemble = summary.get("ensemble")
-    if not ensemble or ensemble["correlation"] is None or len(ensemble["members"]) < 2:
+def ensemble_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    ensemble = summary.ensemble
+    if not ensemble or ensemble.correlation is None or len(ensemble.members) < 2:
         return
-    members = ensemble["members"]
+    members, correlation = ensemble.members, ensemble.correlation
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         formula = "Expected: r·s² + (1 \N{MINUS SIGN} r)·s²/k"
-        single, counts = ensemble["formula"][0], np.geomspace(1, members[-1])
-        floor = ensemble["correlation"] * single
+        single, counts = ensemble.formula[0], np.geomspace(1, members[-1])
+        floor = correlation * single
         axes.plot(counts, floor + (single - floor) / counts, color=ORANGE, label=formula)
-        axes.plot(members, ensemble["error"], "o", color=BLUE, label="Measured out of bag")
+        axes.plot(members, ensemble.error, "o", color=BLUE, label="Measured out of bag")
         axes.axhline(floor, color=GREY, lw=0.6, ls=(0, (4, 3)), label="With endless trees: r·s²")
         axes.set(xscale="log", xlabel="Number of trees averaged, k", ylabel="Mean squared error")
         axes.set_xticks(members, map(str, members))
@@ -154,27 +157,26 @@ def ensemble_charts(summary: Json, explained: Json) -> Iterator[Chart]:
 
     caption = (
         "Error against the number of trees. One tree has a mean squared error of s² = "
-        f"{figure_text(float(ensemble['formula'][0]))}, and the errors of two have a correlation "
-        f"of r = {ensemble['correlation']:.2f}. Averaging removes only the part that is not shared."
+        f"{figure_text(float(ensemble.formula[0]))}, and the errors of two have a correlation "
+        f"of r = {ensemble.correlation:.2f}. Averaging removes only the part that is not shared."
     )
     rows = records({key: ensemble[key] for key in ("members", "error", "formula")})
     yield Chart("ensemble", caption, draw, 2.9, rows)
 
 
-def member_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    members = summary.get("members") or []
-    # A hurdle's parts have different responses, so their deviances do not compare.
-    if summary["kind"] == "hurdle" or not (members and summary["cv"]):
+def member_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    members = summary.members or []
+    if not (members and summary.cv and KINDS[summary.kind].members_compare):
         return
-    names = [label(member["name"]) for member in members]
-    pooled = summary["training"]["null_deviance"] * (1 - summary["cv"]["deviance_explained"])
+    names = [label(member.name) for member in members]
+    pooled = summary.training.null_deviance * (1 - summary.cv.deviance_explained)
 
     def draw(figure: Figure) -> None:
         left, right = panels(figure, 2, 2, sharey=True)
-        left.barh(range(len(names)), [member["weight"] for member in members], 0.6, color=BLUE)
+        left.barh(range(len(names)), [member.weight for member in members], 0.6, color=BLUE)
         left.set_yticks(range(len(names)), names)
         left.set(xlabel="Weight", ylim=(len(names) - 0.4, -0.6))
-        deviances = np.array([member["deviance"] for member in members], float)
+        deviances = np.array([member.deviance for member in members], float)
         right.plot(deviances, range(len(names)), "o", color=BLUE)
         right.axvline(pooled, color=ORANGE, lw=1)
         right.set_xlabel("Held-out deviance")
@@ -190,12 +192,12 @@ def member_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("members", caption, draw, 0.8 + 0.28 * len(names), rows)
 
 
-def fold_charts(summary: Json, explained: Json) -> Iterator[Chart]:
-    if not summary["cv"]:
+def fold_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    if not summary.cv:
         return
-    rows = [
-        {"fold": number, "sites": fold["sites"], "presences": fold["presences"]}
-        for number, fold in enumerate(summary["cv"]["folds"], 1)
+    rows: list[Json] = [
+        {"fold": number, "sites": fold.sites, "presences": fold.presences}
+        for number, fold in enumerate(summary.cv.folds, 1)
     ]
 
     def draw(figure: Figure) -> None:
@@ -212,7 +214,7 @@ def fold_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         axes.set(xlabel="Fold", ylabel="Held out", xlim=(0.4, len(rows) + 0.6), ymargin=0.12)
         figure.legend(loc="outside upper right", ncols=2)
 
-    grouped_by = summary["cv"]["grouped_by"]
+    grouped_by = summary.cv.grouped_by
     how = (
         f"Sites that share a {grouped_by} stay together"
         if grouped_by
@@ -221,7 +223,7 @@ def fold_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("folds", f"The cross-validation folds. {how}.", draw, 2.0, rows)
 
 
-def performance_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+def performance_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     scores, fits = explained["performance"], explained["fits"]
     predicted = prediction_name(summary)
     binary = "roc" in scores

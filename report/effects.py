@@ -9,6 +9,7 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..engine.model.summary import Summary
 from .axes import (
     MOST_LEVELS,
     class_places,
@@ -19,14 +20,14 @@ from .axes import (
     tick_link_axis,
 )
 from .charts import BLUE, BLUES, GREY, INK, ORANGE, Chart, Json, label, panel_rows, panels, records
-from .terms import is_binary, link_name, prediction_name
+from .terms import link_name, prediction_name
 
 _MOST_BARS, _MOST_PAIRS, _MOST_PANELS = 30, 10, 20
 _COLUMNS, _PANEL_HEIGHT = 4, 1.75
 _EDGE = 1e-9  # keeps 0 and 1 on a logit or log axis
 
 
-def influence_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+def influence_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     shuffled = {row["predictor"]: row for row in explained["permutation"]}
     rows = [
         {"predictor": name, "percent": row["percent"]} | shuffled.get(name, {})
@@ -58,9 +59,9 @@ def influence_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("influence", caption, draw, 0.7 + 0.2 * len(shown), rows)
 
 
-def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     curves = explained["curves"]
-    used = [curve for curve in curves if summary["influence"][curve["predictor"]]]
+    used = [curve for curve in curves if summary.influence[curve["predictor"]]]
     shown = (used or curves)[:_MOST_PANELS]
     link = link_name(summary) if explained["scale"] == "link" else None
 
@@ -73,7 +74,7 @@ def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         for axes, curve in zip(grid, shown, strict=True):
             lines = [on_axis(curve[key]) for key in ("response", "lower", "upper") if key in curve]
             (_draw_classes if is_classes(curve) else _draw_curve)(axes, curve, *lines)
-            share = summary["influence"][curve["predictor"]]
+            share = summary.influence[curve["predictor"]]
             axes.set_xlabel(f"{label(curve['predictor'], 22)} ({share:.1f}%)")
             axes.grid(axis="y")
             axes.margins(y=0.1)
@@ -87,11 +88,9 @@ def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
         "little where the rug is thin."
     )
     if "lower" in curves[0]:
-        settings = summary["settings"]
-        caption += (
-            f" Bands hold {settings['interval']:g}% of {settings['bootstrap']} bootstrap refits."
-        )
-    if offset := summary["settings"].get("offset"):
+        settings = summary.settings
+        caption += f" Bands hold {settings.interval:g}% of {settings.bootstrap} bootstrap refits."
+    if offset := summary.settings.offset:
         caption += f" The offset, {offset}, is 0."
     if any(len(curve.get("sites", ())) > MOST_LEVELS for curve in shown):
         caption += f" At most the {MOST_LEVELS} commonest classes are drawn."
@@ -104,15 +103,15 @@ def curve_charts(summary: Json, explained: Json) -> Iterator[Chart]:
             predictor=curve["predictor"],
         )
     ]
-    caption += _only(len(shown), len(summary["predictors"]))
+    caption += _only(len(shown), len(summary.predictors))
     yield Chart("curves", caption, draw, _grid_height(len(shown)), rows)
 
 
-def fit_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+def fit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     fits = explained["fits"]
     shown, predicted = fits["predictors"][:_MOST_PANELS], np.array(fits["predicted"])
     groups = [(np.ones(len(predicted), bool), BLUE, "")]
-    if is_binary(summary):
+    if summary.is_binary:
         found = np.array(fits["observed"]) > 0
         groups = [(~found, "#a9b0bb", "Absent"), (found, BLUE, "Present")]
     ranges = {curve["predictor"]: curve for curve in explained["curves"]}
@@ -135,11 +134,11 @@ def fit_charts(summary: Json, explained: Json) -> Iterator[Chart]:
                 axes.axvline(against["weighted_mean"], color=ORANGE, lw=1)
             axes.set_xlabel(label(against["predictor"]))
         figure.supylabel(prediction_name(summary))
-        if is_binary(summary):
+        if summary.is_binary:
             marks = grid[0].get_legend_handles_labels()
             figure.legend(*marks, loc="outside upper right", ncols=2, markerscale=2.5)
 
-    sites = summary["training"]["sites"]
+    sites = summary.training.sites
     caption = (
         f"{'Out-of-fold predictions' if fits['held_out'] else 'Fitted values'} at "
         f"{'each site' if len(predicted) == sites else f'a random {len(predicted):,} sites'}, "
@@ -156,7 +155,7 @@ def fit_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("fitted", caption, draw, _grid_height(len(shown)) + 0.2, rows)
 
 
-def interaction_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+def interaction_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     shown = [row for row in explained["interactions"][:_MOST_PAIRS] if row["size"] or row["h"]]
     if not shown:
         return
@@ -180,7 +179,7 @@ def interaction_charts(summary: Json, explained: Json) -> Iterator[Chart]:
     yield Chart("interactions", caption, draw, 0.7 + 0.2 * len(shown), explained["interactions"])
 
 
-def surface_charts(summary: Json, explained: Json) -> Iterator[Chart]:
+def surface_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     surfaces = explained["surfaces"]
     if not surfaces:
         return

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pyproj
 
 from ..engine.arrays import Array, Floats
-from ..engine.errors import InputError
-from ..gis.layers import projjson
-from .charts import Json
+from ..engine.errors import InvalidInput
+from ..gis.source import name_of
 from .scored import Marks, Scored
 
 _MOST_SHAPES = 30_000
@@ -72,12 +72,13 @@ def lay_out(scored: Scored) -> Layout:
     for marks in scored.batches():
         survey.add(marks)
     if not survey.corners:
-        raise InputError(f"No row of {scored.path} has a position, so there is nothing to map.")
-    crs, cell, counts = projjson(survey.crs) if survey.crs else {}, survey.cell, survey.counts
-    crs = crs.get("source_crs", crs)  # where it comes with a datum shift
+        raise InvalidInput(
+            f"No row of {name_of(scored.data)} has a position, so there is nothing to map."
+        )
+    crs, cell, counts = pyproj.CRS(survey.crs) if survey.crs else None, survey.cell, survey.counts
     # A network that straddles the 180th meridian is drawn in one piece.
     usual, _, wrapped = np.ptp(survey.corners, axis=0)
-    wrap = crs.get("type") == "GeographicCRS" and wrapped < usual - 90
+    wrap = crs and crs.is_geographic and wrapped < usual - 90
     low, high = (end(survey.corners, axis=0)[[2 if wrap else 0, 1]] for end in (np.min, np.max))
     ground = _ground(crs, low[1], high[1])
 
@@ -102,17 +103,14 @@ def lay_out(scored: Scored) -> Layout:
     return Layout(low, low + size * pixel, ground, noun, counts, images, None, tuple(pixel) != cell)
 
 
-def _ground(crs: Json, south: float, north: float) -> Ground:
-    if crs.get("type") == "GeographicCRS":
+def _ground(crs: pyproj.CRS | None, south: float, north: float) -> Ground:
+    if crs and crs.is_geographic:
         squeeze = math.cos(math.radians((south + north) / 2))
         local = north - south < _WIDEST_SCALED_DEGREES
         return Ground(1 / squeeze, _METRES_PER_DEGREE * squeeze if local else None)
-    if "Pseudo-Mercator" in crs.get("name", ""):  # its metres are true only at the equator
-        return Ground(1.0, None)
-    unit = crs.get("coordinate_system", {}).get("axis", [{}])[0].get("unit")
-    if isinstance(unit, dict):  # such as feet
-        return Ground(1.0, unit.get("conversion_factor"))
-    return Ground(1.0, 1.0 if unit == "metre" else None)
+    if not (crs and crs.is_projected) or "Pseudo-Mercator" in crs.name:
+        return Ground(1.0, None)  # Mercator's metres are true only at the equator
+    return Ground(1.0, crs.axis_info[0].unit_conversion_factor)
 
 
 def _lattice(marks: Marks) -> tuple[float, float] | None:

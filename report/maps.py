@@ -15,27 +15,30 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ..engine.arrays import Floats
-from ..engine.errors import InputError
+from ..engine.errors import InvalidInput
+from ..engine.kinds.kind import in_words
+from ..engine.model.summary import Summary
+from ..gis.source import Data, name_of
 from .charts import BLUES, BROWNS, FORMATS, INK, ORANGE, PAGE_WIDTH, PALE, Chart, Json
 from .layout import Layout, lay_out
 from .scored import Marks, Scored
-from .terms import in_words, is_binary, link_name, prediction_name
+from .terms import link_name, prediction_name
 
 _FLAGS = ListedColormap([PALE, ORANGE])
 _TALLEST, _MARGIN = 7.6, 0.9  # inches
 
 
 def save_map(
-    scored: Path | str, output: Path | str, legend: str = "Prediction", **reading: str | None
+    scored: Data, output: Path | str, legend: str = "Prediction", **reading: str | None
 ) -> None:
-    """Draws a scored file's predictions. `reading` may give `layer`, `xy` and `width`."""
+    """Draws a scored file or frame. `reading` may give `layer`, `xy` and `width`."""
     if Path(output).suffix[1:].lower() not in FORMATS:
-        raise InputError(f"A map is one of {', '.join(FORMATS)}. End {output} with one of those.")
+        raise InvalidInput(f"A map is one of {', '.join(FORMATS)}. End {output} with one of those.")
     layout = lay_out(Scored.of(scored, None, **reading))
     _shaded("map", "", layout, "prediction", legend, BLUES).save(Path(output))
 
 
-def map_charts(summary: Json, scored: Scored) -> Iterator[Chart]:
+def map_charts(summary: Summary, scored: Scored) -> Iterator[Chart]:
     layout, record = lay_out(scored), scored.record
     counts, noun = layout.counts, layout.noun
     legend = prediction_name(summary)
@@ -43,7 +46,7 @@ def map_charts(summary: Json, scored: Scored) -> Iterator[Chart]:
         legend = "Prediction on the link scale"
     changes = [f"{name} set to {value}" for name, value in record.get("set", {}).items()]
     changes += [f"{name} shifted by {delta:+g}" for name, delta in record.get("shift", {}).items()]
-    caption = f"Predictions for the {counts['all']:,} {noun} of {scored.path.name}"
+    caption = f"Predictions for the {counts['all']:,} {noun} of {name_of(scored.data)}"
     caption += f", with {in_words(changes)}." if changes else "."
     if layout.averaged:
         caption += f" Each pixel is the mean of the {noun} in it."
@@ -51,10 +54,10 @@ def map_charts(summary: Json, scored: Scored) -> Iterator[Chart]:
         caption += f" Size follows {scored.width}."
     if not record:
         caption += " The file does not record which model scored it."
-    bounded = is_binary(summary) and not on_link
+    bounded = summary.is_binary and not on_link
     yield _shaded("map", caption, layout, "prediction", legend, BLUES, bounded)
     if "interval" in layout.values:
-        legend = f"Width of the {summary['settings']['interval']:g}% interval"
+        legend = f"Width of the {summary.settings.interval:g}% interval"
         caption = (
             "Uncertainty: the distance between the lower and upper bounds from bootstrap refits. "
             "It reflects the sample of sites, and not a missing predictor or extrapolation."
@@ -76,7 +79,7 @@ def _shaded(
     values = layout.values[key]
     known = values[np.isfinite(values)]
     if not len(known):
-        raise InputError(f"The file has no {key} to map. Give a file that `elver score` wrote.")
+        raise InvalidInput(f"The file has no {key} to map. Give a file that `elver score` wrote.")
     # A few extreme counts would otherwise take the whole range of colours.
     low, high = (0, known.max()) if bounded else (known.min(), np.quantile(known, 0.995))
     ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)

@@ -12,12 +12,14 @@ import jinja2
 from PIL import Image
 
 from ..client import Client
-from ..engine.errors import InputError
+from ..engine.errors import InvalidInput
 from ..gis.output import complete, refuse_overwriting
+from ..gis.source import Data
 from . import diagnostics, effects, tables
 from .charts import FORMATS, Chart
+from .commands import training_command
 from .maps import map_charts
-from .methods import methods_paragraph, training_command
+from .methods import methods_paragraph
 from .scored import Scored
 from .terms import kind_name
 
@@ -49,7 +51,7 @@ def write_report(
     client: Client,
     ref: str,
     output: Path | str,
-    scored: Path | str | None = None,
+    scored: Data = None,
     *,
     figures: Path | str | None = None,
     formats: Sequence[str] = ("png",),
@@ -58,15 +60,17 @@ def write_report(
 ) -> list[Path]:
     """Gives the files written. `figures` is a folder for each figure and its numbers.
 
-    `scored` is a file that this version scored, and `reading` its `layer`, `xy` or `width`.
+    `scored` is what this version scored, and `reading` its `layer`, `xy` or `width`.
     """
     output = Path(output)
     _check(output, scored, figures, formats, reading)
     version = client.get(ref)
-    summary = version.to_json()
+    summary = version.summary
     # The maps come first, so that a wrong file is refused before any model is refitted.
     charts = {
-        "maps": [*map_charts(summary, Scored.of(scored, version, **reading))] if scored else []
+        "maps": [*map_charts(summary, Scored.of(scored, version, **reading))]
+        if scored is not None
+        else []
     }
     explained = client.explain(version.ref, pairs=pairs)
     for section, makers in _SECTIONS.items():
@@ -82,17 +86,17 @@ def write_report(
     page = environment.get_template("page.html").render(
         version=version,
         kind=kind_name(summary),
-        notices=summary["notices"] + explained["notices"],
+        notices=summary.notices + explained["notices"],
         figures={section: [_show(chart) for chart in own] for section, own in charts.items()},
         headline=tables.headline(summary),
         scores=tables.score_rows(summary),
         performance=explained["performance"],
         thresholds=tables.threshold_rows(explained["performance"]),
         members=tables.member_rows(summary),
-        methods=methods_paragraph(summary),
-        data_notes=tables.data_notes(summary),
-        command=training_command(summary),
-        record=tables.record_rows(summary),
+        methods=methods_paragraph(version),
+        data_notes=tables.data_notes(version),
+        command=training_command(version),
+        record=tables.record_rows(version),
     )
     written = [
         path
@@ -107,21 +111,25 @@ def write_report(
 
 def _check(
     output: Path,
-    scored: Path | str | None,
+    scored: Data,
     figures: Path | str | None,
     formats: Sequence[str],
     reading: dict[str, str | None],
 ) -> None:
+    if unknown := reading.keys() - {"layer", "xy", "width"}:
+        raise InvalidInput(f"A report has no setting called {min(unknown)!r:.80}.")
     if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is a web page. Write it to {output.stem or 'report'}.html.")
+        raise InvalidInput(f"A report is a web page. Write it to {output.stem or 'report'}.html.")
     if not set(formats) <= set(FORMATS):
-        raise InputError(f"Figures can be {', '.join(FORMATS)}, not {', '.join(formats)}.")
+        raise InvalidInput(f"Figures can be {', '.join(FORMATS)}, not {', '.join(formats)}.")
     if figures and Path(figures).is_file():
-        raise InputError(f"{figures} is a file. Give --figures a folder.")
-    if scored:
-        refuse_overwriting(output, Path(scored))
+        raise InvalidInput(f"{figures} is a file.", "Give {figures} a folder.")
+    if scored is not None:
+        refuse_overwriting(output, scored)
     elif given := [name for name, value in reading.items() if value]:
-        raise InputError(f"--{given[0]} says how to read a scored file. Name that with --map FILE.")
+        raise InvalidInput(
+            advice=f"{{{given[0]}}} says how to read a scored file. Name that with {{map:FILE}}."
+        )
 
 
 def _export(chart: Chart, folder: Path, model: str, formats: Sequence[str]) -> list[Path]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,13 +10,15 @@ import shapely
 
 from ..client import Version, to_columns
 from ..engine.arrays import Array, Floats
-from ..engine.columns import as_numbers, find_column, require_column
-from ..engine.errors import InputError
+from ..engine.data.columns import as_numbers, find_column, require_column
+from ..engine.data.table import Text
+from ..engine.errors import InvalidInput
+from ..engine.model.options import outside_counts
 from ..gis.cells import refuse_doubts, typed
 from ..gis.extras import require_extra
-from ..gis.geometry import geometry_of
+from ..gis.geometry import geometry_of, shapes_of
+from ..gis.source import Data, name_of, path_of
 from ..gis.tables import grid_files, open_table, read_record
-from ..gis.tally import outside_counts
 from .charts import Json
 
 _SCORES = ("prediction", "lower", "upper", "outside")
@@ -37,7 +38,7 @@ class Marks(NamedTuple):
 
 @dataclass(frozen=True)
 class Scored:
-    path: Path
+    data: Data
     layer: str | None
     xy: str | None
     width: str | None
@@ -47,7 +48,7 @@ class Scored:
     @classmethod
     def of(
         cls,
-        path: Path | str,
+        data: Data,
         version: Version | None = None,
         *,
         layer: str | None = None,
@@ -55,48 +56,50 @@ class Scored:
         width: str | None = None,
     ) -> Self:
         """The scores of `version`, or of the file's first model. Refuses another model's file."""
-        path = Path(path)
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        if grid_files(path):
+        if (path := path_of(data)) and not path.exists():
+            raise InvalidInput(f"{path} does not exist. Check the path.")
+        if grid_files(data):
             require_extra("rasterio", "raster", "Mapping a raster")
             if layer or xy or width:
-                raise InputError("--layer, --xy and --width are not for a raster. Leave them out.")
-        record = read_record(path, layer)
-        prefix = _prefix(path, record.get("models", []), version)
+                raise InvalidInput(
+                    advice="{layer}, {xy} and {width} are not for a raster. Leave them out."
+                )
+        record = read_record(data, layer)
+        prefix = _prefix(name_of(data), record.get("models", []), version)
         added = {
             name: record.get("added_as", {}).get(prefix + name, prefix + name) for name in _SCORES
         }
         columns = {name: record.get("written_as", {}).get(own, own) for name, own in added.items()}
-        if version and not version.summary["settings"]["bootstrap"]:
+        if version and not version.summary.settings.bootstrap:
             del columns["lower"], columns["upper"]  # any such columns are the network's own
-        return cls(path, layer, xy, width, record, columns)
+        return cls(data, layer, xy, width, record, columns)
 
     def batches(self) -> Iterator[Marks]:
-        return self._cells() if grid_files(self.path) else self._shapes()
+        return self._cells() if grid_files(self.data) else self._shapes()
 
     def _found(self, available: list[str]) -> dict[str, str]:
         found = {key: find_column(name, available) for key, name in self.columns.items()}
         if found["prediction"] is None:
-            raise InputError(
-                f"{self.path} has no column {self.columns['prediction']!r}. Give a file that "
-                "`elver score` wrote."
+            raise InvalidInput(
+                f"{name_of(self.data)} has no column {self.columns['prediction']!r}. Give a "
+                "file that `elver score` wrote."
             )
         return {key: name for key, name in found.items() if name}
 
     def _shapes(self) -> Iterator[Marks]:
-        with open_table(self.path, self.layer) as source:
+        with open_table(self.data, self.layer) as source:
             names, geometry = source.schema.names, geometry_of(source.schema)
             wanted = self._found(names)
             if self.width:
-                wanted["width"] = require_column(self.width, names, "--width")
+                wanted["width"] = require_column(self.width, names, "width")
             if self.xy and self.xy.count(",") == 1:
-                axes = (require_column(name, names, "--xy") for name in self.xy.split(","))
+                axes = (require_column(name, names, "xy") for name in self.xy.split(","))
                 wanted |= dict(zip("xy", axes, strict=True))
                 geometry = None
             elif self.xy or geometry is None:
-                raise InputError(
-                    f"To map {self.path} from two of its columns, give --xy EASTING,NORTHING."
+                raise InvalidInput(
+                    f"To map {name_of(self.data)} from two of its columns,",
+                    "give {xy:EASTING,NORTHING}.",
                 )
             refuse_doubts(pa.schema(map(source.schema.field, wanted.values())))
             for batch in source.batches(
@@ -105,7 +108,7 @@ class Scored:
                 table = to_columns(typed(batch.select(list(set(wanted.values())))))
                 values = {
                     key: outside_counts(table[name])
-                    if key == "outside" and isinstance(table[name], tuple)
+                    if key == "outside" and isinstance(table[name], Text)
                     else as_numbers(table[name], name)
                     for key, name in wanted.items()
                 }
@@ -117,7 +120,7 @@ class Scored:
     def _cells(self) -> Iterator[Marks]:
         import rasterio
 
-        with rasterio.open(grid_files(self.path)[0]) as grid:
+        with rasterio.open(grid_files(self.data)[0]) as grid:
             bands = [name or "" for name in grid.descriptions]
             wanted = self._found(bands)
             indexes = [1 + bands.index(name) for name in wanted.values()]
@@ -134,13 +137,13 @@ class Scored:
                 yield Marks(*_points(x, y), _to_map(values), crs, grid.res)
 
 
-def _prefix(path: Path, models: list[Json], version: Version | None) -> str:
+def _prefix(file: str, models: list[Json], version: Version | None) -> str:
     """What the model's columns begin with, in a file that several models scored."""
     own = [model for model in models if version is None or model["checksum"] == version.checksum]
     if version and models and not own:
         makers = ", ".join(f"{model['name']}:{model['version']}" for model in models)
-        raise InputError(
-            f"{path} was scored with {makers}, which is not this {version.ref}. Score it again, or "
+        raise InvalidInput(
+            f"{file} was scored with {makers}, which is not this {version.ref}. Score it again, or "
             "report on that version."
         )
     if len(models) < 2:
@@ -164,7 +167,7 @@ def _points(x: Floats, y: Floats) -> tuple[Floats, Array, Array]:
 
 
 def _vertices(wkb: pa.Array) -> tuple[Floats, Array, Array]:
-    shapes = shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="ignore")
+    shapes = shapes_of(wkb, on_invalid="ignore")
     parts, rows = shapely.get_parts(shapes, return_index=True)
     areas = shapely.get_dimensions(parts) == 2
     parts[areas] = shapely.point_on_surface(parts[areas])

@@ -1,45 +1,29 @@
 """What a model's quantities are called, and how its numbers are written."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from .charts import Json, label
-
-_KINDS = {
-    "brt": "boosted regression trees",
-    "tree": "a single decision tree",
-    "bagging": "bagged decision trees",
-    "forest": "a random forest",
-    "gam": "a penalised generalised additive model",
-    "average": "an average of models",
-    "hurdle": "a hurdle model",
-    "auto": "an ensemble of models",
-}
+from ..engine.kinds import KINDS
+from ..engine.model.summary import Summary
+from ..engine.records import Record
+from .charts import label
 
 
-def is_binary(summary: Json) -> bool:
-    return summary["family"] in ("bernoulli", "adaboost")
+def kind_name(summary: Summary) -> str:
+    return KINDS[summary.kind].title(summary.settings)
 
 
-def kind_name(summary: Json) -> str:
-    kind: str = summary["kind"]
-    return "a generalised linear model" if summary["settings"]["linear"] else _KINDS.get(kind, kind)
-
-
-def prediction_name(summary: Json) -> str:
-    if summary["settings"].get("combine") == "vote":
+def prediction_name(summary: Summary) -> str:
+    if summary.settings.combine == "vote":
         return "Share of votes for presence"
-    if is_binary(summary):
+    if summary.is_binary:
         # With balanced weights, a prediction is no longer a probability.
-        return (
-            "Relative suitability" if summary["settings"]["balance"] else "Probability of presence"
-        )
-    return f"Predicted {label(summary['response'])}"
+        return "Relative suitability" if summary.settings.balance else "Probability of presence"
+    return f"Predicted {label(summary.response)}"
 
 
-def link_name(summary: Json) -> str | None:
+def link_name(summary: Summary) -> str | None:
     """None where the link is the response itself."""
-    return "logit" if is_binary(summary) else "log" if summary["family"] == "poisson" else None
+    return "logit" if summary.is_binary else "log" if summary.family == "poisson" else None
 
 
 def figure_text(value: Any) -> str:
@@ -53,12 +37,8 @@ def figure_text(value: Any) -> str:
     return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def with_error(scores: Json, key: str) -> str:
-    value, error = scores.get(key), scores.get(f"{key}_se")
+def with_error(scores: Record, key: str) -> str:
+    value, error = getattr(scores, key), getattr(scores, f"{key}_se", None)
     if value is None:
         return "undefined"
     return figure_text(float(value)) + ("" if error is None else f" ± {figure_text(float(error))}")
-
-
-def in_words(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,28 +1,11 @@
-"""The one place where an exception becomes a status code, a stable reason and a message."""
+"""The one place where an exception gets its status code and stable reason."""
 
 import logging
 
-from ..engine.errors import DamagedModelError, InputError, NoSkillError
-from ..proto.tables import TableError
+from ..engine.errors import ElverError
 from ..registry import errors as registry
 
 log = logging.getLogger(__name__)
-
-# gRPC replaces a status of more than 8 KiB. The text travels twice, and is percent-encoded.
-_MESSAGE_BYTES = 1_500
-
-
-class Refusal(Exception):
-    """`code` is the name of a gRPC status code."""
-
-    def __init__(self, code: str, reason: str, message: str) -> None:
-        text = message.encode(errors="replace")
-        if len(text) > _MESSAGE_BYTES:  # the end says what to do next, so the middle goes
-            half = _MESSAGE_BYTES // 2
-            text = text[:half] + b" ... " + text[-half:]
-        self.code, self.reason, self.message = code, reason, text.decode(errors="ignore")
-        super().__init__(self.message)
-
 
 _REGISTRY_CODES = {
     registry.Invalid: "INVALID_ARGUMENT",
@@ -32,29 +15,24 @@ _REGISTRY_CODES = {
     registry.Damaged: "DATA_LOSS",
     registry.Unreachable: "UNAVAILABLE",
 }
-_OTHERS = {
-    InputError: ("INVALID_ARGUMENT", "INVALID_INPUT"),
-    TableError: ("INVALID_ARGUMENT", "INVALID_TABLE"),
-    NoSkillError: ("FAILED_PRECONDITION", "NO_SKILL"),
-    DamagedModelError: ("DATA_LOSS", "DAMAGED"),
-}
 
 
-def describe(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def refusal(code: str, reason: str, message: str) -> ElverError:
+    return ElverError(message).because(reason, code)
+
+
+def describe(error: Exception) -> ElverError:
+    if isinstance(error, ElverError):
         return error
     for kind, code in _REGISTRY_CODES.items():
         if isinstance(error, kind):
-            return Refusal(code, error.reason, str(error))
-    for other, (code, reason) in _OTHERS.items():
-        if isinstance(error, other):
-            return Refusal(code, reason, str(error))
+            return refusal(code, error.reason, str(error))
     if isinstance(error, MemoryError):
         advice = "There is not enough memory. Use fewer rows, trees or refits."
-        return Refusal("RESOURCE_EXHAUSTED", "OUT_OF_MEMORY", advice)
+        return refusal("RESOURCE_EXHAUSTED", "OUT_OF_MEMORY", advice)
     # An unforeseen error's own text may quote survey data.
     log.error("unexpected error", exc_info=error)
-    return Refusal(
+    return refusal(
         "INTERNAL",
         "INTERNAL",
         f"Elver failed unexpectedly ({type(error).__name__}). Please report it, with the "
@@ -62,5 +40,5 @@ def describe(error: Exception) -> Refusal:
     )
 
 
-def too_large(message: str) -> Refusal:
-    return Refusal("RESOURCE_EXHAUSTED", "TOO_LARGE", message)
+def too_large(message: str) -> ElverError:
+    return refusal("RESOURCE_EXHAUSTED", "TOO_LARGE", message)

@@ -1,5 +1,6 @@
 """Runs every sh and python block of the manual, in order, beside the demo's files."""
 
+import json
 import os
 import re
 import shutil
@@ -27,9 +28,17 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p) and p.name not in TESTED_APART], ids=lambda p: p.name
-)
+def examples():
+    """Today's pages, and those of each release whose examples have changed since."""
+    today = {p.name: blocks(p) for p in PAGES if blocks(p) and p.name not in TESTED_APART}
+    yield from (pytest.param(own, id=name) for name, own in today.items())
+    for manual in sorted(ROOT.glob("tests/releases/*/manual.json")):
+        for name, listed in json.loads(manual.read_text()).items():
+            if (own := list(map(tuple, listed))) != today.get(name, [])[: len(listed)]:
+                yield pytest.param(own, id=f"{manual.parent.name}-{name}")
+
+
+@pytest.mark.parametrize("page", list(examples()))
 def test_the_examples_run(page, demo, tmp_path):
     folder = shutil.copytree(demo, tmp_path / "demo")
     environment = {
@@ -37,10 +46,8 @@ def test_the_examples_run(page, demo, tmp_path):
     }
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     # A page's Python is one script, since later blocks use the names of earlier ones.
-    scripts = [["bash", "-eo", "pipefail", "-c", c] for kind, c in blocks(page) if kind == "sh"]
-    scripts.append(
-        [sys.executable, "-c", "".join(c for kind, c in blocks(page) if kind == "python")]
-    )
+    scripts = [["bash", "-eo", "pipefail", "-c", c] for kind, c in page if kind == "sh"]
+    scripts.append([sys.executable, "-c", "".join(c for kind, c in page if kind == "python")])
     with Served(folder) as served:
         for *command, code in scripts:
             if "grpcurl" in code:

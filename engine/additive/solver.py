@@ -11,9 +11,9 @@ import itertools
 import numpy as np
 
 from ..arrays import Array, Floats
-from ..binning import spread_values
-from ..kernels import kernel
-from ..sites import Sites
+from ..data.sites import Sites
+from ..runtime.kernels import kernel
+from ..trees.binning import spread_values
 from .terms import Additive, add_terms
 
 KNOTS = 12

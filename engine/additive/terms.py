@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
-from ..kernels import kernel
-from ..scorer import Scorer, require
+from ..model.scorer import Scorer, require
+from ..runtime.kernels import kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats, Json
-from ..threads import parallel_map
-from .dependence import background, crossed, partial_dependence
+from ..runtime.threads import parallel_map
 from .request import Request
 from .subject import Subject
 
@@ -20,17 +19,17 @@ def curves(subject: Subject, predictors: Sequence[int], request: Request) -> lis
         request.at[index] if index in request.at else _grid(subject, index, request.points, None)
         for index in predictors
     ]
-    sites = background(subject, sum(map(len, grids)) * (1 + len(model.replicates)))
+    sites = subject.background(sum(map(len, grids)) * (1 + len(model.replicates)))
 
     def curve(job: tuple[int, Floats]) -> Json:
         index, grid = job
         fitted, *refits = (
-            partial_dependence(subject, scorer, [index], grid[None], sites)
+            scorer.dependence([index], grid[None], sites)
             for scorer in (model.scorer, *model.replicates)
         )
         answer = _axis(subject, index, grid) | _on_both_scales(subject, fitted)
         if refits:
-            tail = (100 - model.summary["settings"]["interval"]) / 2
+            tail = (100 - model.summary.settings.interval) / 2
             bounds = np.percentile(
                 subject.to_response(np.array(refits)), (tail, 100 - tail), axis=0
             )
@@ -41,15 +40,20 @@ def curves(subject: Subject, predictors: Sequence[int], request: Request) -> lis
 
 
 def surfaces(subject: Subject, pairs: Sequence[tuple[int, int]]) -> list[Json]:
-    sites = background(subject, max(len(pairs), 1) * _SURFACE_SIDE**2)
+    sites = subject.background(max(len(pairs), 1) * _SURFACE_SIDE**2)
 
     def surface(pair: tuple[int, int]) -> Json:
         a, b = (_grid(subject, index, _SURFACE_SIDE, _SURFACE_SIDE) for index in pair)
-        fitted = partial_dependence(subject, subject.model.scorer, pair, crossed(a, b), sites)
+        fitted = subject.model.scorer.dependence(pair, crossed(a, b), sites)
         axes = {"a": _axis(subject, pair[0], a), "b": _axis(subject, pair[1], b)}
         return axes | _on_both_scales(subject, fitted.reshape(len(a), len(b)))
 
     return parallel_map(surface, pairs)
+
+
+def crossed(first: Floats, second: Floats) -> Floats:
+    """Every pairing, with the second varying fastest."""
+    return np.stack([np.repeat(first, len(second)), np.tile(second, len(first))])
 
 
 def is_skewed(values: Floats) -> bool:
@@ -82,4 +86,7 @@ def _axis(subject: Subject, predictor: int, grid: Floats) -> Json:
 
 
 def _on_both_scales(subject: Subject, fitted: Floats) -> Json:
-    return {subject.scale: fitted.tolist(), "response": subject.to_response(fitted).tolist()}
+    return {
+        subject.model.scorer.scale: fitted.tolist(),
+        "response": subject.to_response(fitted).tolist(),
+    }

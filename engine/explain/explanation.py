@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..arrays import Json, Table
-from ..errors import InputError, NoSkillError
-from ..model import Model
+from ..arrays import Json
+from ..data.table import Table
+from ..errors import InvalidInput, NoSkillError
+from ..model.model import Model
 from .curves import curves, surfaces
 from .interactions import interactions
 from .performance import fits, performance
@@ -22,9 +23,9 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
     subject, names = Subject.of(model, table), model.schema.names
     predictors = asked.predictors or subject.ranked[:MOST_PREDICTORS]
     answer: Json = {
-        "scale": subject.scale,
+        "scale": model.scorer.scale,
         "influence": [
-            {"predictor": names[index], "percent": model.summary["influence"][names[index]]}
+            {"predictor": names[index], "percent": model.summary.influence[names[index]]}
             for index in subject.ranked
         ],
         "notices": [],
@@ -52,9 +53,12 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
 def _permutation(subject: Subject, table: Table, predictors: list[int]) -> Json:
     """A model fitted with no folds may have too few sites for any. The rest is still explained."""
     try:
-        importance = permutation_importance(subject.model, table, predictors)
-    except (InputError, NoSkillError) as refusal:
-        reason = f"There is no permutation importance, which fits each fold again. {refusal}"
+        importance = permutation_importance(subject, table, predictors)
+    except (InvalidInput, NoSkillError) as refusal:
+        reason = (
+            f"There is no permutation importance, which fits each fold again. {refusal.problem}"
+        )
         return {"permutation": [], "notices": [reason]}
     sampled = f"Permutation importance is from a random {MOST_SITES:,} of the sites."
-    return {"permutation": importance, "notices": [sampled] * (len(subject.sites) > MOST_SITES)}
+    notices = [sampled] if len(subject.sites) > MOST_SITES else []
+    return {"permutation": importance, "notices": notices}

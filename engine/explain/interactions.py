@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..threads import parallel_map
-from ..trees.scorers import TreeScorer
-from .dependence import crossed, partial_dependence
+from ..runtime.threads import parallel_map
+from .curves import crossed
 from .subject import BUDGET, Subject, node_count, steps_per_row
 
 _SEARCHED_PREDICTORS = 30
@@ -50,7 +49,7 @@ def interaction_sizes(subject: Subject, asked: Sequence[tuple[int, int]]) -> lis
         a, b = grids[pair[0]], grids[pair[1]]
         matrix = np.repeat(typical[:, None], len(a) * len(b), axis=1)
         matrix[list(pair)] = crossed(a, b)
-        fitted = subject.score(subject.model.scorer, matrix).reshape(len(a), len(b))
+        fitted = subject.model.scorer.on_scale(matrix).reshape(len(a), len(b))
         # On a complete grid, the best additive fit is the row means plus the column means.
         left = fitted - fitted.mean(axis=0) - fitted.mean(axis=1)[:, None] + fitted.mean()
         return Interaction(pair, 1000 * _spread(left, fitted) ** 2)
@@ -63,7 +62,7 @@ def _with_h(
 ) -> list[Interaction]:
     """Friedman's H, for the pairs asked for and as many of the largest as there is time for."""
     scorer = subject.model.scorer
-    walked = isinstance(scorer, TreeScorer)
+    walked = not scorer.averages_background
     sites = subject.sites.take(subject.sample(_WALKED_SITES if walked else _PREDICTED_SITES))
     matrix = sites.matrix()
     steps = len(sites) * (
@@ -77,7 +76,7 @@ def _with_h(
     jobs: list[tuple[int, ...]] = [*singles, *pairs]
 
     def at_sites(held: tuple[int, ...]) -> Floats:
-        return partial_dependence(subject, scorer, held, matrix[list(held)], matrix)
+        return scorer.dependence(held, matrix[list(held)], matrix)
 
     fitted = dict(zip(jobs, parallel_map(at_sites, jobs), strict=True))
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats, Json
-from ..metrics import auc, boyce, calibration, confusion
-from ..sites import Sites
+from ..assess.metrics import auc, boyce, calibration, confusion
+from ..data.sites import Sites
 from .curves import is_skewed
 from .subject import Subject
 
@@ -46,7 +46,7 @@ def performance(subject: Subject) -> Json:
     answer: Json = {"held_out": subject.held_out is not None, "bins": _bins(sites, predicted)}
     if not (sites.family.binary and np.ptp(sites.y)):
         return answer
-    y, stored = sites.y, subject.model.summary["thresholds"] or {}
+    y, stored = sites.y, subject.model.summary.thresholds or {}
     called = confusion(y, predicted, np.array(list(stored.values())))
     answer["thresholds"] = [
         {"rule": rule, "threshold": threshold, "sensitivity": found, "specificity": rejected}
@@ -62,7 +62,7 @@ def performance(subject: Subject) -> Json:
 
 def _predicted(subject: Subject) -> tuple[Sites, Floats]:
     if subject.held_out is None:
-        return subject.sites, subject.sites.predict(subject.model.scorer)
+        return subject.sites, subject.model.scorer.predict(subject.sites)
     known = ~np.isnan(subject.held_out)
     return subject.sites if known.all() else subject.sites.take(known), subject.held_out[known]
 

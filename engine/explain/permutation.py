@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Json, Table
-from ..evaluation import observed
-from ..metrics import mean_and_error
-from ..model import Model
-from ..shuffling import deviance_increases
-from ..training import fold_scorers
+from ..arrays import Json
+from ..assess.metrics import mean_and_error
+from ..data.table import Table, take
+from ..fit import fold_scorers
+from ..training.shuffling import deviance_increases
+from .subject import Subject
 
 MOST_SITES = 12_000
 
 
-def permutation_importance(model: Model, table: Table, predictors: Sequence[int]) -> list[Json]:
+def permutation_importance(subject: Subject, table: Table, predictors: Sequence[int]) -> list[Json]:
     """Largest first. Each fold is predicted by the model fitted again without it."""
-    prepared, folds, scorers = fold_scorers(model, _at_most(model, table))
+    model = subject.model
+    prepared, folds, scorers = fold_scorers(model, _at_most(subject, table))
     sites = prepared.sites
     # A predictor with no value in a sample of the sites is not among the refits' own.
     names = [
@@ -30,19 +31,14 @@ def permutation_importance(model: Model, table: Table, predictors: Sequence[int]
     return sorted(rows, key=lambda row: -row["deviance_increase"])
 
 
-def _at_most(model: Model, table: Table) -> Table:
+def _at_most(subject: Subject, table: Table) -> Table:
     """A random sample of a large table, since every fold is fitted again."""
-    y, _ = observed(model, table, None)
-    usable = np.flatnonzero(~np.isnan(y))
-    if len(usable) <= MOST_SITES:
+    y, rows = subject.sites.y, subject.sites.rows
+    if rows is None or len(rows) <= MOST_SITES:
         return table
-    order = np.random.default_rng(0).permutation(usable)
-    if model.summary["settings"]["balance"]:
+    order = np.random.default_rng(0).permutation(len(y))
+    if subject.model.summary.settings.balance:
         # The weights are balanced afresh, so it is background that can be spared.
         presences = order[y[order] > 0][: MOST_SITES // 2]
         order = np.append(presences, order[y[order] == 0])
-    rows = np.sort(order[:MOST_SITES])
-    return {
-        name: (column[0][rows], column[1]) if isinstance(column, tuple) else column[rows]
-        for name, column in table.items()
-    }
+    return take(table, np.sort(rows[order[:MOST_SITES]]))

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats
-from ..columns import find_column, quoted
-from ..errors import InputError
-from ..schema import UNSEEN_LEVEL, Schema
+from ..data.columns import find_column, quoted
+from ..data.schema import Schema
+from ..data.table import Text
+from ..errors import InvalidInput
 
 PARTS = ("permutation", "curves", "interactions", "surfaces", "fits", "performance")
 MOST_PREDICTORS = 50
@@ -32,16 +33,16 @@ class Request:
         given = {key: value for key, value in given.items() if value is not None}
         keys = [field.name for field in fields(cls)]
         if unknown := [key for key in given if key not in keys]:
-            raise InputError(f"Explain takes {quoted(keys)}, not {quoted(unknown)}.")
+            raise InvalidInput(f"Explain takes {quoted(keys)}, not {quoted(unknown)}.")
         parts = _listed(given.get("parts", PARTS), "parts", len(PARTS))
         if unknown := [str(part) for part in parts if part not in PARTS]:
-            raise InputError(f"The parts are {quoted(PARTS)}, not {quoted(unknown)}.")
+            raise InvalidInput(f"The parts are {quoted(PARTS)}, not {quoted(unknown)}.")
         points = given.get("points", 100)
         if not (isinstance(points, int) and 2 <= points <= MOST_POINTS):
-            raise InputError(f"`points` must be a whole number from 2 to {MOST_POINTS}.")
+            raise InvalidInput(f"`points` must be a whole number from 2 to {MOST_POINTS}.")
         at = given.get("at", {})
         if not isinstance(at, Mapping):
-            raise InputError('Write `at` as {"temperature": [12, 15, 18]}.')
+            raise InvalidInput('Write `at` as {"temperature": [12, 15, 18]}.')
         named = _listed(given.get("predictors", list(at)), "predictors", MOST_PREDICTORS)
         pairs = _listed(given.get("pairs", ()), "pairs", MOST_PAIRS)
         return cls(
@@ -56,14 +57,16 @@ class Request:
 def _listed(value: Any, what: str, most: int) -> list[Any]:
     items = list(value) if isinstance(value, list | tuple) else [value]
     if len(items) > most:
-        raise InputError(f"One request takes at most {most} {what}. Ask for the rest in another.")
+        raise InvalidInput(f"One request takes at most {most} {what}. Ask for the rest in another.")
     return items
 
 
 def _predictor(name: Any, schema: Schema) -> int:
     found = find_column(name, schema.names) if isinstance(name, str) else None
     if found is None:
-        raise InputError(f"The model has no predictor {name!r:.80}. It has {quoted(schema.names)}.")
+        raise InvalidInput(
+            f"The model has no predictor {name!r:.80}. It has {quoted(schema.names)}."
+        )
     return schema.names.index(found)
 
 
@@ -72,16 +75,15 @@ def _pair(names: Any, schema: Schema) -> tuple[int, int]:
         first, second = (_predictor(name, schema) for name in names)
         if first != second:
             return first, second
-    raise InputError(f"A pair is two different predictors, not {names!r:.80}.")
+    raise InvalidInput(f"A pair is two different predictors, not {names!r:.80}.")
 
 
 def _values(name: str, given: Any, schema: Schema) -> tuple[int, Floats]:
     index = _predictor(name, schema)
     variable = schema.predictors[index]
     labels = [str(value) for value in _listed(given, "values for a predictor", MOST_POINTS)]
-    values = variable.raw((np.arange(len(labels), dtype=np.int32), labels))
-    unseen = bool(variable.levels) and UNSEEN_LEVEL in values
-    if unseen or not labels or not np.isfinite(values).all():
+    values = variable.encode(Text.of(labels))
+    if not labels or not np.isfinite(values).all():
         wanted = f"some of {quoted(variable.levels)}" if variable.levels else "finite numbers"
-        raise InputError(f"`at` must give {variable.name!r} {wanted}.")
+        raise InvalidInput(f"`at` must give {variable.name!r} {wanted}.")
     return index, values

@@ -7,19 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Array, Floats, Table
-from ..columns import find_column
-from ..evaluation import observed
-from ..families import FAMILIES
-from ..model import Model, array_bytes
-from ..scorer import Scorer
-from ..sites import Sites
+from ..arrays import Array, Floats
+from ..assess.evaluation import observe
+from ..data.sites import Sites
+from ..data.table import Table
+from ..model.model import Model
+from ..model.scorer import Scorer, array_bytes
 from ..trees.nodes import NODE
-from ..trees.scorers import AveragedTrees
 
 # Steps through a tree that one part of an explanation may take: some seconds. Counting work rather
 # than time gives the same answer on every machine.
 BUDGET = 2e9
+_FEWEST_SITES, _MOST_SITES = 25, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,37 +29,23 @@ class Subject:
 
     @classmethod
     def of(cls, model: Model, table: Table) -> Self:
-        schema = model.schema
-        y, weight = observed(model, table, None)
-        used = ~np.isnan(y)
-        rows = slice(None) if used.all() else used
-        variables = [*schema.predictors, *([schema.offset] if schema.offset else [])]
-        # An average of versions keeps its first member's table, which may lack another's predictor.
-        found = [(variable, find_column(variable.name, table)) for variable in variables]
-        blank = np.full(len(y), np.nan)
-        columns = [(v.read(table[name]) if name else blank)[rows] for v, name in found]
-        offset = columns.pop() if schema.offset else np.zeros(int(used.sum()))
-        family = FAMILIES[model.scorer.family]
-        sites = Sites(schema, family, tuple(columns), y[rows], weight[rows], offset)
-        return cls(model, sites, None if model.held_out is None else model.held_out[rows])
-
-    @functools.cached_property
-    def scale(self) -> str:
-        """Where the model's parts add up. Votes and leaf means reach 0, which has no link."""
-        voting = self.model.summary["settings"].get("combine") == "vote"
-        return "response" if voting or isinstance(self.model.scorer, AveragedTrees) else "link"
+        sites = observe(model, model.schema.with_blanks(table))
+        return cls(model, sites, None if model.held_out is None else model.held_out[sites.rows])
 
     @functools.cached_property
     def ranked(self) -> list[int]:
         """The predictors, most influential first."""
-        influence, names = self.model.summary["influence"], self.model.schema.names
+        influence, names = self.model.summary.influence, self.model.schema.names
         return sorted(range(len(names)), key=lambda index: -influence[names[index]])
 
-    def score(self, scorer: Scorer, matrix: Floats) -> Floats:
-        return scorer.link(matrix) if self.scale == "link" else scorer.mean(matrix)
-
     def to_response(self, values: Floats) -> Floats:
-        return self.sites.family.to_mean(values) if self.scale == "link" else values
+        return self.sites.family.to_mean(values) if self.model.scorer.scale == "link" else values
+
+    def background(self, points: int) -> Floats:
+        """(predictors, sites): as many as there is time to predict at this number of points."""
+        steps = points * steps_per_row(self.model.scorer, len(self.sites.columns))
+        count = int(np.clip(BUDGET / steps, _FEWEST_SITES, _MOST_SITES))
+        return self.sites.take(self.sample(count)).matrix()
 
     def sample(self, most: int) -> Array:
         """The same sites every time, in random order."""

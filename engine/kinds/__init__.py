@@ -1,15 +1,7 @@
-"""The kinds of model. Each is one module, and one line here."""
+"""The kinds of model. Each is one module, and one line here or in `single`."""
 
-from ..fitting import Kind
-from . import auto, average, brt, forest, gam, hurdle, tree
+from . import auto
+from .average import kind as average
+from .single import SINGLE_KINDS
 
-KINDS: dict[str, Kind] = {
-    "brt": Kind(brt.check, brt.learn),
-    "tree": Kind(tree.check, tree.learn),
-    "bagging": Kind(forest.check, forest.learn),
-    "forest": Kind(forest.check, forest.learn),
-    "gam": Kind(gam.check, gam.learn),
-    "average": Kind(average.check, average.learn),
-    "hurdle": Kind(hurdle.check, hurdle.learn),
-    "auto": Kind(auto.check, auto.learn),
-}
+KINDS = {**SINGLE_KINDS, "average": average.KIND, "auto": auto.KIND}

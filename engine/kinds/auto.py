@@ -3,13 +3,14 @@
 import dataclasses
 
 from ..arrays import Json, Progress
-from ..errors import InputError
-from ..fitting import EVIDENCE_FOR_A_TEST, Learned, require_skill
-from ..folds import Folds
+from ..data.sites import Sites
+from ..errors import InvalidInput
 from ..settings import Settings
-from ..sites import Sites
-from . import average
+from ..training.folds import Folds
+from ..training.learning import EVIDENCE_FOR_A_TEST, Learned, require_skill
+from .average import kind as average
 from .forest import least_leaf, usual_split_predictors
+from .kind import Kind
 
 # Up to here one learning rate is slow enough and quick enough, which saves searching for one.
 _SURVEY_SIZED = 2_000
@@ -33,16 +34,21 @@ def _recipe(sites: Sites, settings: Settings) -> Settings:
 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     if folds is None:
-        raise InputError("--kind auto chooses by cross-validation. Leave out --folds 0.")
+        raise InvalidInput(advice="{kind:auto} chooses by cross-validation. Leave out {folds:0}.")
     try:
         average.check(sites, _recipe(sites, settings), folds)
-    except InputError as error:
-        raise InputError(f"--kind auto cannot fit this; choose another kind. {error}") from None
+    except InvalidInput as error:
+        raise error.within("The kind auto cannot fit this; choose another kind.") from None
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
     learned = average.learn(sites, _recipe(sites, settings), folds, progress)
     if folds and learned.held_out is not None and sites.evidence() >= EVIDENCE_FOR_A_TEST:
         require_skill(sites, folds, learned.held_out)
-    details = learned.details | {"recipe": list(learned.settings.members or ())}
+    details = dataclasses.replace(
+        learned.details, recipe=[*map(dict, learned.settings.members or ())]
+    )
     return dataclasses.replace(learned, settings=settings, details=details)
+
+
+KIND = Kind(check, learn, lambda _: "an ensemble of models", average.describe)

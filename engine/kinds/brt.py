@@ -4,20 +4,23 @@ import bisect
 import dataclasses
 import itertools
 import math
+from collections.abc import Iterator
 
-from ..arrays import Json, Progress
-from ..binning import EXACT_ROWS
-from ..boosting.booster import QUANTILE_BINS, Binned, Booster, Recipe, as_trees
-from ..boosting.stepwise import Path, follow_path, most_trees
-from ..columns import quoted
-from ..errors import InputError
-from ..fitting import Fitted, Learned, require_skill, silent
-from ..folds import Folds
+from ..arrays import Progress, silent
+from ..data.columns import quoted
+from ..data.sites import Sites
+from ..errors import InvalidInput
+from ..model.summary import Details, Summary, Trial
+from ..runtime.threads import spans
 from ..settings import Settings
-from ..sites import Sites
-from ..threads import spans
+from ..training.folds import Folds
+from ..training.learning import Fitted, Learned, require_skill
+from ..trees.binning import EXACT_ROWS
+from ..trees.boosting.booster import QUANTILE_BINS, Binned, Booster, Recipe, as_trees
+from ..trees.boosting.stepwise import Path, follow_path, most_trees
 from ..trees.nodes import Trees
 from ..trees.scorers import BoostedTrees
+from .kind import Kind, counted
 
 FEWEST_TREES = 1_000
 _AIMED_TREES = 1_400
@@ -61,22 +64,30 @@ def _candidates(sites: Sites, settings: Settings) -> list[Recipe]:
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     numeric = [v.name for v in sites.schema.predictors if not v.levels]
     if wrong := [name for name in settings.monotone or () if name not in numeric]:
-        raise InputError(f"--monotone takes only numeric predictors, so not {quoted(wrong)}.")
+        raise InvalidInput(
+            f"Only numeric predictors can be monotone, so not {quoted(wrong)}.",
+            "Correct {monotone}.",
+        )
     if folds is None and (settings.tune or settings.grid):
-        raise InputError("--tune compares settings by cross-validation. Leave out --folds 0.")
+        raise InvalidInput(
+            advice="{tune} compares settings by cross-validation. Leave out {folds:0}."
+        )
     if folds is None and settings.trees is None:
-        raise InputError("With --folds 0 the number of trees cannot be chosen. Give --trees N.")
+        raise InvalidInput(
+            advice="With {folds:0} the number of trees cannot be chosen. Give {trees:N}."
+        )
     rows = folds.fewest_fitted() if folds else len(sites)
     bins = len(sites.columns) * (len(sites) if len(sites) <= EXACT_ROWS else QUANTILE_BINS)
     for recipe in _candidates(sites, settings):
         _check_bag(rows, recipe, "in the smallest training fold" if folds else "to fit")
         if (settings.trees or 1) > most_trees(recipe.tree_complexity):
-            raise InputError(
+            raise InvalidInput(
                 f"At this tree complexity a model holds at most "
-                f"{most_trees(recipe.tree_complexity):,} trees. Lower --trees."
+                f"{most_trees(recipe.tree_complexity):,} trees.",
+                "Lower {trees}.",
             )
         if 32 * bins * recipe.tree_complexity > _MOST_HISTOGRAM_BYTES:
-            raise InputError(
+            raise InvalidInput(
                 f"{len(sites.columns):,} predictors at a tree complexity of "
                 f"{recipe.tree_complexity} need over 4 GB a thread. Lower one of them."
             )
@@ -86,23 +97,23 @@ def _check_bag(rows: int, recipe: Recipe, where: str) -> None:
     drawn, needed = int(rows * recipe.bag_fraction), 2 * recipe.min_node_size + 2
     if drawn >= needed:
         return
-    fixes = [f"--min-node-size {(drawn - 2) // 2}"] if drawn >= 4 else []
+    fixes = [f"{{min_node_size:{(drawn - 2) // 2}}}"] if drawn >= 4 else []
     if rows >= needed:
-        fixes.append(f"--bag-fraction {min(1, math.floor(100 * needed / rows + 1) / 100):g}")
-    fix = " or ".join(fixes) or ("--bag-fraction 1 --min-node-size 1" if rows >= 4 else "more rows")
-    raise InputError(
+        fixes.append(f"{{bag_fraction:{min(1, math.floor(100 * needed / rows + 1) / 100):g}}}")
+    fix = " or ".join(fixes) or ("{bag_fraction:1} {min_node_size:1}" if rows >= 4 else "more rows")
+    raise InvalidInput(
         f"Too few rows: there are {rows} {where}, a bag fraction of {recipe.bag_fraction:g} draws "
-        f"{drawn}, and a minimum node size of {recipe.min_node_size} needs {needed}. Use {fix}."
+        f"{drawn}, and a minimum node size of {recipe.min_node_size} needs {needed}.",
+        f"Use {fix}.",
     )
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
     binned, recipe, trees = Binned.of(sites), _recipe(sites, settings), settings.trees or 0
-    details: Json = {}
-    notices, held_out = [], None
+    notices, held_out, curve, trials = [], None, None, None
     if folds:
         if settings.tune or settings.grid:
-            path, details["tuning"] = _tune(binned, settings, folds, progress)
+            path, trials = _tune(binned, settings, folds, progress)
         elif settings.learning_rate is None:
             path = _find_rate(binned, recipe, folds, settings.trees, progress)
         else:
@@ -110,7 +121,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
                 binned, recipe, folds, lambda x: progress("Cross-validating", x), settings.trees
             )
         recipe, trees, held_out = path.recipe, path.trees, path.held_out
-        details["curve"] = path.curve()
+        curve = path.curve()
         if settings.trees is None:
             require_skill(sites, folds, held_out)
             if trees < FEWEST_TREES:
@@ -129,7 +140,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         min_node_size=recipe.min_node_size,
     )
     fitted = _fit(binned, recipe, trees, 0, progress)
-    return Learned(fitted, chosen, refit, held_out, details, notices)
+    return Learned(fitted, chosen, refit, held_out, Details(curve=curve, tuning=trials), notices)
 
 
 def _fit(binned: Binned, recipe: Recipe, trees: int, stream: int, progress: Progress) -> Fitted:
@@ -171,17 +182,37 @@ def _find_rate(
 
 def _tune(
     binned: Binned, settings: Settings, folds: Folds, progress: Progress
-) -> tuple[Path, list[Json]]:
+) -> tuple[Path, list[Trial]]:
     candidates = _candidates(binned.sites, settings)
-    results: list[Json] = []
+    results: list[Trial] = []
 
     def report(share: float) -> None:
         progress("Tuning", (len(results) + share) / len(candidates))
 
     for recipe in candidates:
         path = follow_path(binned, recipe, folds, report, settings.trees)
-        scores = path.scores()
-        if all(scores["deviance"] < earlier["deviance"] for earlier in results):
+        trial = path.trial()
+        if all(trial.deviance < earlier.deviance for earlier in results):
             best = path
-        results.append({name: getattr(recipe, name) for name in _DEFAULT_GRID} | scores)
+        results.append(trial)
     return best, results
+
+
+def describe(summary: Summary) -> Iterator[str]:
+    chosen = describe_boosting(summary.settings)
+    yield f"Following Elith, Leathwick and Hastie (2008), the model had {chosen}."
+    if tried := summary.tuning:
+        yield f"These settings had the least held-out deviance of {len(tried)} combinations."
+    if not summary.requested.trees:
+        yield "The number of trees was that which minimised held-out deviance."
+
+
+def describe_boosting(settings: Settings) -> str:
+    return (
+        f"{counted(settings.trees, 'tree')}, a tree complexity of {settings.tree_complexity}, "
+        f"a learning rate of {settings.learning_rate:g}, a bag fraction of "
+        f"{settings.bag_fraction:g} and a minimum node size of {settings.min_node_size}"
+    )
+
+
+KIND = Kind(check, learn, lambda _: "boosted regression trees", describe, fits_family_loss=True)

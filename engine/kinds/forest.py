@@ -1,20 +1,23 @@
 """Bagging and random forests: deep trees on bootstrap samples, averaged or voting."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from .. import limits
-from ..arrays import Progress
-from ..composites import ballots
-from ..deep.ensemble import Grove, check_deep, grow_grove, sample_size
-from ..deep.out_of_bag import out_of_bag
-from ..errors import InputError
-from ..fitting import Fitted, Learned, predict_held_out, silent
-from ..folds import Folds
+from ..arrays import Progress, silent
+from ..data.sites import Sites
+from ..errors import InvalidInput
+from ..model.scorer import ballots
+from ..model.summary import Summary
 from ..settings import Settings
-from ..sites import Sites
+from ..training.folds import Folds
+from ..training.learning import Fitted, Learned, predict_held_out
+from ..trees.deep.ensemble import Grove, check_deep, grow_grove, sample_size
+from ..trees.deep.out_of_bag import out_of_bag
 from ..trees.scorers import AveragedTrees
+from .kind import COMBINED, Kind, counted
 
 _TREES = 500
 # A sample holds 63% of the rows and a tree has two nodes a leaf, so this is the most there can be.
@@ -51,11 +54,11 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     check_deep(settings)
     allowed = ("mean", "vote") if sites.family.binary else ("mean",)
     if settings.combine not in (None, *allowed):
-        raise InputError(f"For these trees --combine can be {' or '.join(allowed)}.")
+        raise InvalidInput(advice=f"For these trees {{combine}} can be {' or '.join(allowed)}.")
     if (settings.min_node_size or math.inf) < (least := least_leaf(sites, settings)):
-        raise InputError(
-            f"These trees would pass the limit of {limits.MAX_MODEL_NODES:,} nodes. Use "
-            f"--min-node-size {least} or more, or fewer --trees."
+        raise InvalidInput(
+            f"These trees would pass the limit of {limits.MAX_MODEL_NODES:,} nodes.",
+            f"Use {{min_node_size:{least}}} or more, or fewer {{trees}}.",
         )
 
 
@@ -82,3 +85,16 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     if sites.groups is not None:
         notices.append("Out-of-bag scores ignore groups, so they flatter. Trust the CV scores.")
     return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites), notices)
+
+
+def describe(summary: Summary) -> Iterator[str]:
+    settings, tried = summary.settings, summary.settings.split_predictors
+    sampled = f", trying {counted(tried, 'random predictor')} at each split" if tried else ""
+    yield (
+        f"We grew {counted(summary.trees, 'tree')} on bootstrap samples to a minimum node size of "
+        f"{settings.min_node_size}{sampled}, and combined them {COMBINED[str(settings.combine)]}."
+    )
+
+
+BAGGING = Kind(check, learn, lambda _: "bagged decision trees", describe)
+FOREST = Kind(check, learn, lambda _: "a random forest", describe)

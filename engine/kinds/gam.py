@@ -4,11 +4,12 @@ import numpy as np
 
 from ..additive.solver import KNOTS, fit_additive
 from ..arrays import Progress
-from ..errors import InputError
-from ..fitting import Fitted, Learned, predict_held_out, require_family
-from ..folds import Folds
+from ..data.sites import Sites
+from ..errors import InvalidInput
 from ..settings import Settings
-from ..sites import Sites
+from ..training.folds import Folds
+from ..training.learning import Fitted, Learned, predict_held_out, require_family
+from .kind import Kind
 
 _MOST_COEFFICIENTS = 3_000
 
@@ -18,7 +19,7 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     levels = sites.schema.level_counts
     count = int(np.where(levels, levels, 2 if settings.linear else KNOTS).sum())
     if count > _MOST_COEFFICIENTS:
-        raise InputError(
+        raise InvalidInput(
             f"An additive model of these predictors has {count:,} coefficients; the limit is "
             f"{_MOST_COEFFICIENTS:,}. Use fewer predictors or levels, or a tree model."
         )
@@ -32,3 +33,12 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
     held_out = predict_held_out(refit, sites, folds, progress)
     return Learned(refit(sites, 0), settings, refit, held_out)
+
+
+def title(settings: Settings) -> str:
+    return (
+        f"a {'generalised linear' if settings.linear else 'penalised generalised additive'} model"
+    )
+
+
+KIND = Kind(check, learn, title, fits_family_loss=True)

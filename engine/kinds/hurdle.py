@@ -1,21 +1,69 @@
 """Presence times abundance where present, each a boosted model."""
 
 import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Progress
-from ..blending import describe_member, member_notices
-from ..composites import Constant, Hurdle
-from ..errors import InputError, NoSkillError
-from ..families import FAMILIES
-from ..fitting import Fitted, Learned, no_skill, predict_held_out, require_family, shares
-from ..folds import Folds
+from ..arrays import Floats, Ints, Progress
+from ..data.families import FAMILIES
+from ..data.sites import Sites
+from ..errors import InvalidInput, NoSkillError
+from ..model.scorer import Scorer, check_parts, require
+from ..model.summary import Details, Summary
 from ..settings import Settings
-from ..sites import Sites
+from ..training.folds import Folds
+from ..training.learning import (
+    Fitted,
+    Learned,
+    describe_member,
+    member_notices,
+    no_skill,
+    predict_held_out,
+    require_family,
+    shares,
+)
 from . import brt
+from .kind import Kind
 
 _PARTS = ("presence", "abundance")
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Scorer):
+    value: float  # on the link scale
+
+    def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
+        return np.full(matrix.shape[1], self.value + offset)
+
+    def check(self, level_counts: Ints) -> None:
+        require(math.isfinite(self.value), "its constant is not finite")
+
+    @property
+    def tree_count(self) -> int:
+        return 0
+
+
+@dataclass(frozen=True, eq=False)
+class Hurdle(Scorer):
+    """The chance of presence times the amount where present."""
+
+    presence: Scorer
+    abundance: Scorer  # of what there is beyond `least`
+    least: float
+
+    def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
+        return self.presence.mean(matrix) * (self.least + self.abundance.mean(matrix, offset))
+
+    def check(self, level_counts: Ints) -> None:
+        require(self.least in (0, 1), "its hurdle is wrong")
+        check_parts((self.presence, self.abundance), level_counts)
+
+    @property
+    def tree_count(self) -> int:
+        return self.presence.tree_count + self.abundance.tree_count
 
 
 def _least(sites: Sites) -> float:
@@ -45,12 +93,14 @@ def _part_folds(sites: Sites, folds: Folds | None) -> tuple[Folds | None, Folds 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     require_family(settings, "poisson")
     if sites.y.min() > 0:
-        raise InputError(f"{settings.response!r} is never 0, so it has no hurdle. Use --kind brt.")
+        raise InvalidInput(
+            f"{settings.response!r} is never 0, so it has no hurdle.", "Use {kind:brt}."
+        )
     for name, part, own in zip(_PARTS, _split(sites, 0), _part_folds(sites, folds), strict=True):
         try:
             brt.check(part, settings.as_kind("brt"), own)
-        except InputError as error:
-            raise InputError(f"For the {name} part: {error}") from None
+        except InvalidInput as error:
+            raise error.within(f"For the {name} part:") from None
 
 
 def _constant(sites: Sites, stream: int) -> Fitted:
@@ -69,9 +119,11 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
                 learned = brt.learn(part, settings.as_kind("brt"), own, progress)
         skilled = learned.refit is not _constant
         parts.append(learned)
-        members.append(describe_member(name, "brt", skilled, part, learned.held_out))
-        members[-1]["settings"] = learned.settings.own_settings() if skilled else None
-    if all(member["left_out"] for member in members):
+        member = describe_member(name, "brt", skilled, part, learned.held_out)
+        members.append(
+            replace(member, settings=learned.settings.own_settings() if skilled else None)
+        )
+    if all(member.left_out for member in members):
         raise no_skill(sites)
 
     def join(presence: Fitted, abundance: Fitted) -> Fitted:
@@ -84,4 +136,18 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
     held_out = predict_held_out(refit, sites, folds, progress)
     fitted = join(*(part.fitted for part in parts))
-    return Learned(fitted, settings, refit, held_out, {"members": members}, member_notices(members))
+    return Learned(
+        fitted, settings, refit, held_out, Details(members=members), member_notices(members)
+    )
+
+
+def describe(summary: Summary) -> Iterator[str]:
+    yield "Its prediction is the probability of presence times the abundance where present."
+    for part in summary.members or ():
+        own = part.settings and brt.describe_boosting(summary.settings.member(part.settings))
+        yield f"The {part.name} part was {f'a boosted model of {own}' if own else 'a constant'}."
+
+
+KIND = Kind(
+    check, learn, lambda _: "a hurdle model", describe, members_compare=False, family="poisson"
+)

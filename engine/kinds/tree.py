@@ -1,18 +1,22 @@
 """One tree, grown large and pruned by cross-validated cost-complexity."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..arrays import Flags, Floats, Progress
-from ..deep.ensemble import check_deep, grow_grove, without_offset
-from ..deep.pruning import prune, rules, split_gains
-from ..fitting import Fitted, Learned, no_skill, predict_held_out
-from ..folds import Folds
+from ..data.sites import Sites
+from ..model.summary import Details, Summary
+from ..runtime.threads import parallel_map
 from ..settings import Settings
-from ..sites import Sites
-from ..threads import parallel_map
+from ..training.folds import Folds
+from ..training.learning import Fitted, Learned, no_skill, predict_held_out
+from ..trees.deep.ensemble import check_deep, grow_grove, without_offset
+from ..trees.deep.pruning import prune, rules, split_gains
 from ..trees.nodes import LEAF, Trees
 from ..trees.scorers import AveragedTrees
 from ..trees.walking import walk_sum
+from .kind import Kind
 
 _MIN_NODE_SIZE = 5
 _COSTS_TRIED = 60
@@ -45,7 +49,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     fitted = finish(full, len(sites.columns))
     if choosing and not fitted.importance.any():
         raise no_skill(sites)
-    details = {"rules": rules(prune(full, chosen.prune or 0.0), sites.schema)}
+    details = Details(rules=rules(prune(full, chosen.prune or 0.0), sites.schema))
     return Learned(fitted, chosen, refit, predict_held_out(refit, sites, folds, progress), details)
 
 
@@ -72,3 +76,13 @@ def _choose_cost(
     excess = by_fold - by_fold[:, [best]]
     close = excess.mean(axis=0) <= excess.std(axis=0, ddof=1) / np.sqrt(folds.count)
     return float(costs[close.argmax()])
+
+
+def describe(summary: Summary) -> Iterator[str]:
+    yield f"The tree was grown to a minimum node size of {summary.settings.min_node_size}."
+    if cost := summary.settings.prune:
+        how = "" if summary.requested.prune else ", chosen by cross-validation"
+        yield f"It was pruned at a cost-complexity of {cost:.2g}{how}."
+
+
+KIND = Kind(check, learn, lambda _: "a single decision tree", describe)

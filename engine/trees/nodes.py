@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, Ints
-from ..scorer import require
+from ..model.scorer import require
 
 LEAF = -1
 NUMERIC = -1

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
-from ..kernels import kernel, subkernel
+from ..runtime.kernels import kernel, subkernel
 from .nodes import LEAF, NUMERIC, Trees
 
 _MISSING = np.uint8(255)

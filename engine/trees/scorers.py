@@ -2,20 +2,25 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..scorer import Scorer, require
+from ..model.scorer import Scorer, require
+from .dependence import dependence_sum
 from .nodes import Trees
 from .replay import Plan, plan_replay, replay_sum
+from .shapley import shapley_values
 from .walking import walk_sum
 
 
 @dataclass(frozen=True, eq=False)
 class TreeScorer(Scorer):
     trees: Trees
+
+    averages_background = False
 
     @functools.cached_property
     def _plan(self) -> Plan | None:
@@ -44,6 +49,13 @@ class BoostedTrees(TreeScorer):
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return self.total(matrix) + (self.constant + offset)
 
+    def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
+        return dependence_sum(self.trees, held, points, len(background)) + self.constant
+
+    def contributions(self, matrix: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+        parts, expected = shapley_values(self.trees, matrix)
+        return parts, np.full(matrix.shape[1], expected) + (self.constant + offset)
+
     def check(self, level_counts: Ints) -> None:
         require(math.isfinite(self.constant), "its constant is not finite")
         super().check(level_counts)
@@ -55,6 +67,20 @@ class AveragedTrees(TreeScorer):
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return with_offset(self.family, self.total(matrix) / len(self.trees), offset)
+
+    @property
+    def scale(self) -> str:
+        return "response"  # a leaf's mean can be 0, which has no link
+
+    def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
+        return dependence_sum(self.trees, held, points, len(background)) / len(self.trees)
+
+    def contributions(self, matrix: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+        parts, expected = shapley_values(self.trees, matrix)
+        # An offset multiplies a count, and so every part of it.
+        parts *= (np.exp(offset) if self.family == "poisson" else 1.0) / len(self.trees)
+        base = np.full(matrix.shape[1], expected / len(self.trees))
+        return parts, with_offset(self.family, base, offset)
 
     def thinned(self, share: float) -> Scorer:
         return AveragedTrees(self.family, self.trees.first(math.ceil(share * len(self.trees))))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
-from ..intrinsics import prefetch
-from ..kernels import kernel, subkernel
+from ..runtime.intrinsics import prefetch
+from ..runtime.kernels import kernel, subkernel
 from .nodes import LEAF, NUMERIC, Trees
 
 _BLOCK = 16_384

@@ -129,7 +129,10 @@ REFUSED = {
     "text.xlsx": (text, "cannot be read"),
     "text.parquet": (text, "cannot be read"),
     "text.gpkg": (text, "cannot be read"),
-    "two sheets.xlsx": (lambda r: workbook(r, sheets=("2023", "2024")), "--layer: 2023, 2024"),
+    "two sheets.xlsx": (
+        lambda r: workbook(r, sheets=("2023", "2024")),
+        "2023, 2024. Choose one with --layer",
+    ),
     "unknown.rds": (text, "Use one of .csv"),
 }
 

@@ -76,7 +76,7 @@ def test_a_failed_run_names_its_file_and_is_not_marked_finished(trained, tmp_pat
 def test_other_peoples_files_are_left_alone(trained, tmp_path):
     data, theirs = split(tmp_path / "in", 2), split(tmp_path / "theirs", 2)
     before = written(theirs)
-    assert "Choose another -o" in trained.refusal("score fish", data, "-o", theirs)
+    assert "Choose another --output" in trained.refusal("score fish", data, "-o", theirs)
     assert "would change the input" in trained.refusal("score fish", data, "-o", data / "scored")
     assert written(theirs) == before
 
@@ -122,12 +122,14 @@ def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path,
         assert not list((tmp_path / name).rglob(".*"))
 
     on_dask("both")
-    loads = client.run(lambda: sys.modules["elver.gis.partitions"]._load.cache_info().misses)
+    loads = client.run(
+        lambda: sys.modules["elver.workflows.scoring.partitions"]._load.cache_info().misses
+    )
     assert list(loads.values()) == [2, 2]
 
     def arm(marker):
         """The first worker to be writing its third file is killed with the file half made."""
-        parquet, calls = sys.modules["elver.gis.parquet"], itertools.count(1)
+        parquet, calls = sys.modules["elver.gis.formats.parquet"], itertools.count(1)
         write = parquet.write_parquet
 
         def fatal(batches):

@@ -4,9 +4,9 @@ import pytest
 import rasterio
 from rasterio.transform import Affine
 
-from elver.gis import rasters
-from elver.gis.simulation import SUBSTRATES
+from elver.gis.formats import rasters
 from elver.gis.tables import read_record
+from elver.workflows.simulation.river import SUBSTRATES
 
 from .running import PREDICTORS, QUICK, column, network, write
 

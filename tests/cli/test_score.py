@@ -173,7 +173,9 @@ def test_other_layers_are_never_overwritten(trained, files, tmp_path):
     assert {name for name, _ in pyogrio.list_layers(project)} == {"sites", "now", "warm"}
     assert len(read_table(project, "now")) == len(network())
     assert read_table(project, "sites").drop_columns("fid").equals(surveys())
-    assert "--layer: " in trained.refusal("score fish", project, "-o", tmp_path / "out.csv")
+    assert "now, warm, sites. Choose one with --layer" in trained.refusal(
+        "score fish", project, "-o", tmp_path / "out.csv"
+    )
 
 
 def test_kilometres_gained_and_lost(trained, expected, files, tmp_path):

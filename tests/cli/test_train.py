@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 import pytest
 
 from elver.cli.main import main
-from elver.engine.settings import FIELDS, flag
+from elver.engine.settings import FIELDS
+from elver.report.commands import flag
 
 from .running import PREDICTORS, QUICK, column, surveys, write
 

@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from elver import workflows
 from elver.client import connect
 from elver.gis import source
-from elver.gis.scorer import ScoreOptions
-from elver.gis.scoring import ScoreFiles, score_file
-from elver.gis.simulation import true_probability
 from elver.gis.tables import read_record, read_table
+from elver.workflows.simulation.river import true_probability
 
 from ..servers import ELVER, Served, free_port, program
 from .running import QUICK, Elver, column, network
@@ -61,9 +60,7 @@ def test_scoring_outlasts_a_dropped_connection_on_the_same_version(
                 servers.append(stack.enter_context(Served(tmp_path, None, "--port", port)))
 
         with connect(servers[0].address, patience=180) as client:
-            score_file(
-                client, ["fish"], ScoreFiles(data=data, output=output), ScoreOptions(), restart_once
-            )
+            workflows.score("fish", data, output, progress=restart_once, client=client)
         assert servers[1].metric("elver_predict_latency_seconds_count") > 0
     assert (column(output, "prediction") == expected).all()
 
@@ -93,16 +90,6 @@ def test_first_compilation_is_announced(trained, files, tmp_path):
     assert "Compiling" not in trained.process(*command[len(ELVER) :]).stderr
 
 
-@pytest.mark.parametrize("name, ending", [("surveys.csv", "parquet"), ("network.gpkg", "csv")])
-def test_scoring_loads_neither_pandas_nor_scipy(trained, files, tmp_path, name, ending):
-    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
-    output, flags = tmp_path / f"out.{ending}", "--mess --contributions"
-    result = trained.process("score fish", files / name, "-o", output, flags, prelude=report)
-    assert {"numba", "pandas", "scipy"} & set(result.stdout.split()) == {"numba"}
-    expected = trained.predictions("fish", files / name, tmp_path / "here.csv")
-    assert (column(output, "prediction") == expected).all()
-
-
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "a folder"
@@ -115,7 +102,7 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     folder, result = demo
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
-    assert "--server grpc://127.0.0.1:" in result.stderr and "report.html" in result.stdout
+    assert "Serving on 127.0.0.1:" in result.stderr and "report.html" in result.stdout
     assert '"level"' not in result.stderr
     scored = read_table(folder / "map.gpkg")
     assert scored["geom"] == network()["geom"]
@@ -139,3 +126,9 @@ def test_r_drives_elver_and_reads_the_result(elver, tmp_path):
     assert result.returncode == 0, result.stderr
     assert float(result.stdout.rpartition("truth:")[2]) > 0.9
     assert elver.json("show fish")["predictors"] == ["temperature", "slope", "cover"]
+
+
+def test_the_command_blocks_no_import(trained, files, tmp_path):
+    prelude = "import atexit; atexit.register(lambda: print(__import__('scipy.stats').__name__))"
+    arguments = "score fish", files / "network.parquet", "-o", tmp_path / "out.parquet"
+    assert trained.process(*arguments, prelude=prelude).stdout.endswith("scipy\n")

@@ -11,7 +11,7 @@ import pytest
 import shapely
 
 from elver.client import InvalidInput, connect, to_columns
-from elver.proto.tables import as_strings
+from elver.engine.data.table import Text
 
 GIVEN = {
     "depth": [1.5, None, 3.0],
@@ -31,8 +31,8 @@ EXPECTED = {
 
 def as_lists(data):
     return {
-        name: [text or None for text in as_strings(column)]
-        if isinstance(column, tuple)
+        name: [text or None for text in column.tolist()]
+        if isinstance(column, Text)
         else [None if np.isnan(number) else number for number in column]
         for name, column in to_columns(data).items()
     }

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from elver.engine.data.table import Text
+from elver.engine.fit import train
 from elver.engine.settings import Settings
-from elver.engine.training import train
 
 
 def text(values):
     codes, labels = pd.factorize(pd.Series(list(values), dtype=object))
-    return codes.astype(np.int32), list(labels)
+    return Text(codes.astype(np.int32), list(labels))
 
 
 def columns_of(frame):
@@ -23,15 +24,8 @@ def read_csv(path):
     return columns_of(pd.read_csv(path))
 
 
-def take(table, rows):
-    return {
-        name: (column[0][rows], column[1]) if isinstance(column, tuple) else column[rows]
-        for name, column in table.items()
-    }
-
-
 def labels_of(column):
-    return [column[1][code] if code >= 0 else None for code in column[0]]
+    return [column.labels[code] if code >= 0 else None for code in column.codes]
 
 
 def fit(table, response="y", **settings):
@@ -53,4 +47,4 @@ def simulated(rows=400, seed=0, family="bernoulli", gaps=True):
         b[random.random(rows) < 0.15] = np.nan
         cover[random.random(rows) < 0.05] = -1
     labels = ["bush", "pasture", "town", "tussock"]
-    return {"a": a, "b": b, "noise": noise, "cover": (cover, labels), "y": y.astype(float)}
+    return {"a": a, "b": b, "noise": noise, "cover": Text(cover, labels), "y": y.astype(float)}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from elver.engine.model import PredictOptions
+from elver.engine.model.model import PredictOptions
 
 from .tables import fit, simulated
 
@@ -11,7 +11,7 @@ from .tables import fit, simulated
 def test_a_glm_is_statsmodels(family):
     def design(table):
         return np.column_stack(
-            [table["a"], table["b"], table["noise"], np.eye(4)[table["cover"][0]]]
+            [table["a"], table["b"], table["noise"], np.eye(4)[table["cover"].codes]]
         )
 
     random = np.random.default_rng(0)

@@ -3,16 +3,17 @@ import pytest
 from scipy.optimize import minimize
 
 from elver.engine import storage
-from elver.engine.blending import blend
-from elver.engine.combining import average_models
-from elver.engine.errors import InputError, NoSkillError
-from elver.engine.evaluation import evaluate
-from elver.engine.folds import make_folds
-from elver.engine.preparation import prepare
+from elver.engine.assess.evaluation import evaluate
+from elver.engine.data.table import take
+from elver.engine.errors import InvalidInput, NoSkillError
+from elver.engine.fit import average_models, train
+from elver.engine.kinds.average.weights import weigh
 from elver.engine.settings import Settings
-from elver.engine.training import retraining_settings, train
+from elver.engine.training.folds import make_folds
+from elver.engine.training.preparation import prepare
+from elver.engine.training.retraining import retraining_settings
 
-from .tables import fit, simulated, take
+from .tables import fit, simulated
 
 MEMBERS = [
     {"kind": "brt", "trees": 100, "learning_rate": 0.05},
@@ -34,7 +35,7 @@ def test_an_average_is_its_members_combined_whether_fitted_together_or_apart(com
     weights = [member["weight"] for member in together.summary["members"]]
     each = np.array([predictions(model, new) for model in apart.values()])
     each = (each > 0.5) + 0.5 * (each == 0.5) if combine == "vote" else each
-    retrained = train(table, Settings.read(retraining_settings(registered.summary)))
+    retrained = train(table, retraining_settings(registered.summary))
     for model in (together, registered, retrained):
         np.testing.assert_allclose(predictions(model, new), weights @ each, atol=1e-12)
         assert model.summary["cv"] == together.summary["cv"]
@@ -51,7 +52,7 @@ def stacking_problem():
 
 def test_stacking_finds_the_weights_that_scipy_does():
     sites, folds, held_out = stacking_problem()
-    weights, _ = blend(sites, folds, held_out, "stack")
+    weights, _ = weigh(sites, folds, held_out, "stack")
     total = {"type": "eq", "fun": lambda w: w.sum() - 1}
     best = minimize(
         lambda w: sites.deviance(w @ held_out),
@@ -67,7 +68,7 @@ def test_a_folds_responses_have_no_say_in_the_weights_that_predict_it():
     rows = folds.held_out()[0]
     altered = sites.with_(y=np.where(rows, held_out[5], sites.y))
     (weights, honest), (other_weights, other) = (
-        blend(s, folds, held_out, "stack") for s in (sites, altered)
+        weigh(s, folds, held_out, "stack") for s in (sites, altered)
     )
     assert np.abs(weights - other_weights).max() > 0.02
     assert np.array_equal(honest[rows], other[rows])
@@ -84,15 +85,15 @@ def test_a_member_with_no_skill_is_left_out_and_named():
 
 def test_versions_with_other_predictors_levels_and_data_can_be_averaged():
     table, new = simulated(), simulated(100, 2)
-    no_bush = take(table, table["cover"][0] != 0)
+    no_bush = take(table, table["cover"].codes != 0)
     members = {"m:1": fit(no_bush, predictors="cover,a", trees=50), "m:2": fit(table, trees=50)}
     average = storage.loads(storage.dumps(average_models(members, no_bush)))
     expected = np.mean([predictions(model, new) for model in members.values()], axis=0)
     np.testing.assert_allclose(predictions(average, new), expected)
     assert average.summary["cv"] is None
-    with pytest.raises(InputError, match="same data and folds"):
+    with pytest.raises(InvalidInput, match="same data and folds"):
         average_models(members, no_bush, "stack")
-    with pytest.raises(InputError, match="differ in response"):
+    with pytest.raises(InvalidInput, match="differ in response"):
         average_models(members | {"m:3": fit(table, "a", trees=5)}, no_bush)
 
 
@@ -132,7 +133,7 @@ def test_an_overconfident_member_counts_only_where_records_are_few():
         y = (np.arange(400) < presences) * 1.0
         sites = prepare(simulated() | {"y": y}, Settings(response="y", balance=True)).sites
         sure = np.where((y > 0) & (np.arange(400) % 4 > 0), 0.9, 1e-4)  # misses a quarter badly
-        return blend(sites, make_folds(sites, 4, 0), np.array([sure, 0.4 + y / 5]), "mean")[0]
+        return weigh(sites, make_folds(sites, 4, 0), np.array([sure, 0.4 + y / 5]), "mean")[0]
 
     assert weights(12).tolist() == [0.5, 0.5]
     assert weights(100).tolist() == [0, 1]

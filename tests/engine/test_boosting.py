@@ -3,16 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elver.engine.boosting.booster import Binned, Booster, Recipe, as_trees
-from elver.engine.errors import InputError, NoSkillError
-from elver.engine.model import PredictOptions
-from elver.engine.preparation import prepare
+from elver.engine.data.table import Text, take
+from elver.engine.errors import InvalidInput, NoSkillError
+from elver.engine.fit import check
+from elver.engine.model.model import PredictOptions
 from elver.engine.settings import FAMILIES, Settings
-from elver.engine.training import check
+from elver.engine.training.preparation import prepare
+from elver.engine.trees.boosting.booster import Binned, Booster, Recipe, as_trees
 from elver.engine.trees.scorers import BoostedTrees
 
 from . import twins
-from .tables import fit, simulated, take
+from .tables import fit, simulated
 
 
 def sites_of(table, **settings):
@@ -39,7 +40,7 @@ def test_running_predictions_are_those_of_the_trees(rows, family):
     sites = sites_of(simulated(rows, family=family), family=family)
     booster = Booster(Binned.of(sites), Recipe(7, 0.2, 0.5, 5, {}, 1), np.arange(rows) % 5 == 0)
     scorer = BoostedTrees(family, as_trees(booster.advance(8)), booster.constant)
-    np.testing.assert_allclose(booster.mean(), sites.predict(scorer), rtol=1e-10, atol=1e-12)
+    np.testing.assert_allclose(booster.mean(), scorer.predict(sites), rtol=1e-10, atol=1e-12)
     roots = scorer.trees.nodes[scorer.trees.starts[:-1]]
     assert (roots["weight"] == rows * 0.8 * 0.5).all()
 
@@ -56,7 +57,7 @@ def test_held_out_responses_do_not_reach_the_trees():
 def test_many_levels_on_a_large_table():
     random = np.random.default_rng(0)
     code, effect = random.integers(300, size=9000).astype(np.int32), random.normal(size=300)
-    table = {"soil": (code, [f"s{i}" for i in range(300)]), "y": effect[code]}
+    table = {"soil": Text(code, [f"s{i}" for i in range(300)]), "y": effect[code]}
     model = fit(table, categorical="soil", folds=0, trees=60, learning_rate=0.3, min_node_size=2)
     assert np.abs(model.predict(table)["prediction"] - table["y"]).mean() < 0.01
 
@@ -110,7 +111,7 @@ def test_noise_is_refused():
 def test_too_few_rows_are_refused_with_values_that_work():
     table = simulated(40)
     with pytest.raises(
-        InputError, match=r"36 in the smallest.*--min-node-size 8 or --bag-fraction 0.62"
+        InvalidInput, match=r"36 in the smallest.*min_node_size=8 or bag_fraction=0.62"
     ):
         check(table, Settings(response="y"))
     for fix in ({"min_node_size": 8}, {"bag_fraction": 0.62}):

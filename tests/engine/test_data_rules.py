@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from elver.engine.columns import canonical_label, is_identifier
-from elver.engine.errors import InputError
-from elver.engine.model import PredictOptions
+from elver.engine.data.columns import canonical_label, is_identifier
+from elver.engine.data.table import Text, take
+from elver.engine.errors import InvalidInput
+from elver.engine.model.model import PredictOptions
 from elver.engine.settings import Settings
-from elver.engine.training import retraining_settings
+from elver.engine.training.retraining import retraining_settings
 
-from .tables import fit, labels_of, simulated, take, text
+from .tables import fit, labels_of, simulated, text
 
 QUICK = {"folds": 0, "trees": 30, "learning_rate": 0.1}
 FLOAT32_MINIMUM = float(np.finfo(np.float32).min)
@@ -28,20 +29,20 @@ def predictions(model, table, **options):
 
 
 def changed(column, **cells):
-    values = labels_of(column) if isinstance(column, tuple) else [repr(x) for x in column.tolist()]
+    values = labels_of(column) if isinstance(column, Text) else [repr(x) for x in column.tolist()]
     return text(cells.get(f"row{row + 1}", value) for row, value in enumerate(values))
 
 
 def test_columns_bind_by_name_whatever_their_order_case_or_spaces(model, table):
     shuffled = {f" {name.upper()} ": table[name] for name in reversed(table)}
     assert predictions(model, shuffled) == predictions(model, table)
-    with pytest.raises(InputError, match="could be any of the columns"):
+    with pytest.raises(InvalidInput, match="could be any of the columns"):
         model.predict(shuffled | {"A": table["b"]})
 
 
 def test_an_absent_predictor_is_named_and_can_be_set(model, table):
     rest = {name: column for name, column in table.items() if name != "cover"}
-    with pytest.raises(InputError, match=r"'cover'.*--rename.*--set cover="):
+    with pytest.raises(InvalidInput, match=r"'cover'.*rename=.*set=.'cover'"):
         model.predict(rest)
     everywhere = rest | {"cover": text(["town"] * 400)}
     assert predictions(model, rest, set={"Cover": "TOWN"}) == predictions(model, everywhere)
@@ -52,20 +53,20 @@ def test_an_absent_predictor_is_named_and_can_be_set(model, table):
     [
         ({"set": {"cover": "twon"}}, "not a level.*'town'"),
         ({"set": {"a": "warm"}}, "takes a number"),
-        ({"set": {"c": 1}}, "--set names 'c'"),
-        ({"shift": {"cover": 1}}, "Use --set"),
+        ({"set": {"c": 1}}, "not 'c'. Correct set="),
+        ({"shift": {"cover": 1}}, "Use set="),
         ({"scale": "logit"}, "response or link"),
         ({"extras": ["presence"], "threshold": "best"}, "max_tss"),
         ({"extras": ["presence"], "threshold": 50}, "from 0 to 1"),
     ],
 )
 def test_a_mistyped_option_is_refused(model, table, options, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InvalidInput, match=message):
         predictions(model, table, **options)
 
 
 def test_a_level_is_the_same_however_it_is_written(table):
-    numbered = table | {"cover": np.maximum(table["cover"][0], 0).astype(float)}
+    numbered = table | {"cover": np.maximum(table["cover"].codes, 0).astype(float)}
     model = fit(numbered, categorical="cover", **QUICK)
     for form in ("{:.0f}", "{:.1f}", " {:02.0f}"):
         written = numbered | {"cover": text(map(form.format, numbered["cover"]))}
@@ -119,9 +120,9 @@ def test_float32_values_score_as_their_decimals(table):
 
 def test_a_stray_word_is_an_error_naming_the_row(model, table):
     stray = table | {"a": changed(table["a"], row17="dry")}
-    with pytest.raises(InputError, match="Column 'a', row 17: 'dry' is not a number"):
+    with pytest.raises(InvalidInput, match="Column 'a', row 17: 'dry' is not a number"):
         fit(stray, **QUICK)
-    with pytest.raises(InputError, match="row 1017: 'dry'"):
+    with pytest.raises(InvalidInput, match="row 1017: 'dry'"):
         model.predict(stray, first_row=1000)
 
 
@@ -129,7 +130,7 @@ def test_a_stray_word_is_an_error_naming_the_row(model, table):
     "form", [lambda x: "dry" if x < 1 else repr(x), lambda x: f"{x:.1f}".replace(".", ",")]
 )
 def test_numbers_never_turn_into_levels(table, form):
-    with pytest.raises(InputError, match="is not a number"):
+    with pytest.raises(InvalidInput, match="is not a number"):
         fit(table | {"a": text(map(form, table["a"].tolist()))}, **QUICK)
 
 
@@ -162,7 +163,7 @@ def test_presence_in_words(model, table, words):
 def test_the_family_follows_from_the_response_where_that_is_plain(model):
     assert model.summary["family"] == "bernoulli"
     assert fit(simulated(family="gaussian"), **QUICK).summary["family"] == "gaussian"
-    with pytest.raises(InputError, match="--family poisson if they are counts"):
+    with pytest.raises(InvalidInput, match="family='poisson' if they are counts"):
         fit(simulated(family="poisson"), **QUICK)
 
 
@@ -189,16 +190,16 @@ def test_rows_without_a_response_are_left_out_and_counted(table):
         ({}, {"response": "Yy"}, "no column 'Yy'"),
         ({}, {"predictors": "a,y"}, "is the response"),
         ({}, {"response": "w"}, "is 1 in every row"),
-        ({}, {"monotone": "cover=+"}, "only numeric"),
-        ({}, {"response": "a", "balance": True}, "--balance is for"),
-        ({}, {"trees": None}, "Give --trees"),
+        ({}, {"monotone": "cover=+"}, "Only numeric"),
+        ({}, {"response": "a", "balance": True}, "balance= is for"),
+        ({}, {"trees": None}, "Give trees=N"),
     ],
 )
 def test_bad_input_names_its_cause(table, cells, settings, message):
     bad = take(table | {"w": np.ones(400)}, np.arange(400))
     for name, value in cells.items():
         bad[name][4] = value
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InvalidInput, match=message):
         fit(bad, **QUICK | settings)
 
 
@@ -206,25 +207,27 @@ def test_bad_input_names_its_cause(table, cells, settings, message):
     ("given", "message"),
     [
         ({"learningrate": 1}, "Did you mean learning_rate"),
-        ({"learning_rate": 0}, "--learning-rate.*above 0"),
-        ({"learning_rate": "nan"}, "--learning-rate"),
+        ({"learning_rate": 0}, "learning_rate.*above 0"),
+        ({"learning_rate": "nan"}, "learning_rate"),
         ({"trees": 2.5}, "whole number"),
         ({"trees": 10**9}, "100,000"),
-        ({"kind": "forest", "learning_rate": 0.1}, "does not apply to --kind forest"),
+        ({"kind": "forest", "learning_rate": 0.1}, "does not apply to kind='forest'"),
         ({"kind": "average", "members": "brt:folds=2"}, "single models"),
-        ({"kind": "average", "members": "gam:trees=2"}, "does not apply to --kind gam"),
-        ({"folds": 1}, "--folds must be 0"),
+        ({"kind": "average", "members": "gam:trees=2"}, "does not apply to kind='gam'"),
+        ({"folds": 1}, "folds= must be 0"),
     ],
 )
 def test_bad_settings_name_themselves(given, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InvalidInput, match=message):
         Settings.read({"response": "y", **given})
 
 
 def test_a_predictor_that_arrives_empty_once_is_not_lost_to_later_retraining(model, table):
-    gap = fit(table | {"a": np.full(400, np.nan)}, **retraining_settings(model.summary))
+    gap = fit(table | {"a": np.full(400, np.nan)}, **retraining_settings(model.summary).to_json())
     assert "a" in gap.summary["left_out"]
-    assert fit(table, **retraining_settings(gap.summary)).schema.names == model.schema.names
+    assert (
+        fit(table, **retraining_settings(gap.summary).to_json()).schema.names == model.schema.names
+    )
 
 
 @pytest.mark.parametrize("name", ["nzsegment", "Site", "site_code"])
@@ -248,13 +251,13 @@ def test_one_seasons_dates_are_not_classes(table, form):
     [
         (lambda y: np.append(y[:-1], -99), "row 400: the bernoulli family"),
         (lambda y: np.append(y[:-1], 0.5), "row 400: the bernoulli family"),
-        (lambda y: np.append(y[:-1], 2), "--family poisson"),
+        (lambda y: np.append(y[:-1], 2), "family='poisson'"),
         (lambda y: 2 * y - 1, "write them as 0 and 1"),
         (lambda y: y + 1, "write them as 0 and 1"),
     ],
 )
 def test_miscoded_presence_does_not_become_gaussian(table, recode, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InvalidInput, match=message):
         fit(table | {"y": recode(table["y"])}, **QUICK)
 
 
@@ -263,7 +266,7 @@ def test_effort_that_was_not_logged_is_refused(table):
     effort = random.uniform(2, 20, 400)
     counts = table | {"y": random.poisson(effort * np.exp(table["a"] / 2)) * 1.0}
     settings = {"family": "poisson", "offset": "e", **QUICK}
-    with pytest.raises(InputError, match=r"Give a column of log\(e\)"):
+    with pytest.raises(InvalidInput, match=r"Give a column of log\(e\)"):
         fit(counts | {"e": effort}, **settings)
-    with pytest.raises(InputError, match="must be a logarithm"):
+    with pytest.raises(InvalidInput, match="must be a logarithm"):
         predictions(fit(counts | {"e": np.log(effort)}, **settings), table, set={"e": 100})

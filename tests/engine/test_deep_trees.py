@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from elver.engine.deep.ensemble import grow_grove
-from elver.engine.preparation import prepare
 from elver.engine.settings import Settings
+from elver.engine.training.preparation import prepare
+from elver.engine.trees.deep.ensemble import grow_grove
 from elver.engine.trees.walking import walk_each
 
 from .tables import fit, simulated
@@ -71,7 +71,7 @@ def test_leaves_hold_the_means_of_the_rows_that_reach_them(rows):
 
 def test_cross_validation_prunes_to_the_true_rules():
     table = simulated(600, gaps=False)
-    signal = np.where(table["a"] < 0, 0, np.where(table["cover"][0] == 2, 8, 4))
+    signal = np.where(table["a"] < 0, 0, np.where(table["cover"].codes == 2, 8, 4))
     table["y"] = signal + np.random.default_rng(1).normal(0, 0.5, 600)
     lines = fit(table, kind="tree").summary["rules"]
     assert len(lines) == 4

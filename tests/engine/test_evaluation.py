@@ -4,11 +4,12 @@ import statsmodels.api as sm
 from scipy.stats import spearmanr
 from sklearn import metrics as peer
 
-from elver.engine.evaluation import evaluate
-from elver.engine.metrics import auc, boyce
-from elver.engine.model import PredictOptions
+from elver.engine.assess.evaluation import evaluate
+from elver.engine.assess.metrics import auc, boyce
+from elver.engine.data.table import take
+from elver.engine.model.model import PredictOptions
 
-from .tables import fit, simulated, take
+from .tables import fit, simulated
 
 
 @pytest.fixture(scope="module")

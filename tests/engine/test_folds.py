@@ -3,14 +3,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elver.engine.errors import InputError
-from elver.engine.fitting import margin_over_null
-from elver.engine.folds import Folds, make_folds
-from elver.engine.preparation import prepare
-from elver.engine.resampling import resample
+from elver.engine.data.table import take
+from elver.engine.errors import InvalidInput
 from elver.engine.settings import Settings
+from elver.engine.training.folds import Folds, make_folds
+from elver.engine.training.learning import margin_over_null
+from elver.engine.training.preparation import prepare
+from elver.engine.training.resampling import resample
 
-from .tables import fit, simulated, take, text
+from .tables import fit, simulated, text
 
 
 def sites_of(table, **settings):
@@ -59,7 +60,7 @@ def test_fewer_catchments_than_folds_gives_fewer_folds_and_a_notice():
 
 def test_all_presences_in_one_catchment_is_refused():
     table = simulated()
-    with pytest.raises(InputError, match="All the presences are in one group"):
+    with pytest.raises(InvalidInput, match="All the presences are in one group"):
         fit(table | {"basin": np.where(table["y"] > 0, 0.0, np.arange(400) % 9)}, group="basin")
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from elver.engine.evaluation import evaluate
-from elver.engine.model import PredictOptions
+from elver.engine.assess.evaluation import evaluate
+from elver.engine.model.model import PredictOptions
 
 from .tables import fit, labels_of, read_csv
 

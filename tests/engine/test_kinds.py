@@ -11,13 +11,15 @@ import numpy as np
 import pytest
 
 from elver.engine import kinds, storage
-from elver.engine.errors import InputError
-from elver.engine.evaluation import evaluate
-from elver.engine.model import PredictOptions
+from elver.engine.assess.evaluation import evaluate
+from elver.engine.data.table import take
+from elver.engine.errors import InvalidInput
+from elver.engine.fit import fold_scorers, train
+from elver.engine.model.model import PredictOptions
 from elver.engine.settings import KINDS, Settings
-from elver.engine.training import fold_scorers, retraining_settings, train
+from elver.engine.training.retraining import retraining_settings
 
-from .tables import fit, simulated, take
+from .tables import fit, simulated
 
 CASES = [(kind, "poisson") for kind in KINDS] + [
     (kind, family) for kind in KINDS if kind != "hurdle" for family in ("bernoulli", "gaussian")
@@ -71,7 +73,7 @@ def test_ten_times_the_effort_gives_ten_times_the_count(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_stored_settings_give_the_model_again(kind):
     model, table = model_of(kind, "poisson"), table_for("poisson")
-    for settings in (model.summary["settings"], retraining_settings(model.summary)):
+    for settings in (model.summary["settings"], retraining_settings(model.summary).to_json()):
         again = train(table, Settings.read(settings | {"bootstrap": 0}))
         assert np.array_equal(
             again.predict(table)["prediction"], model.predict(table)["prediction"]
@@ -83,7 +85,7 @@ def test_fold_models_are_like_those_that_gave_the_cv_scores(kind):
     model = model_of(kind, "poisson")
     prepared, folds, scorers = fold_scorers(model, table_for("poisson"))
     parts = [
-        prepared.sites.take(rows).predict(s)
+        s.predict(prepared.sites.take(rows))
         for rows, s in zip(folds.held_out(), scorers, strict=True)
     ]
     assert np.corrcoef(folds.gather(parts), model.held_out)[0, 1] > 0.98
@@ -133,5 +135,5 @@ def test_refits_of_a_forest_are_thinned_to_fit_the_limit_on_size(monkeypatch):
     model = storage.loads(storage.dumps(fit(simulated(), bootstrap=20, **settings)))
     assert {refit.tree_count for refit in model.replicates} == {20}
     assert "keeps 20% of a forest's trees" in model.summary["notices"][0]
-    with pytest.raises(InputError, match=r"Use --bootstrap \d+ or less"):
+    with pytest.raises(InvalidInput, match=r"Use bootstrap=\d+ or less"):
         fit(simulated(), bootstrap=500, **settings)

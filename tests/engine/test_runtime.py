@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from elver.engine.threads import cpu_allowance, parallel_map
+from elver.engine.runtime.threads import cpu_allowance, parallel_map
 
 from .tables import fit, simulated
 
@@ -61,3 +61,23 @@ def test_a_processor_without_vector_extensions_gives_the_same_model(tmp_path):
     plain = run(SCORE, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", ELVER_CACHE=str(tmp_path))
     native = fit(simulated(), trees=30, folds=0).predict(simulated())["prediction"]
     assert plain.strip() == str(native.tolist())
+
+
+KERNEL = """
+from elver.engine.runtime.kernels import kernel
+from constants.numbers import ANSWER
+
+@kernel
+def answer():
+    return ANSWER
+"""
+
+
+def test_a_changed_constant_elsewhere_compiles_a_kernel_again(tmp_path):
+    (tmp_path / "constants").mkdir()
+    (tmp_path / "compiled.py").write_text(KERNEL)
+    for answer in (1, 22):
+        (tmp_path / "constants/numbers.py").write_text(f"ANSWER = {answer}")
+        code = f"import sys; sys.path.append({str(tmp_path)!r}); import compiled"
+        run(f"{code}; assert compiled.answer() == {answer}", ELVER_CACHE=str(tmp_path / "cache"))
+    assert list((tmp_path / "cache").rglob("*.nbc"))

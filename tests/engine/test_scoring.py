@@ -4,13 +4,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elver.engine.preparation import prepare
+from elver.engine.data.table import take
 from elver.engine.settings import Settings
+from elver.engine.training.preparation import prepare
 from elver.engine.trees.replay import plan_replay, replay_sum
 from elver.engine.trees.walking import walk_each, walk_sum
 
 from . import twins
-from .tables import fit, labels_of, simulated, take
+from .tables import fit, labels_of, simulated
 
 
 def matrix_of(table):
@@ -45,7 +46,7 @@ def test_large_batches_in_many_threads_give_each_row_its_own_answer():
     model, table = fit(simulated(), folds=0, trees=50), simulated(40_000, 1)
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(model.predict, [table] * 4))
-    rows = np.flatnonzero(answers[0]["outside"][0])[-5:]
+    rows = np.flatnonzero(answers[0]["outside"].codes)[-5:]
     alone = model.predict(take(table, rows))
     for answer in answers:
         assert np.array_equal(answer["prediction"][rows], alone["prediction"])

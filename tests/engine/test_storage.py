@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from elver.engine import storage
-from elver.engine.combining import average_models
-from elver.engine.errors import DamagedModelError, InputError
+from elver.engine.errors import DamagedModelError, InvalidInput
+from elver.engine.fit import average_models
 
 from .tables import fit, simulated
 
@@ -55,7 +55,7 @@ def test_damage_under_a_fresh_checksum_is_refused_or_safe_to_score(random):
     body = bytearray(zlib.decompress(stored()[HEADER:-32]))
     for _ in range(random.randint(1, 3)):
         body[random.randrange(len(body))] = random.choice(b"0129-\x00\x01\x03\x7f\xff")
-    with contextlib.suppress(DamagedModelError, InputError), np.errstate(all="ignore"):
+    with contextlib.suppress(DamagedModelError, InvalidInput), np.errstate(all="ignore"):
         model = storage.loads(sealed(stored()[:HEADER] + zlib.compress(body)))
         assert len(model.predict(TABLE)["prediction"]) == 60
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from elver.engine.families import FAMILIES
+from elver.engine.data.families import FAMILIES
 
 
 def walk(trees, matrix):

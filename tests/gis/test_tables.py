@@ -12,7 +12,7 @@ import shapely
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from elver.engine.errors import InputError
+from elver.engine.errors import InvalidInput
 from elver.gis import source
 from elver.gis.geometry import Geometry, geometry_of, with_geometry
 from elver.gis.source import Target, free_name
@@ -139,7 +139,7 @@ def test_geoparquet_is_described_as_its_standard_asks(tmp_path):
     ],
 )
 def test_a_format_that_would_lose_something_is_refused(tmp_path, name, table, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InvalidInput, match=cause):
         save(tmp_path / name, table)
     assert not list(tmp_path.iterdir())
 

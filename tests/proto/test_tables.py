@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from elver.engine.data.table import Text, concatenate
 from elver.proto import elver_pb2 as pb
 from elver.proto import tables
 from elver.proto.values import plain
@@ -12,7 +13,7 @@ ROWS = st.lists(st.tuples(st.floats(), st.text(max_size=3)), min_size=1, max_siz
 
 def table_of(rows):
     numbers, strings = zip(*rows, strict=True)
-    return {"x": np.array(numbers), "kind": tables.as_text(strings)}
+    return {"x": np.array(numbers), "kind": Text.of(strings)}
 
 
 def through_the_wire(table, packed=True):
@@ -24,7 +25,7 @@ def through_the_wire(table, packed=True):
 def assert_same(table, other):
     assert list(table) == list(other)
     np.testing.assert_array_equal(table["x"], other["x"])
-    assert tables.as_strings(table["kind"]) == tables.as_strings(other["kind"])
+    assert table["kind"].tolist() == other["kind"].tolist()
 
 
 @given(ROWS, st.booleans())
@@ -37,13 +38,13 @@ def test_a_table_survives_splitting_and_joining(rows, chunk_bytes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "CHUNK_BYTES", chunk_bytes)
         pieces = tables.split(table_of(rows))
-    assert_same(tables.concatenate([through_the_wire(piece) for piece in pieces]), table_of(rows))
+    assert_same(concatenate([through_the_wire(piece) for piece in pieces]), table_of(rows))
 
 
 def test_a_column_of_ids_does_not_send_every_label_with_every_piece():
-    pieces = tables.split({"id": tables.as_text(f"segment-{i:09}" for i in range(200_000))})
+    pieces = tables.split({"id": Text.of(f"segment-{i:09}" for i in range(200_000))})
     assert len(pieces) > 3
-    assert sum(len(piece["id"][1]) for piece in pieces) == 200_000
+    assert sum(len(piece["id"].labels) for piece in pieces) == 200_000
 
 
 @pytest.mark.parametrize(
@@ -59,16 +60,16 @@ def test_a_column_of_ids_does_not_send_every_label_with_every_piece():
     ],
 )
 def test_malformed_columns_are_named(columns, complaint):
-    with pytest.raises(tables.TableError, match=complaint):
+    with pytest.raises(tables.InvalidTable, match=complaint):
         tables.decode(pb.PredictRequest(columns=columns).columns)
 
 
 def test_the_pieces_of_a_table_must_agree():
-    numbers, text = np.zeros(1), tables.as_text(["x"])
-    with pytest.raises(tables.TableError, match="different columns"):
-        tables.concatenate([{"a": numbers}, {"b": numbers}])
-    with pytest.raises(tables.TableError, match="numbers in one message and text in another"):
-        tables.concatenate([{"a": numbers}, {"a": text}])
+    numbers, text = np.zeros(1), Text.of(["x"])
+    with pytest.raises(tables.InvalidTable, match="different columns"):
+        concatenate([{"a": numbers}, {"b": numbers}])
+    with pytest.raises(tables.InvalidTable, match="numbers in one message and text in another"):
+        concatenate([{"a": numbers}, {"a": text}])
 
 
 JSON = st.recursive(

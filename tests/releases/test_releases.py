@@ -4,12 +4,35 @@ import json
 import shutil
 from pathlib import Path
 
+import grpc_tools
 import numpy as np
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from grpc_tools import protoc
 
-from elver.client import connect
+from elver.client import Denied, InvalidInput, connect
+from elver.proto import elver_pb2 as pb
+from tests.engine.tables import simulated
+from tests.servers import Served
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("**/answers.json"))
+EXTENDED = Path(__file__).parent / "0.1.0/extended"
+
+
+def holds(now, then):
+    """Whether all that was there still is. Keys may have been added."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+@pytest.fixture
+def extended(tmp_path):
+    shutil.copy(EXTENDED / "registry.sqlite", tmp_path / "elver.db")
+    with connect(f"sqlite:///{tmp_path}/elver.db") as client:
+        yield client, json.loads((EXTENDED / "answers.json").read_text())
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -20,6 +43,10 @@ def test_a_released_registry_opens_and_predicts_the_same(release, tmp_path):
         assert {version.ref for version in client.list()} == set(kept["versions"])
         for ref, expected in kept["versions"].items():
             assert client.get(ref).checksum == expected["checksum"]
+            assert holds(client.get(ref).summary, expected.get("summary", {}))
+            assert holds(
+                client.get(ref).promotion, expected.get("promotion", client.get(ref).promotion)
+            )
             columns = client.predict(ref, kept["rows"]).columns
             for name, values in expected["columns"].items():
                 np.testing.assert_allclose(columns[name], values, rtol=1e-12)
@@ -27,3 +54,56 @@ def test_a_released_registry_opens_and_predicts_the_same(release, tmp_path):
         assert client.explain("brt:1")  # which reads the stored training data
         imported = client.import_((release / "forest.elver").read_bytes(), "copy")
         assert imported.checksum == kept["versions"]["forest:1"]["checksum"]
+
+
+def test_jobs_and_tokens_are_kept(extended, tmp_path):
+    client, kept = extended
+    assert [job.to_json() for job in client.jobs()] == kept["jobs"]
+    assert client.average("nested", ["inner:1", "part-gam:1"], request_id="once").version == 1
+    with Served(tmp_path) as served:
+        with connect(served.address, token=kept["token"]) as remote:
+            predicted = remote.predict("nested", kept["rows"]).values
+        with connect(served.address) as stranger, pytest.raises(Denied):
+            stranger.predict("nested", kept["rows"])
+    np.testing.assert_allclose(predicted, kept["versions"]["nested:1"]["columns"]["prediction"])
+
+
+def test_a_released_average_is_retrained_as_its_members_were(extended):
+    client, kept = extended
+    again = client.retrain("nested:1", simulated(200, seed=2))
+    assert [member.weight for member in again.summary.members] == [0.5, 0.5]
+    fresh = [
+        client.retrain(f"part-{kind}:1", simulated(200, seed=2))
+        for kind in ("brt", "forest", "gam")
+    ]
+    parts = [client.predict(version.ref, kept["rows"]).values for version in fresh]
+    expected = np.average(parts, axis=0, weights=[1, 1, 2])
+    np.testing.assert_allclose(client.predict(again.ref, kept["rows"]).values, expected)
+    assert client.explain("nested:1", parts=["permutation"])["permutation"]
+    client.delete("part-gam:1")
+    with pytest.raises(InvalidInput, match="beside its members"):
+        client.retrain("nested:1", simulated(200, seed=2))
+    assert "beside its members" in client.explain("nested:1", parts=["permutation"])["notices"][0]
+
+
+def test_the_released_messages_and_methods_are_unchanged(tmp_path):
+    standard, output = Path(grpc_tools.__file__).with_name("_proto"), tmp_path / "released"
+    assert not protoc.main(
+        ["", f"-I{EXTENDED.parent}", f"-I{standard}", f"-o{output}", "elver.proto"]
+    )
+    (then,) = FileDescriptorSet.FromString(output.read_bytes()).file
+    now = FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)
+
+    def parts(file):
+        methods = {
+            (m.name, m.input_type, m.output_type, m.client_streaming, m.server_streaming)
+            for m in file.service[0].method
+        }
+        fields = {
+            (m.name, f.name, f.number, f.type, f.type_name, f.label)
+            for m in file.message_type
+            for f in m.field
+        }
+        return methods | fields
+
+    assert parts(then) <= parts(now)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from elver.client import connect
 from elver.engine.settings import KINDS
+from elver.registry.registry import Registry
 from tests.engine.tables import labels_of, simulated
 
 BOOSTED = {"trees": 8, "learning_rate": 0.2, "tree_complexity": 3}
@@ -24,8 +25,21 @@ SMALL = {
 }
 
 
+def train_averages(client):
+    """Of versions with other predictors and seeds, and then of that average and another."""
+    table = simulated(200, seed=2)
+    members = {
+        "part-brt": BOOSTED | {"predictors": "a,b", "seed": 5},
+        "part-forest": {"kind": "forest", "trees": 4, "predictors": "a,cover"},
+        "part-gam": {"kind": "gam", "predictors": "b,noise,cover"},
+    }
+    parts = [client.train(n, table, response="y", folds=2, **own) for n, own in members.items()]
+    inner = client.average("inner", ["part-brt:1", "part-forest:1"])
+    return [*parts, inner, client.average("nested", ["inner:1", "part-gam:1"], request_id="once")]
+
+
 def write(folder):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     rows = simulated(12, seed=1)
     rows = {
         n: labels_of(c) if n == "cover" else [None if x != x else x for x in c.tolist()]
@@ -39,6 +53,11 @@ def write(folder):
                 client.train(kind, table, response="y", kind=kind, folds=2, **SMALL.get(kind, {}))
             )
         versions.append(client.average("brt", ["brt:1", "gam:1"]))
+        versions += train_averages(client)
+        tuned = {"grid": "tree_complexity=1/2", "trees": 8, "simplify": True}
+        versions.append(client.train("tuned", simulated(120), response="y", folds=2, **tuned))
+        client.promote("gam:1", "champion")
+        versions.append(client.retrain("gam:1", simulated(200, seed=3), promote="champion"))
         client.promote("brt:1", "champion")
         answers = {}
         for version in versions:
@@ -46,12 +65,21 @@ def write(folder):
             kept = {
                 n: columns[n].tolist() for n in ("prediction", "lower", "upper") if n in columns
             }
-            answers[version.ref] = {"checksum": version.checksum, "columns": kept}
+            answers[version.ref] = {
+                "checksum": version.checksum,
+                "columns": kept,
+                "summary": version.summary,
+                "promotion": version.promotion,
+            }
+        jobs = [job.to_json() for job in client.jobs()]
         (folder / "forest.elver").write_bytes(client.export("forest:1"))
+    with closing(Registry(f"sqlite:///{folder}/elver.db")) as registry:
+        token = registry.tokens.create("mapper", "predict")  # opens nothing but this fixture
     with closing(sqlite3.connect(folder / "elver.db")) as database:
         database.execute("VACUUM")
     (folder / "elver.db").rename(folder / "registry.sqlite")
-    (folder / "answers.json").write_text(json.dumps({"rows": rows, "versions": answers}))
+    kept = {"rows": rows, "versions": answers, "jobs": jobs, "token": token}
+    (folder / "answers.json").write_text(json.dumps(kept))
 
 
 if __name__ == "__main__":

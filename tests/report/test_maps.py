@@ -7,7 +7,7 @@ import rasterio
 import shapely
 from PIL import Image
 
-from elver.engine.errors import InputError
+from elver.engine.errors import InvalidInput
 from elver.gis.geometry import Geometry, with_geometry
 from elver.report import layout
 from elver.report.charts import BLUES
@@ -109,11 +109,11 @@ def test_one_point_is_a_map_and_no_position_is_refused(tmp_path):
         layer(tmp_path / "one.gpkg", [shapely.Point(1, 1)], prediction=[0.0]), tmp_path / "a.pdf"
     )
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
-    with pytest.raises(InputError, match="nothing to map"):
+    with pytest.raises(InvalidInput, match="nothing to map"):
         save_map(layer(tmp_path / "none.gpkg", [None], prediction=[0.5]), tmp_path / "b.png")
-    with pytest.raises(InputError, match="--xy"):
+    with pytest.raises(InvalidInput, match="xy="):
         save_map(write(tmp_path / "t.csv", pa.table({"prediction": [0.5]})), tmp_path / "b.png")
-    with pytest.raises(InputError, match="png, svg, pdf"):
+    with pytest.raises(InvalidInput, match="png, svg, pdf"):
         save_map(tmp_path / "one.gpkg", tmp_path / "one.gpkg")
 
 
@@ -123,7 +123,7 @@ def test_the_three_maps_show_the_files_own_numbers(client, folder):
     values, outside = lay_out(scored).values, column(path, "outside").astype(bool)
     assert np.array_equal(values["interval"], column(path, "upper") - column(path, "lower"))
     assert np.array_equal(values["outside"], outside) and outside.any()
-    *_, last = map_charts(version.to_json(), scored)
+    *_, last = map_charts(version.summary, scored)
     assert f"{outside.sum()} of the 2,957 segments" in last.caption
     assert Image.open(io.BytesIO(last.render("png", 50))).width == 360
 
@@ -139,7 +139,7 @@ def test_only_the_versions_own_scores_are_mapped(elver, client, folder, tmp_path
             QUICK,
             f"--seed {len(name)}",
         )
-    with pytest.raises(InputError, match="scored with fish:1"):
+    with pytest.raises(InvalidInput, match="scored with fish:1"):
         Scored.of(folder / "map.gpkg", client.get("first"))
     # The network's own column takes the usual name, and a shapefile then cuts the one it is given.
     rivers = network().append_column("second_prediction", network()["flow"])

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from elver.client import to_columns
-from elver.report.methods import methods_paragraph, training_command
+from elver.report.commands import training_command
+from elver.report.methods import methods_paragraph
 from elver.report.page import write_report
 from tests.cli.running import surveys, write
 
@@ -50,7 +51,7 @@ def test_it_opens_offline_and_shows_any_name_as_text(page, client, tmp_path):
         )
     assert "<b>$net_$" in seen["labels"]["figure-curves"]
     version = client.get("fish")
-    paragraph = methods_paragraph(version.to_json())
+    paragraph = methods_paragraph(version)
     assert all(name in paragraph for name in AWKWARD.values())
     for text in (
         paragraph,
@@ -149,7 +150,7 @@ def test_the_methods_follow_the_settings_and_the_command_makes_the_same_model(
         **_BOOSTING,
     }
     version = client.train("again", surveys(), provenance={"data": str(data)}, **settings)
-    text = methods_paragraph(version.to_json())
+    text = methods_paragraph(version)
     expected = (
         "400 sites",
         "60 trees",
@@ -160,7 +161,7 @@ def test_the_methods_follow_the_settings_and_the_command_makes_the_same_model(
     )
     assert all(words in text for words in expected), text
     assert "segment in one fold" in text and "number of trees was" not in text
-    elver(shlex.join(shlex.split(training_command(version.to_json()))[1:]))
+    elver(shlex.join(shlex.split(training_command(version))[1:]))
     assert client.get("again").version == 2
     assert client.get("again").summary["cv"] == version.summary["cv"]
 

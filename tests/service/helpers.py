@@ -8,11 +8,12 @@ from google.rpc.error_details_pb2 import ErrorInfo
 from grpc_status import rpc_status
 
 from elver.client import ElverError
+from elver.engine.data.table import Text
 from elver.proto import elver_pb2 as pb
 from elver.proto import tables
 from elver.proto.elver_pb2_grpc import ElverStub
 from elver.service.config import ServerConfig
-from elver.service.server import Server
+from elver.service.process.server import Server
 from tests.engine.tables import simulated
 
 SURVEYS = simulated(300)
@@ -92,7 +93,7 @@ def steady_load(clients, ref):
 def assert_same(table, other):
     assert list(table) == list(other)
     for name, column in table.items():
-        if isinstance(column, tuple):
-            assert tables.as_strings(column) == tables.as_strings(other[name])
+        if isinstance(column, Text):
+            assert column.tolist() == other[name].tolist()
         else:
             np.testing.assert_array_equal(column, other[name])

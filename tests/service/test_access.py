@@ -6,11 +6,11 @@ import grpc
 import pytest
 
 from elver.client import Unavailable, connect
-from elver.engine.errors import InputError
+from elver.engine.errors import InvalidInput
 from elver.proto import inference
 from elver.registry.registry import Registry
 from elver.registry.tokens import SCOPES
-from elver.service.server import SERVICE
+from elver.service.process.server import SERVICE
 from tests.servers import Served, eventually, program
 
 from .helpers import QUICK, ROW, SURVEYS, fails, in_process, status_of
@@ -88,8 +88,8 @@ def test_listening_beyond_loopback_needs_tokens_or_a_flag(sqlite, monkeypatch):
     def instead_of_listening(server, config):
         raise Reached
 
-    monkeypatch.setattr("elver.service.server._listen", instead_of_listening)
-    with pytest.raises(InputError, match="--allow-anonymous"), in_process(sqlite, host="0.0.0.0"):
+    monkeypatch.setattr("elver.service.process.server._listen", instead_of_listening)
+    with pytest.raises(InvalidInput, match="allow_anonymous="), in_process(sqlite, host="0.0.0.0"):
         pass
     with pytest.raises(Reached), in_process(sqlite, host="0.0.0.0", allow_anonymous=True):
         pass
@@ -99,7 +99,7 @@ def test_listening_beyond_loopback_needs_tokens_or_a_flag(sqlite, monkeypatch):
 
 
 def test_a_token_does_not_leave_this_machine_in_the_clear():
-    with fails("PLAINTEXT_TOKEN", "--ca-file"):
+    with fails("PLAINTEXT_TOKEN", "ca_file="):
         connect("elver.invalid:50051", token="secret")
 
 

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from elver.client import connect
 from elver.registry import schema
 from elver.registry.registry import Registry
-from elver.service import cache as caching
-from elver.service.cache import ModelCache
+from elver.service.handlers import cache as caching
+from elver.service.handlers.cache import ModelCache
 
 from .helpers import QUICK, ROW, SURVEYS, fails, in_process
 
@@ -95,7 +95,7 @@ def test_a_prediction_makes_no_query(local, sqlite, monkeypatch):
     def note(connection, cursor, statement, *rest):
         statements.append(statement)
 
-    monkeypatch.setattr("elver.service.server.FOLLOW_SECONDS", 3600)
+    monkeypatch.setattr("elver.service.process.server.FOLLOW_SECONDS", 3600)
     statements, token = [], Registry(sqlite).tokens.create("mapper", "predict")
     with in_process(sqlite) as server, connect(server.address, token=token) as client:
         sa.event.listen(sa.Engine, "before_cursor_execute", note)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from elver.client import InvalidInput, NotFound, connect
-from elver.engine.evaluation import evaluate
-from elver.engine.model import PredictOptions
+from elver.engine.assess.evaluation import evaluate
+from elver.engine.model.model import PredictOptions
 from elver.engine.storage import loads
 from elver.proto import tables
 from tests.engine.tables import fit, simulated
@@ -84,10 +84,10 @@ def test_an_error_in_the_callers_batches_comes_out_as_itself(client):
     [
         ({"response": "absent"}, "no column 'absent'"),
         ({"lerning_rate": 1}, "Did you mean learning_rate"),
-        ({"trees": 0}, "--trees"),
-        ({"promote": "champion"}, "--test"),
-        ({"test": SURVEYS}, "--promote"),
-        ({"promote": "champion", "test": ROW}, "test response"),
+        ({"trees": 0}, "trees="),
+        ({"promote": "champion"}, "test="),
+        ({"test": SURVEYS}, "promote="),
+        ({"promote": "champion", "test": ROW}, "Check test_response="),
         ({"provenance": {"x": float("nan")}}, "NaN"),
         ({"request_id": "a\0"}, "control characters"),
     ],
@@ -103,8 +103,8 @@ def test_a_refused_request_stores_nothing(client, options, complaint):
 @pytest.mark.parametrize(
     ("data", "options", "complaint"),
     [
-        ({"a": [1.0]}, {}, "--set b=VALUE"),
-        ({}, {}, "--set a=VALUE"),
+        ({"a": [1.0]}, {}, "set={'b': 'VALUE'}"),
+        ({}, {}, "set={'a': 'VALUE'}"),
         (ROW, {"scale": "log"}, "response or link"),
         (ROW, {"set": {"a": [1]}}, "one number or string"),
         (ROW, {"shift": {"a": "up"}}, "wrong type"),
@@ -129,7 +129,7 @@ def test_a_job_with_no_skill_fails_and_stores_no_version(client):
 
 def test_a_request_id_returns_the_first_result(client):
     first = client.train("once", SURVEYS, request_id="a", provenance={"data": "x.csv"}, **QUICK)
-    codes, labels = SURVEYS["cover"]
+    codes, labels = SURVEYS["cover"].codes, SURVEYS["cover"].labels
     relabelled = SURVEYS | {"cover": (np.where(codes < 0, -1, 3 - codes), labels[::-1])}
     assert client.train("once", relabelled, request_id="a", **QUICK) == first
     assert first.provenance == {"data": "x.csv"}

@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 from elver.cli.main import main
-from elver.proto.tables import as_strings
 from tests.engine.tables import simulated
 
 from .helpers import QUICK, SURVEYS
@@ -29,7 +28,7 @@ def elver(tmp_path, local, sqlite, monkeypatch):
 
 def frame(rows, seed):
     table = simulated(rows, seed)
-    return pd.DataFrame(table | {"cover": as_strings(table["cover"])})
+    return pd.DataFrame(table | {"cover": table["cover"].tolist()})
 
 
 def test_a_versions_life(elver, local, tmp_path):

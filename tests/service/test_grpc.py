@@ -10,17 +10,16 @@ import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from elver.client import Unavailable, connect
+from elver.client import ElverError, Unavailable, connect
 from elver.engine import warmup
 from elver.proto import elver_pb2 as pb
 from elver.proto import tables
 from elver.proto.elver_pb2_grpc import ElverStub
 from elver.proto.generate import HERE
 from elver.registry.registry import Registry
-from elver.service.cache import ModelCache
-from elver.service.calls import Caller
-from elver.service.core import Core
-from elver.service.errors import Refusal
+from elver.service.handlers.cache import ModelCache
+from elver.service.handlers.calls import Caller
+from elver.service.handlers.core import Core
 from tests.engine.tables import simulated
 from tests.servers import PATIENCE, eventually, fetch, free_port, program
 
@@ -126,7 +125,11 @@ def test_a_stream_may_repeat_its_options_but_not_change_them(served):
 def test_a_long_error_keeps_its_code_and_its_advice(local, sqlite):
     wide = {f"{'ā' * 70}{i}": SURVEYS["a"] + i for i in range(30)}
     local.train("wide", wide | {"y": SURVEYS["y"]}, **QUICK)
-    with in_process(sqlite) as server, stub_for(server) as stub, fails("INVALID_INPUT", "=VALUE"):
+    with (
+        in_process(sqlite) as server,
+        stub_for(server) as stub,
+        fails("INVALID_INPUT", "one value, use set="),
+    ):
         stub.Predict(predict_request("wide"))
 
 
@@ -134,7 +137,7 @@ def test_an_unforeseen_error_tells_the_caller_nothing(local, sqlite, monkeypatch
     def broken(*arguments):
         raise KeyError("easting 1823456")
 
-    monkeypatch.setattr("elver.engine.model.Model.predict", broken)
+    monkeypatch.setattr("elver.engine.model.model.Model.predict", broken)
     monkeypatch.setattr(warmup, "warm", lambda training: None)
     with in_process(sqlite) as server, stub_for(server) as stub, fails("INTERNAL", "^(?!.*18234)"):
         stub.Predict(predict_request())
@@ -190,7 +193,7 @@ def test_a_large_message_is_scored_only_while_its_caller_waits(local, sqlite):
     predict = Core(registry, ModelCache(registry, 1 << 30)).predictions.Predict
     reply = predict(request, Caller("patient"))
     assert_same(tables.decode(reply.columns), local.predict("eel", large).columns)
-    with pytest.raises(Refusal, match="timed out"):
+    with pytest.raises(ElverError, match="timed out"):
         predict(request, Caller("hasty", iter([True, False]).__next__))
 
 

@@ -7,15 +7,13 @@ import tritonclient.grpc as triton
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from elver.proto.tables import as_strings
-
 from .helpers import ROW, SURVEYS, fails
 
 ARRAYS = {
     "a": SURVEYS["a"] * 3,
     "b": SURVEYS["b"].astype(np.float32),
     "noise": SURVEYS["noise"].astype(np.int16),
-    "cover": np.array(as_strings(SURVEYS["cover"]), object),
+    "cover": np.array(SURVEYS["cover"].tolist(), object),
 }
 
 
@@ -40,7 +38,7 @@ def test_tritonclient_gets_the_same_predictions(served, inference):
     result = inference.infer("eel", inputs_of(ARRAYS), request_id="7")
     np.testing.assert_array_equal(result.as_numpy("prediction"), ours.values)
     outside = [item.decode() for item in result.as_numpy("outside")]
-    assert outside == as_strings(ours.columns["outside"])
+    assert outside == ours.columns["outside"].tolist()
     assert "a" in outside
     assert (result.get_response().model_version, result.get_response().id) == ("1", "7")
 

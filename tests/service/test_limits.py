@@ -10,8 +10,8 @@ import pytest
 
 from elver.client import connect
 from elver.engine import limits
+from elver.engine.data.table import Text
 from elver.proto import elver_pb2 as pb
-from elver.proto.tables import as_text
 from tests.servers import Served
 
 from .helpers import QUICK, ROW, SURVEYS, fails, stub_for, with_table
@@ -65,7 +65,7 @@ def test_options_are_bounded_and_a_large_malformed_message_is_refused(capped, st
 
 
 def test_too_many_levels(stub):
-    classes = as_text(f"class {i % (limits.MAX_LEVELS + 1)}" for i in range(9000))
+    classes = Text.of(f"class {i % (limits.MAX_LEVELS + 1)}" for i in range(9000))
     with fails("INVALID_INPUT", "1,024"):
         stub.Train(training({"cover": classes, "y": np.arange(9000.0) % 2}, categorical="cover"))
 
@@ -101,7 +101,7 @@ def test_one_message_is_bounded(stub):
 
 def test_set_cannot_multiply_a_small_request(stub):
     fixed = {"a": 1, "b": 1, "noise": 1}
-    rows = {"cover": (np.zeros(4_000_001, np.int32), ["bush"])}
+    rows = {"cover": Text(np.zeros(4_000_001, np.int32), ["bush"])}
     with fails("TOO_LARGE", "4,000,000 rows"):
         stub.Predict(with_table(pb.PredictRequest(model="eel", set=fixed), rows))
     with fails("TOO_LARGE"):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from elver.client import connect
+from elver.engine.assess import promotion
 from elver.proto.tables import take
-from elver.service import promotion
 from tests.engine.tables import simulated
 
 EVERY, TRUSTED = simulated(1500, seed=1), simulated(400, seed=2)

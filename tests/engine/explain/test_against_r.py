@@ -1,15 +1,13 @@
 """The deterministic bernoulli fit to the eel data, against gbm 2.2.3 and dismo 1.3-16."""
 
-import dataclasses
 import json
+import subprocess
 
 import numpy as np
 import pytest
 
-from elver.engine.composites import Adapted
 from elver.engine.explain import explain
-from elver.engine.explain.interactions import interaction_sizes
-from elver.engine.explain.subject import Subject
+from tests.servers import program
 
 from ..tables import fit, read_csv
 
@@ -39,34 +37,31 @@ def test_partial_dependence(case, explained):
     np.testing.assert_allclose(curve["link"], expected["link"], rtol=0, atol=1e-8)
 
 
-def test_interaction_sizes_as_gbm_interactions_gives_them(explained):
-    found = [({row["a"], row["b"]}, round(row["size"], 2)) for row in explained("interactions")]
-    assert found[:7] == [
-        ({"DSDist", "SegTSeas"}, 24.78),
-        ({"Method", "USRainDays"}, 17.78),
-        ({"USRainDays", "DSDist"}, 16.83),
-        ({"USAvgT", "SegSumT"}, 16.06),
-        ({"USNative", "USAvgT"}, 15.32),
-        ({"LocSed", "USNative"}, 15.10),
-        ({"USRainDays", "SegSumT"}, 10.31),
-    ]
+# By formula, since dismo reorders the columns and a `gbm.fit` model reads them by position.
+INTERACTIONS = """
+data <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+case <- jsonlite::fromJSON(commandArgs(TRUE)[2])
+model <- gbm::gbm(reformulate(case$predictors, case$response), "bernoulli", data, weights = weight,
+  n.trees = case$trees, interaction.depth = case$tree_complexity, shrinkage = case$learning_rate,
+  bag.fraction = 1)
+model$gbm.call <- list(dataframe = data, gbm.x = match(case$predictors, names(data)),
+  predictor.names = case$predictors, best.trees = case$trees)
+cat(jsonlite::toJSON(suppressMessages(dismo::gbm.interactions(model))$interactions, digits = NA))
+"""
 
 
-def test_the_stored_interaction_sizes_are_those_of_misplaced_columns(case, fitted):
-    """dismo moves a pair to the front of its grid, and a `gbm.fit` model reads columns by position.
-
-    The stored sizes were made so; those above, from the same trees fitted by formula.
-    """
-    model, table = fitted
-    names = model.schema.names
-    # Moving the last column would put numbers in Method's place, which Elver cannot imitate.
-    for stored in (row for row in case["interactions"] if row["a"] != names[-1]):
-        pair = [names.index(stored["b"]), names.index(stored["a"])]
-        order = np.array([*pair, *(index for index in range(12) if index not in pair)], np.int32)
-        misplaced = Adapted("bernoulli", model.scorer, order, (np.empty(0),) * 12)
-        subject = Subject.of(dataclasses.replace(model, scorer=misplaced), table)
-        sizes = {found.pair: found.size for found in interaction_sizes(subject, [tuple(pair)])}
-        assert round(sizes[tuple(pair)], 2) == stored["size"]
+def test_interaction_sizes_as_gbm_interactions_gives_them(shared, case, explained, tmp_path):
+    keys = ("response", "predictors", "trees", "tree_complexity", "learning_rate")
+    (tmp_path / "case.json").write_text(json.dumps({key: case[key] for key in keys}))
+    (tmp_path / "sizes.R").write_text(INTERACTIONS)
+    files = tmp_path / "sizes.R", shared / "reference/fit.csv", tmp_path / "case.json"
+    printed = subprocess.check_output([program("Rscript"), *files], text=True)
+    expected = np.array(json.loads(printed[printed.index("[[") :]))
+    found = np.zeros_like(expected)
+    for row in explained("interactions"):
+        found[*sorted(case["predictors"].index(row[key]) for key in "ab")] = row["size"]
+    assert expected.max() > 20
+    np.testing.assert_allclose(found, expected, rtol=0, atol=0.005)  # dismo rounds to 0.01
 
 
 def test_partial_dependence_on_levels_as_plot_gbm_gives_it(explained):

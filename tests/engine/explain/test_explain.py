@@ -6,12 +6,14 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from elver.engine.combining import average_models
-from elver.engine.errors import InputError
+from elver.engine.data.table import take
+from elver.engine.errors import InvalidInput
 from elver.engine.explain import explain, permutation
+from elver.engine.explain.subject import Subject
+from elver.engine.fit import average_models
 from elver.engine.settings import KINDS
 
-from ..tables import fit, simulated, take
+from ..tables import fit, simulated
 from .twins import expectation, matrix_of
 
 BRT = {"trees": 60, "learning_rate": 0.1, "tree_complexity": 4, "folds": 3}
@@ -112,7 +114,7 @@ def test_a_large_table_is_sampled_and_keeps_its_few_presences():
     table = simulated(2 * permutation.MOST_SITES)
     table["y"][np.flatnonzero(table["y"])[40:]] = 0
     model = fit(table, **BRT | {"trees": 20}, balance=True)
-    assert permutation._at_most(model, table)["y"].sum() == 40
+    assert permutation._at_most(Subject.of(model, table), table)["y"].sum() == 40
     answer = explain(model, table, {"parts": ["permutation", "fits"]})
     assert "random 12,000" in answer["notices"][0]
     assert len(answer["permutation"]) == 4 and len(answer["fits"]["predicted"]) == 2_000
@@ -181,5 +183,5 @@ def test_fits_pair_each_site_with_its_own_prediction(table, brt):
     ],
 )
 def test_a_bad_request_is_refused(table, brt, request_, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InvalidInput, match=message):
         explain(brt, table, request_)

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from elver.engine.errors import InputError
-from elver.engine.model import PredictOptions
+from elver.engine.data.table import take
+from elver.engine.errors import InvalidInput
+from elver.engine.model.model import PredictOptions
 
-from ..tables import fit, simulated, take
+from ..tables import fit, simulated
 from .twins import matrix_of, shapley_values
 
 BRT = {"trees": 6, "learning_rate": 0.3, "tree_complexity": 12, "min_node_size": 3, "folds": 0}
@@ -65,6 +66,6 @@ def test_a_predictor_called_base_keeps_its_column():
     np.testing.assert_allclose(parts.sum(axis=0), prediction)
 
 
-def test_other_kinds_are_refused_by_name():
-    with pytest.raises(InputError, match="kind is gam"):
+def test_other_kinds_are_refused():
+    with pytest.raises(InvalidInput, match="one set of trees"):
         contributions(fit(simulated(), kind="gam", folds=0), simulated())

@@ -5,13 +5,15 @@ import math
 
 import numpy as np
 
-from elver.engine.schema import bind
+from elver.engine.data.schema import bind
 from elver.engine.trees.nodes import LEAF, NUMERIC
 
 
 def matrix_of(model, table):
     names = bind(model.schema.names, table)
-    return np.array([v.read(table[n]) for v, n in zip(model.schema.predictors, names, strict=True)])
+    return np.array(
+        [v.encode(table[n]) for v, n in zip(model.schema.predictors, names, strict=True)]
+    )
 
 
 def expectation(trees, known, with_missing):

@@ -1,0 +1,1 @@
+"""Judging predictions against what was found."""

@@ -1,0 +1,1 @@
+"""The one reading of a table: from named columns to the numbers that models see."""

@@ -1,0 +1,159 @@
+"""What a model learned about its columns, and the one way that it reads them.
+
+Training, prediction, explanation, evaluation, averaging and the retraining gate all come here.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import Cell, InvalidInput
+from .columns import (
+    as_numbers,
+    as_text,
+    bind,
+    canonical_label,
+    find_column,
+    is_float32_floor,
+    quoted,
+    read_number,
+)
+from .screening import UNSEEN_LEVEL, Encoding, Screen
+from .table import Column, Table, Text, row_count
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A predictor, or another numeric column such as the offset."""
+
+    name: str
+    levels: tuple[str, ...] = ()  # empty for a number
+    low: float = 0.0  # a predictor's training range
+    high: float = 0.0
+    nodata: tuple[str, ...] = ()  # canonical labels
+
+    @functools.cached_property
+    def nodata_numbers(self) -> list[float]:
+        return [number for label in self.nodata if (number := read_number(label)) is not None]
+
+    @functools.cached_property
+    def _codes(self) -> dict[str, float]:
+        codes = {canonical_label(level): float(code) for code, level in enumerate(self.levels)}
+        return codes | dict.fromkeys(("", *self.nodata), math.nan)
+
+    def code_of(self, label: str) -> float:
+        code = self._codes.get(label)
+        if code is None:
+            code = self._codes.get(canonical_label(label))
+        if code is None:
+            return math.nan if is_float32_floor(np.array(read_number(label) or 0)) else UNSEEN_LEVEL
+        return code
+
+    def numbers(self, column: Column, first_row: int = 0) -> Floats:
+        """A response, weight or offset, NaN where missing. Not a copy, unless something changed."""
+        values = self.unscreened(column, first_row)
+        gaps = np.isin(values, self.nodata_numbers) | is_float32_floor(values)
+        return np.where(gaps, np.nan, values) if gaps.any() else values
+
+    def encode(self, column: Column) -> Floats:
+        """This predictor alone, as `Schema.encode` gives it."""
+        return Schema((self,), self).encode({self.name: column}).columns()[0]
+
+    def unscreened(self, column: Column, first_row: int = 0) -> Floats:
+        """Numbers with their sentinels still in, or level codes."""
+        if not self.levels:
+            return as_numbers(column, self.name, self.nodata, first_row)
+        text = as_text(column)
+        return text.by_row(map(self.code_of, text.labels), math.nan)
+
+    def constant(self, value: str | float, rows: int) -> Text:
+        text = str(value)
+        if self.levels and self.code_of(text) == UNSEEN_LEVEL:
+            raise InvalidInput(
+                f"{text!r:.80} is not a level of {self.name} that the model has seen. "
+                f"It knows {quoted(self.levels)}.",
+                "Give {set} one of those, or NA.",
+            )
+        if not self.levels and read_number(text) is None:
+            raise InvalidInput(
+                f"{self.name} takes a number or NA, not {text!r:.80}.", "Correct {set}."
+            )
+        return Text(np.zeros(rows, np.int32), [text])
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    predictors: tuple[Variable, ...]
+    response: Variable
+    offset: Variable | None = None
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        return [predictor.name for predictor in self.predictors]
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        return self.names + ([self.offset.name] if self.offset else [])
+
+    @functools.cached_property
+    def level_counts(self) -> Ints:
+        """Zero for a numeric predictor."""
+        return np.array([len(predictor.levels) for predictor in self.predictors], np.int32)
+
+    @functools.cached_property
+    def _screen(self) -> Screen:
+        markers = [[UNSEEN_LEVEL] if v.levels else v.nodata_numbers for v in self.predictors]
+        return Screen.of([(v.low, v.high) for v in self.predictors], markers, self.level_counts)
+
+    def encode(
+        self,
+        table: Table,
+        fixed: Mapping[str, str | float] = MappingProxyType({}),
+        shifts: Mapping[str, float] = MappingProxyType({}),
+        first_row: int = 0,
+    ) -> Encoding:
+        """`fixed` gives columns one value in every row, and `shifts` adds to them.
+
+        `first_row` counts the rows before this batch, so that errors name the right one.
+        """
+        if fixed:
+            given = {self._input(name, "Correct {set}."): value for name, value in fixed.items()}
+            table = {**table, **{v.name: v.constant(x, row_count(table)) for v, x in given.items()}}
+        try:
+            found = [table[name] for name in self.inputs]
+        except KeyError:
+            found = [table[name] for name in bind(self.inputs, table)]
+        pairs = zip(self.predictors, found, strict=False)
+        columns = [variable.unscreened(column, first_row) for variable, column in pairs]
+        deltas = np.zeros(len(found))
+        for name, delta in shifts.items():
+            variable = self._input(name, "Correct {shift}.")
+            if variable.levels or not math.isfinite(delta):
+                advice = "{shift} adds a number to a number. Use {set}."
+                raise InvalidInput(f"{name!r} cannot be shifted by {delta:g}.", advice)
+            deltas[self.inputs.index(variable.name)] = delta
+        if self.offset is None:
+            return Encoding(self._screen, columns, deltas, None)
+        offset = self.offset.numbers(found[-1], first_row) + deltas[-1]
+        if not np.isfinite(offset).all():
+            at = Cell(self.offset.name, first_row + int(np.isfinite(offset).argmin()) + 1)
+            advice = "Fill it in, or use {set}."
+            raise InvalidInput("the offset is missing.", advice, at=at, set={at.column: "VALUE"})
+        return Encoding(self._screen, columns, deltas, offset)
+
+    def with_blanks(self, table: Table) -> Table:
+        """An average keeps its first member's table, which may lack another's predictor."""
+        blank = np.full(row_count(table), np.nan)
+        return {**table, **{name: blank for name in self.names if not find_column(name, table)}}
+
+    def _input(self, name: str, advice: str) -> Variable:
+        found = find_column(name, self.inputs)
+        for variable in (*self.predictors, self.offset):
+            if variable and variable.name == found:
+                return variable
+        raise InvalidInput(f"The model uses {quoted(self.inputs)}, and not {name!r:.80}.", advice)

@@ -1,0 +1,1 @@
+"""Averages of models, fitted together or stored apart."""

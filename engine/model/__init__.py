@@ -1,0 +1,1 @@
+"""A fitted model: its function, its summary and its predictions."""

@@ -1,0 +1,119 @@
+"""A fitted model, and the one way from a table to its predictions."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Floats
+from ..data.columns import quoted, read_number
+from ..data.families import FAMILIES
+from ..data.response import LARGEST_LOG_OFFSET
+from ..data.schema import Schema
+from ..data.screening import ROWS_AT_ONCE, Encoded, Encoding, name_outside
+from ..data.table import Column, Table, Text, row_count
+from ..errors import InvalidInput
+from ..runtime.threads import free_threads, parallel_map, spans
+from .options import PLAIN, PredictOptions
+from .scorer import Scorer, array_bytes
+from .similarity import similarity
+from .summary import Summary
+
+_FEWEST_ROWS_FOR_A_THREAD = 2_048
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    scorer: Scorer
+    summary: Summary
+    references: tuple[Floats, ...]  # training values, for MESS
+    held_out: Floats | None = None  # for each row of the training table; NaN where it has none
+    replicates: tuple[Scorer, ...] = ()  # bootstrap refits
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.schema.inputs
+
+    @functools.cached_property
+    def nbytes(self) -> int:
+        return array_bytes(self)
+
+    def encode(self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0) -> Encoding:
+        encoding = self.schema.encode(table, options.set, options.shift, first_row)
+        if encoding.offset is not None and FAMILIES[self.scorer.family].logarithmic:
+            largest = abs(encoding.offset).max(initial=0)
+            if largest > LARGEST_LOG_OFFSET:
+                raise InvalidInput(
+                    f"{self.inputs[-1]!r} must be a logarithm, as in training, and so not as large "
+                    f"as {largest:g}. For an effort of 100, give 4.605."
+                )
+        return encoding
+
+    def predict(
+        self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0
+    ) -> dict[str, Column]:
+        """`first_row` counts the rows before this batch, so that errors name the right one."""
+        count, encoding = row_count(table), self.encode(table, options, first_row)
+        if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:
+            joined, flagged = self._predict_part(encoding.rows(), options)
+        else:
+            size = min(max(-(-count // free_threads()), _FEWEST_ROWS_FOR_A_THREAD), ROWS_AT_ONCE)
+            results = parallel_map(
+                lambda rows: self._predict_part(encoding.rows(rows), options), spans(count, size)
+            )
+            parts, flags = zip(*results, strict=True)
+            joined = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+            flagged = any(flags)
+        answer: dict[str, Column] = dict(joined)
+        if flagged:
+            answer["outside"] = name_outside(joined["outside"], self.schema.names)
+        else:
+            answer["outside"] = Text(np.zeros(count, np.int32), [""])
+        if "mess_predictor" in joined:
+            answer["mess_predictor"] = Text(joined["mess_predictor"], self.schema.names)
+        return answer
+
+    def _predict_part(
+        self, encoded: Encoded, options: PredictOptions
+    ) -> tuple[dict[str, Array], bool]:
+        """The answer with `outside` still as bits, and whether any of those is set."""
+        matrix, offset, missing, outside, flagged = encoded
+
+        def scored(scorer: Scorer) -> Floats:
+            return (scorer.link if options.scale == "link" else scorer.mean)(matrix, offset)
+
+        answer = {"prediction": scored(self.scorer), "outside": outside, "missing": missing}
+        if self.replicates:
+            tail = (100 - self.summary.settings.interval) / 2
+            refits = np.stack([scored(replicate) for replicate in self.replicates], axis=1)
+            refits.sort()  # much faster than the selection that percentile would make unaided
+            answer["lower"], answer["upper"] = np.percentile(refits, (tail, 100 - tail), axis=1)
+        if "presence" in options.extras:
+            on_link = options.scale == "link"
+            mean = self.scorer.mean(matrix, offset) if on_link else answer["prediction"]
+            answer["presence"] = (mean >= self.threshold(options.threshold)).astype(np.float64)
+        if "mess" in options.extras:
+            answer["mess"], answer["mess_predictor"] = similarity(self.references, matrix)
+        if "contributions" in options.extras:
+            parts, base = self.scorer.contributions(matrix, offset)
+            base_name = "base"
+            while base_name in self.schema.names:
+                base_name += "_"
+            named = zip((*self.schema.names, base_name), (*parts, base), strict=True)
+            answer |= {f"contribution_{name}": values for name, values in named}
+        return answer, flagged
+
+    def threshold(self, rule: str | float | None = None) -> float:
+        """A stored threshold by name, or a number as it is."""
+        stored = self.summary.thresholds or {}
+        number = stored.get("max_tss" if rule is None else str(rule))
+        if number is None and rule is not None:
+            number = read_number(str(rule))
+        if number is None or not math.isfinite(number):
+            choices = f" or one of {quoted(stored)}" if stored else ", as this model stores none"
+            raise InvalidInput(f"The threshold must be a number{choices}.")
+        if stored and not 0 <= number <= 1:
+            raise InvalidInput(f"The threshold is a probability, from 0 to 1, so not {number:g}.")
+        return float(number)

@@ -1,0 +1,105 @@
+"""What every fitted function can do, whatever kind of model it came from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..data.families import FAMILIES
+from ..data.screening import ROWS_AT_ONCE
+from ..data.sites import Sites
+from ..errors import DamagedModelError, InvalidInput
+from ..runtime.threads import parallel_map, spans
+
+_CELLS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(ABC):
+    """A matrix has a row for each predictor: numbers or level codes, and NaN where missing.
+
+    A subclass is a dataclass of JSON values, arrays and other scorers, with a tag in `storage`.
+    It overrides `link` or `mean`.
+    """
+
+    family: str
+
+    # Whether `dependence` predicts the background sites, which is slow, or has a way of its own.
+    averages_background: ClassVar[bool] = True
+
+    def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
+        return FAMILIES[self.family].to_link(self.mean(matrix, offset))
+
+    def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
+        return FAMILIES[self.family].to_mean(self.link(matrix, offset))
+
+    def predict(self, sites: Sites) -> Floats:
+        def part(rows: slice) -> Floats:
+            return self.mean(sites.matrix(rows), sites.offset[rows])
+
+        return np.concatenate(parallel_map(part, spans(len(sites), ROWS_AT_ONCE)))
+
+    @property
+    def scale(self) -> str:
+        """Where its parts add up, and so where it is explained: "link" or "response"."""
+        return "link"
+
+    def on_scale(self, matrix: Floats) -> Floats:
+        return self.link(matrix) if self.scale == "link" else self.mean(matrix)
+
+    def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
+        """Partial dependence on its scale, with no offset: one value for each point.
+
+        `points` is (held predictors, points), and `background` is (all predictors, sites).
+        """
+        means, sites = [], background.shape[1]
+        for part in spans(points.shape[1], _CELLS_AT_ONCE // background.size + 1):
+            matrix = np.tile(background, part.stop - part.start)
+            matrix[list(held)] = np.repeat(points[:, part], sites, axis=1)
+            means.append(self.on_scale(matrix).reshape(-1, sites).mean(axis=1))
+        return np.concatenate(means)
+
+    def contributions(self, matrix: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+        """Parts (predictors, rows) and a base (rows,) that sum to the prediction on its scale."""
+        raise InvalidInput(
+            "Contributions are for one set of trees (brt, tree, bagging or forest). Leave them "
+            "out, and explain the model instead."
+        )
+
+    def thinned(self, share: float) -> "Scorer":
+        """With only that share of any members that are interchangeable, as a forest's trees are."""
+        return self
+
+    @abstractmethod
+    def check(self, level_counts: Ints) -> None:
+        """Raise DamagedModelError unless it is safe to score with. Kernels trust every index."""
+
+    @property
+    @abstractmethod
+    def tree_count(self) -> int: ...
+
+
+def require(sound: object, what: str) -> None:
+    if not sound:
+        raise DamagedModelError(f"The model is damaged: {what}. Restore it from a backup.")
+
+
+def check_parts(parts: tuple[Scorer, ...], level_counts: Ints) -> None:
+    for part in parts:
+        require(isinstance(part, Scorer), "a member is not a model")
+        part.check(level_counts)
+
+
+def ballots(means: Floats) -> Floats:
+    return np.asarray((1 + np.sign(means - 0.5)) / 2)
+
+
+def array_bytes(value: object) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, tuple):
+        return sum(map(array_bytes, value))
+    return sum(map(array_bytes, getattr(value, "__dict__", {}).values()))

@@ -1,0 +1,126 @@
+"""What is known about a fitted model, short of its function. It loads no compiled code."""
+
+from ..arrays import Json
+from ..data.families import FAMILIES
+from ..records import Record
+from ..settings import Settings
+
+
+class Headcount(Record):
+    sites: int
+    presences: int | None  # rows above zero, for presence data and counts
+
+
+class Scores(Record):
+    """None means undefined."""
+
+    deviance: float  # a weighted mean over the sites
+    correlation: float | None
+    auc: float | None
+
+
+class TrainingScores(Scores, Headcount):
+    null_deviance: float
+    deviance_explained: float  # a share
+
+
+class CrossValidation(Scores):
+    """Means over the folds, with their standard errors."""
+
+    deviance_se: float | None
+    correlation_se: float | None
+    auc_se: float | None
+    deviance_explained: float
+    grouped_by: str | None
+    folds: list[Headcount]
+
+
+class OutOfBag(Scores):
+    sites: int
+
+
+class Ensemble(Record):
+    """The squared error of so many members, as measured and as their correlation predicts."""
+
+    correlation: float | None
+    members: list[int]
+    error: list[float]
+    formula: list[float]
+
+
+class Member(Record):
+    """A member of an average, or a part of a hurdle, with its held-out scores."""
+
+    name: str
+    kind: str
+    weight: float
+    left_out: str | None  # why
+    deviance: float | None
+    correlation: float | None
+    auc: float | None
+    settings: Json | None  # of a hurdle's part
+
+
+class DevianceCurve(Record):
+    trees: list[int]
+    deviance: list[float]
+    se: list[float]
+
+
+class Trial(Record):
+    tree_complexity: int
+    learning_rate: float
+    bag_fraction: float
+    trees: int
+    deviance: float
+    se: float
+
+
+class SimplificationStep(Record):
+    dropped: str
+    change: float  # in held-out deviance, from that with every predictor
+    se: float
+
+
+class Simplification(Record):
+    steps: list[SimplificationStep]
+    dropped: list[str]
+
+
+class Details(Record):
+    """What only some kinds and settings give."""
+
+    curve: DevianceCurve | None = None
+    tuning: list[Trial] | None = None
+    rules: list[str] | None = None
+    out_of_bag: OutOfBag | None = None
+    ensemble: Ensemble | None = None
+    members: list[Member] | None = None
+    recipe: list[Json] | None = None  # the members that `auto` chose
+    simplification: Simplification | None = None
+    cv_by_id: CrossValidation | None = None
+
+
+class Summary(Details):
+    kind: str
+    family: str
+    response: str
+    settings: Settings  # with all that Elver chose
+    requested: Settings
+    trees: int
+    predictors: list[str]
+    inputs: list[str]  # the predictors and any offset
+    levels: dict[str, list[str]]
+    influence: dict[str, float]  # percent
+    training: TrainingScores
+    cv: CrossValidation | None
+    folds_fingerprint: str | None
+    thresholds: dict[str, float] | None
+    rows_without_response: int
+    missing: dict[str, int]
+    left_out: dict[str, str]  # why, for each column
+    notices: list[str]
+
+    @property
+    def is_binary(self) -> bool:
+        return FAMILIES[self.family].binary

@@ -1,0 +1,1 @@
+"""Threads, and how kernels are compiled and cached."""

@@ -1,0 +1,1 @@
+"""What every kind's training shares: the data rules, folds and choosing."""

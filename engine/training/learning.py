@@ -1,0 +1,133 @@
+"""What learning gives, and the cross-validation that all kinds share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Flags, Floats, Json, Progress
+from ..assess.metrics import agreement, headcount, mean_and_error
+from ..data.sites import Sites
+from ..errors import InvalidInput, NoSkillError
+from ..model.scorer import Scorer
+from ..model.summary import CrossValidation, Details, Member
+from ..runtime.threads import parallel_map
+from ..settings import Settings
+from .folds import Folds
+
+# Below this many sites of the rarer class, the margin over the null cannot be told from chance.
+EVIDENCE_FOR_A_TEST = 30
+
+
+@dataclass(frozen=True)
+class Fitted:
+    scorer: Scorer
+    importance: Floats  # for each predictor, in any unit
+
+
+# Fits again to other sites, with nothing chosen anew. The number picks the random stream.
+Refit = Callable[[Sites, int], Fitted]
+
+
+@dataclass(frozen=True)
+class Learned:
+    fitted: Fitted
+    settings: Settings  # with all that was chosen
+    refit: Refit
+    held_out: Floats | None  # out-of-fold predictions on the response scale
+    details: Details = field(default_factory=Details)
+    notices: list[str] = field(default_factory=list)
+
+    def with_details(self, **added: Any) -> "Learned":
+        return replace(self, details=replace(self.details, **added))
+
+
+def predict_held_out(
+    refit: Refit, sites: Sites, folds: Folds | None, progress: Progress
+) -> Floats | None:
+    def predict(job: tuple[int, Flags]) -> Floats:
+        fold, rows = job
+        return refit(sites.take(~rows), 1 + fold).scorer.predict(sites.take(rows))
+
+    if folds is None:
+        return None
+    jobs = enumerate(folds.held_out())
+    return folds.gather(parallel_map(predict, jobs, lambda x: progress("Cross-validating", x)))
+
+
+def null_held_out(sites: Sites, folds: Folds) -> Floats:
+    """Each site's prediction by the constant fitted to the other folds."""
+    parts = [
+        sites.family.constant(sites.y[~rows], sites.weight[~rows], sites.offset[~rows])
+        + sites.offset[rows]
+        for rows in folds.held_out()
+    ]
+    return sites.family.to_mean(folds.gather(parts))
+
+
+def margin_over_null(sites: Sites, folds: Folds, held_out: Floats) -> float:
+    """How far held-out deviance is below the constant's, in standard errors."""
+    deviances = sites.family.deviances
+    saved = deviances(sites.y, null_held_out(sites, folds)) - deviances(sites.y, held_out)
+    mean = np.average(saved, weights=sites.weight)
+    spread = sites.weight * (saved - mean) / sites.weight.sum()
+    # Rows of one group are not independent evidence.
+    error = np.sqrt(
+        np.sum((spread if sites.groups is None else np.bincount(sites.groups, spread)) ** 2)
+    )
+    return float(mean / error) if error else 0.0
+
+
+def require_skill(sites: Sites, folds: Folds, held_out: Floats) -> None:
+    # The best of many tries often beats the null by a hair, even on noise.
+    needed = 1.0 if sites.evidence() >= EVIDENCE_FOR_A_TEST else 0.0
+    if not margin_over_null(sites, folds, held_out) > needed:
+        raise no_skill(sites)
+
+
+def no_skill(sites: Sites) -> NoSkillError:
+    return NoSkillError(
+        f"No model beat the null: on held-out sites, the predictors say no more about "
+        f"{sites.schema.response.name!r} than a constant does. Check the response and the "
+        "predictors, or add surveys."
+    )
+
+
+def require_family(settings: Settings, *families: str) -> None:
+    if settings.family not in families:
+        raise InvalidInput(
+            advice=f"{{kind:{settings.kind}}} takes the families {', '.join(families)}, not "
+            f"{settings.family}. Choose one of those, or {{kind:brt}}."
+        )
+
+
+def shares(importance: Floats) -> Floats:
+    return importance / importance.sum() if importance.any() else importance
+
+
+def cv_scores(
+    sites: Sites, folds: Folds, held_out: Floats, grouped_by: str | None
+) -> CrossValidation:
+    by_fold = [agreement(sites, held_out, rows) for rows in folds.held_out()]
+    scores: dict[str, Any] = {}
+    for name in by_fold[0]:
+        scores[name], scores[f"{name}_se"] = mean_and_error(fold[name] for fold in by_fold)
+    return CrossValidation(
+        **scores,
+        deviance_explained=1 - sites.deviance(held_out) / (sites.null_deviance() or 1),
+        grouped_by=grouped_by,
+        folds=[headcount(sites, rows) for rows in folds.held_out()],
+    )
+
+
+def describe_member(
+    name: str, kind: str, weight: float, sites: Sites, held_out: Floats | None
+) -> Member:
+    scores: Json = {} if held_out is None else agreement(sites, held_out)
+    left_out = None if weight else "no better than a constant on held-out sites"
+    return Member.of({"name": name, "kind": kind, "weight": weight, "left_out": left_out, **scores})
+
+
+def member_notices(members: list[Member]) -> list[str]:
+    return [f"{own.name} was left out: {own.left_out}." for own in members if own.left_out]

@@ -1,0 +1,116 @@
+"""Finding a leaf's best split in its histogram."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array
+from ...runtime.kernels import subkernel
+from .state import Problem, Scratch
+
+# Gains closer than this are a tie, which goes to the first predictor and then the lowest cut.
+TIE = 1 + 1e-11
+
+
+@subkernel
+def row_count(problem: Problem, weight: int) -> int:
+    return weight & ((1 << problem.count_bits) - 1)
+
+
+@subkernel
+def _gain(left: int, left_weight: int, both: int, weight: int, direction: float) -> float:
+    """The fall in squared error from parting some rows from the rest, times the weight of all."""
+    lean = float(left) * float(weight) - float(both) * float(left_weight)
+    lean = 0.0 if lean * direction > 0 else lean
+    return lean * lean / (float(left_weight) * float(weight - left_weight))
+
+
+@subkernel
+def first_with(problem: Problem, sums: Array, rows: int) -> int:
+    """The first bin by which `rows` rows have been counted."""
+    low, high = 0, len(sums) // 2
+    while low < high:
+        middle = (low + high) // 2
+        enough = row_count(problem, sums[2 * middle + 1]) >= rows
+        low, high = (low, middle) if enough else (middle + 1, high)
+    return low
+
+
+@subkernel
+def order_levels(scratch: Scratch, sums: Array) -> int:
+    """Restate running sums with the levels present in order of mean residual. Gives their size."""
+    order, means = scratch.level_order, scratch.level_means
+    present = residual = weight = 0
+    for level in range(len(sums) // 2):
+        if sums[2 * level + 1] != weight:
+            means[level] = (sums[2 * level] - residual) / (sums[2 * level + 1] - weight)
+            place = present
+            while place and means[order[place - 1]] > means[level]:
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = level
+            present += 1
+        residual, weight = sums[2 * level], sums[2 * level + 1]
+    residual = weight = 0
+    for place in range(present):
+        level = order[place]
+        residual += sums[2 * level] - (sums[2 * level - 2] if level else 0)
+        weight += sums[2 * level + 1] - (sums[2 * level - 1] if level else 0)
+        scratch.level_sums[2 * place], scratch.level_sums[2 * place + 1] = residual, weight
+    return 2 * present
+
+
+@subkernel
+def _allowed(problem: Problem, sums: Array) -> tuple[int, int]:
+    """The bins after which a cut leaves enough rows on each side."""
+    rows = row_count(problem, sums[-1]) if len(sums) else 0
+    first = first_with(problem, sums, problem.min_node_size)
+    return first, max(first, first_with(problem, sums, rows - problem.min_node_size + 1))
+
+
+@subkernel
+def _peak(problem: Problem, sums: Array, predictor: int) -> float:
+    first, end = _allowed(problem, sums)
+    if first == end:
+        return 0.0
+    cells, direction = sums[2 * first : 2 * end], problem.directions[predictor]
+    both, weight = sums[-2], sums[-1]
+    # Positive doubles sort as their bits do, and a maximum of integers compiles to vectors.
+    peak = 0
+    for cell in range(len(cells) // 2):
+        gain = _gain(cells[2 * cell], cells[2 * cell + 1], both, weight, direction)
+        peak = max(peak, np.float64(gain).view(np.int64))  # type: ignore[assignment]
+    return float(np.int64(peak).view(np.float64))
+
+
+@subkernel
+def best_cut(problem: Problem, sums: Array, predictor: int) -> int:
+    """The last bin that goes left."""
+    peak, direction = _peak(problem, sums, predictor), problem.directions[predictor]
+    both, weight = sums[-2], sums[-1]
+    first, end = _allowed(problem, sums)
+    for cell in range(first, end):
+        left, left_weight = sums[2 * cell], sums[2 * cell + 1]
+        if _gain(left, left_weight, both, weight, direction) * TIE >= peak:
+            return cell
+    return first
+
+
+@subkernel
+def find_split(problem: Problem, scratch: Scratch, leaf: Any) -> None:
+    if row_count(problem, leaf["weight"]) < 2 * problem.min_node_size:
+        return
+    histogram, starts = scratch.histograms[leaf["histogram"]], problem.bin_starts
+    for predictor in range(len(problem.level_counts)):
+        sums = histogram[2 * starts[predictor] : 2 * starts[predictor + 1] - 2]  # but for missing
+        if problem.level_counts[predictor]:
+            sums = scratch.level_sums[: order_levels(scratch, sums)]
+        peak = _peak(problem, sums, predictor)
+        if peak == 0:
+            continue
+        gain = peak / sums[-1]
+        if sums[-1] != leaf["weight"]:
+            both, weight = leaf["residual"], leaf["weight"]
+            gain += _gain(sums[-2], sums[-1], both, weight, 0.0) / weight
+        if gain > leaf["gain"] * TIE:
+            leaf["gain"], leaf["predictor"] = gain, predictor

@@ -1,0 +1,170 @@
+"""Each predictor's contribution to a prediction: exact Shapley values for trees (TreeSHAP).
+
+A predictor that is left out of a coalition sends a row down every child, by training weight. For
+one leaf, let z be the share of the weight that passes a predictor's splits on the way there, and o
+be 1 if the row passes them and 0 if not. That predictor's Shapley value is the leaf's value times
+
+    (o - z) * the integral over t in [0, 1] of the product, over the others, of z (1 - t) + o t.
+
+The product is a polynomial, so Gauss-Legendre quadrature is exact. It is built on the way down a
+tree and summed on the way up, so that a row costs nodes times depth.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Floats, Ints
+from ..runtime.kernels import kernel, subkernel
+from ..runtime.threads import parallel_map, spans
+from .dependence import child_for
+from .nodes import LEAF, Trees
+
+_BLOCK = 256
+_MOST_PATH_CELLS = 2_000_000
+
+_STEP = np.dtype(
+    [
+        ("node", "i8"),
+        ("next", "i8"),  # the child to enter next
+        ("predictor", "i8"),  # of the split that led here
+        ("earlier", "i8"),  # the depth that its previous split led to, or 0
+        ("share", "f8"),  # z
+        ("cover", "f8"),  # the share of all the weight
+    ]
+)
+
+
+class _Path(NamedTuple):
+    """From the root to the node in hand, for a block of rows. All but `t` and `w` are by depth."""
+
+    t: Floats
+    w: Floats
+    steps: Array
+    turns: Ints  # the child that each row takes
+    passes: Floats  # o
+    products: Floats  # at each t
+    sums: Floats  # over the leaves below, of value times product
+
+
+def shapley_values(trees: Trees, matrix: Floats) -> tuple[Floats, float]:
+    """For the sum of the trees: a row for each predictor, and the mean that they start from."""
+    depth = _deepest(trees.nodes, trees.starts, np.zeros(np.diff(trees.starts).max(), np.int32))
+    t, w = np.polynomial.legendre.leggauss(max(1, (min(depth, len(matrix)) + 1) // 2))
+    block = int(np.clip(_MOST_PATH_CELLS // ((depth + 1) * len(t)), 1, _BLOCK))
+
+    def explain_block(rows: slice) -> tuple[Floats, float]:
+        part = np.array(matrix[:, rows], order="C")
+        by_row, by_t = (depth + 1, part.shape[1]), (depth + 1, len(t), part.shape[1])
+        steps, turns = np.zeros(depth + 1, _STEP), np.zeros(by_row, np.int32)
+        path = _Path(
+            (t + 1) / 2, w / 2, steps, turns, np.ones(by_row), np.ones(by_t), np.zeros(by_t)
+        )
+        values = np.zeros_like(part)
+        return values, _add_trees(trees.nodes, trees.starts, trees.level_sets, part, path, values)
+
+    blocks = parallel_map(explain_block, spans(matrix.shape[1], block) or [slice(0)])
+    return np.concatenate([values for values, _ in blocks], axis=1), blocks[0][1]
+
+
+@kernel
+def _deepest(nodes: Array, starts: Ints, depths: Ints) -> int:
+    deepest = 0
+    for tree in range(len(starts) - 1):
+        for index in range(starts[tree + 1] - starts[tree]):
+            node = nodes[starts[tree] + index]
+            if node["predictor"] != LEAF:
+                below = depths[index] + 1
+                depths[node["left"]] = depths[node["left"] + 1] = depths[node["missing"]] = below
+                deepest = max(deepest, below)
+    return deepest
+
+
+@subkernel
+def _enter(path: _Path, depth: int, child: int, predictor: int, share: float) -> bool:
+    """Steps down to `depth`, unless neither any weight nor any row goes that way."""
+    step, earlier = path.steps[depth], depth - 1
+    while earlier and path.steps[earlier]["predictor"] != predictor:
+        earlier -= 1
+    before = path.steps[earlier]["share"]
+    passed, passes, turns = path.passes[earlier], path.passes[depth], path.turns[depth - 1]
+    taken = False
+    for row in range(len(passes)):
+        passes[row] = passed[row] if turns[row] == child else 0.0
+        taken |= passes[row] != 0
+    if share == 0 and not taken:
+        return False
+    step["predictor"], step["earlier"], step["share"] = predictor, earlier, before * share
+    step["cover"] = path.steps[depth - 1]["cover"] * share
+    for point in range(len(path.t)):
+        t = path.t[point]
+        old = before * (1 - t) + t
+        stays, leaves = (before * share * (1 - t) + t) / old, before * share * (1 - t) / old
+        above, here = path.products[depth - 1, point], path.products[depth, point]
+        for row in range(len(here)):
+            factor = leaves if passed[row] != 0 else share
+            here[row] = above[row] * (stays if passes[row] != 0 else factor)
+    return True
+
+
+@subkernel
+def _leave(path: _Path, depth: int, values: Floats) -> None:
+    """Credits the predictor for the leaves below, less what its earlier split will be credited."""
+    step = path.steps[depth]
+    z, before = step["share"], path.steps[step["earlier"]]["share"]
+    passed, passes = path.passes[step["earlier"]], path.passes[depth]
+    credit = values[step["predictor"]]
+    for point in range(len(path.t)):
+        t, w = path.t[point], path.w[point]
+        old = (1 - before) / (before * (1 - t) + t)
+        stays, leaves = w * ((1 - z) / (z * (1 - t) + t) - old), w * (-1 / (1 - t) - old)
+        above, here = path.sums[depth - 1, point], path.sums[depth, point]
+        for row in range(len(here)):
+            credit[row] += here[row] * (stays if passes[row] != 0 else leaves * passed[row])
+            above[row] += here[row]
+
+
+@subkernel
+def _arrive(nodes: Array, index: int, sets: Array, matrix: Floats, path: _Path, depth: int) -> None:
+    node, step = nodes[index], path.steps[depth]
+    step["node"], step["next"] = index, node["left"]
+    value = node["value"] if node["predictor"] == LEAF else 0.0
+    for point in range(len(path.t)):
+        products, sums = path.products[depth, point], path.sums[depth, point]
+        for row in range(len(sums)):
+            sums[row] = products[row] * value
+    if node["predictor"] != LEAF:
+        turns, column = path.turns[depth], matrix[node["predictor"]]
+        for row in range(len(turns)):
+            turns[row] = child_for(nodes, index, sets, column[row])
+
+
+@kernel
+def _add_trees(
+    nodes: Array, starts: Ints, sets: Array, matrix: Floats, path: _Path, values: Floats
+) -> float:
+    expected = 0.0
+    path.steps[0]["share"] = path.steps[0]["cover"] = 1.0
+    for root in starts[:-1]:
+        depth = 0
+        _arrive(nodes, int(root), sets, matrix, path, depth)
+        while depth >= 0:
+            step = path.steps[depth]
+            node, child = nodes[step["node"]], step["next"]
+            last = max(node["left"] + 1, node["missing"])
+            if node["predictor"] == LEAF:
+                expected += step["cover"] * node["value"]
+            elif child <= last:
+                step["next"] += 1
+                weight = 0.0
+                for sibling in range(root + node["left"], root + last + 1):
+                    weight += nodes[sibling]["weight"]
+                share = nodes[root + child]["weight"] / weight
+                if _enter(path, depth + 1, child, node["predictor"], share):
+                    depth += 1
+                    _arrive(nodes, root + child, sets, matrix, path, depth)
+                continue
+            if depth:
+                _leave(path, depth, values)
+            depth -= 1
+    return expected

@@ -1,0 +1,149 @@
+"""Parquet and GeoParquet, as one file or as a folder of partitions."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...engine.arrays import Json
+from ...engine.errors import InvalidInput
+from ..cells import is_text, typed
+from ..geometry import Geometry, geometry_of, projjson, with_geometry
+from ..output import complete, peek
+from ..source import Source, Target, batch_rows
+
+SUFFIXES = (".parquet", ".geoparquet", ".pq")
+_READ_BYTES = 1 << 20
+_ENCODED_AT_ONCE = 16_384
+_KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon")
+
+
+def partitions(path: Path) -> list[Path]:
+    """The Parquet files of a folder, with part 2 before part 10."""
+    files = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in SUFFIXES
+        and file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+    ]
+    return sorted(files, key=lambda file: [(len(part), part) for part in file.parts])
+
+
+def folder_values(file: Path, root: Path) -> dict[str, str | None]:
+    """The columns that the file leaves to its folders' names, such as `region=north`."""
+    pairs = (unquote(part).partition("=") for part in file.relative_to(root).parts[:-1])
+    stored = pq.read_schema(file).names
+    return {
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        for key, sign, value in pairs
+        if sign and key not in stored
+    }
+
+
+@contextmanager
+def open_parquet(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
+    yield from_files(partitions(path) if path.is_dir() else [path], path)
+
+
+def from_files(files: list[Path], root: Path) -> Source:
+    if not files:
+        raise InvalidInput(f"{root} holds no Parquet files or grids. Name a file instead.")
+    schemas, rows = [], 0
+    for file in files:
+        with _opened(file) as opened:
+            stored, rows = opened.schema_arrow, rows + opened.metadata.num_rows
+        implied = [(key, pa.string()) for key in folder_values(file, root)]
+        schemas.append(pa.schema([*stored, *implied], stored.metadata))
+        if set(schemas[-1].names) != set(schemas[0].names):
+            raise InvalidInput(
+                f"{file} has other columns than {files[0]}. Keep one table a folder."
+            )
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InvalidInput(f"{root} is not one table ({error}). Export it again.") from None
+
+    def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for file in files:
+            with _opened(file) as opened:
+                implied = folder_values(file, root)
+                stored = [name for name in names if name not in implied]
+                size = batch_rows(len(names))
+                # One thread, since scoring and writing have the cores.
+                for batch in opened.iter_batches(size, columns=stored, use_threads=False):
+                    for key, value in implied.items():
+                        repeated = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
+                        batch = batch.append_column(key, repeated)
+                    yield batch
+
+    geometry = _declared_geometry(schema)
+    return Source(with_geometry(schema, geometry) if geometry else schema, rows, read)
+
+
+def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
+    schema, rest = peek(map(typed, batches))
+    metadata = {k: v for k, v in (schema.metadata or {}).items() if k != b"elver"}
+    geometry = geometry_of(schema)
+    if geometry and b"geo" not in metadata:
+        metadata[b"geo"] = json.dumps(_geo_metadata(geometry))
+    # Hashing measurements for a dictionary would take longer than scoring them.
+    repeated = [column.name for column in schema if is_text(column.type)]
+    options = {"use_dictionary": repeated, "write_batch_size": _ENCODED_AT_ONCE}
+    with (
+        complete(target.path) as path,
+        pq.ParquetWriter(path, schema.with_metadata(metadata), **options) as writer,
+    ):
+        for batch in rest:
+            writer.write_batch(batch)
+        writer.add_key_value_metadata({"elver": json.dumps(target.record)})
+
+
+def row_count(file: Path) -> int:
+    with _opened(file) as opened:
+        return int(opened.metadata.num_rows)
+
+
+def stored_record(file: Path) -> Json:
+    with _opened(file) as opened:
+        record: Json = json.loads((opened.metadata.metadata or {}).get(b"elver", "{}"))
+    return record
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        # With a buffer, a row group of any size is read a piece at a time.
+        with pq.ParquetFile(file, buffer_size=_READ_BYTES, pre_buffer=False) as opened:
+            yield opened
+    except (pa.ArrowException, OSError) as error:
+        raise InvalidInput(
+            f"{file} cannot be read as Parquet ({error}). Export it again."
+        ) from None
+
+
+def _declared_geometry(schema: pa.Schema) -> Geometry | None:
+    geo = json.loads((schema.metadata or {}).get(b"geo", "null"))
+    column = geo["columns"][geo["primary_column"]] if geo else {}
+    if column.get("encoding") != "WKB":
+        return None
+    kinds, crs = column["geometry_types"], column.get("crs", "EPSG:4326")
+    kind = kinds[0] if len(kinds) == 1 else "Unknown"
+    return Geometry(geo["primary_column"], kind, json.dumps(crs) if isinstance(crs, dict) else crs)
+
+
+def _geo_metadata(geometry: Geometry) -> Json:
+    column = {
+        "encoding": "WKB",
+        "geometry_types": [geometry.kind] if geometry.kind.removesuffix(" Z") in _KINDS else [],
+        "crs": geometry.crs and projjson(geometry.crs),
+    }
+    return {
+        "version": "1.1.0",
+        "primary_column": geometry.column,
+        "columns": {geometry.column: column},
+    }

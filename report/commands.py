@@ -1,0 +1,73 @@
+"""Settings as the command line spells them, and the command that makes a version again."""
+
+import shlex
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..engine.settings import FIELDS, Settings
+
+if TYPE_CHECKING:  # `elver --help` loads this module, and no other that is slow
+    from ..client import Version
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def as_flag(name: str, value: Any) -> str:
+    if value is None or value is True:
+        return flag(name)
+    if isinstance(value, Mapping) and name not in FIELDS:  # given once for each pair
+        return " ".join(as_flag(name, f"{key}={own}") for key, own in value.items())
+    return f"{flag(name)} {shlex.quote(setting_text(name, value))}"
+
+
+def command_line(*words: object, **flags: Any) -> str:
+    given = (as_flag(name, x) for name, x in flags.items() if x is not None and x is not False)
+    return " ".join(filter(None, [shlex.join(["elver", *map(str, words)]), *given]))
+
+
+def training_command(version: "Version") -> str:
+    """As it was typed or, for a version trained some other way, its equivalent."""
+    origin, asked = version.provenance, version.summary.requested
+    if typed := origin.get("command"):
+        return str(typed)
+    if "members" in origin:
+        return command_line("average", version.name, *origin["members"], combine=asked.combine)
+    data = origin.get("data", "DATA")
+    reading: dict[str, Any] = {key: origin[key] for key in ("network", "topology") if key in origin}
+    if asked.whole_members:
+        return command_line("retrain", origin.get("retrained_from", version.ref), data, **reading)
+    return _train(version.name, data, asked, reading)
+
+
+def retraining_command(earlier: "Version", data: object, reading: Mapping[str, Any]) -> str:
+    """One that needs no earlier version, unless that is an average of versions."""
+    from ..engine.training.retraining import retraining_settings, unrecorded_members
+
+    if earlier.summary.settings.whole_members or unrecorded_members(earlier.summary):
+        return command_line("retrain", earlier.ref, data, **reading)
+    return _train(earlier.name, data, retraining_settings(earlier.summary), reading)
+
+
+def _train(name: str, data: object, settings: Settings, reading: Mapping[str, Any]) -> str:
+    # The network's links make the groups, in a column that no file has.
+    asked = settings.with_(group=None) if reading.get("topology") else settings
+    flags = {key: value for key, value in asked.to_json().items() if value != FIELDS[key].default}
+    return command_line("train", name, data, **flags, **reading)
+
+
+def setting_text(name: str, value: object) -> str:
+    """As its flag takes it."""
+    if isinstance(value, dict) and name == "nodata":
+        return ",".join(
+            f"{key}={x}" for key in value for x in setting_text("", value[key]).split(",")
+        )
+    if isinstance(value, dict) and name == "members":
+        rest = (f"{key}={setting_text(key, own)}" for key, own in value.items() if key != "kind")
+        return ":".join([value.get("kind", "brt"), *rest])
+    if isinstance(value, dict):
+        return ",".join(f"{key}={setting_text(name, own)}" for key, own in value.items())
+    if isinstance(value, list | tuple):
+        return ("/" if name == "grid" else ",").join(setting_text(name, item) for item in value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

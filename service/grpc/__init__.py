@@ -1,0 +1,1 @@
+"""From gRPC to the handlers: access, admission, parsing and metrics."""

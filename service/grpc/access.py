@@ -1,0 +1,62 @@
+"""Who is calling, and whether they may."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+
+from ...registry.errors import Unreachable
+from ...registry.registry import Registry
+from ...registry.tokens import SCOPES, Token, digest
+from ..errors import refusal
+
+ANONYMOUS = "anonymous"
+
+
+class Access:
+    """Answers from memory. Once the registry has ever had a token, every call needs one."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._tokens: dict[str, Token] = {}
+        self._refreshing = threading.Lock()
+        self.is_open = True
+        self.refresh()
+
+    def refresh(self, timeout: float = -1) -> None:
+        if not self._refreshing.acquire(timeout=timeout):
+            return
+        try:
+            self._tokens = {token.digest: token for token in self._registry.tokens.all()}
+            # Never open again, even if a backup from before the first token is restored.
+            self.is_open = self.is_open and not self._tokens
+        finally:
+            self._refreshing.release()
+
+    def identify(self, metadata: Iterable[tuple[str, str | bytes]], scope: str) -> str:
+        """The name of the caller's token."""
+        header = next((value for key, value in metadata if key == "authorization"), "")
+        kind, _, secret = str(header).partition(" ")
+        if kind.lower() != "bearer":
+            raise refusal(
+                "UNAUTHENTICATED",
+                "NO_TOKEN",
+                "A token is needed. Set ELVER_TOKEN, or send `authorization: Bearer TOKEN`.",
+            )
+        key = digest(secret.strip())
+        if key not in self._tokens:  # it may have been made a moment ago
+            with suppress(Unreachable):
+                self.refresh(timeout=0.05)
+        token = self._tokens.get(key)
+        if token is None or token.revoked:
+            raise refusal(
+                "UNAUTHENTICATED",
+                "BAD_TOKEN",
+                "The token is unknown or revoked. Ask for a new one from `elver tokens create`.",
+            )
+        if SCOPES.index(token.scope) < SCOPES.index(scope):
+            raise refusal(
+                "PERMISSION_DENIED",
+                "WRONG_SCOPE",
+                f"This needs a token with the {scope} scope, and {token.name} has {token.scope}.",
+            )
+        return token.name

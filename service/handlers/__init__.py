@@ -1,0 +1,1 @@
+"""What each RPC does. Nothing here knows how a call arrived."""

@@ -1,0 +1,60 @@
+"""How a method becomes an RPC. Nothing here knows how the call arrived."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from ...engine.errors import InvalidInput
+from ..errors import refusal
+
+# Calls are admitted by lane, so that a crowd in one leaves room in the others.
+Lane = Literal["predict", "stream", "analysis", "other", "probe"]
+Scope = Literal["predict", "train", "admin"]
+Method = TypeVar("Method", bound=Callable[..., Any])
+Item = TypeVar("Item")
+
+_PAGE_SIZE, _LARGEST_PAGE = 50, 500
+
+
+class Caller(NamedTuple):
+    name: str
+    is_active: Callable[[], bool] = lambda: True
+
+    def check(self) -> None:
+        """Stops work whose deadline has passed, or whose caller has gone."""
+        if not self.is_active():
+            raise refusal("CANCELLED", "CALLER_GONE", "The call was cancelled or timed out.")
+
+
+class Rpc(NamedTuple):
+    handle: Callable[[Any, Caller], Any]
+    scope: Scope | None
+    lane: Lane
+
+
+def rpc(scope: Scope | None, lane: Lane = "other") -> Callable[[Method], Method]:
+    """Marks a method, named as in the .proto file, with the token scope that it needs."""
+
+    def mark(method: Method) -> Method:
+        vars(method)["rpc"] = scope, lane
+        return method
+
+    return mark
+
+
+def rpcs_of(*servicers: object) -> dict[str, Rpc]:
+    return {
+        name: Rpc(method, *method.rpc)
+        for servicer in servicers
+        for name, method in inspect.getmembers(servicer, lambda member: hasattr(member, "rpc"))
+    }
+
+
+def first_of(requests: Iterator[Item]) -> Item:
+    for request in requests:
+        return request
+    raise InvalidInput("The call held no message. Send at least one.")
+
+
+def page_size(asked: int) -> int:
+    return min(asked, _LARGEST_PAGE) if asked > 0 else _PAGE_SIZE

@@ -1,0 +1,1 @@
+"""The service put together: as a server, as a worker, or inside the caller."""

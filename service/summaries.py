@@ -1,0 +1,21 @@
+"""What a stored version says of itself."""
+
+from contextlib import suppress
+
+from ..engine.model.summary import Summary
+from ..engine.training.retraining import unrecorded_members, with_members
+from ..registry.errors import Missing
+from ..registry.registry import Registry
+from ..registry.versions import Version
+
+
+def summary_of(registry: Registry, version: Version) -> Summary:
+    """With its members' settings, which an average from 0.1.0 left with the members."""
+    summary = Summary.of(version.summary)
+    refs = unrecorded_members(summary)
+    if refs and "imported_from" not in version.provenance:
+        with suppress(Missing):
+            members = [summary_of(registry, registry.versions.get(ref)) for ref in refs]
+            if not any(map(unrecorded_members, members)):
+                return with_members(summary, members)
+    return summary

@@ -1,0 +1,62 @@
+"""The training process that `supervisor` starts: it claims jobs and runs them, one at a time."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from .. import logs
+from ..config import WorkerConfig
+
+log = logging.getLogger(__spec__.name)
+
+_IDLE_SECONDS = 0.2
+_OUTAGE_SECONDS = 1.0
+
+
+def main() -> None:
+    # systemd signals every process of a service. The supervisor decides when this one stops.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    with suppress(OSError):  # short of memory, Linux should kill this rather than the server
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    worker, level = sys.argv[1:]
+    logs.configure(int(level))
+    config = WorkerConfig(**json.loads(sys.stdin.readline()))
+    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    try:
+        _work(worker, config)
+    except Exception:
+        log.exception("training process failed")
+        sys.exit(1)
+
+
+def _exit_with_supervisor() -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns when the pipe's other end closes
+    os._exit(1)
+
+
+def _work(worker: str, config: WorkerConfig) -> None:
+    from ...registry.errors import Full, Unreachable
+    from ...registry.registry import Registry
+    from .runner import run
+
+    registry = Registry(config.registry)
+    while True:
+        try:
+            if job := registry.jobs.claim(worker, config.lease, config.max_attempts):
+                run(registry, job, config.lease)
+            else:
+                time.sleep(_IDLE_SECONDS)
+        except (Unreachable, Full) as error:
+            log.warning("registry unavailable", extra={"reason": error.reason})
+            time.sleep(_OUTAGE_SECONDS)
+
+
+if __name__ == "__main__":
+    main()

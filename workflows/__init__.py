@@ -1,0 +1,25 @@
+"""A user's whole jobs, on files or data frames. Each is a command, with its flags as keywords.
+
+Each also takes a `client`, or else `server` or `registry` with `token` and `ca_file`. Notices are
+warnings of the logger "elver.workflows", which Python prints unless told otherwise.
+"""
+
+from .demonstration import demo
+from .evaluation import compare, evaluate
+from .reporting import report
+from .retraining import retrain
+from .scoring.job import score
+from .training import train
+from .transfer import export, import_
+
+__all__ = [
+    "compare",
+    "demo",
+    "evaluate",
+    "export",
+    "import_",
+    "report",
+    "retrain",
+    "score",
+    "train",
+]

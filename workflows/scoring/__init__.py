@@ -1,0 +1,1 @@
+"""Scoring tables, partitions and grids, a batch at a time."""

@@ -1,0 +1,105 @@
+"""Scores a file or a data frame of any size and format, a batch at a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ...client import Client
+from ...engine.arrays import Json, Progress, silent
+from ...engine.errors import InvalidInput
+from ...engine.model.options import EXTRAS
+from ...gis.cells import typed
+from ...gis.extras import require_extra
+from ...gis.formats import frames
+from ...gis.output import refuse_overwriting
+from ...gis.points import with_points
+from ...gis.source import Data, Target, path_of
+from ...gis.tables import grid_files, open_table, write_table
+from ..session import announce_compilation, connected, listed, notify, refuse_unknown, take
+from .batch import BatchScorer, ScoredModel, ScoreOptions, run_record
+from .tables import scored_batches
+from .tally import Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatFlags:
+    layer: str | None = None
+    output_layer: str | None = None
+    xy: str | Sequence[str] | None = None  # the columns to make points from, in `crs`
+    crs: str | None = None
+    classes: Mapping[str, str] = field(default_factory=dict)  # a grid's "1:forest,2:pasture"
+    dask: str | None = None
+
+    def allow(self, what: str, *names: str) -> None:
+        for name, value in vars(self).items():
+            if value and name not in names:
+                raise InvalidInput(advice=f"{{{name}}} does not apply to {what}. Leave it out.")
+
+
+@connected
+def score(
+    ref: str | Sequence[str],
+    data: Data,
+    output: Path | str | None = None,
+    *,
+    progress: Progress = silent,
+    client: Client,
+    **flags: Any,
+) -> Any:
+    """Adds the predictions of one version, or of several, to every row or cell of `data`.
+
+    With `output`, writes that file and returns its record, with each model's totals. Without,
+    returns a frame like `data`, or for a file an Arrow table, that holds the same record.
+    """
+    extras = tuple(name for name in EXTRAS if flags.pop(name, False))
+    options, form = take(ScoreOptions, flags, extras=extras), take(FormatFlags, flags)
+    refuse_unknown(flags)
+    served = [ScoredModel.served(client, own) for own in listed(ref)]
+    models = list({model.ref: model for model in served}.values())
+    target = Target(Path(output or ""), form.output_layer, run_record(models, options))
+    announce_compilation(client, training=False)
+    path, grids = path_of(data), grid_files(data)
+    if output is not None:
+        refuse_overwriting(target.path, data)
+    elif grids or form.dask:
+        raise InvalidInput(advice="A raster, or work on Dask, is scored to files. Give {output}.")
+    if grids:
+        form.allow("a raster", "classes")
+        require_extra("rasterio", "raster", "Scoring a raster")
+        from .grids import score_grids
+
+        tallies = score_grids(grids, form.classes, target, models, options, progress)
+    elif path and output and (form.dask or (path.is_dir() and not target.path.suffix)):
+        form.allow("partitions", "dask")
+        from .partitions import score_partitions
+
+        tallies = score_partitions(client, path, form.dask, target, models, options, progress)
+    else:
+        form.allow("a table", "layer", "output_layer", "xy", "crs")
+        if not (path or output):
+            form.allow("a data frame that is returned")
+        with open_table(data, form.layer) as source:
+            target.notices.extend(source.notices)
+            if form.xy or form.crs:
+                source = with_points(source, listed(form.xy or ()), form.crs)
+            scorer = BatchScorer(models, options, source.schema)
+            batches = scored_batches(source, scorer, target, progress)
+            if output is None:
+                table = pa.Table.from_batches(map(typed, batches))
+                record = _outcome(target, scorer.tallies)
+                if path:
+                    return frames.with_record(table, record)
+                return frames.extended(data, table.drop_columns(source.schema.names), record)
+            write_table(target, batches)
+        tallies = scorer.tallies
+    return {"output": str(output), **_outcome(target, tallies)}
+
+
+def _outcome(target: Target, tallies: Sequence[Tally]) -> Json:
+    notify(*target.notices)
+    pairs = zip(target.record["models"], tallies, strict=True)
+    models = [{**model, **vars(tally)} for model, tally in pairs]
+    return {**target.record, "models": models, "notices": target.notices}

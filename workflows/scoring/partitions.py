@@ -1,0 +1,159 @@
+"""Scores a folder of Parquet files to another, file by file, here or on a Dask cluster.
+
+Each output file records what it was made from, so that a rerun does only what is missing.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...client import Client
+from ...engine.arrays import Json, Progress, silent
+from ...engine.data.table import Table
+from ...engine.errors import ElverError, InvalidInput
+from ...engine.model.options import PredictOptions
+from ...gis.extras import require_extra
+from ...gis.formats import parquet
+from ...gis.output import FINISHED, SCRATCH_PREFIX, complete
+from ...gis.source import Target
+from .batch import BatchScorer, ScoredModel, ScoreOptions, run_record
+from .tables import scored_batches
+from .tally import Tally
+
+if TYPE_CHECKING:
+    from ...engine.model.model import Model
+
+_CONNECT_SECONDS = 15
+_MODELS_KEPT = 512
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Part:
+    root: Path
+    file: Path
+    output: Path
+    options: ScoreOptions
+
+
+def score_partitions(
+    client: Client,
+    data: Path,
+    dask: str | None,
+    target: Target,
+    models: Sequence[ScoredModel],
+    options: ScoreOptions,
+    progress: Progress,
+) -> list[Tally]:
+    parts = _plan(data.resolve(), target.path.resolve(), options)
+    results = _on_dask(client, dask, parts, models) if dask else (_score(p, models) for p in parts)
+    finished = {}
+    for part, record, was_there in results:
+        finished[part.file] = record, was_there
+        progress("Scoring partitions", len(finished) / len(parts))
+    tallies = [Tally() for _ in models]
+    for part in parts:  # in one order, so that sums of kilometres do not depend on timing
+        for tally, counts in zip(tallies, finished[part.file][0]["tallies"], strict=True):
+            tally.merge(counts)
+    kept = sum(was_there for _, was_there in finished.values())
+    if kept:
+        target.notices.append(f"Kept {kept:,} of {len(parts):,} partitions from an earlier run.")
+    for scratch in list(target.path.rglob(SCRATCH_PREFIX + "*")):  # left by killed workers
+        shutil.rmtree(scratch, ignore_errors=True)
+    with complete(target.path / FINISHED) as path:
+        path.write_text(json.dumps({**target.record, "partitions": len(parts)}, indent=2))
+    return tallies
+
+
+def _plan(data: Path, folder: Path, options: ScoreOptions) -> list[_Part]:
+    """Pairs each input with its output, and marks the folder as unfinished."""
+    root, files = (data, parquet.partitions(data)) if data.is_dir() else (data.parent, [data])
+    files = [f for f in files if f.suffix.lower() in parquet.SUFFIXES and parquet.row_count(f)]
+    if not files:
+        raise InvalidInput(f"{data} has no rows in Parquet files. Name a folder of partitions.")
+    if folder.is_file():
+        raise InvalidInput(
+            f"{folder} is a file, and partitions go in a folder.", "Choose another {output}."
+        )
+    parts = [_Part(root, file, folder / file.relative_to(root), options) for file in files]
+    outputs = {part.output for part in parts}
+    for file in parquet.partitions(folder):
+        if file not in outputs or "made_from" not in parquet.stored_record(file):
+            raise InvalidInput(
+                f"{file} is not the output of any file in {data}, and would be read as part of "
+                "the result.",
+                "Choose another {output}, or remove it.",
+            )
+    (folder / FINISHED).unlink(missing_ok=True)
+    return parts
+
+
+def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, bool]:
+    """Also says whether the output was there already."""
+    with part.file.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    record = run_record(models, part.options)
+    made_from = hashlib.sha256(json.dumps([record, digest], sort_keys=True).encode()).hexdigest()
+    stored = parquet.stored_record(part.output) if part.output.exists() else {}
+    if stored.get("made_from") == made_from:
+        return part, stored, True
+    source = parquet.from_files([part.file], part.root)
+    try:
+        scorer = BatchScorer(models, part.options, source.schema)
+        # The tallies fill as the rows pass, and the record is written last.
+        record |= {"made_from": made_from, "tallies": [vars(tally) for tally in scorer.tallies]}
+        target = Target(part.output, record=record)
+        batches = scored_batches(source, scorer, target, silent)
+        # The output lies in the same folders, which go on standing for these columns.
+        implied = list(parquet.folder_values(part.file, part.root))
+        parquet.write_parquet(target, (batch.drop_columns(implied) for batch in batches))
+    except InvalidInput as error:
+        if error.at:
+            error.at = error.at._replace(file=str(part.file))
+        raise (error if error.at else error.within(f"{part.file}:")) from None
+    return part, record, False
+
+
+def _on_dask(
+    client: Client, address: str, parts: Sequence[_Part], models: Sequence[ScoredModel]
+) -> Iterator[tuple[_Part, Json, bool]]:
+    require_extra("distributed", "dask", "Dask")
+    import distributed
+
+    try:
+        cluster = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ElverError(f"No Dask scheduler answered ({error}).", "Check {dask}.") from None
+    with cluster:
+        # A task and not scattered data, so that the scheduler can restore it to a new worker.
+        shipped = [
+            dataclasses.replace(
+                model, predict=functools.partial(_predict_here, client.model_bytes(model.ref))
+            )
+            for model in models
+        ]
+        shared = cluster.submit(tuple, shipped, pure=False)
+        futures = cluster.map(_score, parts, models=shared, pure=False)
+        for future in distributed.as_completed(futures, loop=cluster.loop):
+            yield future.result()
+
+
+def _predict_here(stored: bytes, table: Table, options: PredictOptions, first_row: int) -> Table:
+    """With the engine itself, so that a worker needs no server, registry or token."""
+    with _loading:
+        model = _load(stored)
+    return model.predict(table, options, first_row)
+
+
+@functools.lru_cache(_MODELS_KEPT)
+def _load(stored: bytes) -> "Model":
+    from ...engine.storage import loads
+
+    return loads(stored)

@@ -1,0 +1,53 @@
+"""A table's batches with the scores added, each worked out while the last is being written."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+from ...engine.arrays import Json, Progress
+from ...engine.data.table import Column, Text
+from ...gis.source import Source, Target, free_name
+from .batch import BatchScorer
+
+T = TypeVar("T")
+
+
+def scored_batches(
+    source: Source, scorer: BatchScorer, target: Target, progress: Progress
+) -> Iterator[pa.RecordBatch]:
+    done = 0
+    for batch, moved in _one_ahead(_extend(rows, scorer.score(rows)) for rows in source.batches()):
+        if moved and not done:
+            target.record["added_as"] = moved
+            target.notices.extend(
+                f"The input has its own {name}, so the new column is {free}."
+                for name, free in moved.items()
+            )
+        done += batch.num_rows
+        progress("Scoring", done / source.rows)
+        yield batch
+
+
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item
+
+
+def _extend(batch: pa.RecordBatch, added: Mapping[str, Column]) -> tuple[pa.RecordBatch, Json]:
+    """The batch with the added columns, and the new name of any whose own was already in use."""
+    taken = {name.strip().lower() for name in batch.schema.names}
+    names = {name: free_name(name, taken) for name in added}
+    for name, column in added.items():
+        if isinstance(column, Text):
+            values = pa.array([*column.labels, ""], pa.string()).take(
+                column.codes % (len(column.labels) + 1)
+            )
+        else:
+            values = pa.array(column, from_pandas=True)
+        batch = batch.append_column(names[name], values)
+    return batch, {name: free for name, free in names.items() if free != name}

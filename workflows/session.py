@@ -1,0 +1,63 @@
+"""What every job shares: its client, its keywords and its notices."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from ..client import Client, connect
+from ..engine.arrays import Json
+from ..engine.errors import InvalidInput
+
+Result = TypeVar("Result")
+
+
+def connected(job: Callable[..., Result]) -> Callable[..., Result]:
+    """Opens a client for a job that is not given one."""
+
+    @functools.wraps(job)
+    def run(*arguments: Any, client: Client | None = None, **flags: Any) -> Result:
+        if client:
+            return job(*arguments, client=client, **flags)
+        server, registry = flags.pop("server", None), flags.pop("registry", None)
+        if server and registry:
+            raise InvalidInput(advice="Give {server} or {registry}, not both.")
+        access = {name: flags.pop(name, None) for name in ("token", "ca_file")}
+        with connect(server or registry, **access) as opened:
+            return job(*arguments, client=opened, **flags)
+
+    return run
+
+
+def take(group: type[Result], flags: Json, **others: Any) -> Result:
+    """A dataclass of the flags that are its fields, which leave `flags`. None is the default."""
+    fields = dataclasses.fields(group)  # type: ignore[arg-type]
+    given = {
+        field.name: flags.pop(field.name, None) for field in fields if field.name not in others
+    }
+    return group(**{name: value for name, value in given.items() if value is not None}, **others)
+
+
+def refuse_unknown(flags: Json) -> None:
+    for name in flags:
+        raise InvalidInput(f"There is no setting called {name!r:.80} here. Check its spelling.")
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """Several names, as a list or with commas between."""
+    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+
+
+def notify(*notices: str) -> None:
+    for notice in notices:
+        logging.getLogger(__package__).warning("%s", notice)
+
+
+def announce_compilation(client: Client | None, training: bool = True) -> None:
+    """Unless `client` has a server, which compiled before it began to answer."""
+    if client is None or client.is_embedded:
+        from ..engine.runtime.kernels import is_cold
+
+        if is_cold(training):
+            notify("Compiling the engine for this machine. It takes up to a minute, and only once.")

@@ -1,0 +1,1 @@
+"""The simulated river and species that the demo uses."""

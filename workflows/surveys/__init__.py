@@ -1,0 +1,1 @@
+"""Survey records, joined to their network, as a table to fit or to test on."""
