@@ -15,7 +15,7 @@ from . import limits
 from .errors import InvalidInput
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "laplace", "adaboost")
-KINDS = ("brt", "tree", "bagging", "forest", "gam", "hurdle", "average", "auto")
+KINDS = ("brt", "tree", "bagging", "forest", "gam", "ridge", "hurdle", "average", "auto")
 BOOSTED = ("brt", "hurdle")
 BAGGED = ("bagging", "forest")
 # The settings that give a column a part other than predictor.
@@ -234,6 +234,9 @@ class Settings:
         _whole(0, limits.MAX_FOLDS), "N", "Cross-validation folds; 0 skips it.", 10
     )
     balance: bool = _setting(_switch, "", "Weight background points to equal the presences.", False)
+    presence_only: bool = _setting(
+        _switch, "", "There are no absences, only background: model relative suitability.", False
+    )
     bootstrap: int = _setting(
         _whole(0, limits.MAX_BOOTSTRAP), "N", "Refits that give lower and upper bounds.", 0
     )
@@ -248,6 +251,10 @@ class Settings:
     )
     simplify: bool = _setting(_switch, "", "Drop predictors that do not help.", False)
     seed: int = _setting(_whole(0, 2**32 - 1), "N", "Seed for folds and samples.", 2008)
+
+    def __post_init__(self) -> None:
+        if self.presence_only:  # how many background points there are is arbitrary
+            object.__setattr__(self, "balance", True)
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:

@@ -22,6 +22,7 @@ from .data.families import FAMILIES
 from .data.schema import Schema, Variable
 from .errors import DamagedModelError, InvalidInput
 from .kinds.average.scorers import Adapted, Average
+from .kinds.calibration import Calibrated
 from .kinds.hurdle import Constant, Hurdle
 from .model.model import Model
 from .model.scorer import Scorer, require
@@ -54,6 +55,7 @@ _STORED: dict[str, tuple[type, str]] = {
     "Hurdle": (Hurdle, "family presence abundance least"),
     "Average": (Average, "family members weights vote"),
     "Adapted": (Adapted, "family inner predictors recodings"),
+    "Calibrated": (Calibrated, "family inner intercept slope"),
 }
 _TAGS = {cls: tag for tag, (cls, _) in _STORED.items()}
 

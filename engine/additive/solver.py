@@ -7,6 +7,8 @@ number of threads.
 
 import dataclasses
 import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,11 @@ _SLOPE_PENALTY = 0.08  # beside curvature's 1: lets a useless term shrink away, 
 _MOST_STEPS = 60
 _PENALTY_RANGE = (1e-2, 1e7)
 _RIDGE = 1e-9
+
+
+class Term(NamedTuple):
+    knots: Floats  # level codes, for a categorical
+    penalty: Floats  # square: a row for each knot, and a last one for missing values
 
 
 def term_knots(values: Floats, levels: int, linear: bool) -> Floats:
@@ -43,10 +50,22 @@ def _roughness(size: int, categorical: bool) -> Floats:
 
 def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, Floats]:
     """The fit, and the variance of each term over the sites."""
-    levels, evidence = sites.schema.level_counts, weight.sum()
+    terms = []
+    for values, levels in zip(sites.columns, sites.schema.level_counts, strict=True):
+        knots = term_knots(values, levels, linear)
+        roughness = _roughness(len(knots), levels > 0)
+        terms.append(Term(knots, _RIDGE * roughness if linear else roughness))
+    return fit_terms(sites, weight, terms, linear=linear, tuned=not linear)
+
+
+def fit_terms(
+    sites: Sites, weight: Floats, terms: Sequence[Term], linear: bool = False, tuned: bool = False
+) -> tuple[Additive, Floats]:
+    """With `tuned`, each term's penalty is scaled to suit the data."""
+    evidence = weight.sum()
     if sites.family.name == "poisson":  # so that penalties do not depend on the response's unit
         weight = weight / (np.average(sites.y, weights=weight) or 1)
-    knots = [term_knots(x, count, linear) for x, count in zip(sites.columns, levels, strict=True)]
+    knots, roughness = [term.knots for term in terms], [term.penalty for term in terms]
     starts = np.cumsum([0, *(len(own) + 1 for own in knots)]).astype(np.int32)
     size, blocks = int(starts[-1]), [slice(a, b) for a, b in itertools.pairwise(starts)]
     joined = np.concatenate([np.append(own, np.nan) for own in knots])
@@ -54,8 +73,7 @@ def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, 
     index, share = model.place(sites.matrix())
 
     usage = _normal_equations(index, share, weight, weight, size)[1] / weight.sum()
-    roughness = [_roughness(len(own), count > 0) for own, count in zip(knots, levels, strict=True)]
-    strengths = np.full(len(blocks), _RIDGE if linear else 1.0)
+    strengths = np.ones(len(blocks))
     centring = np.zeros((size + 1, size + 1))  # the constant is the last coefficient
     for block in blocks:
         known = np.append(usage[block][:-1], 0.0)
@@ -82,7 +100,7 @@ def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, 
             index, share, weight * variance, weight * (sites.y - mean), size
         )
         inverse += penalty
-        _invert(inverse)
+        invert(inverse)
         step = _times(inverse, slope - _times(penalty, coefficients))
         before = deviance(mean)
         bound = before + _form(penalty, coefficients)
@@ -94,7 +112,7 @@ def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, 
         coefficients = coefficients + step
         if abs(before - deviance(mean)) <= (1e-11 if linear else 2e-4) * before:
             break
-        if not linear:
+        if tuned:
             freedom = [
                 block.stop - block.start - np.sum(inverse[block, block] * penalty[block, block])
                 for block in blocks
@@ -107,12 +125,15 @@ def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, 
             strengths = np.clip(
                 dispersion * np.divide(freedom, np.maximum(wiggles, 1e-300)), *_PENALTY_RANGE
             )
+    values = dataclasses.replace(model, coefficients=coefficients[:-1]).terms(index, share)
+    # With each term's mean moved into the constant, a term is also its predictor's contribution.
+    means = np.average(values, axis=1, weights=weight)
     model = dataclasses.replace(
-        model, constant=float(coefficients[-1]), coefficients=coefficients[:-1]
+        model,
+        constant=float(coefficients[-1] + means.sum()),
+        coefficients=coefficients[:-1] - np.repeat(means, np.diff(starts)),
     )
-    terms = model.terms(index, share)
-    centred = terms - np.average(terms, axis=1, weights=weight)[:, None]
-    return model, np.asarray(np.average(centred**2, axis=1, weights=weight))
+    return model, np.asarray(np.average((values - means[:, None]) ** 2, axis=1, weights=weight))
 
 
 def _times(matrix: Floats, vector: Floats) -> Floats:
@@ -165,7 +186,7 @@ def _accumulate(
 
 
 @kernel
-def _invert(matrix: Floats) -> None:
+def invert(matrix: Floats) -> None:
     """Gauss-Jordan, in place. A positive definite matrix needs no pivoting."""
     for pivot in range(len(matrix)):
         lead = matrix[pivot]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
+from ..model.contributions import Contributions
 from ..model.scorer import Scorer, require
 from ..runtime.kernels import kernel
 
@@ -37,6 +38,10 @@ class Additive(Scorer):
         add_terms(*self.place(matrix), self.coefficients, total)
         total += offset
         return total
+
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
+        base = np.full(matrix.shape[1], self.constant) + offset
+        return Contributions(self.terms(*self.place(matrix)), base)
 
     def check(self, level_counts: Ints) -> None:
         arrays = (self.starts, self.knots, self.coefficients)

@@ -1,35 +1,50 @@
 """Our best ensemble, with nothing to choose."""
 
 import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
 
 from ..arrays import Json, Progress
 from ..data.sites import Sites
 from ..errors import InvalidInput
+from ..model.summary import Summary
 from ..settings import Settings
 from ..training.folds import Folds
-from ..training.learning import EVIDENCE_FOR_A_TEST, Learned, require_skill
+from ..training.learning import Learned, require_skill
 from .average import kind as average
+from .calibration import calibrate
 from .forest import least_leaf, usual_split_predictors
 from .kind import Kind
 
 # Up to here one learning rate is slow enough and quick enough, which saves searching for one.
 _SURVEY_SIZED = 2_000
+# With fewer records than this, a flexible model gains from a simple one beside it.
+_RECORDS_FOR_A_PREDICTOR = 10
+_COARSER_LEAF = 3
 
 
 def _recipe(sites: Sites, settings: Settings) -> Settings:
-    """Four members that err in different ways: stepped, randomised, more so, and smooth."""
-    boosted = {"learning_rate": 0.01} if sites.evidence() <= _SURVEY_SIZED else {}
+    """Members that err in different ways: stepped, randomised, smooth and simple."""
     extra_trees: Json = {"kind": "forest", "random_cuts": True}
     if (leaf := least_leaf(sites, settings, sharing=3)) > 1:
         extra_trees["min_node_size"] = max(leaf, 1 if sites.family.binary else 5)
-    fewer = (usual_split_predictors(sites) + 1) // 2
-    members = (
+    other_trees = extra_trees | {"seed": (settings.seed + 1) % 2**32}
+    if settings.presence_only:
+        # A background point may well hold the species, so the members that follow it closely
+        # add time and no skill.
+        coarser = other_trees | {"min_node_size": max(leaf, _COARSER_LEAF)}
+        return settings.as_kind("average", members=(extra_trees, coarser, {"kind": "ridge"}))
+    boosted = {"learning_rate": 0.01} if sites.evidence() <= _SURVEY_SIZED else {}
+    members = [
         {"kind": "brt", **boosted},
         extra_trees,
-        extra_trees | {"split_predictors": fewer, "seed": (settings.seed + 1) % 2**32},
+        other_trees | {"split_predictors": (usual_split_predictors(sites) + 1) // 2},
         {"kind": "gam"},
-    )
-    return settings.as_kind("average", members=members)
+    ]
+    if sites.family.binary and sites.evidence() < _RECORDS_FOR_A_PREDICTOR * len(sites.columns):
+        members.append({"kind": "ridge"})
+    return settings.as_kind("average", members=tuple(members))
 
 
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
@@ -42,8 +57,17 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
-    learned = average.learn(sites, _recipe(sites, settings), folds, progress)
-    if folds and learned.held_out is not None and sites.evidence() >= EVIDENCE_FOR_A_TEST:
+    assert folds is not None
+    candidates, chosen = average.learn_members(sites, _recipe(sites, settings), folds, progress)
+    if sites.family.binary:
+        # Extra trees can rank well and yet lose to a constant on deviance. So every member has an
+        # equal say, and it is the confidence of their mean that is corrected.
+        learned = average.combine(candidates, sites, chosen, folds=None)
+        held_out = np.array([own.learned.held_out for own in candidates if own.learned]).mean(0)
+        learned = calibrate(dataclasses.replace(learned, held_out=held_out), sites, folds)
+    else:
+        learned = average.combine(candidates, sites, chosen, folds)
+    if learned.held_out is not None:
         require_skill(sites, folds, learned.held_out)
     details = dataclasses.replace(
         learned.details, recipe=[*map(dict, learned.settings.members or ())]
@@ -51,4 +75,14 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     return dataclasses.replace(learned, settings=settings, details=details)
 
 
-KIND = Kind(check, learn, lambda _: "an ensemble of models", average.describe)
+def describe(summary: Summary) -> Iterator[str]:
+    yield from average.describe(summary)
+    if summary.calibration:
+        yield (
+            "We recalibrated their mean by a penalised logistic regression on its held-out log "
+            f"odds (intercept {summary.calibration.intercept:.2f}, slope "
+            f"{summary.calibration.slope:.2f})."
+        )
+
+
+KIND = Kind(check, learn, lambda _: "an ensemble of models", describe)

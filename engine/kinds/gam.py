@@ -1,7 +1,8 @@
-"""A penalised additive model or, with `linear`, a generalised linear one."""
+"""Additive models: smooth terms, straight ones with `linear`, or a ridge's shrunken parabolas."""
 
 import numpy as np
 
+from ..additive.ridge import fit_ridge
 from ..additive.solver import KNOTS, fit_additive
 from ..arrays import Progress
 from ..data.sites import Sites
@@ -29,7 +30,10 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     def refit(others: Sites, stream: int) -> Fitted:
         # Weights tell the penalty how much evidence there is: a site, or a presence, counts as one.
         counted = others.weight[others.y > 0] if settings.balance else others.weight
-        return Fitted(*fit_additive(others, others.weight / counted.mean(), settings.linear))
+        weight = others.weight / counted.mean()
+        if settings.kind == "ridge":
+            return Fitted(*fit_ridge(others, weight))
+        return Fitted(*fit_additive(others, weight, settings.linear))
 
     held_out = predict_held_out(refit, sites, folds, progress)
     return Learned(refit(sites, 0), settings, refit, held_out)
@@ -41,4 +45,10 @@ def title(settings: Settings) -> str:
     )
 
 
-KIND = Kind(check, learn, title, fits_family_loss=True)
+GAM = Kind(check, learn, title, fits_family_loss=True)
+RIDGE = Kind(
+    check,
+    learn,
+    lambda _: "a ridge regression on linear and quadratic terms",
+    fits_family_loss=True,
+)

@@ -11,6 +11,7 @@ from ..arrays import Floats, Ints, Progress
 from ..data.families import FAMILIES
 from ..data.sites import Sites
 from ..errors import InvalidInput, NoSkillError
+from ..model.contributions import Contributions
 from ..model.scorer import Scorer, check_parts, require
 from ..model.summary import Details, Summary
 from ..settings import Settings
@@ -38,6 +39,9 @@ class Constant(Scorer):
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return np.full(matrix.shape[1], self.value + offset)
 
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
+        return Contributions(np.zeros(matrix.shape), self.link(matrix, offset))
+
     def check(self, level_counts: Ints) -> None:
         require(math.isfinite(self.value), "its constant is not finite")
 
@@ -56,6 +60,17 @@ class Hurdle(Scorer):
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return self.presence.mean(matrix) * (self.least + self.abundance.mean(matrix, offset))
+
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
+        """On the log scale the two factors add, and so do their parts."""
+        family = FAMILIES[self.family]
+        chance = self.presence.contributions(matrix, 0.0).converted(
+            lambda log_odds: -np.logaddexp(0, -log_odds)
+        )
+        amount = self.abundance.contributions(matrix, offset).converted(
+            lambda link: np.log(self.least + family.to_mean(link))
+        )
+        return Contributions(chance.parts + amount.parts, chance.base + amount.base)
 
     def check(self, level_counts: Ints) -> None:
         require(self.least in (0, 1), "its hurdle is wrong")

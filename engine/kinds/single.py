@@ -7,6 +7,7 @@ SINGLE_KINDS = {
     "tree": tree.KIND,
     "bagging": forest.BAGGING,
     "forest": forest.FOREST,
-    "gam": gam.KIND,
+    "gam": gam.GAM,
+    "ridge": gam.RIDGE,
     "hurdle": hurdle.KIND,
 }

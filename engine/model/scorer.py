@@ -11,8 +11,9 @@ from ..arrays import Floats, Ints
 from ..data.families import FAMILIES
 from ..data.screening import ROWS_AT_ONCE
 from ..data.sites import Sites
-from ..errors import DamagedModelError, InvalidInput
+from ..errors import DamagedModelError
 from ..runtime.threads import parallel_map, spans
+from .contributions import Contributions
 
 _CELLS_AT_ONCE = 500_000
 
@@ -62,12 +63,15 @@ class Scorer(ABC):
             means.append(self.on_scale(matrix).reshape(-1, sites).mean(axis=1))
         return np.concatenate(means)
 
-    def contributions(self, matrix: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
-        """Parts (predictors, rows) and a base (rows,) that sum to the prediction on its scale."""
-        raise InvalidInput(
-            "Contributions are for one set of trees (brt, tree, bagging or forest). Leave them "
-            "out, and explain the model instead."
-        )
+    @abstractmethod
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
+        """They sum to the prediction on its scale."""
+
+    def contributions_on(self, scale: str, matrix: Floats, offset: Floats | float) -> Contributions:
+        own, family = self.contributions(matrix, offset), FAMILIES[self.family]
+        if scale == self.scale or not family.logarithmic:
+            return own
+        return own.converted(family.to_link if scale == "link" else family.to_mean)
 
     def thinned(self, share: float) -> "Scorer":
         """With only that share of any members that are interchangeable, as a forest's trees are."""

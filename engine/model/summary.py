@@ -87,6 +87,13 @@ class Simplification(Record):
     dropped: list[str]
 
 
+class Calibration(Record):
+    """The line through which a model's log odds pass."""
+
+    intercept: float
+    slope: float
+
+
 class Details(Record):
     """What only some kinds and settings give."""
 
@@ -97,6 +104,7 @@ class Details(Record):
     ensemble: Ensemble | None = None
     members: list[Member] | None = None
     recipe: list[Json] | None = None  # the members that `auto` chose
+    calibration: Calibration | None = None
     simplification: Simplification | None = None
     cv_by_id: CrossValidation | None = None
 
@@ -124,3 +132,8 @@ class Summary(Details):
     @property
     def is_binary(self) -> bool:
         return FAMILIES[self.family].binary
+
+    @property
+    def presence_only(self) -> bool:
+        """Whether its zeros were background, so that it predicts relative suitability."""
+        return self.settings.presence_only

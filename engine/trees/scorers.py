@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..model.contributions import Contributions
 from ..model.scorer import Scorer, require
 from .dependence import dependence_sum
 from .nodes import Trees
@@ -52,9 +53,9 @@ class BoostedTrees(TreeScorer):
     def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
         return dependence_sum(self.trees, held, points, len(background)) + self.constant
 
-    def contributions(self, matrix: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
         parts, expected = shapley_values(self.trees, matrix)
-        return parts, np.full(matrix.shape[1], expected) + (self.constant + offset)
+        return Contributions(parts, np.full(matrix.shape[1], expected) + (self.constant + offset))
 
     def check(self, level_counts: Ints) -> None:
         require(math.isfinite(self.constant), "its constant is not finite")
@@ -75,12 +76,12 @@ class AveragedTrees(TreeScorer):
     def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
         return dependence_sum(self.trees, held, points, len(background)) / len(self.trees)
 
-    def contributions(self, matrix: Floats, offset: Floats | float) -> tuple[Floats, Floats]:
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
         parts, expected = shapley_values(self.trees, matrix)
         # An offset multiplies a count, and so every part of it.
         parts *= (np.exp(offset) if self.family == "poisson" else 1.0) / len(self.trees)
         base = np.full(matrix.shape[1], expected / len(self.trees))
-        return parts, with_offset(self.family, base, offset)
+        return Contributions(parts, with_offset(self.family, base, offset))
 
     def thinned(self, share: float) -> Scorer:
         return AveragedTrees(self.family, self.trees.first(math.ceil(share * len(self.trees))))

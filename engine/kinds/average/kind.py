@@ -42,6 +42,14 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
+    candidates, chosen = learn_members(sites, settings, folds, progress)
+    return combine(candidates, sites, chosen, folds)
+
+
+def learn_members(
+    sites: Sites, settings: Settings, folds: Folds | None, progress: Progress
+) -> tuple[list[Candidate], Settings]:
+    """Each member, and the average's settings with all that its members chose."""
     candidates, chosen = [], []
     for number, own in enumerate(_members(settings), 1):
         name, learned = f"member {number} ({own.kind})", None
@@ -51,7 +59,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
             )
         candidates.append(Candidate(name, own.kind, learned))
         chosen.append((learned.settings if learned else own).own_settings())
-    return combine(candidates, sites, settings.with_(members=tuple(chosen)), folds)
+    return candidates, settings.with_(members=tuple(chosen))
 
 
 def combine(
@@ -78,7 +86,7 @@ def combine(
         return join([member.refit(others, stream) for member in kept])
 
     members = [
-        describe_member(name, kind, weight, sites, learned.held_out if learned and folds else None)
+        describe_member(name, kind, weight, sites, learned.held_out if learned else None)
         for (name, kind, learned), weight in zip(candidates, weights, strict=True)
     ]
     fitted, settings = join([member.fitted for member in kept]), settings.with_(combine=how)

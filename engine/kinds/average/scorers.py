@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...data.families import FAMILIES
+from ...model.contributions import Contributions
 from ...model.scorer import Scorer, ballots, check_parts, require
 
 
@@ -27,6 +29,17 @@ class Average(Scorer):
     def scale(self) -> str:
         return "response" if self.vote else "link"  # votes reach 0, which has no link
 
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
+        parts, base = np.zeros(matrix.shape), np.zeros(matrix.shape[1])
+        for member, weight in zip(self.members, self.weights, strict=True):
+            own = member.contributions_on("response", matrix, offset)
+            if self.vote:
+                own = _stretched(own, ballots(member.mean(matrix, offset)))
+            parts += weight * own.parts
+            base += weight * own.base
+        mean = Contributions(parts, base)
+        return mean if self.vote else mean.converted(FAMILIES[self.family].to_link)
+
     def thinned(self, share: float) -> Scorer:
         return replace(self, members=tuple(member.thinned(share) for member in self.members))
 
@@ -38,6 +51,13 @@ class Average(Scorer):
     @property
     def tree_count(self) -> int:
         return sum(member.tree_count for member in self.members)
+
+
+def _stretched(own: Contributions, ballot: Floats) -> Contributions:
+    """The step from a member's mean to its ballot is shared among its parts by their sizes."""
+    step, size = ballot - own.total(), own.size()
+    shares = np.divide(np.abs(own.parts), size, out=np.zeros_like(own.parts), where=size > 0)
+    return Contributions(own.parts + step * shares, np.where(size > 0, own.base, ballot))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +81,15 @@ class Adapted(Scorer):
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return self.inner.mean(self._matrix(matrix), offset)
+
+    @property
+    def scale(self) -> str:
+        return self.inner.scale
+
+    def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
+        own, parts = self.inner.contributions(self._matrix(matrix), offset), np.zeros(matrix.shape)
+        parts[self.predictors] = own.parts
+        return Contributions(parts, own.base)
 
     def thinned(self, share: float) -> Scorer:
         return replace(self, inner=self.inner.thinned(share))

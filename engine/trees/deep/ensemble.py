@@ -19,6 +19,7 @@ from .search import Task, Work
 
 _QUANTILE_BINS = 1_023
 _ROWS_IN_A_BATCH = 30_000
+_REPEATS_OF_A_MEAN_WEIGHT = 4
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,26 @@ def grow_grove(
     )
 
 
+def _repeated_by_weight(rows: Array, weight: Floats) -> Array:
+    """Drawing evenly from the result draws from `rows` in proportion to `weight`, of mean 1."""
+    ends = np.rint(_REPEATS_OF_A_MEAN_WEIGHT * np.cumsum(weight)).astype(np.int64)
+    return np.repeat(rows, np.diff(ends, prepend=0))
+
+
 def _task(sites: Sites, settings: Settings, stream: int, resample: bool) -> Task:
     bins = bin_sites(sites, _QUANTILE_BINS)
     target, weight = without_offset(sites)
     pools = [np.arange(len(sites))]
+    draws = len(sites) if resample else 0
     if resample and settings.balance and sites.evidence():
-        pools = [np.flatnonzero(sites.y == 0), np.flatnonzero(sites.y > 0)]
+        background, presences = np.flatnonzero(sites.y == 0), np.flatnonzero(sites.y > 0)
+        pools, draws = [background, presences], sites.evidence()
         for pool in pools:  # the samples do the balancing, so the weights must not do it again
             weight[pool] /= weight[pool].mean()
+        if settings.presence_only:
+            # A tree sees few background points, and would seldom meet the few that weigh most.
+            pools[0] = _repeated_by_weight(background, weight[background])
+            weight[background] = 1
     count_bits = len(sites).bit_length()
     unit = 2.0 ** (math.ceil(math.log2(weight.max())) + 2 * count_bits - 62)
     return Task(
@@ -112,7 +125,7 @@ def _task(sites: Sites, settings: Settings, stream: int, resample: bool) -> Task
         unit,
         np.concatenate(pools).astype(np.int32),
         np.cumsum([0, *map(len, pools)]).astype(np.int32),
-        min(map(len, pools)) if resample else 0,
+        draws,
         settings.min_node_size or 1,
         settings.split_predictors or len(sites.columns),
         settings.random_cuts,

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from elver.engine.data.table import take
-from elver.engine.errors import InvalidInput
+from elver.engine.fit import average_models
+from elver.engine.model.contributions import Contributions
 from elver.engine.model.model import PredictOptions
 
 from ..tables import fit, simulated
@@ -66,6 +67,66 @@ def test_a_predictor_called_base_keeps_its_column():
     np.testing.assert_allclose(parts.sum(axis=0), prediction)
 
 
-def test_other_kinds_are_refused():
-    with pytest.raises(InvalidInput, match="one set of trees"):
-        contributions(fit(simulated(), kind="gam", folds=0), simulated())
+MIXED = {"kind": "average", "members": "brt:trees=30:learning_rate=0.1,forest:trees=10,gam"}
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "scale"),
+    [
+        ("bernoulli", {"kind": "auto"}, "link"),
+        ("poisson", {"kind": "auto", "offset": "effort"}, "link"),
+        ("bernoulli", MIXED, "link"),
+        ("gaussian", MIXED | {"offset": "effort"}, "link"),
+        ("bernoulli", MIXED | {"combine": "vote"}, "response"),
+        ("bernoulli", {"kind": "gam", "offset": "effort"}, "link"),
+        ("poisson", {"kind": "gam", "linear": True}, "link"),
+        ("bernoulli", {"kind": "ridge"}, "link"),
+        ("poisson", {"kind": "hurdle"}, "link"),
+        ("poisson", {"kind": "hurdle", "offset": "effort"}, "link"),
+    ],
+    ids=str,
+)
+def test_every_other_kind_splits_its_prediction(family, settings, scale):
+    table = simulated(300, 3, family) | {
+        "effort": np.linspace(-0.3, 0.3, 300),
+        "flat": np.ones(300),
+    }
+    model = fit(table, family=family, folds=2, predictors="a,b,noise,cover,flat", **settings)
+    rows = take(table, slice(100))
+    parts, prediction = contributions(model, rows, scale)
+    np.testing.assert_allclose(parts.sum(axis=0), prediction, rtol=0, atol=1e-8)
+    a, _, noise, _, flat, _ = parts
+    assert np.corrcoef(a, rows["a"])[0, 1] > 0.8
+    assert np.abs(a).mean() > 3 * np.abs(noise).mean()
+    np.testing.assert_allclose(flat, 0, atol=1e-9)
+    for some in (slice(0), slice(7, 8)):
+        assert np.array_equal(contributions(model, take(rows, some), scale)[0], parts[:, some])
+
+
+def test_a_straight_line_contributes_its_slope_times_the_distance_from_the_mean():
+    table = simulated(family="gaussian", gaps=False)
+    model = fit(table, kind="gam", linear=True, predictors="a,b", folds=0)
+    x = np.array([table["a"], table["b"]])
+    centred = x - x.mean(axis=1, keepdims=True)
+    slopes = np.linalg.lstsq(centred.T, table["y"], rcond=None)[0]
+    expected = [*(slopes[:, None] * centred), np.full(400, table["y"].mean())]
+    np.testing.assert_allclose(contributions(model, table)[0], expected, atol=1e-6)
+
+
+def test_an_average_of_versions_credits_each_members_own_predictors():
+    table = simulated(family="gaussian")
+    members = {
+        "one:1": fit(table, predictors="cover,a", **FOREST),
+        "two:1": fit(table, predictors="b,a", **BRT),
+    }
+    (cover, a, base), (b, other_a, other_base) = (
+        contributions(member, table)[0] for member in members.values()
+    )
+    parts, _ = contributions(average_models(members, table), table)
+    np.testing.assert_allclose(2 * parts, [cover, a + other_a, b, base + other_base], atol=1e-9)
+
+
+def test_parts_that_cancel_are_converted_by_the_slope_at_the_base():
+    cancelling = Contributions(np.array([[0.5, 0.0], [-0.5, 0.0]]), np.log([3.0, 3.0]))
+    parts, base = cancelling.converted(np.exp)
+    np.testing.assert_allclose([*parts, base], [[1.5, 0], [-1.5, 0], [3, 3]], atol=1e-6)
