@@ -1,32 +1,28 @@
 """Whether a new version may take an alias from its holder.
 
-The two are compared by mean deviance on rows that neither was fitted to. Wherever that cannot be
-done fairly, the holder stays.
+The two are compared by mean deviance on rows that neither was fitted to. With no test table, the
+new data must also agree with the holder's, and the gain must be more than noise. Wherever the two
+cannot be compared fairly, the holder stays.
 """
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Flags, Floats
-from ..data.columns import as_text, canonical_label, find_column, fold_case, quoted, require_column
+from ..data.columns import fold_case, require_column
+from ..data.sites import Sites
 from ..data.table import Table
 from ..errors import InvalidInput
-from ..model.model import Model
 from ..settings import Settings
 from .evaluation import observe
+from .feed import FEWEST_ROWS, what_changed
+from .matching import Contender, first_copy, first_match
 
-MIN_SITES = 30
 MIN_OF_EACH_CLASS = 5
-# The share of the holder's influence that may rest on values which have newly gone missing.
-MAX_INFLUENCE_LOST = 0.05
-
-
-class Contender(NamedTuple):
-    model: Model
-    table: Table
+# In standard errors: the least gain on all rows, and the most loss on the holder's own.
+_CLEAR_GAIN, _CLEAR_LOSS = 1.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,32 @@ class Verdict:
     deviance: float | None = None
     holder_deviance: float | None = None
     difference_se: float | None = None
+
+
+class _Paired(NamedTuple):
+    """Both versions' deviances, row by row."""
+
+    new: Floats
+    holder: Floats
+    weight: Floats
+    place: Array  # rows with one value are not independent evidence
+
+    @classmethod
+    def of(cls, sites: Sites, new: Floats, holder: Floats, rows: Flags) -> "_Paired":
+        ours, theirs = (sites.family.deviances(sites.y, mean)[rows] for mean in (new, holder))
+        weight = sites.weight[rows] / sites.weight.mean()
+        return cls(ours, theirs, weight, first_copy(sites.matrix())[rows])
+
+    def beside(self, other: "_Paired") -> "_Paired":
+        apart = other._replace(place=other.place + self.place.max(initial=0) + 1)
+        return _Paired(*map(np.concatenate, zip(self, apart, strict=True)))
+
+    def figures(self) -> tuple[float, float, float]:
+        """The two mean deviances, and the standard error of their difference."""
+        share = self.weight / self.weight.sum()
+        ours, theirs = float(share @ self.new), float(share @ self.holder)
+        spread = np.bincount(self.place, share * (self.new - self.holder - (ours - theirs)))
+        return ours, theirs, float(np.linalg.norm(spread))
 
 
 def check(alias: str, settings: Settings, test: Table, test_response: str) -> None:
@@ -61,6 +83,7 @@ def check(alias: str, settings: Settings, test: Table, test_response: str) -> No
 def judge(
     new: Contender, holder: Contender, test: Table | None, test_response: str | None
 ) -> Verdict:
+    """With no `test`, both models need their out-of-fold predictions."""
     for key in ("response", "family"):
         ours, theirs = (fold_case(getattr(own.model.summary, key)) for own in (new, holder))
         if ours != theirs:
@@ -76,91 +99,63 @@ def judge(
 
 
 def _on_test(new: Contender, holder: Contender, test: Table, response: str | None) -> Verdict:
-    own = new.model.summary.response
-    observed = test[require_column(response or own, test, "test_response")]
-    table = {**test, own: observed}
-    unseen = ~(_seen_by(new, table) | _seen_by(holder, table))
-    return _compare("test", new.model, holder.model, table, unseen, None)
+    sites = observe(new.model, test, response)
+    unseen = ~(new.has_seen(test) | holder.has_seen(test))[sites.rows]
+    theirs = np.asarray(holder.model.predict(test)["prediction"])[sites.rows]
+    paired = _Paired.of(sites, new.model.scorer.predict(sites), theirs, unseen)
+    return _compare("test", paired, sites.take(unseen))
 
 
 def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
-    unseen = ~_seen_by(holder, new.table)
-    # Gaps would hamper the holder more than a model fitted with them, and so flatter that model.
-    if lost := _lost_predictors(holder, new.table, unseen):
-        reason = f"The holder relies on {quoted(lost)}, which the new data lacks in many rows."
-        return Verdict(False, reason, "new rows")
-    return _compare("new rows", new.model, holder.model, new.table, unseen, new.model.held_out)
+    if new.model.held_out is None or holder.model.held_out is None:
+        return Verdict(False, "One of the two has no out-of-fold predictions. Give a test table.")
+    sites, matrix = new.sites, holder.read(new.table)[:, new.sites.rows]
+    unseen = ~holder.has_seen(new.table)[sites.rows]
+    theirs = np.asarray(holder.model.predict(new.table)["prediction"])[sites.rows]
+    if change := what_changed(new, holder, matrix, unseen, theirs):
+        return Verdict(False, change, "new rows", int(unseen.sum()))
+    held_out = new.model.held_out[sites.rows]
+    fresh = _Paired.of(sites, held_out, theirs, unseen)
+    verdict = _compare("new rows", fresh, sites.take(unseen))
+    if not verdict.promoted:
+        return verdict
+
+    # The holder's own rows can be trusted. Each version predicts them out of fold, or as new.
+    trusted, table = holder.sites, new.model.schema.with_blanks(holder.table)
+    match = first_match(trusted.matrix(), matrix)
+    direct = np.asarray(new.model.predict(table)["prediction"])[trusted.rows]
+    fair = (match >= 0) | ~new.has_seen(table)[trusted.rows]
+    predicted = np.where(match >= 0, held_out[match], direct)
+    old = _Paired.of(trusted, predicted, holder.model.held_out[trusted.rows], fair)
+    if len(old.new) >= FEWEST_ROWS:
+        ours, held, error = old.figures()
+        if not ours - held <= _CLEAR_LOSS * error:
+            reason = (
+                f"The new data has {len(sites):,} rows, and lacks {(match < 0).sum():,} of the "
+                f"holder's {len(trusted):,}. On the holder's own rows, its held-out deviance is "
+                f"{ours:.4g} and the holder's {held:.4g}."
+            )
+            return replace(verdict, promoted=False, reason=reason)
+    ours, held, error = fresh.beside(old).figures()
+    clear = held - ours > _CLEAR_GAIN * error
+    gain = (
+        f"With the holder's own rows too, it gains {held - ours:.2g} with a standard error of "
+        f"{error:.2g}, which is {'more' if clear else 'no more'} than noise."
+    )
+    return replace(verdict, promoted=clear, reason=f"{verdict.reason} {gain}")
 
 
-def _compare(
-    basis: str, new: Model, holder: Model, table: Table, rows: Flags, held_out: Floats | None
-) -> Verdict:
-    observed = observe(new, table)
-    predicted = new.scorer.predict(observed) if held_out is None else held_out[observed.rows]
-    held = np.asarray(holder.predict(table)["prediction"])[observed.rows]
-    ours, theirs = (observed.family.deviances(observed.y, mean) for mean in (predicted, held))
-    rows = rows[observed.rows] & ~np.isnan(ours)
-    sites = int(rows.sum())
-    about = f"{sites:,} sites that neither was fitted to"
-    if sites < MIN_SITES:
-        return Verdict(False, f"There are {about}, and {MIN_SITES} are needed.", basis, sites)
-    if observed.family.binary:
-        presences = int(observed.y[rows].sum())
-        if min(presences, sites - presences) < MIN_OF_EACH_CLASS:
-            needed = f"{MIN_OF_EACH_CLASS} presences and as many absences are needed"
-            return Verdict(False, f"Of {about}, {presences} are presences; {needed}.", basis, sites)
-    share = observed.weight[rows] / observed.weight[rows].sum()
-    deviance, holder_deviance = float(share @ ours[rows]), float(share @ theirs[rows])
-    if not np.isfinite([deviance, holder_deviance]).all():
-        return Verdict(False, f"On {about}, a deviance is infinite.", basis, sites)
-    spread = ours[rows] - theirs[rows] - (deviance - holder_deviance)
-    reason = f"On {about}, its deviance is {deviance:.4g} and the holder's {holder_deviance:.4g}."
-    error = float(np.linalg.norm(share * spread))
-    promoted = deviance <= holder_deviance
-    return Verdict(promoted, reason, basis, sites, deviance, holder_deviance, error)
-
-
-def _seen_by(contender: Contender, table: Table) -> Flags:
-    """The rows that share a segment id, or every predictor's value, with a training row."""
-    known, given = _training_matrix(contender), _matrix(contender.model, table)
-    filled = ~np.isnan(given).all(axis=1)  # a column that arrives empty tells nothing apart
-    if not filled.any():
-        return np.ones(given.shape[1], bool)
-    seen = np.isin(_row_keys(given[filled]), _row_keys(known[filled]))
-    segment = contender.model.summary.settings.id
-    if segment and (column := find_column(segment, table)):
-        trained = as_text(contender.table[require_column(segment, contender.table, "id")])
-        surveyed, ids = set(map(canonical_label, trained.labels)) - {""}, as_text(table[column])
-        seen |= ids.by_row((canonical_label(label) in surveyed for label in ids.labels), False)
-    return seen
-
-
-def _lost_predictors(holder: Contender, table: Table, unseen: Flags) -> list[str]:
-    """Those that have gone missing, or have one value throughout, if together they matter."""
-    before, now = _training_matrix(holder), _matrix(holder.model, table)
-    gaps = np.isnan(now).mean(axis=1)
-    if unseen.sum() >= MIN_SITES:
-        gaps = np.maximum(gaps, np.isnan(now[:, unseen]).mean(axis=1))
-    gaps[(now == now[:, :1]).all(axis=1)] = 1
-    names = holder.model.schema.names
-    influence = np.array([holder.model.summary.influence[name] for name in names]) / 100
-    lost = influence * np.maximum(gaps - np.isnan(before).mean(axis=1), 0)
-    if lost.sum() <= MAX_INFLUENCE_LOST:
-        return []
-    return [names[i] for i in np.argsort(-lost) if lost[i] >= lost.max() / 10]
-
-
-def _matrix(model: Model, table: Table) -> Floats:
-    predictors_only = dataclasses.replace(model.schema, offset=None)
-    return predictors_only.encode(table).rows().matrix
-
-
-def _training_matrix(contender: Contender) -> Floats:
-    return _matrix(contender.model, contender.model.schema.with_blanks(contender.table))
-
-
-def _row_keys(matrix: Floats) -> Array:
-    """In single precision, so that a row is still itself after a trip through a raster."""
-    with np.errstate(over="ignore"):
-        settled = np.where(np.isnan(matrix), np.nan, matrix).astype(np.float32)  # one NaN
-    return np.ascontiguousarray(settled.T).view(f"V{4 * len(matrix)}").ravel()
+def _compare(basis: str, paired: _Paired, sites: Sites) -> Verdict:
+    count = len(sites)
+    about = f"{count:,} sites that neither was fitted to"
+    if count < FEWEST_ROWS:
+        return Verdict(False, f"There are {about}, and {FEWEST_ROWS} are needed.", basis, count)
+    if sites.family.binary and sites.evidence() < MIN_OF_EACH_CLASS:
+        needed = f"{MIN_OF_EACH_CLASS} presences and as many absences are needed"
+        reason = f"Of {about}, {int(sites.y.sum())} are presences; {needed}."
+        return Verdict(False, reason, basis, count)
+    ours, theirs, error = paired.figures()
+    if not np.isfinite([ours, theirs]).all():
+        return Verdict(False, f"On {about}, a deviance is infinite.", basis, count)
+    reason = f"On {about}, its deviance is {ours:.4g} and the holder's {theirs:.4g}."
+    return Verdict(ours <= theirs, reason, basis, count, ours, theirs, error)

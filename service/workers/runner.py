@@ -11,6 +11,7 @@ from typing import Self
 
 from ...engine.arrays import Progress
 from ...engine.assess import promotion
+from ...engine.assess.matching import Contender
 from ...engine.assess.results import Promotion
 from ...engine.data.table import Table
 from ...engine.fit import average_models, train
@@ -149,8 +150,8 @@ def _judge(
         return Gate(alias, 0, True), Promotion(alias=alias, holder=None, **vars(verdict))
     old = loads(registry.versions.read(holder.checksum))
     verdict = promotion.judge(
-        promotion.Contender(model, table),
-        promotion.Contender(old, datasets.load(registry, holder.data_hash)),
+        Contender(model, table),
+        Contender(old, datasets.load(registry, holder.data_hash)),
         datasets.load(registry, job.test_hash) if job.test_hash else None,
         job.task["test_response"] or None,
     )

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elver.engine.assess.evaluation import evaluate, observe
-from elver.engine.assess.promotion import Contender, judge
+from elver.engine.assess.matching import Contender
+from elver.engine.assess.promotion import judge
 from elver.engine.data.table import Text, take
 from elver.engine.explain import explain
 from elver.engine.explain.subject import Subject

@@ -6,7 +6,7 @@ import pytest
 
 from elver.client import connect
 from elver.engine.assess import promotion
-from elver.proto.tables import take
+from elver.engine.data.table import concatenate, take
 from tests.engine.tables import simulated
 
 EVERY, TRUSTED = simulated(1500, seed=1), simulated(400, seed=2)
@@ -60,6 +60,36 @@ def test_a_best_predictor_that_arrives_empty_keeps_the_alias_where_it_is(holder,
     found = decision(holder, EVERY | {"a": damaged})
     assert not found["promoted"]
     assert "relies on 'a'" in found["reason"]
+
+
+FRESH = take(EVERY, slice(200, None))
+SPOILT = {
+    "1,500 of the new data's 3,000 rows are copies": concatenate([EVERY, EVERY]),
+    "200 of the new data's 1,700 rows are copies": concatenate([FIRST, EVERY]),
+    "changed in 200 of 200 rows": EVERY | {"y": 1 - EVERY["y"]},
+    "correlation with the holder's predictions is -0.": FRESH | {"y": 1 - FRESH["y"]},
+    "do not follow the predictors": concatenate([FIRST, FRESH | {"y": FRESH["y"][::-1]}]),
+    "values of 'a' are far": EVERY | {"a": EVERY["a"] * 1.8 + 32},
+    "values of 'b' are far": concatenate([FIRST, FRESH | {"b": FRESH["b"] / 1000}]),
+}
+
+
+@pytest.mark.parametrize("change", SPOILT)
+def test_a_spoilt_feed_is_refused_for_what_changed(holder, change):
+    found = decision(holder, SPOILT[change])
+    assert not found["promoted"] and change in found["reason"]
+
+
+@pytest.mark.parametrize("start", range(200, 800, 100))
+def test_a_feed_cut_short_is_refused(holder, start):
+    assert not decision(holder, take(EVERY, slice(start, start + 70)))["promoted"]
+
+
+def test_a_few_corrections_and_a_moving_window_are_honest(holder):
+    corrected = EVERY["y"].copy()
+    corrected[195:200] = 1 - corrected[195:200]
+    found = decision(holder, take(EVERY | {"y": corrected}, slice(100, None)))
+    assert found["promoted"] and "is more than noise" in found["reason"]
 
 
 def test_rows_that_either_was_fitted_to_do_not_count(holder):
