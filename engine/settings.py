@@ -113,6 +113,10 @@ def _markers(value: Any) -> dict[str, list[str]]:
     return markers
 
 
+def _reasons(value: Any) -> dict[str, str]:
+    return {name: f"{reason!s:.200}" for name, reason in _pairs(value)}
+
+
 def _grid(value: Any) -> dict[str, list[float]]:
     tunable = ("tree_complexity", "learning_rate", "bag_fraction")
     grid = {}
@@ -147,7 +151,10 @@ def _members(value: Any) -> tuple[dict[str, Any], ...]:
 def _setting(
     read: Reader, metavar: str, text: str, default: Any = None, kinds: tuple[str, ...] = KINDS
 ) -> Any:
-    """`metavar` is empty for a switch, and ends in "..." where a flag may be repeated."""
+    """`metavar` is empty for a switch, and ends in "..." where a flag may be repeated.
+
+    With no `text`, it has no flag.
+    """
     metadata = {"read": read, "metavar": metavar, "help": text, "kinds": kinds}
     return dataclasses.field(default=default, metadata=metadata)
 
@@ -158,9 +165,11 @@ class Settings:
 
     response: str = _setting(_name, "COL", "The column to predict.", "")
     predictors: tuple[str, ...] | None = _setting(
-        _names, "A,B...", "The predictors. Default: every column with no other role."
+        _names, "A,B...", "The predictors. Default: every column that may describe habitat."
     )
     exclude: tuple[str, ...] | None = _setting(_names, "A,B...", "Columns not to use.")
+    # Why a column is no predictor by default, where only the reader of the files can tell.
+    unsuited: Mapping[str, str] | None = _setting(_reasons, "", "")
     categorical: tuple[str, ...] | None = _setting(
         _names, "A,B...", "Predictors to read as classes although they hold numbers."
     )

@@ -15,7 +15,7 @@ def warm(training: bool) -> None:
     values = np.arange(64.0)
     table = {"x": values / 2, "y": values / 3}
     if training:
-        train(table, Settings(response="y", trees=1, folds=0))
+        train(table, Settings(response="y", predictors=("x",), trees=1, folds=0))
     stump = np.zeros(1, NODE)
     stump["predictor"] = LEAF
     trees = Trees(stump, np.array([0, 1], np.int32), np.zeros((0, 1), np.uint8))

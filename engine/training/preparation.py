@@ -9,7 +9,6 @@ from .. import limits
 from ..arrays import Flags, Floats, Ints, Json
 from ..data.columns import (
     SENTINEL_LABELS,
-    are_dates,
     as_text,
     canonical_label,
     holds_words,
@@ -27,6 +26,7 @@ from ..data.sites import Sites
 from ..data.table import Column, Table, Text, row_count
 from ..errors import InvalidInput
 from ..settings import ROLES, Settings
+from .candidates import numbers_in, why_not_habitat
 from .response import check_offset, check_response, choose_family
 
 # Past this, a text column that nobody asked for is dates or notes rather than classes.
@@ -84,7 +84,7 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     if settings.offset and family.logarithmic:
         check_offset(y[used], weight[used], offset[used], family, settings)
 
-    predictors = _read_predictors(table, settings, used, notes)
+    predictors = _read_predictors(table, settings, np.where(used, y, np.nan), notes)
     if settings.id is None:
         taken = {*settings.role_columns, *(v.name for v in predictors)}
         settings = settings.with_(id=_segment_column(table, [n for n in table if n not in taken]))
@@ -110,7 +110,7 @@ def prepare(table: Table, settings: Settings) -> Prepared:
 def _with_predictors(settings: Settings, sites: Sites) -> Settings:
     categorical = tuple(v.name for v in sites.schema.predictors if v.levels) or None
     return settings.with_(
-        predictors=tuple(sites.schema.names), exclude=None, categorical=categorical
+        predictors=tuple(sites.schema.names), exclude=None, unsuited=None, categorical=categorical
     )
 
 
@@ -176,19 +176,19 @@ def _read_role(
 
 
 def _read_predictors(
-    table: Table, settings: Settings, used: Flags, notes: Notes
+    table: Table, settings: Settings, y: Floats, notes: Notes
 ) -> dict[Variable, Floats]:
     taken = {*settings.role_columns, *(settings.exclude or ())}
-    predictors = {}
-    for name in settings.predictors or [name for name in table if name not in taken]:
-        declared = name in (settings.categorical or ())
+    predictors, used = {}, ~np.isnan(y)
+    names = settings.predictors or [name for name in table if name not in taken]
+    rest = {name: column for name, column in table.items() if name != settings.response}
+    ids = [] if settings.predictors else _numeric_ids(rest, settings)
+    for name in names:
+        column, declared = table[name], name in (settings.categorical or ())
         asked = declared or bool(settings.predictors)
-        if not asked and is_identifier(name, table[name]):
-            notes.left_out[name] = "only identifies a row or segment"
-            continue
-        column = table[name]
-        if not asked and isinstance(column, Text) and are_dates(column.labels):
-            notes.left_out[name] = "holds dates or times"
+        why = None if asked else why_not_habitat(name, rest, y, ids)
+        if why := why or (None if asked else (settings.unsuited or {}).get(name)):
+            notes.left_out[name] = why
             continue
         if declared or holds_words(table[name], _declared_nodata(name, settings)):
             variable = _learn_levels(table[name], name, settings, used, notes.notices)
@@ -212,8 +212,17 @@ def _read_predictors(
             ranged = Variable(name, variable.levels, float(low), float(high), variable.nodata)
             predictors[ranged] = values
     if not predictors:
-        raise InvalidInput("No column is left to be a predictor.", "Name some with {predictors}.")
+        reasons = "".join(f"; {name!r} {why}" for name, why in [*notes.left_out.items()][:10])
+        raise InvalidInput(
+            f"No column is left to be a predictor{reasons}.", "Name some with {predictors}."
+        )
     return predictors
+
+
+def _numeric_ids(table: Table, settings: Settings) -> list[Floats]:
+    named = (name for name in table if name == settings.id or is_identifier(name, table[name]))
+    found = (numbers_in(table[name]) for name in named)
+    return [ids for ids in found if ids is not None and not np.isnan(ids).all()]
 
 
 def _learn_levels(

@@ -24,6 +24,7 @@ def retraining_settings(summary: Summary) -> Settings:
         predictors=asked.predictors or (*summary.predictors, *dropped),
         categorical=tuple(classes) or None,
         exclude=None,
+        unsuited=None,
     )
 
 

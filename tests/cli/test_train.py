@@ -30,7 +30,9 @@ def test_help_has_an_example(elver, command):
 
 def test_every_setting_is_a_flag(elver):
     text = elver("train --help").stdout
-    assert [name for name in FIELDS if not re.search(rf"^  {flag(name)}\s", text, re.M)] == []
+    assert [name for name in FIELDS if not re.search(rf"^  {flag(name)}\s", text, re.M)] == [
+        "unsuited"
+    ]
 
 
 def test_help_loads_no_large_library(elver):
@@ -233,3 +235,15 @@ def test_invertebrate_counts_fit_as_poisson_and_score_their_points(elver, shared
     observed = column(folder / "sites.gpkg", "Rich")
     assert len(richness) == 300
     assert observed.min() < richness.min() < richness.max() < observed.max()
+
+
+def test_with_a_network_only_the_surveys_classes_are_predictors(elver, files, tmp_path):
+    visits = surveys().select(["segment", "present", "count", "log_effort", "method"])
+    trout = ["yes" if row % 3 else "no" for row in range(len(visits))]
+    wide = write(tmp_path / "wide.csv", visits.append_column("trout", [trout]))
+    flags = wide, "--response present --id segment --network", files / "network.gpkg", QUICK
+    summary = elver.json("train fish", *flags)
+    assert {"count", "log_effort", "trout", "length_km"} <= summary["left_out"].keys()
+    assert "method" in summary["predictors"] and "downstream" not in summary["predictors"]
+    asked = elver.json("train fish", *flags, "--predictors slope,log_effort")
+    assert asked["predictors"] == ["slope", "log_effort"]

@@ -270,3 +270,49 @@ def test_effort_that_was_not_logged_is_refused(table):
         fit(counts | {"e": effort}, **settings)
     with pytest.raises(InvalidInput, match="must be a logarithm"):
         predictions(fit(counts | {"e": np.log(effort)}, **settings), table, set={"e": 100})
+
+
+NOT_HABITAT = {
+    "lat": "coordinate",
+    "decimalLongitude": "coordinate",
+    "NZTM_E": "coordinate",
+    "Shape_Leng": "length",
+    "LENGTHKM": "length",
+    "Date": "date",
+    "survey_year": "year",
+    "parent_s": "links",
+    "LINKNO": "links",
+    "to_seg": "links",
+    "below": "links",
+    "caught": "restates",
+    "largest_mm": "restates",
+    "missed": "restates",
+    "seen": "restates",
+}
+HABITAT = ["long_term_flow", "lat_inflow", "USRainDays", "upstream_km", "eastness", "dam", "elev"]
+
+
+def test_what_is_not_habitat_is_named_and_left_out_unless_asked_for():
+    table, random = simulated(), np.random.default_rng(0)
+    found = table["y"]
+    table |= {name: random.integers(1, 3000, 400) * 1.0 for name in (*NOT_HABITAT, *HABITAT)}
+    table |= {
+        "segment": 3_000_000.0 + random.permutation(5000)[:400],
+        "below": 3_000_000.0 + random.permutation(5000)[:400],
+        "dam": random.integers(2, size=400) * 1.0,
+        "caught": found * random.integers(1, 9, 400),
+        "largest_mm": np.where(found * random.integers(5, size=400), table["elev"], np.nan),
+        "missed": 1 - found,
+        "seen": text(np.where(found, "Yes", "No")),
+    }
+    summary = fit(table, trees=5, folds=0).summary
+    assert set(summary.predictors) == {"a", "b", "noise", "cover", *HABITAT}
+    assert all(why in summary.left_out[name] for name, why in NOT_HABITAT.items())
+    asked = fit(table, trees=5, folds=0, predictors=["a", *NOT_HABITAT]).summary
+    assert retraining_settings(asked).predictors == ("a", *NOT_HABITAT)
+
+
+def test_a_logarithm_of_the_response_is_no_predictor():
+    table = simulated(family="gaussian")
+    summary = fit(table | {"size": np.exp(table["y"])}, trees=5, folds=0).summary
+    assert summary.left_out == {"size": "restates the response"}

@@ -10,10 +10,12 @@ import pyarrow as pa
 from ...client import Version, to_columns
 from ...engine.arrays import Array, Json
 from ...engine.data.columns import found_columns, require_column
+from ...engine.data.response import spell_presence
 from ...engine.data.table import Column
 from ...engine.errors import Cell, InvalidInput
 from ...engine.model.summary import Summary
 from ...engine.settings import Settings
+from ...engine.training.candidates import numbers_in
 from ...gis.cells import refuse_doubts, typed
 from ...gis.geometry import geometry_of
 from ...gis.renaming import with_names
@@ -140,6 +142,7 @@ def _with_network(
         pointing = {*links, *link_columns(network, [network_id, *candidates])}
         if linking := [name for name in candidates if name in pointing]:
             settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))
+        settings = _without_survey_numbers(surveys.drop_columns(shared), settings)
     used = _used(columns, settings)
     refuse_doubts(pa.schema(map(network.schema.field, [network_id, *used])))
 
@@ -169,6 +172,16 @@ def _with_network(
         table = table.append_column(SUBCATCHMENT, labels)
         settings = settings.with_(group=SUBCATCHMENT)
     return table, settings, origins
+
+
+def _without_survey_numbers(surveys: pa.Table, settings: Settings) -> Settings:
+    """Other species, effort and the like, which no map could use. Classes such as method stay."""
+    unsuited = {
+        name: "is a number that only the surveys have"
+        for name, column in to_columns(surveys).items()
+        if numbers_in(spell_presence(column)) is not None
+    }
+    return settings.with_(unsuited={**unsuited, **(settings.unsuited or {})} or None)
 
 
 def _topology_columns(given: SurveyInput, network: Source, settings: Settings) -> list[str]:

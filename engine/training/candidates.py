@@ -1,0 +1,96 @@
+"""Columns that are not habitat, and so are predictors only if they are named."""
+
+import re
+
+import numpy as np
+
+from ..arrays import Flags, Floats
+from ..data.columns import are_dates, as_numbers, fold_case, holds_words, is_identifier
+from ..data.response import spell_presence
+from ..data.table import Column, Table, Text
+from ..errors import InvalidInput
+
+# These match a whole name, in lower case and with nothing between its words.
+_OWNER = r"(site|survey|sample|sampling|visit|event|obs|point|seg|segment|reach|start|end|mid)?"
+_SYSTEM = r"(decimal|verbatim|gps|utm|nztm|nzmg|bng|wgs84|dd|deg|coord|centroid|m)"
+_COORDINATE = re.compile(
+    rf"{_OWNER}{_SYSTEM}?(lat|latitude|long?|lng|longitude|easting|northing){_SYSTEM}?"
+    rf"|(point|coord|centroid|utm|nztm|nzmg)[xyen]|[xy](coord|utm|nztm|nzmg|coordinate)"
+)
+_COORDINATE_PAIRS = ({"x", "y"}, {"east", "north"})
+_LENGTH = re.compile(r"(seg|segment|reach|line|shape|shapest|geodes)?(length|leng|len)(km|m)?")
+_DATE = re.compile(rf"{_OWNER}(date|year|yr|month|day|time|datetime|timestamp)(collected|sampled)?")
+_LINK = re.compile(
+    r"(up|dn|ds|us|down|next|to|from|start|end|f|t|nz[ft])(link|node|seg|segment|reach|comid|stream)"
+    r"(id|no\d?)?|(dn|up|dnminor)?hydro?(seq|sequence)?|linkno|nextdown(id)?|down(id)?|hyrivid"
+    r"|(parent|child)(s|id)?|levelpathi|terminalpa|dnlevelpat|uplevelpat|reachcode|mainriv"
+)
+_FIRST_YEAR, _LAST_YEAR = 1800, 2100
+_FAR_FROM_ZERO = 100_000  # no measurement in whole numbers keeps so close to ids as large as this
+_FEWEST_TO_TELL = 10
+
+
+def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> str | None:
+    """`table` lacks the response `y`, which is NaN in unused rows. `ids` are any numeric ids."""
+    column, word = table[name], _squeezed(name)
+    if is_identifier(name, column):
+        return "only identifies a row or segment"
+    if isinstance(column, Text) and are_dates(column.labels):
+        return "holds dates or times"
+    values = numbers_in(spell_presence(column))
+    if values is None:
+        return None
+    known = values[~np.isnan(values)]
+    whole = len(known) > 0 and bool((known == np.round(known)).all())
+    years = whole and known.min() >= _FIRST_YEAR and known.max() <= _LAST_YEAR
+    if _DATE.fullmatch(word) or (years and (word == "y" or re.search("year|yr", word))):
+        return "is a date or year"
+    if word == "m" and whole and "y" in map(_squeezed, table) and known.max() <= 12:
+        return "is a date or year"
+    paired = any(word in pair and pair <= set(map(_squeezed, table)) for pair in _COORDINATE_PAIRS)
+    if _COORDINATE.fullmatch(word) or paired:
+        return "is a coordinate"
+    if _LENGTH.fullmatch(word):
+        return "is a segment's length"
+    if whole and (_LINK.fullmatch(word) or any(_points_into(known, own) for own in ids)):
+        return "links segments"
+    used = ~np.isnan(y)
+    return "restates the response" if _restates(values[used], y[used]) else None
+
+
+def numbers_in(column: Column) -> Floats | None:
+    """None for a column of words, or with words astray."""
+    try:
+        return None if holds_words(column) else as_numbers(column, "")
+    except InvalidInput:
+        return None
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\W_]", "", fold_case(name))
+
+
+def _points_into(values: Floats, ids: Floats) -> bool:
+    low, high = np.nanmin(ids), np.nanmax(ids)
+    # Outlets point to 0, or to -1, and a link may lead a little beyond the surveyed ids.
+    near = (values >= low - (high - low) / 10) & (values <= high + (high - low) / 10)
+    return bool(low > max(_FAR_FROM_ZERO, high - low) and near.mean() > 0.9)
+
+
+def _restates(values: Floats, y: Floats) -> bool:
+    """As a count does a presence, or a presence a count, or a logarithm what it is of."""
+    found: Flags = y != 0
+    recorded = np.nan_to_num(values) != 0
+    if min(found.sum(), (~found).sum()) >= _FEWEST_TO_TELL:
+        # A count may have been left blank at some catches, but is all but never given without one.
+        implies = (recorded & ~found).sum() <= 0.01 * recorded.sum()
+        by_chance = found.mean() ** recorded.sum()
+        if implies and recorded.sum() >= found.sum() / 2 and by_chance < 1e-9:
+            return True
+        if np.array_equal(values, ~found):
+            return True
+    sample = slice(None, None, len(y) // 5_000 + 1)
+    order = np.argsort(y[sample])
+    rises, steps = np.diff(y[sample][order]) > 0, np.diff(values[sample][order])
+    follows = (steps[rises] > 0).all() or (steps[rises] < 0).all()
+    return bool(rises.sum() >= 3 * _FEWEST_TO_TELL and follows and not steps[~rises].any())
