@@ -93,7 +93,7 @@ def _new_copies(new: Contender, holder: Contender) -> int:
 def _times_repeated(contender: Contender) -> Array:
     """For each distinct row. A date tells two visits apart, but a row's own number does not."""
     sites, names = contender.sites, contender.model.schema.names
-    columns = [*sites.columns, sites.y]
+    columns: list[Array] = [*sites.columns, sites.y]
     for name, column in contender.table.items():
         values = (column.codes if isinstance(column, Text) else column)[sites.rows]
         distinct, codes = np.unique(values, return_inverse=True)
