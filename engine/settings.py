@@ -7,6 +7,7 @@ The command line's flags, the client's keywords and the keys of a gRPC request a
 import dataclasses
 import difflib
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,6 +21,7 @@ BOOSTED = ("brt", "hurdle")
 BAGGED = ("bagging", "forest")
 # The settings that give a column a part other than predictor.
 ROLES = ("response", "weight", "offset", "id", "group")
+_LONGEST_TEXT = 120
 
 # A reader takes a setting as typed, as JSON or as a Python value, and raises ValueError with what
 # it expected.
@@ -117,6 +119,19 @@ def _reasons(value: Any) -> dict[str, str]:
     return {name: f"{reason!s:.200}" for name, reason in _pairs(value)}
 
 
+def _texts(value: Any) -> dict[str, str]:
+    """A text may hold commas: only one that comes before a NAME= begins another pair."""
+    if isinstance(value, str):
+        value = re.split(r",(?=[^,=]+=)", value)
+    if not isinstance(value, Mapping):
+        parts = [str(item).partition("=") for item in _items(value)]
+        value = {name.strip(): text for name, _, text in parts}
+    texts = {_name(name): str(text).strip() for name, text in value.items()}
+    if not all(0 < len(text) <= _LONGEST_TEXT for text in texts.values()):
+        raise ValueError(f"written COL=TEXT, in at most {_LONGEST_TEXT} letters")
+    return texts
+
+
 def _grid(value: Any) -> dict[str, list[float]]:
     tunable = ("tree_complexity", "learning_rate", "bag_fraction")
     grid = {}
@@ -180,6 +195,10 @@ class Settings:
     nodata: Mapping[str, list[str]] | None = _setting(
         _markers, "COL=VALUE...", "A value that means missing."
     )
+    label: Mapping[str, str] | None = _setting(
+        _texts, "COL=TEXT...", "What reports and maps call a predictor or the response."
+    )
+    unit: Mapping[str, str] | None = _setting(_texts, "COL=TEXT...", "Its unit, such as km.")
     family: str | None = _setting(
         _one_of(*FAMILIES), "|".join(FAMILIES), "The loss. Default: as the response suggests."
     )

@@ -128,7 +128,8 @@ def _check_size(table: Table) -> None:
 def _spell_names(table: Table, settings: Settings) -> Settings:
     """The settings with each column named as the table names it."""
     changes: Json = {}
-    for key in (*ROLES, "predictors", "exclude", "categorical", "nodata", "monotone"):
+    naming = ("predictors", "exclude", "categorical", "nodata", "monotone", "label", "unit")
+    for key in (*ROLES, *naming):
         given = getattr(settings, key)
         if isinstance(given, str):
             changes[key] = require_column(given, table, key)

@@ -18,7 +18,15 @@ def retraining_settings(summary: Summary) -> Settings:
     dropped = summary.simplification.dropped if summary.simplification else ()
     # A class that arrived empty this time is still a class.
     classes = dict.fromkeys((*(asked.categorical or ()), *(used.categorical or ())))
+    # New data need not have a labelled column that the model does not use.
+    kept = {summary.response, *summary.inputs, *dropped}
+    label, unit = (
+        {name: text for name, text in (texts or {}).items() if name in kept} or None
+        for texts in (used.label, used.unit)
+    )
     return asked.with_(
+        label=label,
+        unit=unit,
         family=used.family,
         id=used.id,
         predictors=asked.predictors or (*summary.predictors, *dropped),

@@ -19,6 +19,7 @@ from ..cells import typed
 from ..geometry import Geometry, geometry_of, required_geometry, shapes_of, with_geometry
 from ..output import beside, complete, peek, raising_behind, record_beside
 from ..source import ASCENDING, FEATURE_ID, Source, Target, batch_rows, choose_layer, free_name
+from ..styling.qgis import STYLE_TABLE, store_styles
 
 _SHAPEFILE = "ESRI Shapefile"
 _SHAPEFILE_NAME_BYTES = 10
@@ -73,7 +74,7 @@ def write_geopackage(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         if target.path.exists():
             _check_replaceable(target.path, layer)
             shutil.copy(target.path, path)
-        _write(path, "GPKG", target, batches)
+        store_styles(path, layer, _write(path, "GPKG", target, batches))
         if _state(target.path) != before:
             raise RuntimeError(f"{target.path} was changed during scoring. Run the command again.")
 
@@ -145,8 +146,7 @@ def _write(path: Path, driver: str, target: Target, batches: Iterable[pa.RecordB
 
 
 def _chosen(path: Path, layer: str | None, setting: str) -> str:
-    # QGIS keeps its styles in a table of their own.
-    names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    names = [name for name, _ in pyogrio.list_layers(path) if name != STYLE_TABLE]
     return choose_layer(path, names, layer, setting)
 
 

@@ -170,7 +170,8 @@ def test_other_layers_are_never_overwritten(trained, files, tmp_path):
         "--output-layer warm --shift slope=1",
     ):
         trained(*scoring, flags)
-    assert {name for name, _ in pyogrio.list_layers(project)} == {"sites", "now", "warm"}
+    layers = {name for name, _ in pyogrio.list_layers(project)}
+    assert layers == {"sites", "now", "warm", "layer_styles"}
     assert len(read_table(project, "now")) == len(network())
     assert read_table(project, "sites").drop_columns("fid").equals(surveys())
     assert "now, warm, sites. Choose one with --layer" in trained.refusal(

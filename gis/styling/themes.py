@@ -1,0 +1,127 @@
+"""A theme is one way to colour a file's rows: a number for each row, and a legend for those."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...engine.arrays import Floats
+from ...engine.data.columns import as_numbers, as_text
+from ...engine.data.table import Table, Text
+from ...engine.model.options import outside_counts
+from . import legends
+from .legends import Legend
+
+
+@dataclass(frozen=True)
+class Theme(ABC):
+    name: str  # in a menu
+    title: str  # over the legend
+    columns: tuple[str, ...]  # as the file names them
+
+    @property
+    def read_columns(self) -> tuple[str, ...]:
+        """Those that its values and its legend need."""
+        return self.columns
+
+    @abstractmethod
+    def values(self, table: Table) -> Floats:
+        """A number for each row; NaN where it is missing."""
+
+    @abstractmethod
+    def legend(self, table: Table) -> Legend:
+        """One that suits these rows, which may be a sample."""
+
+
+@dataclass(frozen=True)
+class Amount(Theme):
+    """The first column, less any second."""
+
+    ramp: Sequence[str] = legends.BLUES
+    from_zero: bool = False
+    scaled_as: str | None = None  # a column whose legend is shared, so that the two compare
+
+    @property
+    def read_columns(self) -> tuple[str, ...]:
+        return (*self.columns, *filter(None, [self.scaled_as]))
+
+    def values(self, table: Table) -> Floats:
+        first, *second = (as_numbers(table[name], name) for name in self.columns)
+        return first - second[0] if second else first
+
+    def legend(self, table: Table) -> Legend:
+        like = self.scaled_as
+        values = as_numbers(table[like], like) if like else self.values(table)
+        return Legend.of_ranges(legends.round_breaks(values, self.from_zero), self.ramp)
+
+
+@dataclass(frozen=True)
+class Difference(Amount):
+    ramp: Sequence[str] = legends.FALL_TO_RISE
+
+    def legend(self, table: Table) -> Legend:
+        return Legend.of_ranges(legends.breaks_around_zero(self.values(table)), self.ramp)
+
+
+@dataclass(frozen=True)
+class Classes(Theme):
+    """Its values are the numbers of its classes. Later classes are drawn over earlier ones."""
+
+    @property
+    @abstractmethod
+    def classes(self) -> dict[str, str]:
+        """Each one's colour, by its label."""
+
+    def legend(self, table: Table) -> Legend:
+        return Legend.of_classes(list(self.classes), list(self.classes.values()))
+
+
+@dataclass(frozen=True)
+class Extrapolation(Classes):
+    """Of `outside`, which names predictors in a table and counts them in a raster."""
+
+    @property
+    def classes(self) -> dict[str, str]:
+        return {"Within the training range": legends.PALE, "Outside it": legends.PURPLE}
+
+    def values(self, table: Table) -> Floats:
+        column = table[self.columns[0]]
+        counts = outside_counts(column) if isinstance(column, Text) else column
+        return (counts > 0).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Change(Classes):
+    """Of `presence` and `change`."""
+
+    @property
+    def classes(self) -> dict[str, str]:
+        return {
+            "Stays unsuitable": "#d9dde3",
+            "Stays suitable": legends.GREY,
+            "Gained": "#1e90e0",
+            "Lost": legends.ORANGE,
+        }
+
+    def values(self, table: Table) -> Floats:
+        presence, change = (as_numbers(table[name], name) for name in self.columns)
+        return np.select([change > 0, change < 0], [2.0, 3.0], presence)
+
+
+@dataclass(frozen=True)
+class Labels(Classes):
+    """A column of words. The commonest have a colour each."""
+
+    commonest: tuple[str, ...] = ()
+    has_others: bool = False
+
+    @property
+    def classes(self) -> dict[str, str]:
+        others = {"(any other)": legends.PALE} if self.has_others else {}
+        return others | dict(zip(self.commonest, legends.DISTINCT, strict=False))
+
+    def values(self, table: Table) -> Floats:
+        text = as_text(table[self.columns[0]])
+        number = {label: float(index) for index, label in enumerate(self.classes)} | {"": np.nan}
+        return text.by_row((number.get(label, 0.0) for label in text.labels), np.nan)
