@@ -10,7 +10,18 @@ from elver.engine.runtime.threads import thread_count
 
 from .harness import HEADER
 
-USUAL = ("eel", "large", "forest", "scaling", "serving", "network", "maps", "startup", "vectors")
+USUAL = (
+    "eel",
+    "large",
+    "forest",
+    "scaling",
+    "serving",
+    "network",
+    "rivers",
+    "maps",
+    "startup",
+    "vectors",
+)
 LONG = ("species", "coverage", "soak")
 
 

@@ -21,7 +21,7 @@ SMALL, REGION, NATION = 1_000, 850_000, 8_500_000
 _PREDICTORS = ["temperature", "distance_to_sea", "slope", "forest", "substrate", "flow"]
 _PREDICTORS += ["noise_a", "noise_b", "length_km"]
 # The command, and then its own peak memory. A child's rusage would count its parent's as well.
-_MEASURED = """
+MEASURED = """
 import atexit, sys
 from benchmarks.harness import resident_mb
 from elver.cli.main import main
@@ -69,7 +69,7 @@ def run() -> Iterator[Row]:
 
         def score(rows: int) -> None:
             words = ["score", "fish", folder / f"{rows}.parquet", "-o", output]
-            command = [sys.executable, "-c", _MEASURED, *words, "--registry", registry]
+            command = [sys.executable, "-c", MEASURED, *words, "--registry", registry]
             printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
             peaks[rows] = max(peaks.get(rows, 0), float(printed.split()[-1]))
             assert pq.read_metadata(output).num_rows == rows

@@ -5,19 +5,28 @@ from pathlib import Path
 import click
 
 from .options import OUTPUT, example, progress_bar
+from .rivers import describe_network
 from .summaries import describe_scoring, describe_version
 
 
 @click.command(epilog=example("elver demo", "elver demo trial"))
 @click.argument("folder", metavar="[DIR]", type=OUTPUT, default="demo")
 def demo(folder: Path) -> None:
-    """Map a virtual species on a simulated river network, into DIR (default: demo)."""
+    """Map a virtual eel from simulated river lines and surveys, into DIR (default: demo)."""
     from .. import workflows
 
     with progress_bar() as progress:
-        version, scoring, picture, page = workflows.demo(folder, progress=progress)
-    click.echo(f"\n{describe_version(version)}\n\n{describe_scoring(scoring)}")
-    click.echo(f"\nMap:    {picture} (for a GIS: {scoring['output']})\nReport: {page}")
+        done = workflows.demo(folder, progress=progress)
+    parts = (
+        describe_network(done.network),
+        describe_version(done.version),
+        describe_scoring(done.scoring),
+    )
+    click.echo("\n" + "\n\n".join(parts))
+    click.echo(f"\nThe second species is in {folder / 'map.png'} and {folder / 'report.html'}.")
+    click.echo(
+        f"\nMap:    {done.picture} (for a GIS: {done.scoring['output']})\nReport: {done.page}"
+    )
 
 
 COMMANDS = [demo]

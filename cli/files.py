@@ -10,12 +10,15 @@ layer_option = click.option("--layer", metavar="NAME", help="The layer or sheet 
 rename_option = pairs_option("--rename", "rename", "OLD=NEW", "Read the file's column OLD as NEW.")
 set_option = pairs_option("--set", "set", "COL=VALUE", "Give a column one value in every row.")
 
-# Under the names of workflows.surveys.reading.SurveyInput.
+# Under the names of workflows.surveys.tables.SurveyInput.
 SURVEY_OPTIONS = {
     "layer": layer_option,
     "rename": rename_option,
     "network": click.option(
-        "--network", type=EXISTING, metavar="FILE", help="Take predictors from here, by --id."
+        "--network",
+        type=EXISTING,
+        metavar="FILE",
+        help="Take predictors from here, by --xy or --id.",
     ),
     "network_layer": click.option("--network-layer", metavar="NAME", help="The network's layer."),
     "network_id": click.option(
@@ -25,6 +28,13 @@ SURVEY_OPTIONS = {
         "--topology",
         metavar="OWN,DOWNSTREAM",
         help="The network's links. Cross-validation then holds out whole sub-catchments.",
+    ),
+    "xy": click.option(
+        "--xy", metavar="X,Y", help="The points' coordinates, to snap to the lines."
+    ),
+    "crs": click.option("--crs", metavar="EPSG:CODE", help="The coordinate system of --xy."),
+    "within": click.option(
+        "--within", type=float, metavar="METRES", help="Leave out points further off. Default: 200."
     ),
 }
 

@@ -15,6 +15,7 @@ from .options import error_text, example, exit_status, notice
 # Each has a list COMMANDS, and imports what is slow to load inside its functions.
 _MODULES = (
     "demo",
+    "rivers",
     "training",
     "scoring",
     "explaining",
@@ -55,7 +56,8 @@ class _Elver(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example(
-        "elver train eel surveys.csv --response present --network rivers.gpkg --id segment",
+        "elver network lines.gpkg --sample temp=air.tif -o rivers.gpkg",
+        "elver train eel surveys.csv --response eel --network rivers.gpkg --xy lon,lat",
         "elver score eel rivers.gpkg -o map.gpkg",
     ),
 )

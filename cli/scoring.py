@@ -37,7 +37,7 @@ from .summaries import describe_evaluation, describe_scoring
 )
 @click.option("--mess", is_flag=True, help="Add MESS similarity and its limiting predictor.")
 @click.option("--contributions", is_flag=True, help="Add each predictor's share of the result.")
-@click.option("--length", metavar="COL", help="Report kilometres, and those gained and lost.")
+@click.option("--length", metavar="COL", help="Report kilometres. Default: as `network` recorded.")
 @click.option("--length-unit", type=click.Choice(["km", "m"]), help="Default: km.")
 @layer_option
 @click.option("--output-layer", metavar="NAME", help="Default: the output file's name.")

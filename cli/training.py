@@ -43,8 +43,8 @@ def _setting_options(command: Command) -> Command:
 @click.command(
     epilog=example(
         "elver train eel surveys.csv --response present",
-        "elver train eel surveys.csv --response present --network rivers.gpkg --id segment \\",
-        "    --topology segment,downstream",
+        "elver train eel surveys.csv --response present --network rivers.gpkg \\",
+        "    --xy lon,lat --crs EPSG:4326",
     )
 )
 @click.argument("name")

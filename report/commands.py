@@ -27,6 +27,10 @@ def command_line(*words: object, **flags: Any) -> str:
     return " ".join(filter(None, [shlex.join(["elver", *map(str, words)]), *given]))
 
 
+def held_out_by_river(version: "Version") -> bool:
+    return bool(version.provenance.get("subcatchments") or version.provenance.get("topology"))
+
+
 def training_command(version: "Version") -> str:
     """As it was typed or, for a version trained some other way, its equivalent."""
     origin, asked = version.provenance, version.summary.requested
@@ -35,24 +39,30 @@ def training_command(version: "Version") -> str:
     if "members" in origin:
         return command_line("average", version.name, *origin["members"], combine=asked.combine)
     data = origin.get("data", "DATA")
-    reading: dict[str, Any] = {key: origin[key] for key in ("network", "topology") if key in origin}
+    reading: dict[str, Any] = {
+        key: origin[key] for key in ("network", "topology", "xy", "crs", "within") if key in origin
+    }
     if asked.whole_members:
         return command_line("retrain", origin.get("retrained_from", version.ref), data, **reading)
-    return _train(version.name, data, asked, reading)
+    return _train(version.name, data, asked, reading, held_out_by_river(version))
 
 
-def retraining_command(earlier: "Version", data: object, reading: Mapping[str, Any]) -> str:
+def retraining_command(
+    earlier: "Version", data: object, reading: Mapping[str, Any], by_river: bool
+) -> str:
     """One that needs no earlier version, unless that is an average of versions."""
     from ..engine.training.retraining import retraining_settings, unrecorded_members
 
     if earlier.summary.settings.whole_members or unrecorded_members(earlier.summary):
         return command_line("retrain", earlier.ref, data, **reading)
-    return _train(earlier.name, data, retraining_settings(earlier.summary), reading)
+    return _train(earlier.name, data, retraining_settings(earlier.summary), reading, by_river)
 
 
-def _train(name: str, data: object, settings: Settings, reading: Mapping[str, Any]) -> str:
+def _train(
+    name: str, data: object, settings: Settings, reading: Mapping[str, Any], by_river: bool
+) -> str:
     # The network's links make the groups, in a column that no file has.
-    asked = settings.with_(group=None) if reading.get("topology") else settings
+    asked = settings.with_(group=None) if by_river else settings
     flags = {key: value for key, value in asked.to_json().items() if value != FIELDS[key].default}
     return command_line("train", name, data, **flags, **reading)
 

@@ -6,6 +6,7 @@ from ..client import Version
 from ..engine.kinds import KINDS
 from ..engine.kinds.kind import counted, in_words
 from ..engine.model.summary import Summary
+from .commands import held_out_by_river
 from .terms import figure_text, kind_name, with_error
 
 _LOSSES = {
@@ -19,7 +20,7 @@ _MOST_NAMED = 15
 
 
 def methods_paragraph(version: Version) -> str:
-    summary, by_river = version.summary, bool(version.provenance.get("topology"))
+    summary, by_river = version.summary, held_out_by_river(version)
     parts = _data(summary, version.elver_version), _fitting(summary), _validation(summary, by_river)
     return " ".join(sentence for part in (*parts, _results(summary)) for sentence in part)
 

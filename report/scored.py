@@ -15,7 +15,6 @@ from ..engine.data.table import Text
 from ..engine.errors import InvalidInput
 from ..engine.model.options import outside_counts
 from ..gis.cells import refuse_doubts, typed
-from ..gis.extras import require_extra
 from ..gis.geometry import geometry_of, shapes_of
 from ..gis.source import Data, name_of, path_of
 from ..gis.tables import grid_files, open_table, read_record
@@ -58,12 +57,10 @@ class Scored:
         """The scores of `version`, or of the file's first model. Refuses another model's file."""
         if (path := path_of(data)) and not path.exists():
             raise InvalidInput(f"{path} does not exist. Check the path.")
-        if grid_files(data):
-            require_extra("rasterio", "raster", "Mapping a raster")
-            if layer or xy or width:
-                raise InvalidInput(
-                    advice="{layer}, {xy} and {width} are not for a raster. Leave them out."
-                )
+        if grid_files(data) and (layer or xy or width):
+            raise InvalidInput(
+                advice="{layer}, {xy} and {width} are not for a raster. Leave them out."
+            )
         record = read_record(data, layer)
         prefix = _prefix(name_of(data), record.get("models", []), version)
         added = {

@@ -1,13 +1,15 @@
 """A user's whole jobs, on files or data frames. Each is a command, with its flags as keywords.
 
-Each also takes a `client`, or else `server` or `registry` with `token` and `ca_file`. Notices are
-warnings of the logger "elver.workflows", which Python prints unless told otherwise.
+Those that use models also take a `client`, or else `server` or `registry` with `token` and
+`ca_file`. Notices are warnings of the logger "elver.workflows", which Python prints unless told
+otherwise.
 """
 
 from .demonstration import demo
 from .evaluation import compare, evaluate
 from .reporting import report
 from .retraining import retrain
+from .rivers.jobs import network, snap
 from .scoring.job import score
 from .training import train
 from .transfer import export, import_
@@ -18,8 +20,10 @@ __all__ = [
     "evaluate",
     "export",
     "import_",
+    "network",
     "report",
     "retrain",
     "score",
+    "snap",
     "train",
 ]

@@ -1,25 +1,27 @@
 """The whole job, from simulated files to a map and a report."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..client import Version, connect
+from ..client import Client, Version, connect
 from ..engine.arrays import Json, Progress, silent
 from ..engine.errors import InvalidInput
 from ..gis.source import Target
 from ..gis.tables import read_table, write_table
 from ..report.commands import command_line
 from .reporting import report
+from .rivers.jobs import network
 from .scoring.job import score
 from .session import announce_compilation, notify
 from .training import train
 
-_TRAIN = {"response": "present", "id": "segment", "topology": "segment,downstream"}
-_SCORE = {"set": {"method": "electric"}, "length": "length_km"}
+_LEGEND = "Probability of presence"
+_FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html")
+_FROM_TABLES = ("surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html")
 
 
 class Demo(NamedTuple):
+    network: Json
     version: Version
     scoring: Json
     picture: Path
@@ -27,42 +29,78 @@ class Demo(NamedTuple):
 
 
 def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
-    """Maps a virtual species on a simulated river network, through a server of its own."""
-    from ..report.maps import save_map
+    """Maps a virtual eel from simulated lines, a grid, dams and coordinates, through a server.
+
+    It also leaves a second species, `demo`, from tables with segment ids, which the manual uses.
+    """
     from ..service.config import ServerConfig
     from ..service.process.server import Server
 
-    notify("Simulating a river network and surveys of a virtual species.")
-    scored, picture, page = (Path(folder, name) for name in ("map.gpkg", "map.png", "report.html"))
-    surveys, network = _write_files(Path(folder), to_follow=[scored, picture, page])
+    folder = Path(folder)
+    notify("Simulating river lines, air temperatures, dams and surveys of a virtual eel.")
+    _write_files(folder)
     announce_compilation(None)
-    registry = f"sqlite:///{Path(folder, 'elver.db')}"
+    registry = f"sqlite:///{folder / 'elver.db'}"
     config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
     # Without TLS, whatever the environment says.
     with Server(config) as server, connect(f"grpc://{server.address}") as client:
         notify(f"Serving on {server.address}")
-        flags: Json = {**_TRAIN, "network": network, "exclude": "count,log_effort,length_km"}
-        notify("$ " + command_line("train", "demo", surveys, **flags))
-        version = train("demo", surveys, client=client, progress=progress, **flags)
-        notify("$ " + command_line("score", "demo", network, output=scored, **_SCORE))
-        scoring = score("demo", network, scored, client=client, progress=progress, **_SCORE)
-        notify("Drawing the map and the report.")
-        save_map(scored, picture, "Probability of presence", width="flow")
-        report("demo", page, map=scored, width="flow", client=client)
+        done = _from_raw_files(folder, client, progress)
+        _from_tables(folder, client, progress)
+    return done
+
+
+def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
+    from ..report.maps import save_map
+    from .simulation.raw import FILES
+
+    lines, air, dams, surveys = (folder / "raw" / name for name in FILES)
+    rivers, _, scored, picture, page = (folder / name for name in _FROM_RAW)
+    derive = {"steepest": "downstream_max:slope", "warmth": "upstream_mean:temp"}
+    flags: Json = {"sample": {"temp": air}, "barriers": dams, "derive": derive, "output": rivers}
+    notify("$ " + command_line("network", lines, **flags))
+    built = network(lines, progress=progress, **flags)
+    flags = {"response": "eel", "network": rivers, "xy": "lon,lat", "crs": "EPSG:4326"}
+    notify("$ " + command_line("train", "eel", surveys, **flags))
+    version = train("eel", surveys, client=client, progress=progress, **flags)
     assert isinstance(version, Version)
-    return Demo(version, scoring, picture, page)
+    notify("$ " + command_line("score", "eel", rivers, output=scored))
+    scoring = score("eel", rivers, scored, client=client, progress=progress)
+    notify("Drawing the map and the report.")
+    save_map(scored, picture, _LEGEND, width="upstream_km")
+    report("eel", page, map=scored, width="upstream_km", client=client)
+    return Demo(built, version, scoring, picture, page)
 
 
-def _write_files(folder: Path, to_follow: Sequence[Path]) -> tuple[Path, Path]:
+def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
+    from ..report.maps import save_map
+
+    notify("Doing the same for a second species, whose surveys have segment ids.")
+    surveys, segments, scored, picture, page = (folder / name for name in _FROM_TABLES)
+    flags: Json = {"response": "present", "exclude": "count,log_effort,length_km"}
+    flags |= {"network": segments, "id": "segment", "topology": "segment,downstream"}
+    train("demo", surveys, client=client, progress=progress, **flags)
+    flags = {"set": {"method": "electric"}, "length": "length_km"}
+    score("demo", segments, scored, client=client, progress=progress, **flags)
+    save_map(scored, picture, _LEGEND, width="flow")
+    report("demo", page, map=scored, width="flow", client=client)
+
+
+def _write_files(folder: Path) -> None:
     """Their names are common ones, so files in the way must be those of an earlier demo."""
-    from .simulation.river import simulate_network, simulate_surveys
+    from .simulation.raw import FILES, simulate_raw_files
+    from .simulation.river import simulate_basin, simulate_surveys
 
-    surveys_path, network_path = folder / "surveys.csv", folder / "network.gpkg"
-    network = simulate_network()
-    surveys = simulate_surveys(network)
-    in_the_way = [path for path in (surveys_path, network_path, *to_follow) if path.exists()]
-    if in_the_way and not (surveys_path.exists() and read_table(surveys_path).equals(surveys)):
-        raise InvalidInput(f"The demo would replace {in_the_way[0]}. Name another folder.")
-    write_table(Target(surveys_path), surveys.to_batches())
-    write_table(Target(network_path, record={"simulated": True}), network.to_batches())
-    return surveys_path, network_path
+    basin = simulate_basin()
+    raw, surveys = simulate_raw_files(basin), simulate_surveys(basin.network)
+    for names, marker, expected in (
+        (_FROM_TABLES, folder / "surveys.csv", surveys),
+        ([*_FROM_RAW, *(f"raw/{name}" for name in FILES)], folder / "raw/surveys.csv", raw.surveys),
+    ):
+        in_the_way = [folder / name for name in names if (folder / name).exists()]
+        if in_the_way and not (marker.exists() and read_table(marker).equals(expected)):
+            raise InvalidInput(f"The demo would replace {in_the_way[0]}. Name another folder.")
+    write_table(Target(folder / "surveys.csv"), surveys.to_batches())
+    segments = Target(folder / "network.gpkg", record={"simulated": True})
+    write_table(segments, basin.network.to_batches())
+    raw.write(folder / "raw")

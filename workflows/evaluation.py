@@ -12,7 +12,8 @@ from ..engine.records import Record
 from ..engine.settings import Settings
 from ..gis.source import Data
 from .session import announce_compilation, connected, listed, notify, refuse_unknown, take
-from .surveys.reading import SurveyInput, read_for_model
+from .surveys.reading import read_for_model
+from .surveys.tables import SurveyInput
 
 
 class Compared(Record):
@@ -40,7 +41,7 @@ def evaluate(
     """Measures how well a version predicts the surveys in `data`, which is read as for `train`."""
     given, version = take(SurveyInput, flags, data=data), client.get(ref)
     refuse_unknown(flags)
-    surveys = read_for_model(given, version.summary, response=response, id=id)
+    surveys = read_for_model(given, version, response=response, id=id)
     announce_compilation(client, training=False)
     with surveys.tracing_errors(version):
         return client.evaluate(version.ref, surveys.table, response, set=set)

@@ -9,7 +9,8 @@ from ..engine.training.retraining import retraining_settings
 from ..gis.source import Data, path_of
 from ..report.commands import retraining_command
 from .session import announce_compilation, connected, notify, refuse_unknown, take
-from .surveys.reading import SurveyInput, read_for_model, read_surveys
+from .surveys.reading import read_for_model, read_surveys
+from .surveys.tables import SurveyInput
 
 
 @connected
@@ -34,14 +35,20 @@ def retrain(
     if given.network is not None and not given.topology:
         given = dataclasses.replace(given, topology=earlier.provenance.get("topology"))
     announce_compilation(client)
-    surveys = read_surveys(given, retraining_settings(earlier.summary))
+    settings = retraining_settings(earlier.summary)
+    # To decide on a promotion, an earlier version predicts these surveys too.
+    surveys = read_surveys(given, settings, earlier=earlier, served=bool(promote))
     options: Json = {"promote": promote, "test_response": test_response, "request_id": request_id}
-    if given.topology:
+    if surveys.provenance.get("subcatchments"):
         options["group"] = surveys.settings.group
     if test is not None:
         trusted = dataclasses.replace(given, data=test, layer=None, rename={}, topology=None)
-        options["test"] = read_for_model(trusted, earlier.summary, response=test_response).table
-    command = retraining_command(earlier, path_of(data) or "DATA", given.flags())
+        options["test"] = read_for_model(trusted, earlier, response=test_response).table
+    snapping = {k: v for k, v in surveys.provenance.items() if k in ("xy", "crs", "within")}
+    by_river = "subcatchments" in surveys.provenance
+    command = retraining_command(
+        earlier, path_of(data) or "DATA", given.flags() | snapping, by_river
+    )
     options["provenance"] = {**surveys.provenance, "command": command}
     with surveys.tracing_errors(earlier):
         version = client.retrain(ref, surveys.table, progress=progress, **options)

@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ..client import Client, connect
@@ -61,3 +62,12 @@ def announce_compilation(client: Client | None, training: bool = True) -> None:
 
         if is_cold(training):
             notify("Compiling the engine for this machine. It takes up to a minute, and only once.")
+
+
+def one_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    """Each item is worked out while the one before it is being used."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item

@@ -15,7 +15,8 @@ from ..engine.settings import Settings
 from ..gis.source import Data, path_of
 from ..report.commands import command_line
 from .session import announce_compilation, connected, notify, take
-from .surveys.reading import SurveyInput, read_surveys
+from .surveys.reading import read_surveys
+from .surveys.tables import SurveyInput
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ def _read_config(path: Path) -> Json:
     given = {key.replace("-", "_"): value for key, value in read.items()}
     for key in (*(field.name for field in fields(SurveyInput)), "request_id"):
         form, looks = (dict, "a table of names") if key == "rename" else (str, "text in quotes")
+        if key == "within":
+            continue  # a number, which snapping checks
         if not isinstance(given.get(key, form()), form):
             raise InvalidInput(f"In {path}, write {key} as {looks}.")
     if "network" in given:

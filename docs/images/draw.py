@@ -1,4 +1,4 @@
-"""Redraws the tutorial's figures and the demo's map: python -m docs.images.draw
+"""Redraws the tutorial's figures: python -m docs.images.draw
 
 It needs Rscript on PATH, with the dismo package.
 """
@@ -20,7 +20,6 @@ from PIL import Image
 from elver.client import Client, connect
 from elver.gis.tables import read_table
 from elver.report.charts import BLUE, BLUES, ORANGE, Chart
-from elver.report.maps import save_map
 
 IMAGES = Path(__file__).parent
 _FROM_REPORT = ("simplification", "influence", "curves", "surfaces", "map")
@@ -108,7 +107,3 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         follow_tutorial(Path(scratch))
         draw_tutorial(Path(scratch))
-        run("sh", "elver demo", Path(scratch))
-        picture = Path(scratch, "demo/map.png")
-        save_map(picture.with_suffix(".gpkg"), picture, "Probability of presence", width="flow")
-        keep(picture.read_bytes(), "demo-map")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...engine.arrays import Json
 from ...engine.errors import InvalidInput, InvalidTable
@@ -35,7 +36,10 @@ def extended(frame: Any, added: pa.Table, record: Json) -> Any:
     """A copy of the frame with more columns, row for row, and the record where it can hold one."""
     if _is_pandas(frame):
         copy = frame.copy()
-        for name, values in added.to_pandas().items():
+        for name, column in zip(added.column_names, added.columns, strict=True):
+            # pandas holds integers with gaps as floats, which would round a long id.
+            is_long = column.type == pa.int64() and (pc.max(column).as_py() or 0) > 2**53
+            values = column.to_pandas(integer_object_nulls=is_long)
             copy[name] = values.array  # by position: an index may repeat, or have gaps
         copy.attrs = {**frame.attrs, "elver": record}
         return copy

@@ -140,14 +140,23 @@ def test_bad_join_flags_are_named(elver, tmp_path, flags, cause):
     assert cause in fit(elver, tmp_path, visits(), attributes(), flags, status=2).stderr
 
 
-def test_a_cycle_is_named(elver, tmp_path):
+def test_a_small_loop_does_not_stop_training(elver, tmp_path):
     below = attributes()["downstream"].to_numpy().copy()
     below[0] = 1000002
     circular = attributes().set_column(1, "downstream", [below])
-    result = fit(
-        elver, tmp_path, visits(), circular, JOIN, "--topology segment,downstream", status=2
+    result = fit(elver, tmp_path, visits(), circular, JOIN, "--topology segment,downstream")
+    assert "1 loop" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "links, cause",
+    [("nzsegment,parent_s", "Only 0 of 5,072 links"), ("parent_s,child_s", "swapped")],
+)
+def test_links_that_cannot_be_right_are_refused(elver, shared, links, cause):
+    data, rivers = shared / "data/waikato/surveys.csv", shared / "data/waikato/network.csv"
+    assert cause in elver.refusal(
+        "train eel", data, "--network", rivers, WAIKATO, "--topology", links
     )
-    assert "1000001 -> 1000002 -> 1000001" in result.stderr
 
 
 def test_waikato_map_with_honest_cross_validation(elver, shared, tmp_path):

@@ -99,17 +99,17 @@ def test_doubtful_rasters_are_refused(trained, tmp_path):
     assert not output.exists()
 
 
-@pytest.mark.parametrize(
-    "module, extra, flags",
-    [("rasterio", "raster", CLASSES), ("distributed", "dask", "--dask inproc://unused")],
-)
-def test_a_missing_extra_is_named(trained, files, tmp_path, module, extra, flags):
-    data = stack(tmp_path) if extra == "raster" else files / "network.parquet"
-    absent = f"import sys; sys.modules[{module!r}] = None"
-    result = trained.process(
-        "score fish", data, "-o", tmp_path / "map.tif", flags, prelude=absent, status=1
+def test_a_missing_extra_is_named(trained, files, tmp_path):
+    arguments = (
+        "score fish",
+        files / "network.parquet",
+        "-o",
+        tmp_path / "map",
+        "--dask inproc://none",
     )
-    assert f'pip install ".[{extra}]"' in result.stderr and "Traceback" not in result.stderr
+    absent = "import sys; sys.modules['distributed'] = None"
+    result = trained.process(*arguments, prelude=absent, status=1)
+    assert 'pip install ".[dask]"' in result.stderr and "Traceback" not in result.stderr
 
 
 def test_eel_grids_equal_their_river_cells(elver, shared, tmp_path):

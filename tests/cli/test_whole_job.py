@@ -14,7 +14,8 @@ from elver import workflows
 from elver.client import connect
 from elver.gis import source
 from elver.gis.tables import read_record, read_table
-from elver.workflows.simulation.river import true_probability
+from elver.workflows.simulation.raw import simulate_raw_files
+from elver.workflows.simulation.river import simulate_basin, true_probability
 
 from ..servers import ELVER, Served, free_port, program
 from .running import QUICK, Elver, column, network
@@ -101,6 +102,7 @@ def demo(tmp_path_factory):
 def test_demo_maps_the_true_response_through_a_server(demo):
     folder, result = demo
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
+    names += "raw", "rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html"
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
     assert "Serving on 127.0.0.1:" in result.stderr and "report.html" in result.stdout
     assert '"level"' not in result.stderr
@@ -109,6 +111,16 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     assert np.corrcoef(scored["prediction"], true_probability(network()))[0, 1] > 0.93
     assert read_record(folder / "map.gpkg")["set"] == {"method": "electric"}
     assert Elver(folder).json("show demo")["cv"]["grouped_by"] == "subcatchment"
+
+
+def test_demo_finds_the_river_and_the_eel_in_its_raw_files(demo):
+    folder, _ = demo
+    scored, raw = read_table(folder / "eel.gpkg"), simulate_raw_files(simulate_basin())
+    true_links = network()["downstream"].to_numpy() - 1_000_000
+    assert (scored["next_down"].fill_null(-1_000_000).to_numpy() == true_links).all()
+    assert np.corrcoef(scored["prediction"], raw.true_probability)[0, 1] > 0.95
+    faults = read_table(folder / "rivers_faults.gpkg")["fault"].to_pylist()
+    assert faults == ["near_miss"] * 2 + ["reversed"] * 3
 
 
 def test_demo_leaves_a_users_own_files_alone(elver, tmp_path):

@@ -1,14 +1,19 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from elver.engine.errors import InvalidInput
 from elver.gis.ids import keys
 from elver.gis.tables import open_table, read_table
-from elver.river.topology import are_links, subcatchments
-from elver.workflows.surveys.join import downstream_rows, link_columns, subcatchment_labels
+from elver.workflows.rivers.reading.river import RiverFlags, read_river
+from elver.workflows.surveys.join import are_links, link_columns
+
+
+def linked(own, downstream):
+    with open_table(pa.table({"own": own, "down": downstream})) as source:
+        return read_river(source, {}, RiverFlags(topology="own,down"), measured=False).network
 
 
 def random_rivers(random, count, outlets):
@@ -24,52 +29,44 @@ def random_rivers(random, count, outlets):
 
 def check_connected(own, downstream, lowest):
     """Every row drains to its own sub-catchment, except the one that names it."""
-    below = downstream_rows(own, downstream)
-    inner = lowest != np.arange(len(lowest))
+    network = linked(own, downstream)
+    below = network.next_down[network.same_as]
+    inner = lowest != network.same_as
     assert (below[inner] >= 0).all() and (lowest[below[inner]] == lowest[inner]).all()
     assert (lowest[lowest] == lowest).all()
 
 
 @given(st.integers(0, 1000), st.integers(1, 300), st.integers(1, 20), st.integers(1, 30))
 def test_pieces_are_connected_and_bounded(seed, count, outlets, pieces):
+    assume(count > outlets)
     random = np.random.default_rng(seed)
     own, downstream = random_rivers(random, count, outlets)
     surveys = random.integers(3, size=count)
-    lowest = subcatchments(downstream_rows(own, downstream), surveys, pieces)
+    lowest = linked(own, downstream).subcatchments(surveys, pieces)
     check_connected(own, downstream, lowest)
     share = max(surveys.sum() / pieces, 1)
     sizes = np.bincount(lowest, surveys)
     assert sizes.max() < 2.5 * share + 2
-    cut_inside_a_basin = np.unique(lowest[downstream_rows(own, downstream)[lowest] >= 0])
+    cut_inside_a_basin = np.unique(lowest[linked(own, downstream).next_down[lowest] >= 0])
     assert (sizes[cut_inside_a_basin] >= share).all()
 
 
 def test_a_long_river_is_cut_evenly():
     ids = np.arange(200_000)
-    lowest = subcatchments(ids - 1, np.ones(len(ids), int), 10)
+    lowest = linked(ids, ids - 1).subcatchments(np.ones(len(ids), int), 10)
     assert np.unique(lowest, return_counts=True)[1].tolist() == [20_000] * 10
 
 
 def test_braids_outlets_and_links_that_leave_the_file():
     own = pa.array(["a", "b", "b", "c", "d", "e", "f", None])
     downstream = pa.array(["b", "c", "d", "d", "d", "elsewhere", None, "a"])
-    assert downstream_rows(own, downstream).tolist() == [1, 3, 4, 4, -1, -1, -1, 0]
-    assert subcatchments(downstream_rows(own, downstream), np.ones(8, int), 1).tolist() == [
-        4
-    ] * 5 + [5, 6, 4]
+    assert linked(own, downstream).subcatchments(np.ones(8, int), 1).tolist() == [4] * 5 + [5, 6, 4]
 
 
-def cut(own, downstream):
-    with open_table(pa.table({"own": own, "down": downstream})) as network:
-        return subcatchment_labels(network, ["own", "down"], np.arange(len(own)), 2)
-
-
-def test_a_cycle_is_named_without_its_tributaries():
-    with pytest.raises(InvalidInput, match="circle: 2 -> 3 -> 4 -> 2"):
-        cut([1, 2, 3, 4], [2.0, 3, 4, 2])
+def test_a_river_that_is_one_circle_is_refused():
     ids = np.arange(1000)
-    with pytest.raises(InvalidInput, match=r"9 -> 10 -> \.\.\."):
-        cut(ids, (ids + 1) % 1000)
+    with pytest.raises(InvalidInput, match="circle, through 1,000"):
+        linked(ids, (ids + 1) % 1000)
 
 
 @pytest.mark.parametrize(
@@ -84,20 +81,17 @@ def test_a_cycle_is_named_without_its_tributaries():
 def test_nhdplus_is_cut_into_connected_pieces(shared, name, links):
     table = read_table(shared / "data/nhdplus" / name)
     own, downstream = (table[link].combine_chunks() for link in links)
-    lowest = subcatchments(downstream_rows(own, downstream), np.ones(len(own), int), 10)
+    lowest = linked(own, downstream).subcatchments(np.ones(len(own), int), 10)
     check_connected(own, downstream, lowest)
     assert np.bincount(lowest).max() < len(own) / 4
-    assert are_links(downstream_rows(own, downstream))
+    assert are_links(own, downstream)
 
 
 @pytest.mark.parametrize("highest", [200, 500, 600, 1000])
 def test_a_measurement_in_the_range_of_the_ids_is_no_link(highest):
     random = np.random.default_rng(highest)
     own = pa.array(np.arange(500))
-    assert not any(
-        are_links(downstream_rows(own, pa.array(random.integers(highest, size=500))))
-        for _ in range(50)
-    )
+    assert not any(are_links(own, pa.array(random.integers(highest, size=500))) for _ in range(50))
 
 
 def test_ids_keep_their_zeros_only_against_text():

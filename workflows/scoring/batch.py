@@ -20,10 +20,10 @@ from ...engine.model.options import PredictOptions
 from ...engine.model.summary import Summary
 from ...gis.cells import refuse_doubts, typed
 from ...gis.renaming import renamed
+from ..lengths import in_kilometres, require_unit
+from ..rivers.record import Recipe, stored_recipes
 from .tally import Tally
 
-_KM_PER_UNIT = {None: 1, "km": 1, "m": 0.001}
-_LONGEST_USUAL_KM = 25
 _WHOLE = ("missing", "presence", "change")
 
 
@@ -35,8 +35,7 @@ class ScoreOptions(PredictOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.length_unit not in _KM_PER_UNIT:
-            raise InvalidInput(advice="Give {length_unit:km} or {length_unit:m}.")
+        require_unit(self.length_unit)
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,17 @@ class ScoredModel:
     checksum: str
     summary: Summary
     predict: Callable[[Table, PredictOptions, int], Table]  # as `Model.predict`
+    recipes: Sequence[Recipe] = ()  # of the network that it was trained on
 
     @classmethod
     def served(cls, client: Client, ref: str) -> Self:
         """Pinned to one version, whatever an alias does while a file is scored."""
         version = client.get(ref)
         predict = functools.partial(_predict_through, client, version.ref)
-        return cls(version.name, version.version, version.checksum, version.summary, predict)
+        recipes = stored_recipes(version.provenance)
+        return cls(
+            version.name, version.version, version.checksum, version.summary, predict, recipes
+        )
 
     @property
     def ref(self) -> str:
@@ -158,13 +161,5 @@ class BatchScorer:
 
     def _kilometres(self, column: Column) -> Floats:
         lengths = as_numbers(column, str(self._length))
-        km = np.where(lengths >= 0, lengths, np.nan) * _KM_PER_UNIT[self._options.length_unit]
-        known = km[np.isfinite(km)]
-        unstated = not (self._options.length_unit or self._rows)
-        if unstated and len(known) and np.median(known) > _LONGEST_USUAL_KM:
-            raise InvalidInput(
-                f"A usual {self._length} is {np.median(known):,.0f}, which is long for a segment "
-                "in kilometres.",
-                "Say which it is with {length_unit:m} or {length_unit:km}.",
-            )
-        return km
+        unit = self._options.length_unit
+        return in_kilometres(lengths, str(self._length), unit, check=not self._rows)

@@ -1,7 +1,7 @@
 """Scores a file or a data frame of any size and format, a batch at a time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,23 @@ import pyarrow as pa
 
 from ...client import Client
 from ...engine.arrays import Json, Progress, silent
+from ...engine.data.columns import find_column
 from ...engine.errors import InvalidInput
 from ...engine.model.options import EXTRAS
 from ...gis.cells import typed
-from ...gis.extras import require_extra
 from ...gis.formats import frames
 from ...gis.output import refuse_overwriting
 from ...gis.points import with_points
 from ...gis.source import Data, Target, path_of
 from ...gis.tables import grid_files, open_table, write_table
+from ..rivers.record import (
+    BULKY_KEYS,
+    NetworkRecord,
+    carried_record,
+    matching_columns,
+    network_record,
+    renamed_record,
+)
 from ..session import announce_compilation, connected, listed, notify, refuse_unknown, take
 from .batch import BatchScorer, ScoredModel, ScoreOptions, run_record
 from .tables import scored_batches
@@ -68,7 +76,6 @@ def score(
         raise InvalidInput(advice="A raster, or work on Dask, is scored to files. Give {output}.")
     if grids:
         form.allow("a raster", "classes")
-        require_extra("rasterio", "raster", "Scoring a raster")
         from .grids import score_grids
 
         tallies = score_grids(grids, form.classes, target, models, options, progress)
@@ -76,6 +83,11 @@ def score(
         form.allow("partitions", "dask")
         from .partitions import score_partitions
 
+        if path.is_file():
+            with open_table(path) as source:
+                network = network_record(carried_record(path, None), source.schema.names)
+            options = _for_network(options, models, network)
+            target.record.update(run_record(models, options))
         tallies = score_partitions(client, path, form.dask, target, models, options, progress)
     else:
         form.allow("a table", "layer", "output_layer", "xy", "crs")
@@ -85,6 +97,9 @@ def score(
             target.notices.extend(source.notices)
             if form.xy or form.crs:
                 source = with_points(source, listed(form.xy or ()), form.crs)
+            carried = carried_record(data, form.layer)
+            options = _for_network(options, models, network_record(carried, source.schema.names))
+            target.record.update(run_record(models, options), **carried)
             scorer = BatchScorer(models, options, source.schema)
             batches = scored_batches(source, scorer, target, progress)
             if output is None:
@@ -95,7 +110,29 @@ def score(
                 return frames.extended(data, table.drop_columns(source.schema.names), record)
             write_table(target, batches)
         tallies = scorer.tallies
-    return {"output": str(output), **_outcome(target, tallies)}
+    outcome = {"output": str(output), **_outcome(target, tallies)}
+    return {key: value for key, value in outcome.items() if key not in BULKY_KEYS}
+
+
+def _for_network(
+    options: ScoreOptions, models: Sequence[ScoredModel], network: NetworkRecord | None
+) -> ScoreOptions:
+    """With the network's own lengths, and the columns that it made as they were for training."""
+    if network is None:
+        return options
+    columns = [*network.bookkeeping, *(recipe.column for recipe in network.recipes)]
+    renames = {find_column(old, columns) or old: new for old, new in options.rename.items()}
+    network = renamed_record(network, renames)
+    for model in models:
+        # A column that the user supplies from elsewhere is the user's choice.
+        inputs = model.inputs_besides(
+            [*options.set, *(new for old, new in renames.items() if old not in columns)]
+        )
+        renames |= matching_columns(model.recipes, inputs, network.recipes, model.ref)
+    options = replace(options, rename=renames)
+    return (
+        options if options.length else replace(options, length=network.length_km, length_unit="km")
+    )
 
 
 def _outcome(target: Target, tallies: Sequence[Tally]) -> Json:

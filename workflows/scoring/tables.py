@@ -1,24 +1,21 @@
 """A table's batches with the scores added, each worked out while the last is being written."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow as pa
 
 from ...engine.arrays import Json, Progress
 from ...engine.data.table import Column, Text
 from ...gis.source import Source, Target, free_name
+from ..session import one_ahead
 from .batch import BatchScorer
-
-T = TypeVar("T")
 
 
 def scored_batches(
     source: Source, scorer: BatchScorer, target: Target, progress: Progress
 ) -> Iterator[pa.RecordBatch]:
     done = 0
-    for batch, moved in _one_ahead(_extend(rows, scorer.score(rows)) for rows in source.batches()):
+    for batch, moved in one_ahead(_extend(rows, scorer.score(rows)) for rows in source.batches()):
         if moved and not done:
             target.record["added_as"] = moved
             target.notices.extend(
@@ -28,14 +25,6 @@ def scored_batches(
         done += batch.num_rows
         progress("Scoring", done / source.rows)
         yield batch
-
-
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = worker.submit(next, items, None)
-            yield item
 
 
 def _extend(batch: pa.RecordBatch, added: Mapping[str, Column]) -> tuple[pa.RecordBatch, Json]:

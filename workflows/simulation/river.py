@@ -1,7 +1,7 @@
 """A simulated river network, and surveys of a virtual species whose true response is known."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,12 @@ from ...gis.geometry import Geometry, with_geometry
 from .terrain import Terrain, catchment, smooth_field
 
 _SIDE = 260
-_CELL_METRES = 250
+CELL_METRES = 250
 _SOURCE_CELLS = 6  # the catchment at which a stream begins
 _LONGEST_CELLS = 6
 _FIRST_ID = 1_000_001
 # UTM zone 60 south, out at sea, so that nobody takes the river for a real one.
-_CRS, _ORIGIN = "EPSG:32760", (600_000, 4_700_000)
+CRS, ORIGIN = "EPSG:32760", (600_000, 4_700_000)
 
 SUBSTRATES = {"mud": -0.9, "sand": -0.4, "gravel": 0.7, "boulder": 0.2}
 METHODS = {"electric": 0.0, "net": -0.5, "spotlight": -1.1}
@@ -52,8 +52,17 @@ def true_probability(table: pa.Table, method: str = "electric") -> Floats:
     return odds / (1 + odds)
 
 
+class Basin(NamedTuple):
+    network: pa.Table
+    air: Floats  # degrees in each cell of the terrain, from the south-west corner
+
+
 def simulate_network(seed: int = 3) -> pa.Table:
     """Some thousands of segments, with lines, links and predictors."""
+    return simulate_basin(seed).network
+
+
+def simulate_basin(seed: int = 3) -> Basin:
     random = np.random.default_rng(seed)
     terrain = catchment(random, _SIDE)
     area = terrain.upstream_sum(np.ones(_SIDE**2))
@@ -80,24 +89,28 @@ def simulate_network(seed: int = 3) -> pa.Table:
     slope *= np.exp(local(0.5))
     wooded = terrain.upstream_sum(1 / (1 + np.exp(-2.5 * regional(1.2)))) / area
     coarseness = np.digitize(np.log(slope + 0.1) + local(1.5), [-1, 0.2, 1.6])
+    air = 17.2 - terrain.height / 200 + 1.6 * regional(1.8)
     columns: dict[str, Any] = {
         "segment": ids[first],
         "downstream": ids[beyond],
         "length_km": (metres / 1000).round(3),
-        "temperature": (17.2 - height / 200 + 1.6 * regional(1.8)[first] + local(0.5)).round(1),
+        "temperature": (air[first] + local(0.5)).round(1),
         "distance_to_sea": to_sea[beyond].round(2),
         "slope": slope.round(2),
         "forest": wooded[last].round(2),
         "substrate": pa.array(
             np.array(list(SUBSTRATES))[coarseness], mask=random.random(count) < 0.06
         ),
-        "flow": (area[last] * (_CELL_METRES / 1000) ** 2 * 0.03 * np.exp(local(0.2))).round(3),
+        "flow": (area[last] * (CELL_METRES / 1000) ** 2 * 0.03 * np.exp(local(0.2))).round(3),
         "noise_a": pa.array(local(1).round(2), mask=random.random(count) < 0.04),
         "noise_b": random.random(count).round(2),
         "geom": pa.array(shapely.to_wkb(lines), pa.binary()),
     }
     table = pa.table(columns)
-    return table.cast(with_geometry(table.schema, Geometry("geom", "LineString", _CRS)))
+    return Basin(
+        table.cast(with_geometry(table.schema, Geometry("geom", "LineString", CRS))),
+        air.reshape(_SIDE, _SIDE),
+    )
 
 
 def simulate_surveys(network: pa.Table, sites: int = 1_500, seed: int = 1) -> pa.Table:
@@ -141,7 +154,7 @@ def _segments(terrain: Terrain, area: Floats) -> list[list[int]]:
 
 def _lines(random: np.random.Generator, paths: list[list[int]]) -> Array:
     centres = np.column_stack(np.divmod(np.arange(_SIDE**2), _SIDE)[::-1])
-    points = (centres + random.uniform(-0.4, 0.4, centres.shape)) * _CELL_METRES + _ORIGIN
+    points = (centres + random.uniform(-0.4, 0.4, centres.shape)) * CELL_METRES + ORIGIN
     lines = []
     for path in paths:
         line = points[path]

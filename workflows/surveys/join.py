@@ -12,7 +12,6 @@ from ...engine.errors import InvalidInput
 from ...gis.cells import is_text, typed
 from ...gis.ids import comparable, keys
 from ...gis.source import Source
-from ...river import topology
 
 _NAMED = 10
 _FEWEST_TO_TELL_LINKS = 30
@@ -72,35 +71,15 @@ def join(survey_ids: pa.Array, network: Source, id_column: str, columns: Sequenc
     return Join(ids, pa.Table.from_batches(parts), pa.concat_arrays(part_ids), np.concatenate(rows))
 
 
-def downstream_rows(own: pa.Array, downstream: pa.Array) -> Array:
-    """The row that each row drains to. A link to itself, or out of the file, is an outlet.
-
-    Where a braid gives two rows one id, the first stands for the main channel.
-    """
-    own_keys, next_keys = comparable(own, downstream)
-    rows = pc.index_in(next_keys, own_keys, skip_nulls=True)
-    linked = pc.if_else(pc.equal(own_keys, next_keys).fill_null(False), None, rows)
-    return np.array(linked.fill_null(topology.OUTLET), np.int64)
-
-
-def subcatchment_labels(
-    network: Source, links: Sequence[str], rows: Array, pieces: int
-) -> pa.Array:
-    """For surveys at `rows` of the network, the id of the lowest segment of their sub-catchment."""
-    own, downstream = _whole_columns(network, links)
-    surveys = np.bincount(rows, minlength=len(own))
-    below = downstream_rows(own, downstream)
-    if cycle := topology.first_cycle(below, _NAMED):
-        names = keys(own.take(cycle), own.type).to_pylist() + (
-            [] if cycle[-1] == cycle[0] else ["..."]
-        )
-        raise InvalidInput(
-            f"The network flows in a circle: {' -> '.join(names)}.",
-            "Correct one of those links, and check that {topology} names a segment's own id first "
-            "and the one below it second.",
-        )
-    lowest = topology.subcatchments(below, surveys, pieces)[rows]
-    return keys(own.take(lowest), own.type).fill_null("(no id)")
+def join_rows(rows: Array, network: Source, columns: Sequence[str]) -> Join:
+    """For surveys that were snapped to `rows`, of which a negative one is no row."""
+    wanted, parts, start = np.unique(rows[rows >= 0]).astype(np.int64), [], 0
+    for batch in map(typed, network.batches(columns)):
+        first, last = np.searchsorted(wanted, [start, start + batch.num_rows])
+        parts.append(batch.take(wanted[first:last] - start))
+        start += batch.num_rows
+    ids = pa.array(rows.astype(np.int64), mask=rows < 0)
+    return Join(ids, pa.Table.from_batches(parts), pa.array(wanted), wanted)
 
 
 def link_columns(network: Source, names: Sequence[str]) -> list[str]:
@@ -117,12 +96,31 @@ def link_columns(network: Source, names: Sequence[str]) -> list[str]:
         # No measurement would keep to the values of ids that lie far from zero, as NHDPlus's do.
         far = not is_text(ids.type) and pc.min(ids).as_py() > max(10 * len(ids), _FAR)
         for name in pointing:
-            if far or (
-                variety[name] > 0.25
-                and topology.are_links(downstream_rows(ids, *_whole_columns(network, [name])))
-            ):
+            if far or (variety[name] > 0.25 and are_links(ids, *_whole_columns(network, [name]))):
                 links |= {own, name}
     return [name for name in variety if name in links]
+
+
+def are_links(own: pa.Array, downstream: pa.Array) -> bool:
+    """Whether two columns draw a river: mostly linked, two at a confluence, and with no loop.
+
+    Measurements that merely fall in the range of the ids point at random, which gives loops and
+    many three-way confluences.
+    """
+    from ...river.graph import Links, as_rows, from_sources, rows_where
+
+    own, downstream = comparable(own, downstream)
+    rows = pc.index_in(downstream, own, skip_nulls=True)
+    linked = rows_where(
+        np.asarray(pc.and_(rows.is_valid(), pc.not_equal(own, downstream)).fill_null(False))
+    )
+    links = Links(linked, as_rows(rows.take(linked).to_numpy()))
+    inflows = np.bincount(links.lower)
+    return bool(
+        len(linked) >= 0.8 * len(own)
+        and (inflows > 2).sum() <= 0.05 * (inflows > 0).sum()
+        and len(from_sources(links, len(own))) == len(own)
+    )
 
 
 def _among(sample: pa.Array, ids: pa.Array) -> bool:

@@ -1,0 +1,158 @@
+"""`elver network` and `elver snap`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .files import SURVEY_OPTIONS, layer_option
+from .options import (
+    EXISTING,
+    OUTPUT,
+    Command,
+    example,
+    json_option,
+    pairs_option,
+    print_json,
+    progress_bar,
+)
+
+if TYPE_CHECKING:
+    from ..engine.arrays import Json
+    from ..workflows.rivers.check import Check
+    from ..workflows.rivers.record import Recipe
+
+_output_option = click.option(
+    "-o", "--output", type=OUTPUT, required=True, help="Its ending sets the format."
+)
+_id_option = click.option(
+    "--id", metavar="COL", help="The lines' id. Default: theirs, or a new one."
+)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+_point_options = _together(*(SURVEY_OPTIONS[name] for name in ("xy", "crs", "within")))
+# Under the names of RiverFlags and BarrierFlags, in workflows.rivers.reading.
+river_options = _together(
+    _id_option,
+    click.option(
+        "--topology",
+        metavar="OWN,DOWNSTREAM",
+        help="The columns of links. Default: a known product's, or else where the lines meet.",
+    ),
+    click.option("--outlet", metavar="ID[,ID]", help="The last segment of a river."),
+    click.option(
+        "--length", metavar="COL", help="Default: a product's, or measured on the ground."
+    ),
+    click.option("--length-unit", type=click.Choice(["km", "m"]), help="Default: km."),
+    click.option("--area", metavar="COL", help="Each segment's own catchment area."),
+    layer_option,
+    click.option("--barriers", metavar="FILE[:LAYER]", help="Points, or rows with a segment's id."),
+    click.option("--barrier-id", metavar="COL", help="Each barrier's own id. Default: its row."),
+    click.option("--passability", metavar="COL", help="Of each barrier, from 0 to 1. Default: 0."),
+    _point_options,
+)
+
+
+@click.command(
+    epilog=example(
+        "elver network lines.gpkg -o rivers.gpkg",
+        "elver network lines.gpkg --sample temp=air.tif --barriers dams.csv \\",
+        "    --derive warmth=upstream_mean:temp -o rivers.gpkg",
+    )
+)
+@click.argument("lines", type=EXISTING)
+@_output_option
+@pairs_option(
+    "--sample",
+    "sample",
+    "NAME=FILE[:COL]",
+    "From a raster or polygons: the mean along each line, or its commonest class. "
+    "End with :mean or :class to say which.",
+)
+@pairs_option(
+    "--derive",
+    "derive",
+    "NAME=RULE:COL",
+    "RULE is upstream_ or downstream_ with sum, mean, min or max.",
+)
+@river_options
+@json_option
+def network(as_json: bool, **flags: Any) -> None:
+    """Link and check river LINES, and derive predictors along them."""
+    from .. import workflows
+
+    with progress_bar() as progress:
+        outcome = workflows.network(progress=progress, **flags)
+    print_json(outcome) if as_json else click.echo(describe_network(outcome))
+
+
+@click.command(
+    epilog=example(
+        "elver snap surveys.csv --network rivers.gpkg --xy lon,lat --crs EPSG:4326 -o sites.gpkg"
+    )
+)
+@click.argument("points", type=EXISTING)
+@click.option("--network", type=EXISTING, metavar="FILE", required=True, help="The river lines.")
+@_output_option
+@_id_option
+@_point_options
+@layer_option
+@SURVEY_OPTIONS["network_layer"]
+@json_option
+def snap(as_json: bool, **flags: Any) -> None:
+    """Give each of POINTS the id of the nearest river segment, and its distance."""
+    from .. import workflows
+
+    with progress_bar() as progress:
+        outcome = workflows.snap(progress=progress, **flags)
+    if as_json:
+        print_json(outcome)
+    else:
+        click.echo(f"Wrote {outcome['output']}.\n{outcome['distances'].describe('points')}")
+
+
+def describe_network(outcome: "Json") -> str:
+    check: Check = outcome["check"]
+    drawn = f" {check.drawn_upstream:,} lines are drawn from mouth to source."
+    lines = [
+        f"Wrote {check.segments:,} segments, {check.km:,.1f} km, to {outcome['output']}.",
+        "",
+        f"Links          {check.links:,}, from {check.links_from}.",
+        f"Direction      From {check.direction_from}." + (drawn if check.drawn_upstream else ""),
+        f"Outlets        {check.outlets:,}.",
+        f"Side channels  {check.side_channels:,}.",
+    ]
+    if check.outlets > 1:
+        lines[-2] += f" The largest catchment has {check.largest_catchment_km:,.1f} km."
+    if check.main_paths_chosen:
+        lines[-1] += " Where no main path is marked, it is the shortest way to the main outlet."
+    if distances := outcome.get("barrier_distances"):
+        lines.append(f"Barriers       {distances.describe('barriers')}")
+    elif "barriers_placed" in outcome:
+        lines.append(f"Barriers       {outcome['barriers_placed']:,}, each at its segment's foot.")
+
+    lines += ["", f"Faults, in {outcome['faults_file']}:" if check.faults else "No faults found."]
+    for own in check.faults:
+        examples = ", ".join(own.examples) + (", ..." if own.count > len(own.examples) else "")
+        lines.append(f"{own.count:>7,} {own.fault:<13}{own.meaning} ({examples})")
+
+    recipes: list[Recipe] = outcome["network"].recipes
+    width = max(len(recipe.column) for recipe in recipes) + 2
+    lines += ["", "Predictors:"]
+    for recipe in recipes:
+        missing = outcome["missing"].get(recipe.column)
+        gaps = f"; missing on {missing:,} segments" if missing else ""
+        lines.append(f"  {recipe.column:<{width}}{recipe.in_words}{gaps}")
+    return "\n".join(lines)
+
+
+COMMANDS = [network, snap]

@@ -1,0 +1,70 @@
+"""Redraws the figures of the river tutorial: python -m docs.images.draw_rivers"""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import rasterio
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from elver import workflows
+from elver.report.charts import BLUE, BLUES, BROWNS, ORANGE, Chart
+
+from .draw import keep
+
+
+def points(path: Path, crs: str) -> gpd.GeoDataFrame:
+    table = pd.read_csv(path)
+    places = gpd.points_from_xy(table.lon, table.lat, crs=4326)
+    return gpd.GeoDataFrame(table, geometry=places).to_crs(crs)
+
+
+def bare(axes: Axes, title: str) -> None:
+    axes.set_axis_off()
+    axes.set_title(title)
+
+
+def draw_raw(folder: Path, figure: Figure) -> None:
+    lines = gpd.read_file(folder / "raw/lines.gpkg")
+    left, right = figure.subplots(1, 2, sharex=True, sharey=True)
+    with rasterio.open(folder / "raw/air.tif") as grid:
+        west, south, east, north = grid.bounds
+        image = left.imshow(
+            grid.read(1), extent=(west, east, south, north), cmap="YlOrBr", alpha=0.7
+        )
+    figure.colorbar(image, label="°C", location="bottom", shrink=0.5, pad=0.01)
+    lines.plot(ax=left, color="#1c2b3a", linewidth=0.3)
+    lines.plot(ax=right, color="#b8c0c8", linewidth=0.4)
+    surveys = points(folder / "raw/surveys.csv", lines.crs)
+    for eel, colour, label in ((1, BLUE, "Eel"), (0, ORANGE, "No eel")):
+        own = surveys.geometry[surveys.eel == eel]
+        right.plot(own.x, own.y, "o", color=colour, markersize=2, mew=0, label=label)
+    dams = points(folder / "raw/dams.csv", lines.crs).geometry
+    right.plot(dams.x, dams.y, "s", color="black", markersize=5, mec="white", label="Dam")
+    right.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, markerscale=1.5)
+    bare(left, "Lines and air temperature")
+    bare(right, "Surveys and dams")
+
+
+def draw_derived(folder: Path, figure: Figure) -> None:
+    rivers = gpd.read_file(folder / "rivers.gpkg")
+    panels = {"to_outlet_km": BLUES, "barriers_below": BLUES, "warmth": BROWNS}
+    for axes, (column, colours) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        key = {"location": "bottom", "shrink": 0.7, "pad": 0.01}
+        key |= {"ticks": sorted(set(rivers[column]))} if column == "barriers_below" else {}
+        widths = 0.35 + 0.2 * rivers.strahler
+        rivers.plot(column, ax=axes, cmap=colours, linewidth=widths, legend=True, legend_kwds=key)
+        bare(axes, column)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        keep(workflows.demo(scratch).picture.read_bytes(), "demo-map")
+        for name, draw, height in (
+            ("river-raw", draw_raw, 4.5),
+            ("river-derived", draw_derived, 3),
+        ):
+            keep(Chart(name, "", partial(draw, Path(scratch)), height).render("png"), name)

@@ -1,0 +1,1 @@
+"""Lines as arrays of vertices, measured in metres on the ground."""

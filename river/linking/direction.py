@@ -1,0 +1,219 @@
+"""Which way water flows along lines that have no link columns.
+
+Most layers are drawn one way throughout, which heights or the shape of the network reveal: a river
+has many sources and one mouth. Then the fewest lines are turned that let all reach an outlet.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine.arrays import Array, Flags, Floats, Ints
+from ...engine.errors import InvalidInput
+from ...engine.runtime.kernels import kernel
+from ..graph import NONE, Groups, Links, first_of_each, group, loop_sizes, pieces, rows_where
+
+_CLEAR_LEAD = 3  # the votes by which a basin may differ from the rest of its file
+_SHORTEST_ARM = 3  # a dead end of fewer lines is a tributary drawn backwards, not a second mouth
+_DELTA_SPREAD = 1.5  # the furthest that two mouths are apart, in lengths of the lesser arm
+_MOST_ROUNDS = 5
+_DISORDER = 0.2  # with dead ends at this share of its nodes, the drawing says nothing of the flow
+_FEWEST_IN_DISORDER = 10
+
+
+class Reaches(NamedTuple):
+    """Lines as drawn, cut wherever another meets them part-way."""
+
+    first: Ints  # nodes
+    last: Ints
+    heights: Floats  # of each node, or NaN
+    points: Floats  # (nodes, 2)
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Each array has a value for each reach."""
+
+    drawn_upstream: Flags
+    turned: Flags  # against the rest of its basin
+    looped: Flags  # turned to open a loop
+    evidence: str  # heights, shape, outlet or drawing
+
+
+class _Flooded(NamedTuple):
+    turned: Flags  # for each reach. The rest are for each node.
+    run: Ints  # how many reaches in a row were turned, just below it
+    descent: Ints  # how far downstream of its outlet the drawing puts it, in reaches
+    fork: Ints  # the node where that run begins
+    outlet: Ints
+
+
+def find_flow(reaches: Reaches, outlet_reaches: Ints) -> Flow:
+    """`outlet_reaches` are those that the user says are outlets."""
+    count = len(reaches.heights)
+    leaders = pieces(Links(reaches.first, reaches.last), count)
+    basin = np.cumsum(leaders == np.arange(count))[leaders] - 1
+    relief = _has_relief(reaches, basin)
+    by_heights, by_shape = _votes(reaches, basin, relief)
+    votes = by_heights + by_shape
+    clear = (by_heights != 0) | (abs(votes) >= _CLEAR_LEAD)
+    upstream = np.where(clear, votes < 0, votes.sum() < 0)[basin[reaches.first]]
+    links = _oriented(Links(reaches.first, reaches.last), upstream)
+
+    named = _named_outlets(links, count, outlet_reaches)
+    _refuse_disorder(links, basin, relief | np.isin(np.arange(len(votes)), basin[named]))
+    turned, outlets = _drained(reaches, links, basin, relief[basin], named)
+    looped = loop_sizes(_oriented(links, turned), count, outlets) > 0
+    evidence = {
+        "outlet": len(named) > 0,
+        "heights": abs(by_heights).sum() > abs(by_shape).sum() or relief.all(),
+        "shape": by_shape.any(),
+        "drawing": True,
+    }
+    return Flow(upstream ^ turned ^ looped, turned, looped, max(evidence, key=evidence.__getitem__))
+
+
+def _oriented(links: Links, turned: Flags) -> Links:
+    upper, lower = links
+    return Links(np.where(turned, lower, upper), np.where(turned, upper, lower))
+
+
+def _has_relief(reaches: Reaches, basin: Array) -> Flags:
+    """Whether each basin has heights worth trusting. Many layers have only zeros."""
+    sloping = abs(reaches.heights[reaches.first] - reaches.heights[reaches.last]) > 0
+    owners = basin[reaches.first]
+    return np.asarray(np.bincount(owners, sloping) > 0.25 * np.bincount(owners))
+
+
+def _votes(reaches: Reaches, basin: Array, relief: Flags) -> tuple[Floats, Floats]:
+    """For each basin, the lead of downstream drawing: by its heights, or else by its free ends."""
+    first, last, heights, _ = reaches
+    falling = np.bincount(basin[first], np.nan_to_num(np.sign(heights[first] - heights[last])))
+    by_heights = np.where(relief, falling, 0)
+    free = np.bincount(np.r_[first, last], minlength=len(heights)) == 1
+    by_shape = np.bincount(basin[first], free[first].astype(float) - free[last])
+    return by_heights, np.where(by_heights == 0, by_shape, 0)
+
+
+def _named_outlets(links: Links, count: int, reaches: Ints) -> Ints:
+    """The node at which each of these reaches leaves the network."""
+    leaving, arriving = (np.bincount(ends, minlength=count) for ends in links)
+    tops, feet = links.take(reaches)
+    free = leaving + arriving == 1
+    nodes = np.where(free[tops] & ~free[feet], tops, feet)
+    if (~free[nodes] & (leaving[nodes] > 0)).any():
+        raise InvalidInput(
+            "Other lines go on from both ends of that outlet.",
+            "With {outlet}, name the last line of a river.",
+        )
+    return nodes
+
+
+def _drained(
+    reaches: Reaches, links: Links, basin: Array, relief: Flags, named: Ints
+) -> tuple[Flags, Ints]:
+    """Which reaches to turn so that all of them drain, and the nodes that they drain to."""
+    count, size = len(basin), len(links.upper)
+    leaving, arriving = (np.bincount(ends, minlength=count) for ends in links)
+    free, sink = leaving + arriving == 1, leaving == 0
+    sound = (np.bincount(basin, sink * (2.0 - free)) == 1)[basin]  # one sink, at a free end
+    if sound.all() and sink[named].all():
+        return np.zeros(size, bool), rows_where(sink)
+
+    touching = group(np.r_[links.upper, links.lower], count)
+
+    def flood(outlets: Ints) -> _Flooded:
+        flooded = _Flooded(np.zeros(size, bool), *np.full((4, count), NONE, np.int32))
+        _flood(outlets, touching, links, flooded, np.empty((2, max(size, count)), np.int32))
+        return flooded
+
+    # A basin's outlet is its lowest end, or else the one that needs fewest reaches turned.
+    eligible = sink | (free & relief & ~sound)
+    eligible |= (np.bincount(basin, sink) == 0)[basin]
+    nodes = rows_where(eligible)
+    descent = flood(nodes[first_of_each(basin[nodes])]).descent[nodes]
+    level = np.where(relief[nodes], np.nan_to_num(reaches.heights[nodes], nan=np.inf), 0)
+    outlets = nodes[first_of_each(basin[nodes], level, -descent)]
+    # A river that ends head-on with one last line: that line is its mouth, drawn backwards.
+    stubs = links.take(free[links.upper])
+    stub_of = np.full(count, NONE, np.int32)
+    stub_of[stubs.lower] = stubs.upper
+    head_on = (np.bincount(stubs.lower, minlength=count) == 1) & (leaving + arriving == 2) & ~relief
+    outlets = np.where(head_on[outlets], stub_of[outlets], outlets)
+    outlets = np.r_[named, outlets[~np.isin(basin[outlets], basin[named])]]
+
+    flooded, undecided = flood(outlets), sink & ~np.isin(basin, basin[named])
+    for _ in range(_MOST_ROUNDS):
+        ends = rows_where(undecided & (flooded.run > 0))
+        mouths = ends[_are_mouths(reaches, flooded, ends, relief[ends], int(free.sum()))]
+        if not len(mouths):
+            break
+        outlets = np.r_[outlets, mouths]
+        flooded = flood(outlets)
+    return flooded.turned, outlets
+
+
+def _are_mouths(
+    reaches: Reaches, flooded: _Flooded, ends: Ints, relief: Flags, free_ends: int
+) -> Flags:
+    """Whether each dead end is another mouth, rather than the top of lines drawn backwards.
+
+    It is one if the river falls towards it. Without heights, it is one if more lines lead to it
+    than slips of the pen explain, or if it runs beside the river's last stretch, as in a delta.
+    """
+    forks, run = flooded.fork[ends], flooded.run[ends]
+    fall = np.where(relief, reaches.heights[forks] - reaches.heights[ends], 0)
+    slips = (np.count_nonzero(run == 1) + 1) / (len(flooded.turned) + 2)
+    shortest = max(_SHORTEST_ARM, np.log(0.01 / max(free_ends, 1)) / np.log(min(2 * slips, 0.9)))
+    end, fork, mouth = reaches.points[np.stack([ends, forks, flooded.outlet[ends]])]
+    beside = ((end - fork) * (mouth - fork)).sum(axis=1) > 0
+    beside &= np.hypot(*(end - mouth).T) < _DELTA_SPREAD * np.hypot(*(end - fork).T)
+    return np.asarray((fall > 0) | (~(fall < 0) & (beside | (run >= shortest))))
+
+
+def _refuse_disorder(links: Links, basin: Array, settled: Flags) -> None:
+    sinks = np.bincount(links.upper, minlength=len(basin)) == 0
+    counts, sizes = np.bincount(basin, sinks), np.bincount(basin)
+    disordered = ~settled & (counts >= _FEWEST_IN_DISORDER) & (counts > _DISORDER * sizes)
+    if sizes[disordered].sum() > 0.05 * len(basin):
+        raise InvalidInput(
+            "The lines are drawn in both directions and have no heights, so nothing tells which "
+            "way the water flows.",
+            "Name the last line of each river with {outlet}.",
+        )
+
+
+@kernel
+def _flood(outlets: Ints, touching: Groups, links: Links, flooded: _Flooded, queues: Ints) -> None:
+    """Rises from the outlets, and turns a reach only when there is no other way on."""
+    turned, run, descent, fork, outlet = flooded
+    reached, blocked = queues[0], queues[1]
+    reaches, done, found, tried, waiting = len(turned), 0, 0, 0, 0
+    for node in outlets:
+        if run[node] == NONE:
+            run[node], descent[node], reached[found] = 0, 0, node
+            outlet[node] = node
+            found += 1
+    while done < found or tried < waiting:
+        if done == found:
+            reach = blocked[tried]
+            tried += 1
+            top, foot = links.upper[reach], links.lower[reach]
+            if run[foot] == NONE:
+                turned[reach], fork[foot] = True, fork[top] if run[top] else top
+                run[foot], descent[foot], reached[found] = run[top] + 1, descent[top] + 1, foot
+                outlet[foot] = outlet[top]
+                found += 1
+            continue
+        node = reached[done]
+        done += 1
+        for end in touching.members[touching.starts[node] : touching.starts[node + 1]]:
+            if end < reaches:
+                blocked[waiting] = end
+                waiting += 1
+            elif run[links.upper[end - reaches]] == NONE:
+                top = links.upper[end - reaches]
+                run[top], descent[top], reached[found] = 0, descent[node] - 1, top
+                outlet[top] = outlet[node]
+                found += 1

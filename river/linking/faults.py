@@ -1,0 +1,36 @@
+"""What a check of a network can find, and what is done about each."""
+
+import enum
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...engine.arrays import Array, Floats, Ints
+
+
+class Fault(enum.Enum):
+    """Each name is stored and printed. The value says what it is, and what was done."""
+
+    near_miss = "misses the next line by a little; joined"
+    part_way = "meets another line part-way; joined there"
+    reversed = "is drawn the other way from its neighbours; taken to flow as they do"
+    loop = "closes a loop; the loop was opened here"
+    repeated = "repeats an earlier row; counted once"
+    repeated_id = "has the id of a different segment; kept apart from it"
+    gap = "ends near another line, or away from the one it is linked to; left as it is"
+    dangling = "drains to an id that is not in the file; taken for an outlet"
+    extra_outlet = "is one of several outlets of connected lines; left as it is"
+    unconnected = "is linked to no other segment; left as it is"
+    in_parts = "is in parts that do not touch; linked by its first and last vertex"
+    no_length = "has no length; adds nothing to distances"
+
+
+@dataclass(frozen=True)
+class Finding:
+    fault: Fault
+    rows: Ints
+    shares: Floats  # where on each line it is, from 0 to 1 as drawn
+
+
+def finding(fault: Fault, rows: Ints, shares: Array | float = 0.5) -> Finding:
+    return Finding(fault, rows, np.broadcast_to(shares, len(rows)).astype(np.float64))

@@ -1,0 +1,222 @@
+"""The work of `network`: link a file's lines, check them, and add their predictors."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ...client import to_columns
+from ...engine.arrays import Array, Json, Progress
+from ...engine.data.columns import find_column, holds_words, require_column
+from ...engine.errors import InvalidInput
+from ...gis.output import refuse_overwriting
+from ...gis.source import Data, Source, name_of
+from ...gis.tables import open_table, read_record
+from ...river.barriers import Barriers
+from ...river.geometry.nearest import LineIndex
+from ...river.network import RULES
+from ..session import notify
+from .check import check_of, faults_path, is_faults_file, write_faults
+from .extending import NewColumns, deliver
+from .predictors.derived import BARRIER_COLUMNS, RIVER_COLUMNS, affected, derived, slopes
+from .predictors.sampling import Sample, parse_sample, sampled
+from .reading.barriers import BarrierFlags, read_barriers
+from .reading.columns import numbers_of, split_path, whole_columns
+from .reading.river import River, RiverFlags, findings_of, read_river
+from .reading.stored import barriers_json, links_json, stored_barriers
+from .record import BULKY_KEYS, SAMPLE_CLASS, SAMPLE_MEAN, NetworkRecord, Recipe, network_record
+
+_STANDARD = ("length_km", *RIVER_COLUMNS, "upstream_area", *BARRIER_COLUMNS, "slope")
+
+
+def build(
+    data: Data,
+    layer: str | None,
+    output: Path | None,
+    river_flags: RiverFlags,
+    barrier_flags: BarrierFlags,
+    sample: Mapping[str, Any],
+    derive: Mapping[str, str],
+    progress: Progress,
+) -> Any:
+    samples = {name: parse_sample(given) for name, given in sample.items()}
+    inputs = [
+        data,
+        split_path(barrier_flags.barriers, 1)[0],
+        *(own.data for own in samples.values()),
+    ]
+    with open_table(data, layer) as source:
+        for own in inputs if output else ():
+            refuse_overwriting(Path(str(output)), own)
+        notify(*source.notices)
+        rules = _rules(derive, [*samples], source)
+        progress("Linking", 0)
+        earlier = read_record(data, layer)
+        river = read_river(source, earlier, river_flags)
+        findings = findings_of(river)
+        faults = output and faults_path(output, river)
+        if faults and findings and faults.exists() and not is_faults_file(faults):
+            raise InvalidInput(
+                f"The network's faults would replace {faults}.", "Move it, or change {output}."
+            )
+
+        record: Json = {"elver": metadata.version("elver"), "check": check_of(river, findings)}
+        table = _Table(river, network_record(earlier, source.schema.names))
+        named = stored_barriers(earlier, river.ids) if river.record else None
+        if barrier_flags.barriers is not None:
+            progress("Placing barriers", 0)
+            named = placed = read_barriers(barrier_flags, river)
+            record["barriers_placed"] = len(placed.ids)
+            record |= {"barrier_distances": placed.distances} if placed.distances else {}
+            table.add_barriers(placed.barriers)
+        table.add_slope()
+        for done, (name, own) in enumerate(samples.items()):
+            progress(f"Sampling {name}", done / len(samples))
+            table.add_sample(name, own)
+        progress("Deriving", 0)
+        table.add_rules(rules)
+
+        record["network"], record["links"] = table.record(), links_json(river.network, river.ids)
+        record |= {"barriers": barriers_json(named, river.ids)} if named else {}
+        record |= {"added_as": table.new.moved} if table.new.moved else {}
+        record["missing"] = {
+            recipe.column: count
+            for recipe in table.recipes
+            if recipe.column in table.new.values
+            and (count := table.new.values[recipe.column].null_count)
+        }
+        frame = deliver(data, source, table.new.values, output, record, progress)
+    if not faults:
+        return frame
+    if river.linked:
+        write_faults(faults, river, findings)
+    summary = {key: value for key, value in record.items() if key not in BULKY_KEYS}
+    return {"output": str(output), "faults_file": str(faults) if findings else None, **summary}
+
+
+def _rules(derive: Mapping[str, str], samples: list[str], source: Source) -> dict[str, list[str]]:
+    """Each one's rule and column, checked before any long work."""
+    rules, known = {}, [*source.schema.names, *_STANDARD, *samples]
+    for name, text in derive.items():
+        rule, _, column = (part.strip() for part in str(text).partition(":"))
+        if rule.lower() not in RULES or not column:
+            raise InvalidInput(
+                f"{text!r:.80} is not a rule and a column. The rules are {', '.join(RULES)}.",
+                "Write it as in {derive}.",
+                derive={name: "upstream_mean:COL"},
+            )
+        if find_column(name, samples):
+            raise InvalidInput(f"{name} is named twice.", "Change it in {sample} or {derive}.")
+        if column.lower() not in map(str.lower, known):
+            require_column(column, known, "derive")
+        rules[name] = [rule.lower(), column]
+        known.append(name)
+    return rules
+
+
+class _Table:
+    """The new columns, and the recipe of each."""
+
+    def __init__(self, river: River, earlier: NetworkRecord | None) -> None:
+        self.river, self.new = river, NewColumns(river.source)
+        self.recipes = list(earlier.recipes) if earlier else []
+        self.bookkeeping = [*river.bookkeeping, *(earlier.bookkeeping if earlier else ())]
+        self._numbers: dict[str, Array] = {}
+        if river.record:
+            self._links = river.record.next_down, river.record.catchment, river.record.length_km
+            return
+        # What an earlier run worked out along other links no longer describes this river.
+        self._retire([own for own in self.recipes if own.rule not in (SAMPLE_MEAN, SAMPLE_CLASS)])
+        network, ids = river.network, river.ids
+        if ids.column not in river.source.schema.names:
+            self.new.add(ids.column, ids.values)
+        self._links = (
+            self.new.add("next_down", ids.at(network.next_down[network.same_as])),
+            self.new.add("catchment", ids.at(network.catchment)),
+            self.new.add("length_km", network.length_km),
+        )
+        self._numbers[self._links[2]] = network.length_km
+        self._derive("to_outlet_km", "to_outlet_km")
+        self._derive("upstream_km", "upstream_km")
+        if river.area and network.area is not None:
+            self._numbers[river.area] = network.area
+            self._derive("upstream_area", "upstream_sum", river.area)
+        self._derive("strahler", "strahler")
+
+    def record(self) -> NetworkRecord:
+        next_down, catchment, length_km = self._links
+        return NetworkRecord(
+            id=self.river.ids.column,
+            next_down=next_down,
+            catchment=catchment,
+            length_km=length_km,
+            area=self.river.area,
+            bookkeeping=[*dict.fromkeys([self.river.ids.column, *self._links, *self.bookkeeping])],
+            recipes=self.recipes,
+        )
+
+    def add_barriers(self, barriers: Barriers) -> None:
+        self._retire(affected(self.recipes, (), barriers=True))
+        for name in BARRIER_COLUMNS:
+            self._derive(name, name, barriers=barriers)
+
+    def add_slope(self) -> None:
+        river = self.river
+        if river.record or not river.lines or find_column("slope", river.source.schema.names):
+            return
+        if (values := slopes(river.lines, river.network)) is not None:
+            self.recipes.append(
+                Recipe(name="slope", column=self.new.add("slope", values), rule="slope")
+            )
+
+    def add_sample(self, name: str, sample: Sample) -> None:
+        shapes = self.river.shapes
+        if shapes is None:
+            raise InvalidInput("The network has no lines to sample along.", "Leave out {sample}.")
+        order = (self.river.index if self.river.lines else LineIndex(shapes)).rows
+        values, is_class = sampled(name, sample, shapes, order)
+        source = name_of(sample.data) + (f":{sample.column}" if sample.column else "")
+        rule = SAMPLE_CLASS if is_class else SAMPLE_MEAN
+        self.recipes.append(
+            Recipe(name=name, column=self.new.add(name, values), rule=rule, source=source)
+        )
+
+    def add_rules(self, rules: Mapping[str, list[str]]) -> None:
+        for name, (rule, given) in rules.items():
+            # A name means the column that Elver made under it, if there is one.
+            made = {"length_km": self._links[2]} | {own.name: own.column for own in self.recipes}
+            names = [*self.river.source.schema.names, *self.new.values]
+            column = made.get(find_column(given, made) or "") or require_column(
+                given, names, "derive"
+            )
+            if column not in self._numbers:
+                self._numbers[column] = self._read(column)
+            self._derive(name, rule, column)
+
+    def _read(self, column: str) -> Array:
+        values = self.new.values.get(column)
+        values = whole_columns(self.river.source, [column])[column] if values is None else values
+        if any(own.column == column and own.rule == SAMPLE_CLASS for own in self.recipes):
+            raise InvalidInput(
+                f"{column} was sampled as classes, which cannot be added up or compared.",
+                "If it is a measurement, end its {sample} with :mean.",
+            )
+        if holds_words(to_columns(pa.table({column: values}))[column]):
+            raise InvalidInput(f"{column} holds words.", "{derive} takes a column of numbers.")
+        return numbers_of(values, column)
+
+    def _derive(
+        self, name: str, rule: str, of: str | None = None, barriers: Barriers | None = None
+    ) -> None:
+        by_area = rule == "upstream_mean" and self.river.area
+        weights = ("area" if by_area else "length") if rule.endswith("_mean") else None
+        recipe = Recipe(name=name, column=name, rule=rule, derived_from=of, weights=weights)
+        column = self.new.add(name, derived(recipe, self.river.network, self._numbers, barriers))
+        self.recipes.append(replace(recipe, column=column))
+
+    def _retire(self, stale: list[Recipe]) -> None:
+        self.recipes = [own for own in self.recipes if own not in stale]
+        self.bookkeeping += [own.column for own in stale]

@@ -1,0 +1,57 @@
+"""`network` and `snap`. Their work is imported when it is needed, since it loads compiled code."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...engine.arrays import Progress, silent
+from ...gis.source import Data
+from ..session import refuse_unknown, take
+
+
+def network(
+    lines: Data,
+    output: Path | str | None = None,
+    *,
+    layer: str | None = None,
+    sample: Mapping[str, Any] | None = None,
+    derive: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+    **flags: Any,
+) -> Any:
+    """Links and checks river lines, and adds to each its place in the river and its predictors.
+
+    `sample` is as `{"temp": "air.tif"}`, or `{"rock": (polygons, "type")}` for a frame, and
+    `derive` as `{"warmth": "upstream_mean:temp"}`. With `output`, writes that file and returns its
+    record. Without, returns a frame like `lines`, or for a file an Arrow table, that holds it.
+    """
+    from .building import build
+    from .reading.barriers import BarrierFlags
+    from .reading.river import RiverFlags
+
+    reading = take(RiverFlags, flags), take(BarrierFlags, flags)
+    refuse_unknown(flags)
+    path = None if output is None else Path(output)
+    return build(lines, layer, path, *reading, sample or {}, derive or {}, progress)
+
+
+def snap(
+    points: Data,
+    network: Data,
+    output: Path | str | None = None,
+    *,
+    id: str | None = None,
+    xy: str | Sequence[str] | None = None,
+    crs: str | None = None,
+    within: float | None = None,
+    layer: str | None = None,
+    network_layer: str | None = None,
+    progress: Progress = silent,
+) -> Any:
+    """Adds to each point the id of its segment, and how far it is from the line and the outlet.
+
+    `within` is in metres, and is 200 unless given. The result is as that of `network`.
+    """
+    from .snapping import snap_table
+
+    return snap_table(points, layer, network, network_layer, output, id, xy, crs, within, progress)

@@ -1,0 +1,1 @@
+"""From files to the arrays that `elver.river` works on: links, lines, points and barriers."""

@@ -1,0 +1,103 @@
+"""A file of barriers, which are points or else rows with a segment's id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ....engine.arrays import Floats
+from ....engine.data.columns import find_column, require_column
+from ....engine.errors import Cell, InvalidInput
+from ....gis.source import Data, Source, name_of
+from ....gis.tables import open_table
+from ....river.barriers import Barriers
+from ....river.graph import NONE, rows_where
+from ...session import notify
+from .columns import named, numbers_of, split_path, whole_columns
+from .points import Distances, coordinate_columns, read_points, snap_points
+from .river import River
+from .stored import NamedBarriers
+
+
+@dataclass(frozen=True, kw_only=True)
+class BarrierFlags:
+    barriers: Data = None
+    barrier_id: str | None = None
+    passability: str | None = None
+    xy: str | Sequence[str] | None = None
+    crs: str | None = None
+    within: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and self.barriers is None:
+                raise InvalidInput(advice=f"{{{name}}} says how to read {{barriers:FILE}}.")
+
+
+@dataclass(frozen=True)
+class PlacedBarriers(NamedBarriers):
+    file_rows: np.ndarray  # where each is in its own file, of which some rows may be left out
+    distances: Distances | None  # if they are points
+
+
+def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
+    data, layer = split_path(flags.barriers, 1)
+    with open_table(data, next(iter(layer), None), "barriers:FILE:LAYER") as source:
+        notify(*source.notices)
+        names = source.schema.names
+        xy = flags.xy or (None if read_points(source, None, None) else coordinate_columns(names))
+        points = read_points(source, xy, flags.crs) if flags.xy or river.lines else None
+        ids, passability = _ids(source, flags), _passability(source, flags)
+        distances = None
+        if points:
+            snapped, distances = snap_points(points, river, flags.within, "barriers")
+            rows, places = snapped.rows, snapped.places
+        elif column := find_column(river.ids.column, names):
+            segments = whole_columns(source, [column])[column]
+            rows, places = river.ids.rows_of(segments), np.ones(source.rows)
+            if (rows == NONE).all():
+                raise InvalidInput(f"No barrier's {column} is that of a segment.", "Check {id}.")
+            if len(lost := rows_where(rows == NONE)):
+                notify(f"Barriers with no segment are left out: rows {named(lost + 1)}.")
+        else:
+            raise InvalidInput(
+                f"The barriers have no place on the lines, and no column {river.ids.column!r}.",
+                "Name their coordinates with {xy:X,Y}, or the segment id of both files with {id}.",
+            )
+    if len(blank := rows_where(np.isnan(passability) & (rows != NONE))):
+        notify(f"Those with no passability are no barriers: rows {named(blank + 1)}.")
+    kept = rows_where((rows != NONE) & ~np.isnan(passability))
+    barriers = Barriers(rows, places, passability).take(kept)
+    return PlacedBarriers([ids[row] for row in kept], barriers, kept, distances)
+
+
+def _ids(source: Source, flags: BarrierFlags) -> list[str]:
+    """Those of `barrier_id`, or else the row numbers."""
+    if not flags.barrier_id:
+        return [str(row + 1) for row in range(source.rows)]
+    column = require_column(flags.barrier_id, source.schema.names, "barrier_id")
+    values = whole_columns(source, [column])[column].cast(pa.string()).to_pylist()
+    ids = [(value or "").strip() or f"row {row + 1}" for row, value in enumerate(values)]
+    first: dict[str, int] = {}
+    for row, id in enumerate(ids):
+        if first.setdefault(id, row) != row:
+            raise InvalidInput(
+                f"{id!r:.80} is also the id of the barrier in row {first[id] + 1}.",
+                "Give each its own, or leave out {barrier_id}.",
+                at=Cell(column, row + 1, name_of(flags.barriers)),
+            )
+    return ids
+
+
+def _passability(source: Source, flags: BarrierFlags) -> Floats:
+    if not flags.passability:
+        return np.zeros(source.rows)
+    column = require_column(flags.passability, source.schema.names, "passability")
+    values = numbers_of(whole_columns(source, [column])[column], column)
+    for row in rows_where((values < 0) | (values > 1)):
+        raise InvalidInput(
+            f"A passability is from 0 to 1, not {values[row]:g}. Divide percentages by 100.",
+            at=Cell(column, int(row) + 1, name_of(flags.barriers)),
+        )
+    return values

@@ -1,0 +1,201 @@
+"""A file's river: as an earlier `network` stored it, or linked by its columns or its lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from ....engine.arrays import Ints, Json
+from ....engine.data.columns import find_column, require_column
+from ....engine.errors import Cell, InvalidInput
+from ....gis.source import Source, free_name
+from ....river.geometry.lines import Lines
+from ....river.geometry.nearest import LineIndex
+from ....river.graph import NONE, rows_where
+from ....river.linking.assembly import Linked
+from ....river.linking.columns import link_by_columns
+from ....river.linking.drawing import link_by_lines
+from ....river.linking.faults import Fault, Finding, finding
+from ....river.network import RiverNetwork
+from ...session import listed
+from ..record import NetworkRecord, network_record
+from .columns import SegmentIds, amounts_of, read_lines, whole_columns
+from .links import link_columns, segment_kilometres
+from .products import first_column, pair_in, product_of
+from .stored import stored_network
+
+SEGMENT = "segment"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RiverFlags:
+    id: str | None = None
+    topology: str | Sequence[str] | None = None  # a segment's own id, and the one below it
+    outlet: str | int | Sequence[str | int] | None = None
+    length: str | None = None
+    length_unit: str | None = None
+    area: str | None = None
+
+
+@dataclass
+class River:
+    source: Source
+    ids: SegmentIds  # whose column the source lacks, if they were made up
+    network: RiverNetwork = field(init=False)
+    record: NetworkRecord | None = None  # if the links are those that the file stores
+    area: str | None = None
+    bookkeeping: list[str] = field(default_factory=list)  # the columns that were read to link it
+    links_from: str = "the file's record"
+    linked: Linked | None = None  # what the check found, unless the links were stored
+
+    @cached_property
+    def shapes(self) -> Lines | None:
+        """The file's lines, or its points."""
+        return read_lines(self.source)
+
+    @property
+    def lines(self) -> Lines | None:
+        shapes = self.shapes
+        return shapes if shapes and len(shapes.vertices) > shapes.drawn.sum() else None
+
+    @cached_property
+    def index(self) -> LineIndex:
+        if self.lines is None:
+            raise InvalidInput(
+                "The network has no lines for points to be put on. Give each row its segment's id."
+            )
+        return LineIndex(self.lines)
+
+
+def read_river(source: Source, record: Json, flags: RiverFlags, measured: bool = True) -> River:
+    """`record` is the file's. Its links are used unless a flag says how to link or measure it.
+
+    Unless it is `measured`, only the links matter: lines are not read if columns give them.
+    """
+    stored = network_record(record, source.schema.names)
+    changes = [name for name, value in vars(flags).items() if value is not None]
+    if stored and (not changes or (changes == ["id"] and find_column(str(flags.id), [stored.id]))):
+        columns = whole_columns(
+            source, [stored.id, stored.next_down, stored.length_km, stored.area]
+        )
+        river = River(source, SegmentIds(stored.id, columns[stored.id]), stored, stored.area)
+        river.network = stored_network(river.ids, columns, stored, record.get("links", {}))
+        river.bookkeeping = stored.bookkeeping
+        return river
+    return _linked(source, flags, measured)
+
+
+def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
+    names = source.schema.names
+    links = topology_columns(flags.topology, names)
+    product = product_of(names, links)
+    links = links or list(pair_in(product.links, names) or ())
+    further = [pair for own in product.further_links if (pair := pair_in(own, names))][:1]
+    marks = [
+        first_column(own, names)
+        for own in (product.terminal, product.divergence, product.flow_direction)
+    ]
+
+    def chosen(setting: str, usual: Sequence[str]) -> str | None:
+        given = getattr(flags, setting)
+        return require_column(given, names, setting) if given else first_column(usual, names)
+
+    known_id = chosen("id", product.ids)
+    id_column = known_id or first_column([*links[:1], SEGMENT], names)
+    length, area = chosen("length", product.lengths), chosen("area", product.areas)
+    used = [*links, *(name for pair in further for name in pair), *marks]
+    columns = whole_columns(source, [id_column, *used, length, area])
+    river = River(source, _ids(columns, id_column, bool(flags.id), source), area=area)
+    lines = river.lines if measured or not links else None
+    if not (links or lines):
+        raise InvalidInput(
+            "The network has no lines, and no columns that Elver knows as links.",
+            "Name its links with {topology:OWN,DOWNSTREAM}.",
+        )
+    if not (length or lines) and (length := first_column(["length_km", "lengthkm"], names)):
+        columns |= whole_columns(source, [length])
+    unit = flags.length_unit or (None if flags.length else product.length_unit)
+    km = np.ones(source.rows)
+    if measured:
+        km = segment_kilometres(columns, length, unit, lines, asked=bool(flags.length))
+    areas = amounts_of(columns[area], area) if area else None
+    river.bookkeeping = [name for name in dict.fromkeys([id_column, *used, length, area]) if name]
+
+    first = river.ids.first_rows
+    if not known_id and (km[first] != km)[first != np.arange(source.rows)].any():
+        river.ids = _numbered(source)  # different segments share its values, as they do a node
+    outlets = _outlet_rows(flags.outlet, river.ids)
+    if not links:
+        river.links_from = "the lines"
+        river.linked = link_by_lines(river.index, km, areas, outlets)
+    else:
+        river.links_from = " to ".join(links) + (f", as in {product.name}" if product.name else "")
+        marked = (columns[name] if name else None for name in marks)
+        pairs = [(columns[own], columns[below]) for own, below in (links, *further)]
+        table = link_columns(pairs, river.ids, km, outlets, *marked)
+        try:
+            river.linked = link_by_columns(table, km, areas, lines)
+        except InvalidInput as error:
+            raise InvalidInput(
+                f"{links[0]} and {links[1]} cannot be this network's links. {error.problem}",
+                "With {topology}, name a segment's own id first and the one below it second.",
+            ) from None
+    river.network = river.linked.network
+    return river
+
+
+def findings_of(river: River) -> list[Finding]:
+    """What the check of a newly linked river found, in the order of `Fault`."""
+    if river.linked is None:
+        return []
+    rows, first = np.arange(len(river.network)), river.ids.first_rows
+    shared = finding(
+        Fault.repeated_id, rows_where((first != rows) & (river.network.same_as == rows))
+    )
+    found = [own for own in (*river.linked.findings, shared) if len(own.rows)]
+    return sorted(found, key=lambda own: list(Fault).index(own.fault))
+
+
+def topology_columns(topology: str | Sequence[str] | None, names: Sequence[str]) -> list[str]:
+    links = [require_column(name, names, "topology") for name in listed(topology or ())]
+    if topology and (len(links) != 2 or links[0] == links[1]):
+        raise InvalidInput(
+            advice="{topology} takes two columns: a segment's own id, then the one below it."
+        )
+    return links
+
+
+def _ids(
+    columns: dict[str, pa.Array], column: str | None, asked: bool, source: Source
+) -> SegmentIds:
+    if column is None:
+        return _numbered(source)
+    ids = SegmentIds(column, columns[column])
+    missing = rows_where(ids.first_rows == NONE)
+    if asked and len(missing):
+        raise InvalidInput(
+            "This segment has no id.",
+            "Give it one, or leave out {id} and Elver will number the segments.",
+            at=Cell(column, int(missing[0]) + 1),
+        )
+    distinct = np.count_nonzero(ids.first_rows == np.arange(source.rows))
+    return ids if asked or (not len(missing) and distinct > source.rows / 2) else _numbered(source)
+
+
+def _numbered(source: Source) -> SegmentIds:
+    taken = {name.strip().lower() for name in source.schema.names}
+    return SegmentIds(free_name(SEGMENT, taken), pa.array(np.arange(1, source.rows + 1)))
+
+
+def _outlet_rows(outlet: str | int | Sequence[str | int] | None, ids: SegmentIds) -> Ints:
+    given = [] if outlet is None else outlet if isinstance(outlet, list | tuple) else [outlet]
+    wanted = [name for own in given for name in listed(str(own))]
+    rows = ids.rows_of(pa.array(wanted, pa.string())) if wanted else np.zeros(0, np.int32)
+    for position in rows_where(rows == NONE):
+        raise InvalidInput(
+            f"No segment has {wanted[position]!r:.80} as its {ids.column}.",
+            "Check {outlet}, and name the column of ids with {id}.",
+        )
+    return rows

@@ -1,0 +1,189 @@
+"""Surveys with the columns of their segments, which are found by id or by snapping."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from ...client import to_columns
+from ...engine.arrays import Array, Json
+from ...engine.data.columns import find_column, found_columns, require_column
+from ...engine.data.response import spell_presence
+from ...engine.errors import InvalidInput
+from ...engine.settings import Settings
+from ...engine.training.candidates import numbers_in
+from ...gis.cells import refuse_doubts
+from ...gis.source import name_of
+from ..session import listed, notify
+from .join import Join, join, join_rows, link_columns
+from .network import SurveyedNetwork
+from .tables import SUBCATCHMENT, SurveyInput, Surveys, attribute_columns, used_columns
+
+if TYPE_CHECKING:
+    from ..rivers.reading.points import Points
+
+
+def with_network(
+    surveys: pa.Table,
+    points: "Points | None",
+    network: SurveyedNetwork,
+    given: SurveyInput,
+    settings: Settings,
+    responses: Sequence[str],
+) -> Surveys:
+    provenance: Json = {"data": name_of(given.data), "network": name_of(given.network)}
+    provenance |= {"topology": ",".join(listed(given.topology))} if given.topology else {}
+    settings, network_id = _with_id(surveys, network, given, settings)
+    # What was measured on a survey comes from it. All else must be as the network will be scored.
+    own = found_columns([*settings.role_columns, *responses], surveys.column_names)
+    columns = [
+        name
+        for name in attribute_columns(network.source, settings)
+        if name not in (network_id, "") and not found_columns([name], own)
+    ]
+    if shared := found_columns(columns, surveys.column_names):
+        notify(f"Both files have {', '.join(shared)}. The network's values are used.")
+    by_river = _holds_out_subcatchments(network, settings)
+    settings, left_out = _with_network_roles(network, network_id, columns, settings)
+    if not settings.predictors:
+        settings = _without_survey_numbers(surveys.drop_columns(shared), settings)
+    used = used_columns(columns, settings)
+    refuse_doubts(pa.schema(map(network.source.schema.field, filter(None, [network_id, *used]))))
+
+    if points:
+        surveys, joined, snapping = _snapped(
+            surveys, points, network, network_id, columns, given, settings
+        )
+        provenance |= snapping
+    else:
+        ids = surveys[require_column(str(settings.id), surveys.column_names, "id")]
+        joined = join(ids.combine_chunks(), network.source, str(network_id), columns)
+        joined.check_repeats(used)
+        if joined.positions.null_count == len(ids):
+            raise InvalidInput(joined.describe_unmatched(), "Check {id} and {network}.")
+        if joined.positions.null_count:
+            notify(f"{joined.describe_unmatched()} They are left out.")
+    positions = joined.positions
+    matched = positions.drop_null()
+    table = surveys.drop_columns(shared).filter(positions.is_valid())
+    kept = name_of(given.data), np.flatnonzero(positions.is_valid())
+    origins: dict[str, tuple[str, Array]] = dict.fromkeys(table.column_names, kept)
+    origins |= dict.fromkeys(columns, ("the network", joined.network_rows[matched]))
+    for name in columns:
+        table = table.append_column(name, joined.segments[name].take(matched))
+    if by_river:
+        if found_columns([SUBCATCHMENT], table.column_names):
+            raise InvalidInput(
+                f"There is already a column {SUBCATCHMENT!r}.",
+                "Use {group} in place of {topology}, or give the column another name.",
+                group=SUBCATCHMENT,
+            )
+        labels = network.subcatchment_labels(joined.network_rows[matched], settings.folds)
+        table = table.append_column(SUBCATCHMENT, labels)
+        settings, provenance["subcatchments"] = settings.with_(group=SUBCATCHMENT), True
+    provenance |= left_out | {"unmatched": positions.null_count}
+    provenance |= {"recipes": network.record.recipes} if network.record else {}
+    return Surveys(to_columns(table), settings, provenance, origins)
+
+
+def _with_id(
+    surveys: pa.Table, network: SurveyedNetwork, given: SurveyInput, settings: Settings
+) -> tuple[Settings, str | None]:
+    """Also the network's column of ids. Snapped surveys need none."""
+    names, recorded = network.source.schema.names, network.record and network.record.id
+    if given.network_id:
+        network_id = require_column(given.network_id, names, "network_id")
+        return settings.with_(id=settings.id or network_id), network_id
+    if network.snaps:
+        name = settings.id or network.river.ids.column
+        found = find_column(name, names)
+        if not (found or name == network.river.ids.column):
+            require_column(name, surveys.column_names, "id")
+        return settings.with_(id=name), found
+    if not (settings.id or (recorded and find_column(recorded, surveys.column_names))):
+        raise InvalidInput(
+            advice="{network} needs the surveys' coordinates, {xy:X,Y} with {crs}, or else "
+            "{id:COL}, the segment id that both files hold."
+        )
+    name = settings.id or str(recorded)
+    require_column(name, surveys.column_names, "id")
+    return settings.with_(id=name), require_column(name, names, "network_id")
+
+
+def _snapped(
+    surveys: pa.Table,
+    points: "Points",
+    network: SurveyedNetwork,
+    network_id: str | None,
+    columns: Sequence[str],
+    given: SurveyInput,
+    settings: Settings,
+) -> tuple[pa.Table, Join, Json]:
+    """The surveys with their segments' ids, the join, and what to remember of it."""
+    from ..rivers.reading.points import snap_points
+
+    snapped, distances = snap_points(points, network.river, given.within, "surveys")
+    notify(distances.describe("surveys"))
+    joined = join_rows(snapped.rows, network.source, [*columns, *filter(None, [network_id])])
+    name = str(settings.id)
+    stale = found_columns([name], surveys.column_names)
+    if network_id or name == network.river.ids.column:
+        made_up = network.river.ids.at(snapped.rows)
+        ids = joined.segments[network_id].take(joined.positions) if network_id else made_up
+        surveys = surveys.append_column("", ids).drop_columns(stale)
+        surveys = surveys.rename_columns([*surveys.column_names[:-1], name])
+    how = {"xy": ",".join(points.columns), "crs": given.crs, "within": given.within}
+    return surveys, joined, {"snapping": distances} | {k: v for k, v in how.items() if v}
+
+
+def _holds_out_subcatchments(network: SurveyedNetwork, settings: Settings) -> bool:
+    if not network.topology:
+        has_column = find_column(SUBCATCHMENT, network.source.schema.names)
+        unasked = settings.group is None or (settings.group == SUBCATCHMENT and not has_column)
+        return (
+            unasked
+            and bool(network.record or network.snaps)
+            and bool(settings.folds or settings.group)
+        )
+    if settings.group not in (None, SUBCATCHMENT):
+        raise InvalidInput(
+            advice="{topology} makes the groups that are held out. Give it or {group}."
+        )
+    return True
+
+
+def _with_network_roles(
+    network: SurveyedNetwork, network_id: str | None, columns: Sequence[str], settings: Settings
+) -> tuple[Settings, Json]:
+    """Leaves out what only links or measures segments, and says which columns those are."""
+    left_out: Json = {"links": []}
+    if not settings.predictors:
+        candidates = [
+            name for name in used_columns(columns, settings) if name not in settings.role_columns
+        ]
+        named = found_columns(listed(network.topology or ()), candidates)
+        links = {*named, *link_columns(network.source, [*filter(None, [network_id]), *candidates])}
+        others = network.record.bookkeeping if network.record else []
+        others = others or (network.river.bookkeeping if network.snaps else [])
+        left_out["links"] = [name for name in candidates if name in links]
+        if rest := [name for name in candidates if name in others and name not in links]:
+            left_out["bookkeeping"] = rest
+        if excluded := [name for names in left_out.values() for name in names]:
+            settings = settings.with_(exclude=(*(settings.exclude or ()), *excluded))
+    classes = found_columns(
+        network.record.classes if network.record else (), used_columns(columns, settings)
+    )
+    if new := [name for name in classes if not found_columns([name], settings.categorical or ())]:
+        settings = settings.with_(categorical=(*(settings.categorical or ()), *new))
+    return settings, left_out
+
+
+def _without_survey_numbers(surveys: pa.Table, settings: Settings) -> Settings:
+    """Other species, effort and the like, which no map could use. Classes such as method stay."""
+    unsuited = {
+        name: "is a number that only the surveys have"
+        for name, column in to_columns(surveys).items()
+        if numbers_in(spell_presence(column)) is not None
+    }
+    return settings.with_(unsuited={**unsuited, **(settings.unsuited or {})} or None)
