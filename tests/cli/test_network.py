@@ -84,7 +84,7 @@ def test_a_repeated_id_must_agree_in_its_predictors(elver, tmp_path):
 def test_links_and_row_numbers_are_not_default_predictors(elver, files):
     arguments = "train fish", files / "visits.csv", "--network", files / "network.gpkg"
     summary = elver.json(*arguments, "--response present --id segment", QUICK)
-    expected = {"method", *attributes().column_names} - {"segment", "downstream"}
+    expected = {"method", *attributes().column_names} - {"segment", "downstream", "length_km"}
     assert set(summary["predictors"]) == expected
     assert "downstream (links segments)" in elver("show fish").stdout
 
