@@ -200,7 +200,6 @@ def _data(version: "Version") -> Iterator[str]:
         more = [f"and {len(levels) - _LEVELS} more"] if len(levels) > _LEVELS else []
         yield from _listed(f"Classes of {name}", [*levels[:_LEVELS], *more])
     links = dict.fromkeys(version.provenance.get("links", ()), "links segments")
-    links |= dict.fromkeys(version.provenance.get("bookkeeping", ()), "describes the lines")
     left_out = {**summary.left_out, **links}
     yield from _listed(
         "Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items())

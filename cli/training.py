@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 def _setting_options(command: Command) -> Command:
     for name, field in reversed(FIELDS.items()):
         metavar, text = field.metadata["metavar"], field.metadata["help"]
+        if not text:
+            continue  # only workflows set it
         if name == "response":
             metavar, text = "COL...", f"{text} Several give a model each, called NAME-COL."
         elif field.default and "Default" not in text:

@@ -44,9 +44,10 @@ class Groups(NamedTuple):
 
     def matches(self, keys: Ints) -> tuple[Ints, Ints]:
         """Every pair of a position in `keys` and a member with that key."""
-        sizes = np.where(keys == NONE, 0, np.diff(self.starts)[keys])
+        firsts = self.starts[keys]
+        sizes = np.where(keys == NONE, 0, self.starts[keys + 1] - firsts)
         positions = np.repeat(np.arange(len(keys), dtype=np.int32), sizes)
-        shifts = self.starts[keys] - (np.cumsum(sizes) - sizes)
+        shifts = firsts - (np.cumsum(sizes) - sizes)
         return positions, self.members[shifts[positions] + np.arange(len(positions))]
 
 

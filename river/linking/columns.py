@@ -95,8 +95,11 @@ def _candidates(columns: LinkColumns, lines: Lines | None) -> Candidates:
     possible.ranks[~is_first[links.upper]] = UNMARKED
     if sides is not None:
         possible.ranks[sides[links.lower]] = MARKED_SIDE
-    for keys in columns.further:
-        possible = possible.plus(assembly.candidates(linked(keys), SIDE_ONLY))
+    known = np.full(len(same_as), NONE, np.int32)
+    known[links.upper] = links.lower
+    for further in map(linked, columns.further):
+        new = further.take(known[further.upper] != further.lower)
+        possible = possible.plus(assembly.candidates(new, SIDE_ONLY))
     if sides is not None and lines is not None and not columns.further:
         tops, feet = exact_nodes(lines).T
         touching = linked(Keys(np.where(sides, tops, NONE), feet))

@@ -167,10 +167,10 @@ def _with_network_roles(
         others = network.record.bookkeeping if network.record else []
         others = others or (network.river.bookkeeping if network.snaps else [])
         left_out["links"] = [name for name in candidates if name in links]
-        if rest := [name for name in candidates if name in others and name not in links]:
-            left_out["bookkeeping"] = rest
-        if excluded := [name for names in left_out.values() for name in names]:
-            settings = settings.with_(exclude=(*(settings.exclude or ()), *excluded))
+        if linking := left_out["links"]:
+            settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))
+        unsuited = {name: "links or measures segments" for name in others if name in candidates}
+        settings = settings.with_(unsuited={**unsuited, **(settings.unsuited or {})} or None)
     classes = found_columns(
         network.record.classes if network.record else (), used_columns(columns, settings)
     )

@@ -92,8 +92,13 @@ def _part(wkb: pa.Array) -> Part:
 
 def codes_of(one: pa.Array, other: pa.Array) -> tuple[Ints, Ints]:
     """Numbers from 0 that are equal for equal ids, with `NONE` for a missing one."""
-    encoded = pc.dictionary_encode(pa.concat_arrays(comparable(one, other)))
-    codes = as_rows(encoded.indices.fill_null(NONE).to_numpy())
+    ids = pa.concat_arrays(comparable(one, other))
+    low, high = pc.min_max(ids).as_py().values()
+    if isinstance(low, int) and high - low < 2 * len(ids):  # numbered already, and quicker so
+        numbers = pc.subtract(ids, low)
+    else:
+        numbers = pc.dictionary_encode(ids).indices
+    codes = as_rows(numbers.fill_null(NONE).to_numpy())
     return codes[: len(one)], codes[len(one) :]
 
 

@@ -98,9 +98,7 @@ def _in_flow_order(
 
 def _keys(own: pa.Array, downstream: pa.Array) -> Keys:
     tops, feet = codes_of(own, downstream)
-    unmatched = rows_where(
-        feet > tops.max()
-    )  # codes are given out in turn, the first column's first
+    unmatched = rows_where(~np.isin(feet, tops, kind="table"))
     says_none = pc.is_in(keys(downstream.take(unmatched), pa.int64()), pa.array(_NO_SEGMENT))
     feet[unmatched[np.asarray(says_none)]] = NONE
     return Keys(tops, feet)
