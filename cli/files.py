@@ -46,3 +46,35 @@ def survey_options(topology: bool) -> Callable[[Command], Command]:
         return command
 
     return add
+
+
+# Under the names of workflows.species.layout.Layout.
+_RECORD_OPTIONS = (
+    click.option("--species", metavar="COL", help="DATA has a row for each species recorded."),
+    click.option(
+        "--visit",
+        metavar="COL[,COL]",
+        help="What tells visits apart. A species is absent from those that did not record it.",
+    ),
+    click.option(
+        "--visits", type=EXISTING, metavar="FILE", help="Every visit, with the empty ones."
+    ),
+    click.option("--no-catch", metavar="LABEL", help="The species of a visit that caught nothing."),
+    click.option(
+        "--background",
+        type=EXISTING,
+        metavar="FILE",
+        help="For presence-only records, a table or grids. Default: the network.",
+    ),
+    click.option(
+        "--species-group",
+        metavar="COL",
+        help="Correct for where recorders went within these groups. Default: all species.",
+    ),
+)
+
+
+def record_options(command: Command) -> Command:
+    for option in reversed(_RECORD_OPTIONS):
+        command = option(command)
+    return command

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..engine.settings import FIELDS
-from .files import survey_options
+from .communities import print_outcomes, stored
+from .files import record_options, survey_options
 from .options import EXISTING, connected, example, json_option, notice, progress_bar
 from .summaries import print_version, show_version
 
@@ -32,6 +33,7 @@ _request_id_option = click.option(
 @click.option("--test", type=EXISTING, metavar="DATA", help="Trusted surveys to judge that on.")
 @click.option("--test-response", metavar="COL", help="Their response, if it has another name.")
 @survey_options(topology=True)
+@record_options
 @_request_id_option
 @json_option
 @connected
@@ -39,17 +41,27 @@ def retrain(as_json: bool, **flags: Any) -> None:
     """Fit a new version to DATA with the settings of REF, and wait for it.
 
     Exits 0 if the version was stored and, with --promote, took the alias; 3 if it was stored but
-    the alias stayed; 2 for bad input; and 1 for any other failure.
+    the alias stayed; 2 for bad input; and 1 for any other failure. With 'NAME-*', 3 means that
+    the alias stayed for some species.
     """
     from .. import workflows
 
     with progress_bar() as progress:
-        version = workflows.retrain(progress=progress, **flags)
-    print_version(version, as_json)
-    if decision := version.promotion:
-        outcome = "took" if decision.promoted else "did not take"
-        notice(f"{version.ref} {outcome} the alias {decision.alias}. {decision.reason}")
-        sys.exit(0 if decision.promoted else NOT_PROMOTED)
+        result = workflows.retrain(progress=progress, **flags)
+    if isinstance(result, list):
+        print_outcomes(result, as_json)
+        versions, wanted = stored(result), len(result)
+    else:
+        print_version(result, as_json)
+        versions, wanted = [result], 1
+    promoted = 0
+    for version in versions:
+        if decision := version.promotion:
+            outcome = "took" if decision.promoted else "did not take"
+            notice(f"{version.ref} {outcome} the alias {decision.alias}. {decision.reason}")
+            promoted += decision.promoted
+    if flags["promote"] and promoted < wanted:
+        sys.exit(NOT_PROMOTED)
 
 
 @click.command(epilog=example("elver average eel-mean eel:3 eel-forest:1 --combine skill"))

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from .files import layer_option, rename_option, set_option, survey_options
+from .communities import describe_evaluations
+from .files import layer_option, record_options, rename_option, set_option, survey_options
 from .options import (
     EXISTING,
     OUTPUT,
@@ -66,14 +67,20 @@ def score(as_json: bool, **flags: Any) -> None:
 @set_option
 @click.option("--id", metavar="COL", help="The segment id. Default: as in training.")
 @survey_options(topology=False)
+@record_options
 @json_option
 @connected
 def evaluate(as_json: bool, **flags: Any) -> None:
-    """Measure how well a version predicts the surveys in DATA."""
+    """Measure how well a version, or each of 'NAME-*', predicts the surveys in DATA."""
     from .. import workflows
 
     scores = workflows.evaluate(**flags)
-    print_json(scores) if as_json else click.echo(describe_evaluation(scores))
+    if as_json:
+        print_json(scores)
+    elif isinstance(scores, list):
+        click.echo(describe_evaluations(scores))
+    else:
+        click.echo(describe_evaluation(scores))
 
 
 COMMANDS = [score, evaluate]

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import error_text, notice, print_json
+from ..report.records import record_sentences
+from .options import notice, print_json
 
 if TYPE_CHECKING:
     from ..client import Version
     from ..engine.assess.results import Evaluation
     from ..engine.model.summary import Summary
     from ..engine.records import Record
-    from ..workflows.training import Outcome
 
 Json = Mapping[str, Any]
 
@@ -67,19 +67,6 @@ def describe_version(version: "Version") -> str:
     return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
-def describe_species(outcomes: Sequence["Outcome"]) -> str:
-    fitted, failed = [], []
-    for outcome in outcomes:
-        if isinstance(outcome.result, Exception):
-            failed.append(f"{outcome.name} failed: {error_text(outcome.result)}")
-            continue
-        summary = outcome.result.summary
-        scores = (_with_error(summary.cv, key) for key in ("deviance", "auc"))
-        fitted.append((outcome.result.ref, summary.response, summary.trees, *scores))
-    header = "model", "response", "trees", "CV deviance", "CV AUC"
-    return "\n".join([*(table_lines(header, fitted) if fitted else []), *failed])
-
-
 def describe_evaluation(scores: "Evaluation") -> str:
     shown = [name for name in _EVALUATION if hasattr(scores, name)]
     rows = [(_SCORES.get(name, name).replace("_", " "), getattr(scores, name)) for name in shown]
@@ -112,7 +99,7 @@ def describe_scoring(outcome: Json) -> str:
         ]
         lines += ["", *table_lines(header, rows)]
         causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
-        lines += _listed("Outside", (f"{name} {count:,}" for name, count in causes if count))
+        lines += listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
         if km and "suitable" not in km:
             lines.append("To count suitable kilometres, give --threshold.")
     return "\n".join(lines)
@@ -128,7 +115,7 @@ def _heading(version: "Version") -> Iterator[str]:
         f"of {summary.response} at {training.sites:,} sites{presences}"
     )
     chosen = {"trees": summary.trees, **{name: getattr(settings, name) for name in _SHOWN_SETTINGS}}
-    yield from _listed(
+    yield from listed_lines(
         "Settings",
         (
             f"{name.replace('_', ' ')} {_setting(name, value)}"
@@ -147,13 +134,13 @@ def _scores(summary: "Summary") -> Iterator[str]:
         rows[f"held out by {cv.grouped_by}" if cv.grouped_by else "held out"] = cv
     shown = {key: title for key, title in _SCORES.items() if key != "auc" or summary.is_binary}
     body = [
-        (label, *(_with_error(scores, key) for key in shown))
+        (label, *(with_error(scores, key) for key in shown))
         for label, scores in rows.items()
         if scores
     ]
     yield from table_lines(("", *shown.values()), body)
     thresholds = (summary.thresholds or {}).items()
-    yield from _listed("Thresholds", (f"{rule} {_cell(value)}" for rule, value in thresholds))
+    yield from listed_lines("Thresholds", (f"{rule} {_cell(value)}" for rule, value in thresholds))
 
 
 def _folds(summary: "Summary") -> Iterator[str]:
@@ -198,20 +185,23 @@ def _data(version: "Version") -> Iterator[str]:
     summary = version.summary
     for name, levels in summary.levels.items():
         more = [f"and {len(levels) - _LEVELS} more"] if len(levels) > _LEVELS else []
-        yield from _listed(f"Classes of {name}", [*levels[:_LEVELS], *more])
+        yield from listed_lines(f"Classes of {name}", [*levels[:_LEVELS], *more])
     links = dict.fromkeys(version.provenance.get("links", ()), "links segments")
-    left_out = {**summary.left_out, **links}
-    yield from _listed(
+    left_out = {**summary.left_out, **links, **version.provenance.get("not_predictors", {})}
+    yield from listed_lines(
         "Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items())
     )
-    yield from _listed("Read as missing", (f"{k} {n:,}" for k, n in summary.missing.items() if n))
+    yield from listed_lines(
+        "Read as missing", (f"{k} {n:,}" for k, n in summary.missing.items() if n)
+    )
     if summary.rows_without_response:
         yield f"Rows with no response: {summary.rows_without_response:,}"
     if unmatched := version.provenance.get("unmatched"):
         yield f"Surveys with no segment in the network: {unmatched:,}"
+    yield from textwrap.wrap(" ".join(record_sentences(version)), _WIDTH)
 
 
-def _with_error(scores: "Record | None", key: str) -> str:
+def with_error(scores: "Record | None", key: str) -> str:
     value, error = getattr(scores, key, None), getattr(scores, f"{key}_se", None)
     if value is None:
         return "undefined" if hasattr(scores, key) else ""
@@ -250,6 +240,6 @@ def table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[st
     ]
 
 
-def _listed(title: str, items: Iterable[str]) -> list[str]:
+def listed_lines(title: str, items: Iterable[str]) -> list[str]:
     text = ", ".join(items)
     return textwrap.wrap(f"{title}: {text}", _WIDTH, subsequent_indent="  ") if text else []

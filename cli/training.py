@@ -1,26 +1,22 @@
 """`elver train` and `elver show`."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..engine.settings import FIELDS
 from ..report.commands import flag
-from .files import survey_options
+from .communities import print_outcomes
+from .files import record_options, survey_options
 from .options import (
     EXISTING,
     Command,
     connected,
-    error_text,
     example,
-    exit_status,
     json_option,
-    notice,
-    print_json,
     progress_bar,
 )
-from .summaries import describe_species, print_version, show_version
+from .summaries import print_version, show_version
 
 if TYPE_CHECKING:
     from ..client import Client
@@ -47,12 +43,16 @@ def _setting_options(command: Command) -> Command:
         "elver train eel surveys.csv --response present",
         "elver train eel surveys.csv --response present --network rivers.gpkg \\",
         "    --xy lon,lat --crs EPSG:4326",
+        "elver train fish records.csv --species taxon --visit card --no-catch nospec",
+        "elver train fish gbif.zip --species species --presence-only --network rivers.gpkg",
     )
 )
 @click.argument("name")
 @click.argument("data", type=EXISTING)
 @_setting_options
 @survey_options(topology=True)
+@record_options
+@click.option("--only", metavar="A,B", multiple=True, help="Model only these species.")
 @click.option("--request-id", metavar="TEXT", help="Repeating it returns the first result.")
 @click.option(
     "--config", type=EXISTING, metavar="FILE.toml", help="Settings, which flags override."
@@ -71,17 +71,7 @@ def train(as_json: bool, **flags: Any) -> None:
     if not isinstance(results, list):
         print_version(results, as_json)
         return
-    rows = [
-        {"name": own.name, "response": own.response, "error": error_text(own.result)}
-        if isinstance(own.result, Exception)
-        else own.result.to_json()
-        for own in results
-    ]
-    print_json(rows) if as_json else click.echo(describe_species(results))
-    failures = [own.result for own in results if isinstance(own.result, Exception)]
-    if failures:
-        notice(f"Error: {len(failures)} of {len(results)} models failed. The rest are stored.")
-        sys.exit(min(map(exit_status, failures)))
+    print_outcomes(results, as_json)
 
 
 @click.command(epilog=example("elver show eel", "elver show eel:3 --json"))

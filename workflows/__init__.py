@@ -7,6 +7,7 @@ otherwise.
 
 from .demonstration import demo
 from .evaluation import compare, evaluate
+from .promotion import promote
 from .reporting import report
 from .retraining import retrain
 from .rivers.jobs import network, snap
@@ -21,6 +22,7 @@ __all__ = [
     "export",
     "import_",
     "network",
+    "promote",
     "report",
     "retrain",
     "score",

@@ -88,12 +88,15 @@ def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
 
 def _write_files(folder: Path) -> None:
     """Their names are common ones, so files in the way must be those of an earlier demo."""
+    from .simulation.community import simulate_catches
     from .simulation.raw import FILES, simulate_raw_files
     from .simulation.river import simulate_basin, simulate_surveys
 
     basin = simulate_basin()
     raw, surveys = simulate_raw_files(basin), simulate_surveys(basin.network)
+    catches = simulate_catches(basin.network)
     for names, marker, expected in (
+        (["raw/catches.csv"], folder / "raw/catches.csv", catches),
         (_FROM_TABLES, folder / "surveys.csv", surveys),
         ([*_FROM_RAW, *(f"raw/{name}" for name in FILES)], folder / "raw/surveys.csv", raw.surveys),
     ):
@@ -104,3 +107,4 @@ def _write_files(folder: Path) -> None:
     segments = Target(folder / "network.gpkg", record={"simulated": True})
     write_table(segments, basin.network.to_batches())
     raw.write(folder / "raw")
+    write_table(Target(folder / "raw/catches.csv"), catches.to_batches())

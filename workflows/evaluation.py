@@ -1,6 +1,7 @@
 """Versions measured on other surveys, and put side by side."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from ..client import Client, Version
@@ -11,8 +12,10 @@ from ..engine.model.summary import CrossValidation
 from ..engine.records import Record
 from ..engine.settings import Settings
 from ..gis.source import Data
+from .patterns import is_pattern, matching
 from .session import announce_compilation, connected, listed, notify, refuse_unknown, take
-from .surveys.reading import read_for_model
+from .species.layout import Layout
+from .species.reading import read_to_test
 from .surveys.tables import SurveyInput
 
 
@@ -37,14 +40,46 @@ def evaluate(
     set: Mapping[str, str | float] | None = None,
     client: Client,
     **flags: Any,
-) -> Evaluation:
-    """Measures how well a version predicts the surveys in `data`, which is read as for `train`."""
-    given, version = take(SurveyInput, flags, data=data), client.get(ref)
+) -> Evaluation | list[Evaluation]:
+    """Measures how well a version predicts the surveys in `data`, which is read as for `train`.
+
+    For a `ref` with a star, such as "fish-*", gives a list.
+    """
+    versions = matching(client, ref)
+    evaluations = _evaluate_each(client, versions, data, response=response, id=id, set=set, **flags)
+    return evaluations if is_pattern(ref) else evaluations[0]
+
+
+def _evaluate_each(
+    client: Client,
+    versions: Sequence[Version],
+    data: Data,
+    *,
+    response: str | None = None,
+    id: str | None = None,
+    set: Mapping[str, str | float] | None = None,
+    **flags: Any,
+) -> list[Evaluation]:
+    given, layout = take(SurveyInput, flags, data=data), take(Layout, flags, amount=None)
     refuse_unknown(flags)
-    surveys = read_for_model(given, version, response=response, id=id)
+    fixed = dict(set or {})
+    inputs = {name for version in versions for name in version.summary.inputs}
+    if len(versions) > 1 and (unused := [n for n in fixed if not found_columns([n], inputs)]):
+        raise InvalidInput(f"None of these versions uses {unused[0]!r}.", "Correct {set}.")
+    surveys_for = read_to_test(versions, given, layout, response, id)
     announce_compilation(client, training=False)
-    with surveys.tracing_errors(version):
-        return client.evaluate(version.ref, surveys.table, response, set=set)
+    evaluations = []
+    for position, version in enumerate(versions):
+        surveys = surveys_for(position)
+        own = {
+            name: value
+            for name, value in fixed.items()
+            if len(versions) == 1 or found_columns([name], version.summary.inputs)
+        }
+        with surveys.tracing_errors(version):
+            observed = surveys.settings.response
+            evaluations.append(client.evaluate(version.ref, surveys.table, observed, set=own))
+    return evaluations
 
 
 @connected
@@ -58,21 +93,15 @@ def compare(
     """Each version in short and, with `test`, its evaluation. `flags` are those of `evaluate`."""
     if test is None and (set or flags):
         raise InvalidInput("Those options say how to read a table.", "Name it with {test:DATA}.")
-    named = (client.get(ref) for group in refs for ref in listed(group))
+    named = (own for group in refs for ref in listed(group) for own in matching(client, ref))
     versions = list({version.ref: version for version in named}.values())
     if len(versions) < 2:
         raise InvalidInput("Name at least two different versions, as in: elver compare eel:1 eel:2")
-    fixed = dict(set or {})
-    inputs = {name for version in versions for name in version.summary.inputs}
-    if unused := [name for name in fixed if not found_columns([name], inputs)]:
-        raise InvalidInput(f"None of these versions uses {unused[0]!r}.", "Correct {set}.")
     notify(*_cautions(versions, tested=test is not None))
+    tests = [] if test is None else _evaluate_each(client, versions, test, set=set, **flags)
     rows = []
-    for version in versions:
-        summary, scores = version.summary, None
-        if test is not None:
-            own = {name: x for name, x in fixed.items() if found_columns([name], summary.inputs)}
-            scores = evaluate(version.ref, test, set=own, client=client, **flags)
+    for version, scores in zip_longest(versions, tests):
+        summary = version.summary
         shown = {key: getattr(summary, key) for key in ("kind", "trees", "predictors", "settings")}
         rows.append(
             Compared(

@@ -7,10 +7,15 @@ from ..client import Client, Version
 from ..engine.arrays import Json, Progress, silent
 from ..engine.training.retraining import retraining_settings
 from ..gis.source import Data, path_of
-from ..report.commands import retraining_command
+from ..report.commands import command_line, retraining_command
+from .patterns import is_pattern, matching, species_of, suffix_of
 from .session import announce_compilation, connected, notify, refuse_unknown, take
-from .surveys.reading import read_for_model, read_surveys
-from .surveys.tables import SurveyInput
+from .species.fitting import Outcome, fit_each, unless_too_rare
+from .species.layout import Layout
+from .species.reading import read_for_each, read_to_test
+from .surveys.tables import SurveyInput, Surveys
+
+_OF_THE_SPECIES = ("community", "species")
 
 
 @connected
@@ -25,32 +30,69 @@ def retrain(
     progress: Progress = silent,
     client: Client,
     **flags: Any,
-) -> Version:
+) -> Version | list[Outcome]:
     """Fits a new version with the settings of `ref`. See its `promotion` for the alias `promote`.
 
-    `flags` say how to read `data`, as for `train`. A network is joined to `test` too.
+    `flags` say how to read `data`, as for `train`. A network is joined to `test` too. For a `ref`
+    with a star, such as "fish-*", gives a list.
     """
-    given, earlier = take(SurveyInput, flags, data=data), client.get(ref)
+    given, layout = take(SurveyInput, flags, data=data), take(Layout, flags, amount=None)
+    versions = matching(client, ref)
     refuse_unknown(flags)
     if given.network is not None and not given.topology:
-        given = dataclasses.replace(given, topology=earlier.provenance.get("topology"))
+        given = dataclasses.replace(given, topology=versions[0].provenance.get("topology"))
     announce_compilation(client)
-    settings = retraining_settings(earlier.summary)
+    settings = [retraining_settings(version.summary) for version in versions]
     # To decide on a promotion, an earlier version predicts these surveys too.
-    surveys = read_surveys(given, settings, earlier=earlier, served=bool(promote))
-    options: Json = {"promote": promote, "test_response": test_response, "request_id": request_id}
-    if surveys.provenance.get("subcatchments"):
-        options["group"] = surveys.settings.group
+    surveys_for = read_for_each(
+        versions, settings, given, layout, to_fit=True, served=bool(promote)
+    )
+    tests_for = None
     if test is not None:
         trusted = dataclasses.replace(given, data=test, layer=None, rename={}, topology=None)
-        options["test"] = read_for_model(trusted, earlier, response=test_response).table
-    snapping = {k: v for k, v in surveys.provenance.items() if k in ("xy", "crs", "within")}
-    by_river = "subcatchments" in surveys.provenance
-    command = retraining_command(
-        earlier, path_of(data) or "DATA", given.flags() | snapping, by_river
-    )
-    options["provenance"] = {**surveys.provenance, "command": command}
-    with surveys.tracing_errors(earlier):
-        version = client.retrain(ref, surveys.table, progress=progress, **options)
+        tests_for = read_to_test(versions, trusted, _of_test(layout), test_response)
+    positions = {version.name: position for position, version in enumerate(versions)}
+    # As it was typed, since a request that is repeated may find that an alias has moved.
+    suffix = suffix_of(ref)
+
+    def fit(model: str, _: str, request_id: str | None, progress: Progress) -> Version:
+        earlier, surveys = versions[positions[model]], surveys_for(positions[model])
+        options: Json = {"promote": promote, "test_response": test_response}
+        options |= {"request_id": request_id, "progress": progress}
+        if surveys.provenance.get("subcatchments"):
+            options["group"] = surveys.settings.group
+        if tests_for:
+            tested = tests_for(positions[model])
+            options["test"] = tested.table
+            if "layout" in tested.provenance:
+                options["test_response"] = None  # the count that it named has been read
+        about = {key: own for key, own in earlier.provenance.items() if key in _OF_THE_SPECIES}
+        command = _command(earlier, given, layout, surveys)
+        options["provenance"] = {**surveys.provenance, **about, "command": command}
+
+        def submit() -> Version:
+            with surveys.tracing_errors(earlier):
+                return client.retrain(model + suffix, surveys.table, **options)
+
+        return unless_too_rare(surveys, submit) if "layout" in surveys.provenance else submit()
+
+    if is_pattern(ref):
+        species = {version.name: species_of(version) for version in versions}
+        return fit_each(species, fit, request_id, progress)
+    version = fit(versions[0].name, "", request_id, progress)
     notify(*version.summary.notices)
     return version
+
+
+def _of_test(layout: Layout) -> Layout:
+    """The file of visits is that of the new surveys alone."""
+    return dataclasses.replace(layout, visits=None)
+
+
+def _command(earlier: Version, given: SurveyInput, layout: Layout, surveys: Surveys) -> str:
+    data = path_of(given.data) or "DATA"
+    if "layout" in surveys.provenance:
+        return command_line("retrain", earlier.ref, data, **given.flags(), **layout.flags())
+    snapping = {k: v for k, v in surveys.provenance.items() if k in ("xy", "crs", "within")}
+    by_river = "subcatchments" in surveys.provenance
+    return retraining_command(earlier, data, given.flags() | snapping, by_river)

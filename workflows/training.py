@@ -3,29 +3,25 @@
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..client import Client, Denied, Unavailable, Version
+from ..client import Client, Version
 from ..engine.arrays import Json, Progress, silent
 from ..engine.data.columns import found_columns
-from ..engine.errors import ElverError, InvalidInput
-from ..engine.settings import Settings
+from ..engine.errors import InvalidInput
+from ..engine.settings import FIELDS, Settings
 from ..gis.source import Data, path_of
 from ..report.commands import command_line
 from .session import announce_compilation, connected, notify, take
+from .species.fitting import Outcome, fit_each
+from .species.layout import FILES, Layout
+from .species.training import Request, train_on_records
 from .surveys.reading import read_surveys
 from .surveys.tables import SurveyInput
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """One of several species."""
-
-    name: str
-    response: str
-    result: Version | ElverError
+_FILES = ("network", *FILES)
 
 
 @connected
@@ -34,20 +30,31 @@ def train(
 ) -> Version | list[Outcome]:
     """Fits a model to the surveys in `data`, and stores it as the next version of `name`.
 
-    With several responses, each model is called NAME-RESPONSE and none predicts another.
+    With several responses, each model is called NAME-RESPONSE and none predicts another. With
+    `species`, each is called NAME-SPECIES.
     """
     flags = {key: value for key, value in flags.items() if value is not None}
-    typed = flags | (
-        {"network": path_of(flags["network"]) or "NETWORK"} if "network" in flags else {}
-    )
+    typed = flags | {key: path_of(flags[key]) or key.upper() for key in _FILES if key in flags}
+    command = command_line("train", name, path_of(data) or "DATA", **typed)
     if config := flags.pop("config", None):
         flags = _read_config(Path(config)) | flags
     given, request_id = take(SurveyInput, flags, data=data), flags.pop("request_id", None)
+    layout, only = take(Layout, flags, amount=flags.get("response")), flags.pop("only", None)
+    if only and not layout.species:
+        raise InvalidInput(advice="{only} needs {species:COL}.")
+    if flags.get("presence_only") or layout.species:
+        flags.setdefault("kind", _usual_kind(flags))
+    # A table that holds its own background, as the zeros of its response, is an ordinary one.
+    needs_background = flags.get("presence_only") and (
+        given.network is not None or not layout.amount
+    )
+    if layout.given or needs_background:
+        request = Request(name, command, request_id, client, progress)
+        return train_on_records(request, given, layout, only, flags)
     first, *others = responses = _responses(flags.get("response"))
     settings = Settings.read({**flags, "response": first})
     announce_compilation(client)
     surveys = read_surveys(given, settings, others)
-    command = command_line("train", name, path_of(data) or "DATA", **typed)
     columns = found_columns(responses, surveys.table)
 
     def fit(model: str, response: str, request_id: str | None, progress: Progress) -> Version:
@@ -64,22 +71,17 @@ def train(
         version = fit(name, first, request_id, progress)
         notify(*version.summary.notices)
         return version
-    outcomes = []
-    for model, response in _model_names(name, responses).items():
+    return fit_each(_model_names(name, responses), fit, request_id, progress, lenient=False)
 
-        def step(stage: str, share: float, model: str = model) -> None:
-            progress(f"{model}: {stage}", share)
 
-        try:
-            result: Version | ElverError = fit(
-                model, response, request_id and f"{request_id}-{model}", step
-            )
-        except (Denied, Unavailable):
-            raise
-        except ElverError as error:
-            result = error
-        outcomes.append(Outcome(model, response, result))
-    return outcomes
+def _usual_kind(flags: Json) -> str:
+    """`auto`, unless a setting is given that only boosted trees can follow."""
+    of_boosting = [
+        name
+        for name, field in FIELDS.items()
+        if "auto" not in field.metadata["kinds"] and "brt" in field.metadata["kinds"]
+    ]
+    return "brt" if any(flags.get(name) for name in of_boosting) else "auto"
 
 
 def _responses(named: Any) -> list[str]:
@@ -103,12 +105,10 @@ def _read_config(path: Path) -> Json:
             f'{path} is not TOML ({error}). Write a setting a line, as in: response = "present"'
         ) from None
     given = {key.replace("-", "_"): value for key, value in read.items()}
-    for key in (*(field.name for field in fields(SurveyInput)), "request_id"):
+    for key in (*(field.name for field in fields(SurveyInput)), "request_id", "species", *FILES):
         form, looks = (dict, "a table of names") if key == "rename" else (str, "text in quotes")
         if key == "within":
             continue  # a number, which snapping checks
         if not isinstance(given.get(key, form()), form):
             raise InvalidInput(f"In {path}, write {key} as {looks}.")
-    if "network" in given:
-        given["network"] = path.parent / given["network"]
-    return given
+    return given | {key: path.parent / given[key] for key in _FILES if key in given}

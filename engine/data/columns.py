@@ -20,7 +20,8 @@ _SENTINELS = [float(label) for label in SENTINEL_LABELS]
 FLOAT32_FLOOR = (-3.41e38, -3.39e38)
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_LOOKS_NUMERIC = re.compile(r"[-+<>~]?\s*\d[\d.,' ]*%?")
+# Not a code such as 400.431358.815756, whose points cannot be separators of thousands.
+_LOOKS_NUMERIC = re.compile(r"(?!.*\.\d{4,}\.)[-+<>~]?\s*\d[\d.,' ]*%?")
 _LOOKS_LIKE_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[a-z]{3,9})\1\d{1,4}([ t]\d.*)?|\d\d?:\d\d.*")
 _PLACE_NAME = re.compile(
     r"((nz|survey|sample|river|stream)[\W_]?)?"
@@ -28,7 +29,7 @@ _PLACE_NAME = re.compile(
     r"([\W_]?(id|no|number|code|name))?"
 )
 # Such as hydro_id, but also soil_id, so it takes many distinct values to tell.
-_ID_NAME = re.compile(r".*[\W_]id|id[\W_].*")
+_ID_NAME = re.compile(r".*[\W_](id|key)|id[\W_].*")
 _FEWEST_PLACES = 5
 _SHAPEFILE_NAME_LENGTH = 10
 # What readers call a column that has no header, such as R's row names.

@@ -16,15 +16,19 @@ _SYSTEM = r"(decimal|verbatim|gps|utm|nztm|nzmg|bng|wgs84|dd|deg|coord|centroid|
 _COORDINATE = re.compile(
     rf"{_OWNER}{_SYSTEM}?(lat|latitude|long?|lng|longitude|easting|northing){_SYSTEM}?"
     rf"|(point|coord|centroid|utm|nztm|nzmg)[xyen]|[xy](coord|utm|nztm|nzmg|coordinate)"
+    r"|(upstream|downstream)?routemeasure|(from|to)meas"  # how far along a mapped line
 )
 _COORDINATE_PAIRS = ({"x", "y"}, {"east", "north"})
-_LENGTH = re.compile(r"(seg|segment|reach|line|shape|shapest|geodes)?(length|leng|len)(km|m)?")
+_LENGTH = re.compile(
+    r"(seg|segment|reach|line|shape|shapest|geodes)?(length|leng|len)(km|m|metres?|meters?)?"
+)
 _DATE = re.compile(rf"{_OWNER}(date|year|yr|month|day|time|datetime|timestamp)(collected|sampled)?")
 _LINK = re.compile(
     r"(up|dn|ds|us|down|next|to|from|start|end|f|t|nz[ft])(link|node|seg|segment|reach|comid|stream)"
     r"(id|no\d?)?|(dn|up|dnminor)?hydro?(seq|sequence)?|linkno|nextdown(id)?|down(id)?|hyrivid"
     r"|(parent|child)(s|id)?|levelpathi|terminalpa|dnlevelpat|uplevelpat|reachcode|mainriv"
 )
+_RIVER_NAME = re.compile(r"(gnis|river|stream|watercourse|waterbody)name")
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _FAR_FROM_ZERO = 100_000  # no measurement in whole numbers keeps so close to ids as large as this
 _FEWEST_TO_TELL = 10
@@ -37,6 +41,8 @@ def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> st
         return "only identifies a row or segment"
     if isinstance(column, Text) and are_dates(column.labels):
         return "holds dates or times"
+    if _RIVER_NAME.fullmatch(word):
+        return "is a river's name"
     values = numbers_in(spell_presence(column))
     if values is None:
         return None

@@ -73,7 +73,7 @@ def write_raster(
     """`compute` gives the new bands for the cells in which any of `bands` has a value."""
     if target.path.suffix.lower() not in (".tif", ".tiff"):
         raise InvalidInput("A raster is scored to a GeoTIFF.", "End {output} with .tif.")
-    grid = _common_grid(bands)
+    grid = common_grid(bands)
     tiled = grid.block_shapes[0][1] < grid.width
     no_cells = pa.record_batch({name: pa.array([], pa.float64()) for name in bands})
     names = tuple(compute(no_cells))
@@ -85,7 +85,7 @@ def write_raster(
     with complete(target.path) as path, rasterio.open(path, "w", "GTiff", **profile) as output:
         output.descriptions = names
         output.update_tags(elver=json.dumps(target.record))
-        for window in _windows(grid, tiled):
+        for window in windows(grid, tiled):
             progress("Scoring", window.row_off / grid.height)
             cells = {name: band.read(window) for name, band in bands.items()}
             keep = ~np.logical_and.reduce([np.ma.getmaskarray(values) for values in cells.values()])
@@ -113,7 +113,7 @@ def _bands(grids: Sequence[rasterio.DatasetReader]) -> dict[str, Band]:
     return bands
 
 
-def _common_grid(bands: Mapping[str, Band]) -> rasterio.DatasetReader:
+def common_grid(bands: Mapping[str, Band]) -> rasterio.DatasetReader:
     first, *others = (band.grid for band in bands.values())
     for grid in others:
         aligned = grid.transform.almost_equals(first.transform, min(first.res) / 1000 / first.width)
@@ -133,7 +133,7 @@ def _same_crs(one: CRS, other: CRS) -> bool:
     )
 
 
-def _windows(grid: rasterio.DatasetReader, tiled: bool) -> Iterator[Window]:
+def windows(grid: rasterio.DatasetReader, tiled: bool) -> Iterator[Window]:
     """Shaped like the file's own blocks, so that each block is unpacked once."""
     width = _TILE if tiled else grid.width
     height = max(_TILE**2 // width, 1)

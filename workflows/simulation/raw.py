@@ -61,7 +61,7 @@ def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
         if below[row] >= 0:
             above_dam[row] |= above_dam[below[row]]
             steepest[row] = max(steepest[row], steepest[below[row]])
-    column, line = ((_along(shapes, 0.5) - ORIGIN) / CELL_METRES + 0.5).astype(
+    column, line = ((along(shapes, 0.5) - ORIGIN) / CELL_METRES + 0.5).astype(
         int
     ).T // _CELLS_ACROSS
     warmth = 4 / (1 + np.exp(14.5 - air[line, column]))
@@ -69,11 +69,11 @@ def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
     probability = 1 / (1 + np.exp(-link))
 
     visited = random.integers(len(table), size=_SITES)
-    sites = _along(shapes[visited], random.uniform(0.1, 0.9, _SITES))
+    sites = along(shapes[visited], random.uniform(0.1, 0.9, _SITES))
     sites += random.normal(0, _GPS_ERROR_METRES, sites.shape)
-    surveys = {**_degrees(sites), "eel": random.binomial(1, probability[visited])}
-    dams = {"name": [f"Dam {letter}" for letter in "ABCDEFGH"]} | _degrees(
-        _along(shapes[dammed], 0.8)
+    surveys = {**degrees(sites), "eel": random.binomial(1, probability[visited])}
+    dams = {"name": [f"Dam {letter}" for letter in "ABCDEFGH"]} | degrees(
+        along(shapes[dammed], 0.8)
     )
     lines = table.select(["slope", "forest", "substrate", "geom"])
     drawn = pa.array(shapely.to_wkb(_with_slips(random, shapes)), pa.binary())
@@ -81,12 +81,12 @@ def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
     return RawFiles(lines, air[::-1].round(1), pa.table(dams), pa.table(surveys), probability)
 
 
-def _along(shapes: Array, shares: Floats | float) -> Floats:
+def along(shapes: Array, shares: Floats | float) -> Floats:
     points = shapely.line_interpolate_point(shapes, shares, normalized=True)
     return np.asarray(shapely.get_coordinates(points))
 
 
-def _degrees(xy: Floats) -> dict[str, Array]:
+def degrees(xy: Floats) -> dict[str, Array]:
     lon, lat = pyproj.Transformer.from_crs(CRS, 4326, always_xy=True).transform(*xy.T)
     return {"lon": lon.round(6), "lat": lat.round(6)}
 

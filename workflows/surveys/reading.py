@@ -1,8 +1,9 @@
 """A survey file, joined to its network where it has one, as a table ready to fit or evaluate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -17,9 +18,9 @@ from ...gis.renaming import with_names
 from ...gis.source import Source, name_of
 from ...gis.tables import open_table, read_record
 from ..session import listed, notify
-from .network import open_network
+from .network import SurveyedNetwork, open_network
 from .segments import with_network
-from .tables import SurveyInput, Surveys, attribute_columns, used_columns
+from .tables import NETWORK, Selection, SurveyInput, Surveys, attribute_columns, used_columns
 
 if TYPE_CHECKING:
     from ..rivers.reading.points import Points
@@ -27,20 +28,34 @@ if TYPE_CHECKING:
 _NEEDING_NETWORK = ("topology", "network_layer", "network_id", "xy", "crs", "within")
 
 
+Opened = tuple[Surveys, SurveyedNetwork | None]
+
+
 def read_surveys(
+    given: SurveyInput, settings: Settings, responses: Sequence[str] = (), **options: Any
+) -> Surveys:
+    """Takes the keywords of `open_surveys`."""
+    with open_surveys(given, settings, responses, **options) as (surveys, _):
+        return surveys
+
+
+@contextmanager
+def open_surveys(
     given: SurveyInput,
     settings: Settings,
     responses: Sequence[str] = (),
     *,
     earlier: Version | None = None,
     served: bool = False,
-) -> Surveys:
-    """`settings`, with any further `responses`, says which columns are used.
+    selection: Selection | None = None,
+) -> Iterator[Opened]:
+    """The surveys, and any network while it is open.
 
-    Coordinates are found as they were for `earlier`. If that version is to be `served` the table,
-    the network's columns must have been made as its own were.
+    `settings`, with any further `responses`, says which columns are used. Coordinates are found as
+    they were for `earlier`. If that version is to be `served` the table, the network's columns must
+    have been made as its own were.
     """
-    with open_table(given.data, given.layer) as opened:
+    with open_table(selection.table if selection else given.data, given.layer) as opened:
         # A name that the surveys lack is left for the network.
         own = {
             old: new
@@ -54,6 +69,8 @@ def read_surveys(
             given = _placed_as(earlier, given, names)
             snapped = read_record(given.data, given.layer).get("snap", {})
             points = _points(source, given, settings, earlier, snapped.get("id"))
+            if points and selection:
+                points = replace(points, file_rows=selection.rows)
             # What only says where a survey was is no predictor, unless a setting names it.
             placing = [*(points.columns if points else ()), *snapped.get("bookkeeping", ())]
             kept = found_columns([*_named(settings), *responses, snapped.get("id", "")], names)
@@ -66,7 +83,8 @@ def read_surveys(
         for name in _NEEDING_NETWORK:
             if getattr(given, name) is not None:
                 raise InvalidInput(advice=f"{{{name}}} needs {{network:FILE}}.")
-        return Surveys(to_columns(table), settings, provenance, {})
+        yield _traced(Surveys(to_columns(table), settings, provenance, {}), selection), None
+        return
 
     rename = {old: new for old, new in given.rename.items() if old not in own}
     with open_network(
@@ -80,21 +98,18 @@ def read_surveys(
         if not points and snapped.get("id") in names and settings.id in (None, snapped["id"]):
             settings = settings.with_(id=snapped["id"])
             given = replace(given, network_id=given.network_id or snapped["network_id"])
-        return with_network(table, points, network, given, settings, responses)
+        joined = with_network(table, points, network, given, settings, responses)
+        yield _traced(joined, selection), network
 
 
-def read_for_model(
-    given: SurveyInput, version: Version, response: str | None = None, id: str | None = None
-) -> Surveys:
-    """Surveys to test a fitted model on. `response` and `id` are as in training unless given."""
-    summary = version.summary
-    settings = Settings(
-        response=response or summary.response,
-        id=id or summary.settings.id,
-        predictors=tuple(summary.inputs),
-        folds=0,
-    )
-    return read_surveys(given, settings, earlier=version, served=True)
+def _traced(surveys: Surveys, selection: Selection | None) -> Surveys:
+    """With the origins of its columns in the file that was selected from."""
+    if selection is None:
+        return surveys
+    origins = dict.fromkeys(surveys.table, (selection.file, selection.rows))
+    for name, (file, rows) in surveys.origins.items():
+        origins[name] = (file, rows) if file == NETWORK else (selection.file, selection.rows[rows])
+    return replace(surveys, origins=origins)
 
 
 def _placed_as(earlier: Version | None, given: SurveyInput, names: Sequence[str]) -> SurveyInput:

@@ -18,7 +18,7 @@ from ...gis.source import name_of
 from ..session import listed, notify
 from .join import Join, join, join_rows, link_columns
 from .network import SurveyedNetwork
-from .tables import SUBCATCHMENT, SurveyInput, Surveys, attribute_columns, used_columns
+from .tables import NETWORK, SUBCATCHMENT, SurveyInput, Surveys, attribute_columns, used_columns
 
 if TYPE_CHECKING:
     from ..rivers.reading.points import Points
@@ -69,7 +69,7 @@ def with_network(
     table = surveys.drop_columns(shared).filter(positions.is_valid())
     kept = name_of(given.data), np.flatnonzero(positions.is_valid())
     origins: dict[str, tuple[str, Array]] = dict.fromkeys(table.column_names, kept)
-    origins |= dict.fromkeys(columns, ("the network", joined.network_rows[matched]))
+    origins |= dict.fromkeys(columns, (NETWORK, joined.network_rows[matched]))
     for name in columns:
         table = table.append_column(name, joined.segments[name].take(matched))
     if by_river:

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from ...client import Version
 from ...engine.arrays import Array, Json
 from ...engine.data.columns import found_columns
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     pass
 
 SUBCATCHMENT = "subcatchment"
+NETWORK = "the network"  # as the origin of a column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,15 @@ class SurveyInput:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """Surveys that were made from a file's rows, and are read in place of the file."""
+
+    table: pa.Table
+    file: str
+    rows: Array  # of the file, for messages
+
+
+@dataclass(frozen=True)
 class Surveys:
     table: dict[str, Column]
     settings: Settings  # as given, and with what the network adds to `exclude` and `group`
@@ -56,7 +68,7 @@ class Surveys:
             if error.at and error.at.column in self.origins:
                 file, rows = self.origins[error.at.column]
                 error.at = Cell(error.at.column, int(rows[error.at.row - 1]) + 1, file)
-            if earlier and "network" in earlier.provenance and not self.origins:
+            if earlier and "network" in earlier.provenance and "network" not in self.provenance:
                 inputs = earlier.summary.inputs
                 if len(found_columns(inputs, self.table)) < len(inputs):
                     error.advice += (

@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from ....engine.arrays import Flags, Floats
+from ....engine.arrays import Array, Flags, Floats
 from ....engine.data.columns import find_column, require_column
 from ....engine.errors import InvalidInput
 from ....engine.records import Record
@@ -37,6 +37,10 @@ class Points:
     xy: Floats  # (points, 2), with NaN where a row has none
     crs: str | None  # None for the network's own
     columns: Sequence[str] = ()  # that they were read from, if not from geometry
+    file_rows: Array | None = None  # where each lies in its file, unless they are the whole of it
+
+    def named(self, rows: Array) -> str:
+        return named((rows if self.file_rows is None else self.file_rows[rows]) + 1)
 
 
 class Distances(Record):
@@ -123,11 +127,11 @@ def snap_points(
         (Note.NO_COORDINATES, "have no coordinates"),
     ):
         if counts[note]:
-            rows = named(rows_where(snapped.notes == note) + 1)
+            rows = points.named(rows_where(snapped.notes == note))
             notify(f"{counts[note]:,} of {len(placed):,} {what} {problem}. Left out: rows {rows}.")
     far = rows_where(snapped.notes == Note.TOO_FAR)
     if len(swapped := far[_fits(points.xy[far, ::-1], points.crs, river, within)]):
-        notify(f"The coordinates seem to be swapped in rows {named(swapped + 1)}.")
+        notify(f"The coordinates seem to be swapped in rows {points.named(swapped)}.")
     return snapped, Distances(
         points=len(placed),
         snapped=int(placed.sum()),

@@ -1,0 +1,98 @@
+"""The results for several species, as text for a person to read and as an exit status."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import error_text, exit_status, notice, print_json
+from .summaries import listed_lines, table_lines, with_error
+
+if TYPE_CHECKING:
+    from ..client import Version
+    from ..engine.assess.results import Evaluation
+    from ..workflows.species.fitting import Outcome
+
+_NO_SKILL = "No skill, so not stored without --keep-weak"
+_EVALUATED = {
+    "sites": "sites",
+    "presences": "presences",
+    "deviance": "deviance",
+    "auc": "AUC",
+    "tss": "TSS",
+    "boyce": "Boyce",
+    "correlation": "correlation",
+    "rmse": "RMSE",
+}
+
+
+def print_outcomes(outcomes: Sequence["Outcome"], as_json: bool) -> None:
+    """Exits if a model failed, or if there is none at all."""
+    print_json([*map(_as_json, outcomes)]) if as_json else click.echo(_describe(outcomes))
+    failures = [
+        own.result for own in outcomes if isinstance(own.result, Exception) and not own.passed_over
+    ]
+    if failures:
+        notice(f"Error: {len(failures)} of {len(outcomes)} models failed. The rest are stored.")
+        sys.exit(min(map(exit_status, failures)))
+    if not stored(outcomes):
+        notice("Error: No species could be modelled.")
+        sys.exit(1)
+
+
+def stored(outcomes: Sequence["Outcome"]) -> list["Version"]:
+    return [own.result for own in outcomes if not isinstance(own.result, Exception)]
+
+
+def describe_evaluations(evaluations: Sequence["Evaluation"]) -> str:
+    keys = [key for key in _EVALUATED if any(own.get(key) is not None for own in evaluations)]
+    rows = [(f"{own.name}:{own.version}", *map(own.get, keys)) for own in evaluations]
+    return "\n".join(table_lines(["model", *(_EVALUATED[key] for key in keys)], rows))
+
+
+def _as_json(outcome: "Outcome") -> dict[str, Any]:
+    result = outcome.result
+    if not isinstance(result, Exception):
+        return result.to_json()
+    about = {"name": outcome.name, "response": outcome.response, "error": error_text(result)}
+    return about | {"reason": result.reason, "passed_over": outcome.passed_over}
+
+
+def _describe(outcomes: Sequence["Outcome"]) -> str:
+    rows, failed = [], []
+    passed_over: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        result = outcome.result
+        if not isinstance(result, Exception):
+            rows.append(_row(outcome.response, result))
+        elif not outcome.passed_over:
+            failed.append(f"{outcome.name} failed: {error_text(result)}")
+        else:
+            why = _NO_SKILL if result.reason == "NO_SKILL" else f"Too rare. {result.problem[:-1]}"
+            passed_over.setdefault(why, []).append(outcome.response)
+    header = ["model", "species", "presences", "CV deviance", "CV AUC", ""]
+    blocks = [table_lines(header, rows), _about_the_data(stored(outcomes))] if rows else []
+    blocks.append(
+        [own for why in sorted(passed_over) for own in listed_lines(why, passed_over[why])]
+    )
+    return "\n\n".join("\n".join(lines) for lines in (*blocks, failed) if lines)
+
+
+def _row(species: str, version: "Version") -> list[Any]:
+    summary = version.summary
+    scores = (with_error(summary.cv, key) for key in ("deviance", "auc"))
+    return [version.ref, species, summary.training.presences or "", *scores, ""]
+
+
+def _about_the_data(versions: Sequence["Version"]) -> list[str]:
+    summaries = [version.summary for version in versions]
+    lines = listed_lines(
+        "Predictors", dict.fromkeys(n for own in summaries for n in own.predictors)
+    )
+    left_out = {name: why for own in summaries for name, why in own.left_out.items()}
+    left_out |= versions[0].provenance.get("not_predictors", {})
+    lines += listed_lines("Left out", (f"{name} ({why})" for name, why in left_out.items()))
+    if any(own.presence_only for own in summaries):
+        lines.append("These predict relative suitability. AUC is of presences against background.")
+    return lines

@@ -1,0 +1,1 @@
+"""Records with a row for each species seen: long tables and presences, as a model for each."""

@@ -1,0 +1,182 @@
+"""A file of records in memory: which species each row is of, and whether it was found."""
+
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ...client import to_columns
+from ...engine.arrays import Array, Flags, Floats
+from ...engine.data.columns import (
+    as_numbers,
+    as_text,
+    find_column,
+    fold_case,
+    found_columns,
+    require_column,
+)
+from ...engine.data.response import refuse_first, spell_presence
+from ...engine.data.table import Column, Text
+from ...engine.errors import InvalidInput
+from ...gis.cells import refuse_doubts, typed
+from ...gis.renaming import with_names
+from ...gis.source import Data, Source, name_of, path_of
+from ...gis.tables import open_table
+from ..rivers.reading.columns import without_sentinels
+from ..session import notify
+from .layout import Layout
+from .names import number_of, one_spelling_each, species_key, unknown_label
+
+# What fish databases write in place of a species. NFC is British Columbia's "no fish caught".
+_NO_CATCH = {"nospec", "no species", "no catch", "no fish", "no fish caught", "nfc", "none", "nil"}
+_USUAL_COUNTS = ("count", "number", "abundance", "individualCount", "present", "presence", "occ")
+_STATUS = "occurrenceStatus"  # Darwin Core's, as in a download from GBIF
+_LARGEST_UNPACKED = 20 << 30
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A whole file."""
+
+    name: str
+    table: pa.Table  # with numbers as numbers, and any geometry
+    as_written: pa.Table  # the columns that name things, in which 1.1 is not 1.10
+    renamed: list[str]  # the file's names for the columns that were renamed
+
+    def find(self, name: str) -> str | None:
+        return find_column(name, self.table.column_names)
+
+    def column(self, name: str) -> Column:
+        refuse_doubts(pa.schema([self.table.schema.field(name)]))
+        columns = to_columns(self.table.select([name]))
+        if name not in columns:
+            raise InvalidInput(f"Column {name!r} of {self.name} holds neither numbers nor text.")
+        return columns[name]
+
+    def holds(self, name: str, *labels: str) -> Flags:
+        """Whether each row has one of `labels` in a column that the file may lack."""
+        if not (found := self.find(name)):
+            return np.zeros(len(self.table), bool)
+        text = as_text(self.column(found))
+        return text.by_row((fold_case(label) in labels for label in text.labels), False)
+
+
+@dataclass(frozen=True)
+class Records:
+    sheet: Sheet
+    species: Text  # missing where a row names none, as for a visit that caught nothing
+    amounts: Floats  # 0 where the species was not found, and NaN where it was but not counted
+    columns: list[str]  # that those two came from
+
+    @property
+    def found(self) -> Flags:
+        return np.asarray((self.species.codes >= 0) & (self.amounts != 0))
+
+    def rows_of(self, species: str) -> Array:
+        return np.flatnonzero(self.species.codes == number_of(species, self.species.labels))
+
+
+@contextmanager
+def open_records(data: Data, layer: str | None) -> Iterator[Source]:
+    """Any table, or the one in a zip file such as GBIF sends."""
+    path = path_of(data)
+    if not (path and path.suffix.lower() == ".zip" and path.is_file()):
+        with open_table(data, layer) as source:
+            yield source
+        return
+    with tempfile.TemporaryDirectory() as folder, open_table(_unpacked(path, folder)) as source:
+        yield source
+
+
+def read_sheet(
+    data: Data, layer: str | None, rename: Mapping[str, str], naming: Sequence[tuple[str, str]] = ()
+) -> Sheet:
+    """`naming` has a setting and a column to keep as written. `rename` may be for other files."""
+    with open_records(data, layer) as opened:
+        own = {old: new for old, new in rename.items() if find_column(old, opened.schema.names)}
+        source = with_names(opened, own)
+        notify(*source.notices)
+        try:
+            names = [require_column(name, source.schema.names, by) for by, name in naming]
+        except InvalidInput as error:
+            raise error.within(f"{name_of(data)}:") from None
+        names = list(dict.fromkeys(names))
+        read = [(typed(batch), batch.select(names)) for batch in source.batches()]
+    table, as_written = (pa.Table.from_batches(batches) for batches in zip(*read, strict=True))
+    return Sheet(name_of(data), table, as_written, list(own))
+
+
+def records_of(sheet: Sheet, layout: Layout, lone: str, strict: bool) -> Records:
+    """With no column of species, every row is of `lone`.
+
+    If `strict`, a label for no catch that no row has is taken for a mistake.
+    """
+    species, columns = Text(np.zeros(len(sheet.table), np.int32), [lone]), []
+    if layout.species:
+        columns.append(require_column(layout.species, sheet.table.column_names, "species"))
+        written = to_columns(sheet.as_written.select(columns))[columns[0]]
+        species = _without_no_catch(one_spelling_each(as_text(written)), layout.no_catch, strict)
+        if not species.labels:
+            raise InvalidInput(f"No row has a species in {columns[0]!r}.", "Check {species}.")
+    amounts = np.full(len(species), np.nan)
+    if layout.amount:
+        columns.append(name := require_column(layout.amount, sheet.table.column_names, "response"))
+        amounts = without_sentinels(as_numbers(spell_presence(sheet.column(name)), name))
+        refuse_first(amounts < 0, name, "a count cannot be negative")
+    else:
+        _mention_zeros(sheet, species)
+    if (absent := sheet.holds(_STATUS, "absent")).any():
+        amounts = np.where(absent, 0, amounts)
+    columns += found_columns([_STATUS], sheet.table.column_names)
+    return Records(sheet, species, amounts, columns)
+
+
+def _without_no_catch(species: Text, label: str | None, strict: bool) -> Text:
+    keys = [species_key(name) for name in species.labels]
+    if label is None:
+        empty = [key.replace("_", " ") in _NO_CATCH for key in keys]
+        for name in np.array(species.labels, object)[empty]:
+            notify(f"{name!r} is taken to mean that nothing was caught.")
+    else:
+        empty = [key == species_key(str(label)) for key in keys]
+        # A label such as NA has been read as a blank, which means the same.
+        if strict and species_key(str(label)) and not any(empty):
+            raise unknown_label(str(label), species.labels, "no_catch")
+    numbers = np.where(empty, -1, np.cumsum(np.logical_not(empty)) - 1)
+    names = [name for name, is_empty in zip(species.labels, empty, strict=True) if not is_empty]
+    return Text(species.by_row(numbers, -1).astype(np.int32), names)
+
+
+def _mention_zeros(sheet: Sheet, species: Text) -> None:
+    for name in found_columns(_USUAL_COUNTS, sheet.table.column_names):
+        zero = sheet.holds(name, "0", "no", "absent", "false") & ~sheet.holds(_STATUS, "absent")
+        if rows := np.count_nonzero(zero & (species.codes >= 0)):
+            notify(
+                f"Rows that name a species but have 0 in {name!r}: {rows:,}. They count as "
+                "presences, unless that column is given as the response."
+            )
+
+
+def _unpacked(archive: Path, folder: str) -> Path:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            files = [own for own in opened.infolist() if not own.is_dir()]
+            tables = [own for own in files if own.filename == "occurrence.txt"] or [
+                own
+                for own in files
+                if own.filename.lower().endswith((".csv", ".tsv"))
+                and not own.filename.startswith("__MACOSX")
+            ]
+            if len(tables) != 1 or tables[0].file_size > _LARGEST_UNPACKED:
+                raise InvalidInput(
+                    f"{archive} should hold occurrence.txt or one CSV file, of at most "
+                    f"{_LARGEST_UNPACKED >> 30} GB. Unpack it, and name the table."
+                )
+            return Path(opened.extract(tables[0], folder))
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise InvalidInput(f"{archive} cannot be unpacked ({error}). Download it again.") from None

@@ -1,0 +1,70 @@
+"""Trains on records: a model of each species in a long table, or of presences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...client import Client, Version
+from ...engine.arrays import Json, Progress
+from ...engine.errors import InvalidInput
+from ...engine.settings import Settings
+from ...gis.source import free_name
+from ..session import announce_compilation, notify
+from ..surveys.tables import SurveyInput, Surveys
+from .fitting import Outcome, fit_each, unless_too_rare
+from .layout import Layout
+from .names import chosen, model_names
+from .reading import read_community
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str  # of the model or, with several, of their community
+    command: str
+    request_id: str | None
+    client: Client
+    progress: Progress
+
+
+def train_on_records(
+    request: Request,
+    given: SurveyInput,
+    layout: Layout,
+    only: str | Sequence[str] | None,
+    flags: Json,
+) -> Version | list[Outcome]:
+    if not isinstance(layout.amount, str | None):
+        raise InvalidInput(advice="Give one {response} here: the column of counts.")
+    settings = Settings.read({**flags, "response": layout.amount or "presence"})
+    announce_compilation(request.client)
+    request.progress("Reading the records", 0)
+    community = read_community(given, layout, settings)
+
+    def surveys_of(species: str) -> Surveys:
+        taken = {name.strip().lower() for name in community.columns}
+        return community.surveys(species, free_name(species, taken))
+
+    def fit(
+        model: str, surveys: Surveys, about: Json, request_id: str | None, progress: Progress
+    ) -> Version:
+        provenance = {**surveys.provenance, **about, "command": request.command}
+        options = {"request_id": request_id, "provenance": provenance, **surveys.settings.to_json()}
+        with surveys.tracing_errors():
+            return request.client.train(model, surveys.table, progress=progress, **options)
+
+    if not layout.species:
+        lone = surveys_of(community.names[0])
+        version = unless_too_rare(
+            lone, lambda: fit(request.name, lone, {}, request.request_id, request.progress)
+        )
+        notify(*version.summary.notices)
+        return version
+
+    def fit_species(
+        model: str, species: str, request_id: str | None, progress: Progress
+    ) -> Version:
+        surveys, about = surveys_of(species), {"community": request.name, "species": species}
+        return unless_too_rare(surveys, lambda: fit(model, surveys, about, request_id, progress))
+
+    models = model_names(request.name, community.names)
+    wanted = {models[species]: species for species in chosen(only, community.names)}
+    return fit_each(wanted, fit_species, request.request_id, request.progress)
