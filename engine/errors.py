@@ -78,7 +78,7 @@ class InvalidTable(InvalidInput):
 
 
 class NoSkillError(ElverError):
-    """No model predicted held-out sites better than a constant."""
+    """No model ranked held-out sites better than chance."""
 
     code, reason = "FAILED_PRECONDITION", "NO_SKILL"
 

@@ -3,23 +3,26 @@
 import dataclasses
 from collections.abc import Mapping
 
+from . import limits
 from .arrays import Progress, silent
 from .data.table import Table
-from .errors import InvalidInput, NoSkillError
+from .errors import InvalidInput
 from .kinds import KINDS
 from .kinds.average.kind import Candidate, member_progress
 from .kinds.average.versions import Whole, average_whole
+from .kinds.rivals import learn_bounds
 from .model.model import Model
-from .model.scorer import Scorer
+from .model.scorer import Scorer, array_bytes
 from .runtime.threads import parallel_map
 from .settings import Settings
 from .training.assembly import Trained, assemble
+from .training.copies import fold_with_copies
 from .training.folds import Folds, make_folds
-from .training.learning import cv_scores, predict_held_out
+from .training.learning import Learned, cv_scores, predict_held_out
 from .training.preparation import Prepared, prepare
-from .training.resampling import bootstrap, share_that_fits
 from .training.retraining import changed, member_settings, require_members, with_members
-from .training.simplification import simplify
+from .training.simplification import predict_with_kept, simplify
+from .training.skill import no_skill
 
 
 def check(table: Table, settings: Settings) -> None:
@@ -31,22 +34,35 @@ def check(table: Table, settings: Settings) -> None:
 
 
 def train(table: Table, settings: Settings, progress: Progress = silent) -> Model:
-    trained = prepared, folds, learned = _learn(table, settings, progress)
-    if folds and prepared.segments is not None:
-        by_id = prepared.sites.with_(groups=prepared.segments)
-        id_folds = make_folds(by_id, settings.folds, settings.seed)
-        held_out = predict_held_out(learned.refit, by_id, id_folds, progress)
-        if id_folds and held_out is not None:
-            scores = cv_scores(by_id, id_folds, held_out, prepared.settings.id)
-            trained = trained._replace(learned=learned.with_details(cv_by_id=scores))
-    share = share_that_fits(learned.fitted.scorer, settings.bootstrap)
-    if share < 1:
-        learned.notices.append(
-            f"To stay within the limit on size, each refit keeps {share:.0%} of a forest's trees, "
-            "which widens the bounds a little."
+    prepared, folds, learned = _learn(table, settings, progress)
+    # On other folds, what was chosen on these would flatter the score.
+    if folds and not (learned.details.simplification or learned.details.tuning):
+        learned = _with_cv_by_id(learned, prepared, progress)
+    model = assemble(Trained(prepared, folds, learned), settings)
+    if (skill := model.summary.skill) and skill.weak and not settings.keep_weak:
+        raise no_skill(model.summary.response, skill)
+    if array_bytes(model.scorer) > limits.MAX_MODEL_NODES * limits.NODE_BYTES:
+        raise InvalidInput(
+            f"The model would pass {limits.MAX_MODEL_NODES:,} nodes.", "Use fewer or smaller trees."
         )
-    replicates = bootstrap(learned.refit, prepared.sites, settings, share, progress)
-    return dataclasses.replace(assemble(trained, settings), replicates=replicates)
+    if not settings.bootstrap:
+        return model
+    # The rivals keep any predictor that was dropped, since dropping it may have been a mistake.
+    sites = _plan(table, settings)[0].sites if learned.details.simplification else prepared.sites
+    bounds, rivals = learn_bounds(learned, model.schema, sites, progress)
+    summary = dataclasses.replace(model.summary, rivals=rivals)
+    return dataclasses.replace(model, summary=summary, bounds=bounds)
+
+
+def _with_cv_by_id(learned: Learned, prepared: Prepared, progress: Progress) -> Learned:
+    """Where whole groups were held out, the score with only each id's visits held out too."""
+    if prepared.segments is None:
+        return learned
+    by_id, settings = prepared.sites.with_(groups=prepared.segments), prepared.settings
+    folds = make_folds(by_id, settings.folds, settings.seed)
+    held_out = predict_held_out(learned.refit, by_id, folds, progress)
+    assert folds is not None and held_out is not None
+    return learned.with_details(cv_by_id=cv_scores(by_id, folds, held_out, settings.id))
 
 
 def average_models(members: Mapping[str, Model], table: Table, combine: str | None = None) -> Model:
@@ -80,7 +96,7 @@ def _as_chosen(settings: Settings) -> Settings:
 def _plan(table: Table, settings: Settings) -> tuple[Prepared, Folds | None]:
     kind = KINDS[settings.kind]
     prepared = prepare(table, settings.with_(family=settings.family or kind.family))
-    folds = make_folds(prepared.sites, settings.folds, settings.seed)
+    prepared, folds = fold_with_copies(prepared)
     if settings.simplify and folds is None:
         raise InvalidInput(advice="{simplify} judges by cross-validation. Leave out {folds:0}.")
     kind.check(prepared.sites, prepared.settings, folds)
@@ -94,26 +110,34 @@ def _learn(table: Table, settings: Settings, progress: Progress) -> Trained:
     learn = KINDS[settings.kind].learn
     learned = learn(prepared.sites, prepared.settings, folds, progress)
     if settings.simplify and folds:
-        simplified = simplify(learned.refit, prepared.sites, folds, progress)
+        sites = prepared.sites
+        simplified, kept = simplify(learned.refit, sites, folds, progress)
         if simplified.dropped:
             prepared = prepared.without(simplified.dropped, "dropped by simplification")
             learned = learn(prepared.sites, prepared.settings, folds, progress)
+            # Every site had a say in which predictors stayed, so none is truly out of bag.
+            learned = learned.with_details(out_of_bag=None)
+        held_out = predict_with_kept(learned.refit, sites, folds, kept, progress)
+        learned = dataclasses.replace(learned, held_out=held_out)
         learned = learned.with_details(simplification=simplified)
     return Trained(prepared, folds, learned)
 
 
 def _learn_whole_members(table: Table, settings: Settings, progress: Progress) -> Trained:
     """An average of versions, with each trained as it was by itself."""
-    members, unskilled = {}, []
+    members = {}
     for number, own in enumerate(settings.whole_members, 1):
         name = f"member {number} ({own.kind})"
-        try:
-            trained = _learn(table, own, member_progress(progress, name))
-            members[name] = Whole(assemble(trained, own), trained)
-        except NoSkillError:
-            unskilled.append(Candidate(name, own.kind, None))
-            if len(unskilled) == len(settings.whole_members):
-                raise
+        trained = _learn(table, own, member_progress(progress, name))
+        members[name] = Whole(assemble(trained, own), trained)
+    failed = [
+        name
+        for name, (model, _) in members.items()
+        if model.summary.is_weak and not model.summary.settings.keep_weak
+    ]
+    unskilled = []
+    if len(failed) < len(members):
+        unskilled = [Candidate(name, members.pop(name).model.summary.kind, None) for name in failed]
     prepared, folds, learned = average_whole(members, table, settings.combine, unskilled)
     chosen = learned.settings.with_(bootstrap=settings.bootstrap, interval=settings.interval)
     return Trained(prepared, folds, dataclasses.replace(learned, settings=chosen))

@@ -269,7 +269,7 @@ class Settings:
         _whole(0, limits.MAX_BOOTSTRAP), "N", "Refits that give lower and upper bounds.", 0
     )
     interval: float = _setting(
-        _positive(100), "PERCENT", "Share of the refits between lower and upper.", 90.0
+        _positive(100), "PERCENT", "How often the bounds should hold the truth.", 90.0
     )
     tune: bool = _setting(
         _switch, "", "Search tree complexity, learning rate and bag fraction.", False, ("brt",)
@@ -278,6 +278,9 @@ class Settings:
         _grid, "SETTING=A/B...", "Values to search; implies --tune.", kinds=("brt",)
     )
     simplify: bool = _setting(_switch, "", "Drop predictors that do not help.", False)
+    keep_weak: bool = _setting(
+        _switch, "", "Store a model that fails the test of skill, marked as weak.", False
+    )
     seed: int = _setting(_whole(0, 2**32 - 1), "N", "Seed for folds and samples.", 2008)
 
     def __post_init__(self) -> None:
@@ -340,7 +343,7 @@ class Settings:
             raise InvalidInput(advice="{folds} must be 0, to skip cross-validation, or at least 2.")
         if self.bootstrap == 1:
             raise InvalidInput(
-                advice="{bootstrap} needs at least 2 refits to give bounds; 200 is usual."
+                advice="{bootstrap} needs at least 2 refits to give bounds; 30 is enough."
             )
         for name, field in FIELDS.items():
             if getattr(self, name) != field.default and self.kind not in field.metadata["kinds"]:

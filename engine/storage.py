@@ -24,13 +24,14 @@ from .errors import DamagedModelError, InvalidInput
 from .kinds.average.scorers import Adapted, Average
 from .kinds.calibration import Calibrated
 from .kinds.hurdle import Constant, Hurdle
+from .model.bounds import Bounds
 from .model.model import Model
 from .model.scorer import Scorer, require
 from .model.summary import Summary
 from .trees.nodes import NODE, Trees
 from .trees.scorers import AveragedTrees, BoostedTrees
 
-FORMAT = 1
+FORMAT = 2  # 1 differs only in what it lacks: bounds, and calibrated models
 _MAGIC = b"ELVERMDL"
 _HEADER = struct.Struct("<8sIQQ")
 _DIGEST_SIZE = 32
@@ -44,7 +45,8 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 # The format's own names: a tag for each class, and a key for each of its fields in turn. These
 # never change, so classes and fields can be renamed. A new field goes last, with a default.
 _STORED: dict[str, tuple[type, str]] = {
-    "Model": (Model, "schema scorer summary references held_out replicates"),
+    "Model": (Model, "schema scorer summary references held_out replicates bounds"),
+    "Bounds": (Bounds, "error unit offset knots curve_errors"),
     "Schema": (Schema, "predictors response offset"),
     "Variable": (Variable, "name levels low high nodata"),
     "Trees": (Trees, "nodes starts level_sets"),
@@ -98,9 +100,9 @@ def loads(data: bytes) -> Model:
     require(len(content) > _HEADER.size and data.startswith(_MAGIC), "it is not an Elver model")
     _, number, text_size, body_size = _HEADER.unpack_from(content)
     require(hashlib.sha256(content).digest() == data[-_DIGEST_SIZE:], "its checksum is wrong")
-    if number != FORMAT:
+    if not 1 <= number <= FORMAT:
         raise DamagedModelError(
-            f"The model is in format {number}, and this Elver reads {FORMAT}. Upgrade Elver."
+            f"The model is in format {number}, and this Elver reads up to {FORMAT}. Upgrade Elver."
         )
     require(0 < body_size <= _MOST_BYTES, "its size is wrong")
     try:
@@ -158,6 +160,9 @@ def _check(model: Model) -> None:
     for scorer in (model.scorer, *model.replicates):
         require(isinstance(scorer, Scorer), "it has no fitted function")
         scorer.check(schema.level_counts)
+    if model.bounds is not None:
+        require(isinstance(model.bounds, Bounds), "its bounds are wrong")
+        model.bounds.check(schema.level_counts)
     summary = model.summary
     described = summary.predictors == schema.names and summary.family == model.scorer.family
     require(described and summary.settings.response, "its summary is wrong")

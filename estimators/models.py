@@ -1,5 +1,6 @@
 """A classifier for presence and a regressor for amounts."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -73,6 +74,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, table: dict[str, Column], y: Array, sample_weight: Any, groups: Any) -> Self:
         given = {name: value for name, value in self.get_params().items() if value is not None}
         given |= {**given.pop("settings", {}), "response": _RESPONSE}
+        given.setdefault("keep_weak", True)  # a search must be able to score a poor candidate
         roles = [given.get(role) for role in ROLES]
         if "exclude" not in given:
             given.setdefault("predictors", [name for name in table if name not in roles])
@@ -86,6 +88,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if groups is not None:
             others[_GROUP], given["group"] = np.asarray(groups), _GROUP
         self.model_ = train(table | to_columns(others), Settings.read(given))
+        if self.model_.summary.is_weak:
+            warnings.warn(self.model_.summary.notices[0], stacklevel=3)
         influence = self.model_.summary.influence
         self.feature_importances_ = np.array([influence.get(name, 0) / 100 for name in table])
         return self

@@ -252,6 +252,13 @@ def performance_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         f"(a) {first}. (b) Calibration: sites are grouped by their prediction, and bars are 95% "
         f"intervals for what was observed. Both use {which}."
     )
+    if binary and summary.cv and summary.cv.auc is not None:
+        caption += (
+            f" The curve pools the folds, so its AUC, {scores['auc']:.3f}, compares every presence "
+            f"with every absence. The AUC at the top of the page, {summary.cv.auc:.3f}, is the "
+            "mean of the folds' own, and so compares only sites that were held out together. The "
+            "two part where folds differ in prevalence."
+        )
     keys = ("predicted", "observed", "lower", "upper", "sites")
     rows = [{"panel": "calibration"} | {key: row[key] for key in keys} for row in scores["bins"]]
     if binary:

@@ -88,8 +88,7 @@ def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         "little where the rug is thin."
     )
     if "lower" in curves[0]:
-        settings = summary.settings
-        caption += f" Bands hold {settings.interval:g}% of {settings.bootstrap} bootstrap refits."
+        caption += f" Bands are {summary.settings.interval:g}% bounds for the true curve."
     if offset := summary.settings.offset:
         caption += f" The offset, {offset}, is 0."
     if any(len(curve.get("sites", ())) > MOST_LEVELS for curve in shown):

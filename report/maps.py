@@ -59,8 +59,8 @@ def map_charts(summary: Summary, scored: Scored) -> Iterator[Chart]:
     if "interval" in layout.values:
         legend = f"Width of the {summary.settings.interval:g}% interval"
         caption = (
-            "Uncertainty: the distance between the lower and upper bounds from bootstrap refits. "
-            "It reflects the sample of sites, and not a missing predictor or extrapolation."
+            "Uncertainty: the distance between the lower and upper bounds. It reflects the sample "
+            "of sites and the form of the model, but not a missing predictor or extrapolation."
         )
         yield _shaded("map-interval", caption, layout, "interval", legend, BROWNS, bounded)
     if "outside" in layout.values:

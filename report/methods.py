@@ -32,7 +32,7 @@ def _data(summary: Summary, release: str) -> Iterator[str]:
     named = f" ({in_words(names)})" if len(names) <= _MOST_NAMED else ""
     loss = f" with {_LOSSES[summary.family]}" if KINDS[summary.kind].fits_family_loss else ""
     yield (
-        f"We modelled {summary.response} at {training.sites:,} sites{presences} from "
+        f"We modelled {summary.response} at {summary.surveyed}{presences} from "
         f"{counted(len(names), 'predictor')}{named}, using {kind_name(summary)}{loss} "
         f"in Elver {release}."
     )
@@ -79,6 +79,12 @@ def _validation(summary: Summary, by_river: bool) -> Iterator[str]:
         f"against a null deviance of {figure_text(float(summary.training.null_deviance))}, "
         f"with {cv.deviance_explained:.1%} explained{auc}."
     )
+    if summary.simplification or summary.tuning:
+        yield "Each fold was predicted with the choices that the other folds had made."
+    if skill := summary.skill:
+        verdict = "no better than" if skill.weak else "better than"
+        chance = f"p = {skill.p_value:.2g}" if skill.p_value >= 0.001 else "p < 0.001"
+        yield f"The model ranked held-out sites {verdict} chance ({chance})."
 
 
 def _results(summary: Summary) -> Iterator[str]:
@@ -90,7 +96,11 @@ def _results(summary: Summary) -> Iterator[str]:
     if settings.bootstrap:
         group = settings.group or settings.id
         units = f"whole {group} groups" if group else "sites"
-        yield (
-            f"Intervals hold the central {settings.interval:g}% of {settings.bootstrap} "
-            f"refits to bootstrap samples of {units}."
-        )
+        refits = f"{settings.bootstrap} refits to bootstrap samples of {units}"
+        if summary.rivals:
+            yield (
+                f"The {settings.interval:g}% intervals come from the model's distance to {refits}, "
+                f"which were of {in_words(['the model itself', *summary.rivals])}."
+            )
+        else:
+            yield f"Intervals hold the central {settings.interval:g}% of {refits}."

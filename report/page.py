@@ -86,7 +86,7 @@ def write_report(
     page = environment.get_template("page.html").render(
         version=version,
         kind=kind_name(summary),
-        notices=summary.notices + explained["notices"],
+        notices=summary.cautions + explained["notices"],
         figures={section: [_show(chart) for chart in own] for section, own in charts.items()},
         headline=tables.headline(summary),
         scores=tables.score_rows(summary),

@@ -11,14 +11,16 @@ from .terms import figure_text, with_error
 def headline(summary: Summary) -> list[tuple[str, str]]:
     training, cv = summary.training, summary.cv
     scores, basis = (cv, "held out") if cv else (training, "on training sites")
+    averaged = ", mean of the folds" if cv else ""
     measure = ("AUC", "auc") if summary.is_binary else ("correlation", "correlation")
     facts = [
-        (figure_text(training.sites), "sites"),
+        (figure_text(training.sites), "visits" if summary.distinct_sites else "sites"),
+        (figure_text(summary.distinct_sites), "sites"),
         (figure_text(training.presences), "presences"),
         (figure_text(len(summary.predictors)), "predictors"),
         (figure_text(summary.trees if summary.trees > 1 else None), "trees"),
         (f"{scores.deviance_explained:.0%}", f"deviance explained, {basis}"),
-        (figure_text(getattr(scores, measure[1])), f"{measure[0]}, {basis}"),
+        (figure_text(getattr(scores, measure[1])), f"{measure[0]}, {basis}{averaged}"),
     ]
     return [(value, name) for value, name in facts if value]
 
@@ -70,7 +72,9 @@ def data_notes(version: Version) -> list[str]:
     """What was left out, or read as missing."""
     summary = version.summary
     notes = [f"{name} is not a predictor: {why}." for name, why in summary.left_out.items()]
-    notes += [f"{name} is missing at {count:,} sites." for name, count in summary.missing.items()]
+    notes += [f"{name} is missing in {count:,} rows." for name, count in summary.missing.items()]
+    if summary.copies:
+        notes.append(f"{summary.copies:,} rows repeat an earlier one, and were held out with it.")
     counts = {
         "Rows with no response": summary.rows_without_response,
         "Surveys with no segment in the network": version.provenance.get("unmatched"),

@@ -28,8 +28,13 @@ def curves(subject: Subject, predictors: Sequence[int], request: Request) -> lis
             for scorer in (model.scorer, *model.replicates)
         )
         answer = _axis(subject, index, grid) | _on_both_scales(subject, fitted)
-        if refits:
-            tail = (100 - model.summary.settings.interval) / 2
+        percent = model.summary.settings.interval
+        if model.bounds:
+            mean = subject.to_response(fitted)
+            ends = model.bounds.of_curve(subject.sites.family, index, grid, mean, percent)
+            answer["lower"], answer["upper"] = ends.tolist()
+        elif refits:
+            tail = (100 - percent) / 2
             bounds = np.percentile(
                 subject.to_response(np.array(refits)), (tail, 100 - tail), axis=0
             )

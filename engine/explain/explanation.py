@@ -5,7 +5,7 @@ from typing import Any
 
 from ..arrays import Json
 from ..data.table import Table
-from ..errors import InvalidInput, NoSkillError
+from ..errors import InvalidInput
 from ..model.model import Model
 from .curves import curves, surfaces
 from .interactions import interactions
@@ -54,7 +54,7 @@ def _permutation(subject: Subject, table: Table, predictors: list[int]) -> Json:
     """A model fitted with no folds may have too few sites for any. The rest is still explained."""
     try:
         importance = permutation_importance(subject, table, predictors)
-    except (InvalidInput, NoSkillError) as refusal:
+    except InvalidInput as refusal:
         reason = (
             f"There is no permutation importance, which fits each fold again. {refusal.problem}"
         )

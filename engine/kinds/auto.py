@@ -11,7 +11,7 @@ from ..errors import InvalidInput
 from ..model.summary import Summary
 from ..settings import Settings
 from ..training.folds import Folds
-from ..training.learning import Learned, require_skill
+from ..training.learning import Learned
 from .average import kind as average
 from .calibration import calibrate
 from .forest import least_leaf, usual_split_predictors
@@ -67,8 +67,6 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         learned = calibrate(dataclasses.replace(learned, held_out=held_out), sites, folds)
     else:
         learned = average.combine(candidates, sites, chosen, folds)
-    if learned.held_out is not None:
-        require_skill(sites, folds, learned.held_out)
     details = dataclasses.replace(
         learned.details, recipe=[*map(dict, learned.settings.members or ())]
     )

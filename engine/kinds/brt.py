@@ -13,11 +13,11 @@ from ..errors import InvalidInput
 from ..model.summary import Details, Summary, Trial
 from ..runtime.threads import spans
 from ..settings import Settings
-from ..training.folds import Folds
-from ..training.learning import Fitted, Learned, require_skill
+from ..training.folds import Folds, make_folds
+from ..training.learning import Fitted, Learned
 from ..trees.binning import EXACT_ROWS
 from ..trees.boosting.booster import QUANTILE_BINS, Binned, Booster, Recipe, as_trees
-from ..trees.boosting.stepwise import Path, follow_path, most_trees
+from ..trees.boosting.stepwise import Choice, Path, follow_path, most_trees
 from ..trees.nodes import Trees
 from ..trees.scorers import BoostedTrees
 from .kind import Kind, counted
@@ -25,7 +25,7 @@ from .kind import Kind, counted
 FEWEST_TREES = 1_000
 _AIMED_TREES = 1_400
 _USUAL_RATE, _PILOT_RATE, _FASTEST_RATE, _SLOWEST_RATE = 0.01, 0.05, 0.1, 1e-5
-_PILOT_STEP = 10
+_PILOT_STEP, _PILOT_FOLDS = 10, 5
 _SIZES_FOR_ONE_MORE_SPLIT = (100, 250, 500, 900)
 _SITES_PER_RARE_RECORD = 10
 _DEFAULT_GRID: dict[str, list[float]] = {
@@ -122,12 +122,10 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
             )
         recipe, trees, held_out = path.recipe, path.trees, path.held_out
         curve = path.curve()
-        if settings.trees is None:
-            require_skill(sites, folds, held_out)
-            if trees < FEWEST_TREES:
-                notices.append(
-                    f"Only {trees} trees were best; a slower learning rate usually predicts better."
-                )
+        if settings.trees is None and trees < FEWEST_TREES and recipe.learning_rate > _SLOWEST_RATE:
+            notices.append(
+                f"Only {trees} trees were best; a slower learning rate usually predicts better."
+            )
 
     def refit(others: Sites, stream: int) -> Fitted:
         return _fit(Binned.of(others), recipe, trees, stream, silent)
@@ -150,6 +148,18 @@ def _fit(binned: Binned, recipe: Recipe, trees: int, stream: int, progress: Prog
         parts.append(as_trees(booster.advance(batch.stop - batch.start)))
     scorer = BoostedTrees(binned.sites.family.name, Trees.join(parts), booster.constant)
     return Fitted(scorer, booster.gains)
+
+
+def best_length(sites: Sites, settings: Settings) -> float:
+    """Roughly the best learning rate times trees. It is 0 where the sites cannot be divided."""
+    try:
+        folds = make_folds(sites, _PILOT_FOLDS, settings.seed)
+    except InvalidInput:
+        return 0
+    assert folds is not None
+    recipe = _recipe(sites, settings.with_(learning_rate=_PILOT_RATE))
+    pilot = follow_path(Binned.of(sites), recipe, folds, lambda share: None, step=_PILOT_STEP)
+    return _PILOT_RATE * pilot.trees
 
 
 def _find_rate(
@@ -183,7 +193,9 @@ def _find_rate(
 def _tune(
     binned: Binned, settings: Settings, folds: Folds, progress: Progress
 ) -> tuple[Path, list[Trial]]:
+    """The best path. Each fold's predictions are from the settings that the others found best."""
     candidates = _candidates(binned.sites, settings)
+    choices: list[Choice] = []
     results: list[Trial] = []
 
     def report(share: float) -> None:
@@ -195,7 +207,12 @@ def _tune(
         if all(trial.deviance < earlier.deviance for earlier in results):
             best = path
         results.append(trial)
-    return best, results
+        choices = [
+            min(pair, key=lambda choice: choice.others_deviance)
+            for pair in zip(choices or path.choices, path.choices, strict=True)
+        ]
+    held_out = folds.gather([choice.predictions for choice in choices])
+    return dataclasses.replace(best, held_out=held_out), results
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -33,9 +33,6 @@ class Calibrated(Scorer):
         parts, base = self.inner.contributions_on("link", matrix, offset)
         return Contributions(self.slope * parts, self.intercept + self.slope * base)
 
-    def thinned(self, share: float) -> Scorer:
-        return replace(self, inner=self.inner.thinned(share))
-
     def check(self, level_counts: Ints) -> None:
         sound = math.isfinite(self.intercept) and 0 < self.slope < math.inf
         require(sound, "its calibration is wrong")

@@ -81,10 +81,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
     held_out = predict_held_out(refit, sites, folds, progress)
     grove = _grow(sites, chosen, 0, progress)
-    notices = []
-    if sites.groups is not None:
-        notices.append("Out-of-bag scores ignore groups, so they flatter. Trust the CV scores.")
-    return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites), notices)
+    return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites))
 
 
 def describe(summary: Summary) -> Iterator[str]:

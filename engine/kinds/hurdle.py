@@ -1,8 +1,7 @@
 """Presence times abundance where present, each a boosted model."""
 
-import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Ints, Progress
 from ..data.families import FAMILIES
 from ..data.sites import Sites
-from ..errors import InvalidInput, NoSkillError
+from ..errors import InvalidInput
 from ..model.contributions import Contributions
 from ..model.scorer import Scorer, check_parts, require
 from ..model.summary import Details, Summary
@@ -21,11 +20,11 @@ from ..training.learning import (
     Learned,
     describe_member,
     member_notices,
-    no_skill,
     predict_held_out,
     require_family,
     shares,
 )
+from ..training.skill import judge_skill
 from . import brt
 from .kind import Kind
 
@@ -122,24 +121,31 @@ def _constant(sites: Sites, stream: int) -> Fitted:
     return Fitted(Constant(sites.family.name, sites.constant()), np.zeros(len(sites.columns)))
 
 
+def _learn_parts(
+    parts: Sequence[Sites], settings: Settings, folds: Sequence[Folds | None], progress: Progress
+) -> list[Learned]:
+    """A part with no skill becomes a constant, unless that would leave only constants."""
+    constants = [Learned(_constant(part, 0), settings, _constant, None) for part in parts]
+    boosted, skilled = list(constants), list(constants)
+    for index, (part, own) in enumerate(zip(parts, folds, strict=True)):
+        if not np.ptp(part.y):
+            continue
+        learned = boosted[index] = brt.learn(part, settings.as_kind("brt"), own, progress)
+        # A number of trees that was given is fitted as given.
+        held_out = None if settings.trees else learned.held_out
+        if own is None or held_out is None or not judge_skill(part, own, held_out).weak:
+            skilled[index] = learned
+    return skilled if any(own.refit is not _constant for own in skilled) else boosted
+
+
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
     least = _least(sites)
-    parts, members = [], []
-    for name, part, own in zip(
-        _PARTS, _split(sites, least), _part_folds(sites, folds), strict=True
-    ):
-        learned = Learned(_constant(part, 0), settings, _constant, None)
-        with contextlib.suppress(NoSkillError):
-            if np.ptp(part.y):
-                learned = brt.learn(part, settings.as_kind("brt"), own, progress)
-        skilled = learned.refit is not _constant
-        parts.append(learned)
-        member = describe_member(name, "brt", skilled, part, learned.held_out)
-        members.append(
-            replace(member, settings=learned.settings.own_settings() if skilled else None)
-        )
-    if all(member.left_out for member in members):
-        raise no_skill(sites)
+    halves = _split(sites, least)
+    parts, members = _learn_parts(halves, settings, _part_folds(sites, folds), progress), []
+    for name, half, learned in zip(_PARTS, halves, parts, strict=True):
+        kept = learned.refit is not _constant
+        member = describe_member(name, "brt", kept, half, learned.held_out)
+        members.append(replace(member, settings=learned.settings.own_settings() if kept else None))
 
     def join(presence: Fitted, abundance: Fitted) -> Fitted:
         scorer = Hurdle("poisson", presence.scorer, abundance.scorer, least)

@@ -10,7 +10,7 @@ from ..model.summary import Details, Summary
 from ..runtime.threads import parallel_map
 from ..settings import Settings
 from ..training.folds import Folds
-from ..training.learning import Fitted, Learned, no_skill, predict_held_out
+from ..training.learning import Fitted, Learned, predict_held_out
 from ..trees.deep.ensemble import check_deep, grow_grove, without_offset
 from ..trees.deep.pruning import prune, rules, split_gains
 from ..trees.nodes import LEAF, Trees
@@ -33,8 +33,7 @@ def _grow(sites: Sites, settings: Settings) -> Trees:
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
     chosen = settings.with_(min_node_size=settings.min_node_size or _MIN_NODE_SIZE)
     full = _grow(sites, chosen)
-    choosing = settings.prune is None and folds is not None
-    if choosing and folds:
+    if settings.prune is None and folds:
         chosen = chosen.with_(prune=_choose_cost(full, sites, chosen, folds, progress))
 
     def finish(grown: Trees, predictors: int) -> Fitted:
@@ -47,8 +46,6 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         return finish(_grow(others, chosen), len(others.columns))
 
     fitted = finish(full, len(sites.columns))
-    if choosing and not fitted.importance.any():
-        raise no_skill(sites)
     details = Details(rules=rules(prune(full, chosen.prune or 0.0), sites.schema))
     return Learned(fitted, chosen, refit, predict_held_out(refit, sites, folds, progress), details)
 
@@ -56,13 +53,18 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 def _choose_cost(
     full: Trees, sites: Sites, settings: Settings, folds: Folds, progress: Progress
 ) -> float:
-    """The highest cost whose held-out squared error is within a standard error of the least."""
+    """The highest cost whose held-out squared error is within a standard error of the least.
+
+    It always leaves a split. Whether the tree is better than none is for the test of skill.
+    """
     gains = split_gains(full)
     if not gains.any():
         return 0.0
-    costs = np.geomspace(
-        1.01 * gains.max(), max(gains[gains > 0].min(), 1e-6 * gains.max()), _COSTS_TRIED
-    )
+    lowest = max(gains[gains > 0].min(), 1e-6 * gains.max())
+    costs = np.geomspace(1.01 * gains.max(), lowest, _COSTS_TRIED)
+    costs = costs[[len(prune(full, cost).nodes) > 1 for cost in costs]]
+    if not len(costs):
+        return 0.0
 
     def errors(rows: Flags) -> Floats:
         grown, test = _grow(sites.take(~rows), settings), sites.take(rows)

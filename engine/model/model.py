@@ -15,6 +15,7 @@ from ..data.screening import ROWS_AT_ONCE, Encoded, Encoding, name_outside
 from ..data.table import Column, Table, Text, row_count
 from ..errors import InvalidInput
 from ..runtime.threads import free_threads, parallel_map, spans
+from .bounds import Bounds
 from .options import PLAIN, PredictOptions
 from .scorer import Scorer, array_bytes
 from .similarity import similarity
@@ -30,7 +31,8 @@ class Model:
     summary: Summary
     references: tuple[Floats, ...]  # training values, for MESS
     held_out: Floats | None = None  # for each row of the training table; NaN where it has none
-    replicates: tuple[Scorer, ...] = ()  # bootstrap refits
+    replicates: tuple[Scorer, ...] = ()  # format 1 took its bounds from stored refits
+    bounds: Bounds | None = None
 
     @property
     def inputs(self) -> list[str]:
@@ -85,14 +87,20 @@ class Model:
             return (scorer.link if options.scale == "link" else scorer.mean)(matrix, offset)
 
         answer = {"prediction": scored(self.scorer), "outside": outside, "missing": missing}
-        if self.replicates:
+        on_link = options.scale == "link"
+        mean = answer["prediction"]
+        if on_link and (self.bounds or "presence" in options.extras):
+            mean = self.scorer.mean(matrix, offset)
+        if self.bounds:
+            family, percent = FAMILIES[self.scorer.family], self.summary.settings.interval
+            ends = self.bounds.of_rows(family, matrix, mean, offset, percent)
+            answer["lower"], answer["upper"] = family.to_link(ends) if on_link else ends
+        elif self.replicates:
             tail = (100 - self.summary.settings.interval) / 2
             refits = np.stack([scored(replicate) for replicate in self.replicates], axis=1)
             refits.sort()  # much faster than the selection that percentile would make unaided
             answer["lower"], answer["upper"] = np.percentile(refits, (tail, 100 - tail), axis=1)
         if "presence" in options.extras:
-            on_link = options.scale == "link"
-            mean = self.scorer.mean(matrix, offset) if on_link else answer["prediction"]
             answer["presence"] = (mean >= self.threshold(options.threshold)).astype(np.float64)
         if "mess" in options.extras:
             answer["mess"], answer["mess_predictor"] = similarity(self.references, matrix)

@@ -73,10 +73,6 @@ class Scorer(ABC):
             return own
         return own.converted(family.to_link if scale == "link" else family.to_mean)
 
-    def thinned(self, share: float) -> "Scorer":
-        """With only that share of any members that are interchangeable, as a forest's trees are."""
-        return self
-
     @abstractmethod
     def check(self, level_counts: Ints) -> None:
         """Raise DamagedModelError unless it is safe to score with. Kernels trust every index."""

@@ -35,6 +35,13 @@ class CrossValidation(Scores):
     folds: list[Headcount]
 
 
+class Skill(Record):
+    """The test of whether held-out sites are ranked better than by chance."""
+
+    p_value: float  # how often noise does as well
+    weak: bool  # whether it failed
+
+
 class OutOfBag(Scores):
     sites: int
 
@@ -107,6 +114,10 @@ class Details(Record):
     calibration: Calibration | None = None
     simplification: Simplification | None = None
     cv_by_id: CrossValidation | None = None
+    skill: Skill | None = None
+    copies: int | None = None  # rows that repeat an earlier one
+    distinct_sites: int | None = None  # where some ids were visited more than once
+    rivals: list[str] | None = None  # the models that its bounds were measured against
 
 
 class Summary(Details):
@@ -137,3 +148,25 @@ class Summary(Details):
     def presence_only(self) -> bool:
         """Whether its zeros were background, so that it predicts relative suitability."""
         return self.settings.presence_only
+
+    @property
+    def is_weak(self) -> bool:
+        return bool(self.skill and self.skill.weak)
+
+    @property
+    def cautions(self) -> list[str]:
+        """All that should be said wherever the model is shown or scored."""
+        if not self.settings.bootstrap or self.rivals:
+            return self.notices
+        narrow = (
+            "This version's bounds are those of Elver 0.1.0, which are too narrow. Retrain it to "
+            "get bounds that hold the truth as often as they say."
+        )
+        return [*self.notices, narrow]
+
+    @property
+    def surveyed(self) -> str:
+        """As in "fitted at ..."."""
+        if self.distinct_sites:
+            return f"{self.training.sites:,} visits to {self.distinct_sites:,} sites"
+        return f"{self.training.sites:,} sites"

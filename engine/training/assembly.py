@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
 from ..assess.metrics import agreement, choose_thresholds, headcount
 from ..data.sites import Sites
 from ..model.model import Model
 from ..model.similarity import reference_values
-from ..model.summary import Summary, TrainingScores
+from ..model.summary import CrossValidation, Skill, Summary, TrainingScores
 from ..settings import Settings
+from .copies import count_copies
 from .folds import Folds
-from .learning import Learned, cv_scores, margin_over_null, shares
+from .learning import Learned, cv_scores, shares
 from .preparation import Prepared
+from .skill import judge_skill, weak_notice
 
 
 class Trained(NamedTuple):
@@ -30,12 +31,23 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     scores = agreement(sites, fitted)
     explained = 1 - scores.deviance / (null or 1)
     notices = prepared.notes.notices + learned.notices
-    cv = held_out = None
+    cv, held_out, skill = None, None, learned.details.skill
     if folds and learned.held_out is not None:
         cv = cv_scores(sites, folds, learned.held_out, settings.group or settings.id)
-        notices += _cv_notices(prepared, folds, learned.held_out)
+        skill = judge_skill(sites, folds, learned.held_out, prepared.segments)
+        notices += _cv_notices(prepared, cv, skill)
         held_out = np.full(len(prepared.used), np.nan)
         held_out[prepared.used] = learned.held_out
+    if skill and skill.weak:
+        notices.insert(0, weak_notice(skill))
+    copies = count_copies(sites)
+    learned = learned.with_details(
+        skill=skill, copies=copies or None, distinct_sites=_distinct_sites(prepared)
+    )
+    if copies and not (requested.id or requested.group):  # where repeat visits are expected
+        notices.append(
+            f"{copies:,} of the rows are copies of an earlier one. Copies are held out together."
+        )
     judged = fitted if learned.held_out is None else learned.held_out
     influence = zip(sites.schema.names, 100 * shares(learned.fitted.importance), strict=True)
     summary = Summary(
@@ -61,23 +73,40 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     return Model(sites.schema, scorer, summary, reference_values(sites), held_out)
 
 
+def _distinct_sites(prepared: Prepared) -> int | None:
+    """None unless some id was visited more than once."""
+    ids = prepared.sites.groups if prepared.segments is None else prepared.segments
+    if ids is None or not prepared.settings.id:
+        return None
+    count = len(np.unique(ids))
+    return count if count < len(ids) else None
+
+
 def fingerprint(sites: Sites, folds: Folds | None) -> str | None:
-    """Equal for models whose out-of-fold predictions can be compared site by site."""
+    """Equal for models whose out-of-fold predictions can be compared site by site.
+
+    Which rows are copies depends on the predictors, so that is no part of it.
+    """
     if folds is None:
         return None
     digest = hashlib.sha256()
-    for values in (sites.y, sites.weight, folds.of_site):
+    of_site = folds.of_site if folds.as_stated is None else folds.as_stated
+    for values in (sites.y, sites.weight, of_site):
         digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()[:16]
 
 
-def _cv_notices(prepared: Prepared, folds: Folds, held_out: Floats) -> list[str]:
+def _cv_notices(prepared: Prepared, cv: CrossValidation, skill: Skill) -> list[str]:
     notices = []
-    if folds.count < prepared.settings.folds:
+    if len(cv.folds) < prepared.settings.folds:
         notices.append(
-            f"Used {folds.count} folds, not {prepared.settings.folds}: there are too few groups, "
+            f"Used {len(cv.folds)} folds, not {prepared.settings.folds}: there are too few groups, "
             "presences or absences for every fold to have some."
         )
-    if margin_over_null(prepared.sites, folds, held_out) < 1:
-        notices.append("On held-out sites this model is not clearly better than a constant.")
+    # With balanced weights, the predictions are only ever meant to rank.
+    if cv.deviance_explained <= 0 and not (skill.weak or prepared.settings.balance):
+        notices.append(
+            "This model ranks held-out sites better than chance, but its values are no closer than "
+            "a constant's. Use it to compare places."
+        )
     return notices

@@ -9,11 +9,14 @@ from ..arrays import Array, Flags, Floats, Ints
 from ..data.sites import Sites
 from ..errors import InvalidInput
 
+_GROUPS_TO_SWAP, _MOST_SWAPS = 200, 200
+
 
 @dataclass(frozen=True, eq=False)
 class Folds:
     of_site: Ints
     count: int
+    as_stated: Ints | None = None  # the folds by the stated groups alone, where copies changed them
 
     def held_out(self) -> list[Flags]:
         return [self.of_site == fold for fold in range(self.count)]
@@ -55,6 +58,7 @@ def make_folds(sites: Sites, wanted: int, seed: int) -> Folds | None:
         fold[order] = np.arange(len(sizes)) % count
     else:
         fold[order] = _deal(sizes[order], presences[order], count)
+        _even_out(fold, np.stack([presences, sizes - presences], axis=1), count)
     if sites.family.binary and len(set(fold[sizes > presences])) < 2:
         # Balancing presences put every absence in one fold; move a group of them to another.
         moved = np.where(sizes > presences, presences, len(sites)).argmin()
@@ -77,3 +81,30 @@ def _deal(sizes: Array, presences: Array, count: int) -> list[int]:
         heapq.heapreplace(by_size, (held + size, fold))
         folds.append(fold)
     return folds
+
+
+def _even_out(fold: Ints, counts: Array, count: int) -> None:
+    """Swaps and moves large groups while that evens the folds' shares of both classes.
+
+    `counts` is (groups, 2): presences and absences. `fold` is changed in place.
+    """
+    totals = np.maximum(counts.sum(axis=0), 1)
+    held = np.stack([np.bincount(fold, column, count) for column in counts.T], axis=1)
+    largest = np.argsort(-(counts / totals).sum(axis=1), kind="stable")[:_GROUPS_TO_SWAP]
+    # Each fold also has an empty group, and to swap with that is to move.
+    own = np.vstack([counts[largest], np.zeros((count, 2))])
+    given = own[:, None] - own[None]  # by the first group's fold to the second's
+    for _ in range(_MOST_SWAPS):
+        where = np.concatenate([fold[largest], np.arange(count, dtype=np.int32)])
+        gaps = held[where][:, None] - held[where][None]
+        gain = (given * (gaps - given) / totals**2).sum(axis=2)  # in the sum of squared shares
+        emptied = held[where, 0][:, None] - given[..., 0] < 1
+        gain[emptied | emptied.T] = 0
+        first, second = np.unravel_index(gain.argmax(), gain.shape)
+        if gain[first, second] <= 1e-15:
+            return
+        held[where[first]] -= given[first, second]
+        held[where[second]] += given[first, second]
+        for group, other in ((first, second), (second, first)):
+            if group < len(largest):
+                fold[largest[group]] = where[other]

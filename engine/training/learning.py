@@ -4,20 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from ..arrays import Flags, Floats, Json, Progress
 from ..assess.metrics import agreement, headcount, mean_and_error
 from ..data.sites import Sites
-from ..errors import InvalidInput, NoSkillError
+from ..errors import InvalidInput
 from ..model.scorer import Scorer
 from ..model.summary import CrossValidation, Details, Member
 from ..runtime.threads import parallel_map
 from ..settings import Settings
 from .folds import Folds
-
-# Below this many sites of the rarer class, the margin over the null cannot be told from chance.
-EVIDENCE_FOR_A_TEST = 30
 
 
 @dataclass(frozen=True)
@@ -54,44 +49,6 @@ def predict_held_out(
         return None
     jobs = enumerate(folds.held_out())
     return folds.gather(parallel_map(predict, jobs, lambda x: progress("Cross-validating", x)))
-
-
-def null_held_out(sites: Sites, folds: Folds) -> Floats:
-    """Each site's prediction by the constant fitted to the other folds."""
-    parts = [
-        sites.family.constant(sites.y[~rows], sites.weight[~rows], sites.offset[~rows])
-        + sites.offset[rows]
-        for rows in folds.held_out()
-    ]
-    return sites.family.to_mean(folds.gather(parts))
-
-
-def margin_over_null(sites: Sites, folds: Folds, held_out: Floats) -> float:
-    """How far held-out deviance is below the constant's, in standard errors."""
-    deviances = sites.family.deviances
-    saved = deviances(sites.y, null_held_out(sites, folds)) - deviances(sites.y, held_out)
-    mean = np.average(saved, weights=sites.weight)
-    spread = sites.weight * (saved - mean) / sites.weight.sum()
-    # Rows of one group are not independent evidence.
-    error = np.sqrt(
-        np.sum((spread if sites.groups is None else np.bincount(sites.groups, spread)) ** 2)
-    )
-    return float(mean / error) if error else 0.0
-
-
-def require_skill(sites: Sites, folds: Folds, held_out: Floats) -> None:
-    # The best of many tries often beats the null by a hair, even on noise.
-    needed = 1.0 if sites.evidence() >= EVIDENCE_FOR_A_TEST else 0.0
-    if not margin_over_null(sites, folds, held_out) > needed:
-        raise no_skill(sites)
-
-
-def no_skill(sites: Sites) -> NoSkillError:
-    return NoSkillError(
-        f"No model beat the null: on held-out sites, the predictors say no more about "
-        f"{sites.schema.response.name!r} than a constant does. Check the response and the "
-        "predictors, or add surveys."
-    )
 
 
 def require_family(settings: Settings, *families: str) -> None:

@@ -1,10 +1,10 @@
 """Dropping the predictors that do not help on held-out sites."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..arrays import Flags, Progress
+from ..arrays import Flags, Floats, Progress
 from ..assess.metrics import mean_and_error
 from ..data.sites import Sites
 from ..errors import InvalidInput
@@ -19,8 +19,13 @@ _INNER_FOLDS = 3
 _CLEAR_HELP = 0.01  # of the null deviance
 
 
-def simplify(refit: Refit, sites: Sites, folds: Folds, progress: Progress) -> Simplification:
-    """Each fold drops in its own order, so the sites it holds out have no say in that order."""
+def simplify(
+    refit: Refit, sites: Sites, folds: Folds, progress: Progress
+) -> tuple[Simplification, list[list[int]]]:
+    """What to drop, and the predictors that each fold would keep had it never seen its own sites.
+
+    Each fold drops in its own order, and stops where the other folds say.
+    """
 
     def follow(job: tuple[int, Flags | None]) -> list[tuple[list[int], float]]:
         stream, rows = job
@@ -38,11 +43,35 @@ def simplify(refit: Refit, sites: Sites, folds: Folds, progress: Progress) -> Si
         change, error = mean_and_error(fold[step][1] - fold[0][1] for fold in by_fold)
         name = sites.schema.names[dropped]
         steps.append(SimplificationStep(dropped=name, change=change or 0.0, se=error or 0.0))
-    # The simplest model that is within a standard error of the best.
-    changes = np.array([0.0, *(step.change for step in steps)])
-    errors = np.array([0.0, *(step.se for step in steps)])
-    best = int(np.flatnonzero(changes - errors <= changes.min())[-1])
-    return Simplification(steps=steps, dropped=[step.dropped for step in steps[:best]])
+    deviances = np.array([[deviance for _, deviance in fold] for fold in by_fold])
+    dropped_names = [step.dropped for step in steps[: _how_many_to_drop(deviances)]]
+    kept = [
+        fold[_how_many_to_drop(np.delete(deviances, number, axis=0))][0]
+        for number, fold in enumerate(by_fold)
+    ]
+    return Simplification(steps=steps, dropped=dropped_names), kept
+
+
+def predict_with_kept(
+    refit: Refit, sites: Sites, folds: Folds, kept: Sequence[list[int]], progress: Progress
+) -> Floats:
+    """Out-of-fold predictions, each fold's from its own predictors."""
+
+    def predict(job: tuple[int, Flags]) -> Floats:
+        fold, rows = job
+        own = sites.select(kept[fold])
+        return refit(own.take(~rows), 1 + fold).scorer.predict(own.take(rows))
+
+    jobs = enumerate(folds.held_out())
+    return folds.gather(parallel_map(predict, jobs, lambda x: progress("Cross-validating", x)))
+
+
+def _how_many_to_drop(deviances: Floats) -> int:
+    """The most that is within a standard error of the best. `deviances` is (folds, steps)."""
+    changes = deviances - deviances[:, :1]
+    means = changes.mean(axis=0)
+    errors = changes.std(axis=0) / np.sqrt(max(len(changes) - 1, 1))
+    return int(np.flatnonzero(means - errors <= means.min())[-1])
 
 
 def _dropping(refit: Refit, sites: Sites, stream: int) -> Iterator[tuple[list[int], Fitted]]:

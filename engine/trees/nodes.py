@@ -53,11 +53,6 @@ class Trees:
         level_sets = np.concatenate([part.level_sets for part in parts])
         return cls(nodes, np.concatenate(starts), level_sets)
 
-    def first(self, count: int) -> "Trees":
-        nodes = self.nodes[: self.starts[count]].copy()
-        level_sets = self.level_sets[: nodes["level_set"].max() + 1].copy()
-        return Trees(nodes, self.starts[: count + 1].copy(), level_sets)
-
     def check(self, level_counts: Ints) -> None:
         nodes, starts, sets = self.nodes, self.starts, self.level_sets
         types: object = (nodes.dtype, starts.dtype, sets.dtype, nodes.ndim, starts.ndim, sets.ndim)

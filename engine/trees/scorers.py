@@ -83,9 +83,6 @@ class AveragedTrees(TreeScorer):
         base = np.full(matrix.shape[1], expected / len(self.trees))
         return Contributions(parts, with_offset(self.family, base, offset))
 
-    def thinned(self, share: float) -> Scorer:
-        return AveragedTrees(self.family, self.trees.first(math.ceil(share * len(self.trees))))
-
 
 def with_offset(family: str, mean: Floats, offset: Floats | float) -> Floats:
     return mean * np.exp(offset) if family == "poisson" else mean + offset

@@ -172,7 +172,7 @@ def test_noise_leaves_no_version_and_no_output(elver, tmp_path):
 
 def test_too_few_rows_are_refused_with_values_that_work(elver, tmp_path):
     data = write(tmp_path / "few.csv", surveys().slice(0, 40))
-    arguments = "train few", data, FIT, "--trees 20 --bag-fraction 0.5"
+    arguments = "train few", data, FIT, "--trees 20 --bag-fraction 0.5 --keep-weak"
     advice = elver.refusal(*arguments, "--min-node-size 10")
     size = re.search(r"--min-node-size (\d+)", advice[advice.index(". ") :])[1]
     assert elver.json(*arguments, f"--min-node-size {size}")["version"] == 1

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from elver.engine import storage
 from elver.engine.assess.evaluation import evaluate
 from elver.engine.data.table import take
-from elver.engine.errors import InvalidInput, NoSkillError
+from elver.engine.errors import InvalidInput
 from elver.engine.fit import average_models, train
 from elver.engine.kinds.average.weights import weigh
 from elver.engine.settings import Settings
@@ -137,9 +137,3 @@ def test_an_overconfident_member_counts_only_where_records_are_few():
 
     assert weights(12).tolist() == [0.5, 0.5]
     assert weights(100).tolist() == [0, 1]
-
-
-def test_auto_refuses_noise():
-    noise = np.random.default_rng(99).integers(2, size=200) * 1.0
-    with pytest.raises(NoSkillError, match="No model beat the null"):
-        fit(simulated(200) | {"y": noise}, kind="auto", folds=4)

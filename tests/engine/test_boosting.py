@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elver.engine.data.table import Text, take
-from elver.engine.errors import InvalidInput, NoSkillError
+from elver.engine.errors import InvalidInput
 from elver.engine.fit import check
 from elver.engine.model.model import PredictOptions
 from elver.engine.settings import FAMILIES, Settings
@@ -94,20 +94,6 @@ def test_a_rare_species_gets_a_slower_rate():
     assert summary["cv"]["auc"] > 0.7
 
 
-def test_noise_is_refused():
-    """Chance lets a few through: the margin asked for is one standard error."""
-    refused = 0
-    for seed in range(10):
-        table = simulated(200, seed) | {
-            "y": np.random.default_rng(seed + 99).integers(2, size=200) * 1.0
-        }
-        try:
-            fit(table, folds=5)
-        except NoSkillError as error:
-            refused += "No model beat the null" in str(error)
-    assert refused >= 9
-
-
 def test_too_few_rows_are_refused_with_values_that_work():
     table = simulated(40)
     with pytest.raises(
@@ -115,7 +101,7 @@ def test_too_few_rows_are_refused_with_values_that_work():
     ):
         check(table, Settings(response="y"))
     for fix in ({"min_node_size": 8}, {"bag_fraction": 0.62}):
-        assert fit(table, trees=20, **fix).summary["influence"]["a"] > 0
+        assert fit(table, trees=20, keep_weak=True, **fix).summary["influence"]["a"] > 0
 
 
 def test_tuning_keeps_every_result_and_uses_the_best():
@@ -124,7 +110,7 @@ def test_tuning_keeps_every_result_and_uses_the_best():
     searched = {(r["tree_complexity"], r["learning_rate"], r["bag_fraction"]) for r in results}
     assert searched == {(splits, 0.02, bag) for splits in (1, 3) for bag in (0.5, 0.75)}
     best = min(results, key=lambda result: result["deviance"])
-    assert summary["cv"]["deviance"] == pytest.approx(best["deviance"])
+    assert best["deviance"] <= summary["cv"]["deviance"] < best["deviance"] + best["se"]
     assert all(summary["settings"][key] == best[key] for key in ("tree_complexity", "trees"))
 
 

@@ -76,20 +76,6 @@ def test_thresholds_come_from_out_of_fold_predictions(model):
     assert model.summary["thresholds"]["max_tss"] == cuts[np.argmax(true - false)]
 
 
-def test_bounds_are_percentiles_of_the_refits():
-    table = simulated(gaps=False)
-    model = fit(table, kind="gam", predictors="a", bootstrap=30, interval=80, folds=0)
-    refits = [replicate.mean(table["a"][None]) for replicate in model.replicates]
-    answer = model.predict(table)
-    np.testing.assert_allclose(
-        [answer["lower"], answer["upper"]], np.percentile(refits, [10, 90], axis=0)
-    )
-    assert (
-        np.mean((answer["lower"] < answer["prediction"]) & (answer["prediction"] < answer["upper"]))
-        > 0.9
-    )
-
-
 def test_simplification_drops_noise_and_keeps_the_rest():
     random = np.random.default_rng(1)
     table = simulated(600) | {"static": random.random(600), "w": random.uniform(1, 2, 600)}

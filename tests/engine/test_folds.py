@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from elver.engine.data.table import take
 from elver.engine.errors import InvalidInput
 from elver.engine.settings import Settings
-from elver.engine.training.folds import Folds, make_folds
-from elver.engine.training.learning import margin_over_null
+from elver.engine.training.folds import make_folds
 from elver.engine.training.preparation import prepare
 from elver.engine.training.resampling import resample
 
@@ -41,13 +40,14 @@ def test_repeat_visits_stay_in_one_fold_without_being_asked():
     visits = np.repeat(np.arange(100), 4)
     table = take(simulated(100), visits)
     quick = {"kind": "forest", "trees": 30}
+    table["noise"] = np.random.default_rng(0).normal(size=400)  # so that they are not copies
     leaky = fit(table, **quick).summary["cv"]
     as_numbers = fit(table | {"nzsegment": 3e6 + visits}, **quick).summary["cv"]
     as_text = fit(table | {"nzsegment": text(f"R{v}" for v in visits)}, **quick).summary["cv"]
     assert as_numbers["grouped_by"] == "nzsegment"
     named = fit(table | {"nzsegment": 3e6 + visits}, predictors="a,b,noise,cover", **quick)
     assert as_numbers == as_text == named.summary["cv"]
-    assert leaky["auc"] > 0.99 > 0.9 > as_numbers["auc"]
+    assert leaky["auc"] > 0.95 > 0.9 > as_numbers["auc"]
 
 
 def test_fewer_catchments_than_folds_gives_fewer_folds_and_a_notice():
@@ -80,13 +80,3 @@ def test_every_fold_is_fitted_to_both_classes():
     )
     sites = sites_of(simulated(135) | {"g": group, "y": y}, group="g")
     assert [np.ptp(y[~rows]) for rows in make_folds(sites, 10, 0).held_out()] == [1, 1]
-
-
-def test_repeat_visits_are_not_more_evidence_of_skill():
-    def margin(visits):
-        rows = np.repeat(np.arange(400), visits)
-        sites = sites_of(take(simulated(), rows) | {"g": rows * 1.0}, group="g")
-        folds = Folds((rows % 4).astype(np.int32), 4)
-        return margin_over_null(sites, folds, 0.4 + 0.1 * np.tanh(sites.columns[0]))
-
-    assert margin(5) == pytest.approx(margin(1))

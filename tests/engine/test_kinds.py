@@ -54,7 +54,7 @@ def test_fit_save_load_and_score(kind, family):
     loaded = storage.loads(storage.dumps(model))
     assert loaded.summary == model.summary
     whole = model.predict(new)
-    assert (whole["lower"] <= whole["upper"]).all()
+    assert ((whole["lower"] <= whole["prediction"]) & (whole["prediction"] <= whole["upper"])).all()
     for rows in (slice(None), slice(7, 8), slice(100, 140)):
         part = loaded.predict(take(new, rows))
         for name in ("prediction", "lower", "upper", "missing"):
@@ -129,11 +129,7 @@ def test_autos_forests_share_the_limit_on_size(monkeypatch):
     assert fit(simulated(1000), kind="auto", folds=2).nbytes < 2 * 200_000 * 40
 
 
-def test_refits_of_a_forest_are_thinned_to_fit_the_limit_on_size(monkeypatch):
-    monkeypatch.setattr("elver.engine.limits.MAX_MODEL_NODES", 100_000)
-    settings = {"kind": "average", "members": "forest:trees=100,gam", "folds": 0}
-    model = storage.loads(storage.dumps(fit(simulated(), bootstrap=20, **settings)))
-    assert {refit.tree_count for refit in model.replicates} == {20}
-    assert "keeps 20% of a forest's trees" in model.summary["notices"][0]
-    with pytest.raises(InvalidInput, match=r"Use bootstrap=\d+ or less"):
-        fit(simulated(), bootstrap=500, **settings)
+def test_a_model_past_the_limit_on_size_is_refused(monkeypatch):
+    monkeypatch.setattr("elver.engine.limits.MAX_MODEL_NODES", 1_000)
+    with pytest.raises(InvalidInput, match="would pass 1,000 nodes"):
+        fit(simulated(), kind="average", members="brt:trees=60,brt:trees=60:seed=1", folds=0)

@@ -101,7 +101,11 @@ _COUNTS = {"response": "count", "family": "poisson", "offset": "log_effort"}
     [
         ({"kind": "forest", "trees": 30, "balance": True}, "ensemble", "Relative suitability"),
         ({"kind": "tree"}, "curves", 'id="rules"'),
-        ({"kind": "gam", "linear": True}, "curves", "No pair of predictors interacts"),
+        (
+            {"kind": "gam", "linear": True, "keep_weak": True},
+            "curves",
+            "No pair of predictors interacts",
+        ),
         ({"kind": "average", "members": "tree,gam", "combine": "vote"}, "members", "by vote"),
         ({"kind": "hurdle", **_BOOSTING, **_COUNTS}, "performance", "The abundance part"),
         (
@@ -128,10 +132,12 @@ def test_many_predictors_and_levels_and_a_constant_still_make_figures(client, tm
     table = dict(to_columns(surveys().select(["present", "slope"])))
     table |= {f"x{power}": table["slope"] ** (power / 3) % 1 for power in range(1, 55)}
     table |= {"same": table["slope"] * 0, "basin": (table["slope"] * 100).round() % 60}
-    client.train("wide", table, response="present", categorical="basin", folds=2, **_BOOSTING)
+    settings = {"categorical": "basin", "folds": 2, "keep_weak": True, **_BOOSTING}
+    client.train("wide", table, response="present", **settings)
     pairs = [["basin", "same"], ["x1", "basin"]]
     (page,) = write_report(client, "wide", tmp_path / "report.html", pairs=pairs)
     assert "the 20 most influential of 57 predictors" in page.read_text()
+    assert "This model is weak" in page.read_text()
 
 
 def test_the_methods_follow_the_settings_and_the_command_makes_the_same_model(
@@ -152,7 +158,7 @@ def test_the_methods_follow_the_settings_and_the_command_makes_the_same_model(
     version = client.train("again", surveys(), provenance={"data": str(data)}, **settings)
     text = methods_paragraph(version)
     expected = (
-        "400 sites",
+        "400 visits to 376 sites",
         "60 trees",
         "rate of 0.05",
         "fraction of 0.75",

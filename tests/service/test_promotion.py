@@ -12,6 +12,7 @@ from tests.engine.tables import simulated
 EVERY, TRUSTED = simulated(1500, seed=1), simulated(400, seed=2)
 FIRST = take(EVERY, slice(200))
 SETTINGS = {"response": "y", "trees": 80, "learning_rate": 0.05, "tree_complexity": 3, "folds": 4}
+SETTINGS |= {"keep_weak": True}  # so that even the worst feed reaches the gate
 
 
 @pytest.fixture

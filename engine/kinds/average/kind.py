@@ -1,6 +1,5 @@
 """Members of any kind, fitted on the same folds and combined."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,11 +7,10 @@ import numpy as np
 
 from ...arrays import Progress
 from ...data.sites import Sites
-from ...errors import NoSkillError
 from ...model.summary import Details, Summary
 from ...settings import Settings
 from ...training.folds import Folds
-from ...training.learning import Fitted, Learned, describe_member, member_notices, no_skill, shares
+from ...training.learning import Fitted, Learned, describe_member, member_notices, shares
 from ..kind import COMBINED, Kind, in_words
 from ..single import SINGLE_KINDS
 from .scorers import Average
@@ -24,7 +22,7 @@ _USUAL_MEMBERS = ({"kind": "brt"}, {"kind": "forest"}, {"kind": "gam"})
 class Candidate(NamedTuple):
     name: str
     kind: str
-    learned: Learned | None  # None if it had no skill
+    learned: Learned | None  # None for a retrained version that showed no skill
 
 
 def _members(settings: Settings) -> list[Settings]:
@@ -52,13 +50,10 @@ def learn_members(
     """Each member, and the average's settings with all that its members chose."""
     candidates, chosen = [], []
     for number, own in enumerate(_members(settings), 1):
-        name, learned = f"member {number} ({own.kind})", None
-        with contextlib.suppress(NoSkillError):
-            learned = SINGLE_KINDS[own.kind].learn(
-                sites, own, folds, member_progress(progress, name)
-            )
+        name = f"member {number} ({own.kind})"
+        learned = SINGLE_KINDS[own.kind].learn(sites, own, folds, member_progress(progress, name))
         candidates.append(Candidate(name, own.kind, learned))
-        chosen.append((learned.settings if learned else own).own_settings())
+        chosen.append(learned.settings.own_settings())
     return candidates, settings.with_(members=tuple(chosen))
 
 
@@ -68,8 +63,6 @@ def combine(
     """The one way that models are averaged. With no folds, they have equal weights."""
     how = settings.combine or "mean"
     skilled = {index: own.learned for index, own in enumerate(candidates) if own.learned}
-    if not skilled:
-        raise no_skill(sites)
     weights, held_out = np.zeros(len(candidates)), None
     weights[list(skilled)] = 1 / len(skilled)
     if folds:

@@ -1,6 +1,6 @@
 """An average's fitted function."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,9 +39,6 @@ class Average(Scorer):
             base += weight * own.base
         mean = Contributions(parts, base)
         return mean if self.vote else mean.converted(FAMILIES[self.family].to_link)
-
-    def thinned(self, share: float) -> Scorer:
-        return replace(self, members=tuple(member.thinned(share) for member in self.members))
 
     def check(self, level_counts: Ints) -> None:
         sound = self.weights.shape == (len(self.members),) and abs(self.weights.sum() - 1) < 1e-6
@@ -90,9 +87,6 @@ class Adapted(Scorer):
         own, parts = self.inner.contributions(self._matrix(matrix), offset), np.zeros(matrix.shape)
         parts[self.predictors] = own.parts
         return Contributions(parts, own.base)
-
-    def thinned(self, share: float) -> Scorer:
-        return replace(self, inner=self.inner.thinned(share))
 
     def check(self, level_counts: Ints) -> None:
         sizes = [len(codes) for codes in self.recodings]

@@ -15,8 +15,8 @@ from ...data.table import Table
 from ...errors import InvalidInput
 from ...model.model import Model
 from ...settings import Settings
-from ...training.assembly import Trained, fingerprint
-from ...training.folds import make_folds
+from ...training.assembly import Trained
+from ...training.copies import fold_with_copies
 from ...training.learning import Fitted, Learned
 from ...training.preparation import Prepared, prepare
 from ...training.retraining import member_settings
@@ -49,11 +49,13 @@ def average_whole(
         bootstrap=0,
         simplify=False,
         combine=how,
+        keep_weak=any(summary.settings.keep_weak for summary in summaries),
         predictors=tuple(schema.names),
         categorical=tuple(v.name for v in schema.predictors if v.levels) or None,
     )
-    folds = make_folds(sites, first.folds, first.seed)
-    if {summary.folds_fingerprint for summary in summaries} != {fingerprint(sites, folds)}:
+    prepared, folds = fold_with_copies(prepared)
+    sites = prepared.sites
+    if len({summary.folds_fingerprint for summary in summaries}) > 1:
         folds = None
     check_combine(sites, how, folds is not None)
     candidates = [
@@ -66,6 +68,9 @@ def average_whole(
         learned.notices.append(
             "There is no CV score: the members do not share their data and folds."
         )
+        # With nothing to test the average on, it is as weak as its weakest member.
+        skills = [summary.skill for summary in summaries if summary.skill and summary.skill.weak]
+        learned = learned.with_details(skill=max(skills, key=lambda own: own.p_value, default=None))
     return Trained(prepared, folds, learned)
 
 

@@ -7,10 +7,10 @@ from ...data.sites import Sites
 from ...errors import InvalidInput
 from ...model.scorer import ballots
 from ...training.folds import Folds
-from ...training.learning import EVIDENCE_FOR_A_TEST, no_skill
 
 _STACKING_STEPS = 200
 _SMALL_SAY = 0.25
+_FEW_RECORDS = 30
 
 
 def check_combine(sites: Sites, combine: str | None, cross_validated: bool) -> None:
@@ -31,20 +31,18 @@ def weigh(sites: Sites, folds: Folds, held_out: Floats, combine: str) -> tuple[F
     Each fold's predictions use weights fitted to the other folds, so they are not flattered.
     """
     weights = _weigh(sites, held_out, combine)
-    if not weights.any():
-        raise no_skill(sites)
     inputs = ballots(held_out) if combine == "vote" else held_out
     parts = []
     for rows in folds.held_out():
         own = _weigh(sites.take(~rows), held_out[:, ~rows], combine)
-        parts.append(np.average(inputs[:, rows], axis=0, weights=own if own.any() else None))
+        parts.append(np.average(inputs[:, rows], axis=0, weights=own))
     return weights, folds.gather(parts)
 
 
 def _weigh(sites: Sites, held_out: Floats, combine: str) -> Floats:
-    """Zero for a member that does no better than a constant."""
+    """Zero for a member that does no better than a constant. If none does, all are equal."""
     deviances = np.array([sites.deviance(member) for member in held_out])
-    if sites.evidence() < EVIDENCE_FOR_A_TEST:
+    if sites.evidence() < _FEW_RECORDS:
         # With so few records one confident miss can outweigh a good ranking, so a member also
         # counts if it helps when given only a small say beside the constant.
         null = sites.family.to_mean(sites.constant() + sites.offset)
@@ -53,7 +51,7 @@ def _weigh(sites: Sites, held_out: Floats, combine: str) -> Floats:
     skill = np.maximum(sites.null_deviance() - deviances, 0)
     weights: Floats = skill if combine == "skill" else np.sign(skill)
     if not weights.any():
-        return weights
+        return np.full(len(weights), 1 / len(weights))
     weights = weights / weights.sum()
     return _stack(sites, held_out, weights) if combine == "stack" else weights
 

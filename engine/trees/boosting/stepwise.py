@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,13 @@ _WINDOW = 10
 _TOLERANCE = 0.001  # of the null deviance
 
 
+class Choice(NamedTuple):
+    """One fold's predictions, at the point that the other folds would choose."""
+
+    others_deviance: float
+    predictions: Floats
+
+
 @dataclass(frozen=True)
 class Path:
     recipe: Recipe
@@ -24,6 +32,7 @@ class Path:
     held_out: Floats  # predictions with that many trees
     counts: list[int]
     deviances: Floats  # a row for each count, a column for each fold
+    choices: list[Choice]  # for each fold
 
     def curve(self) -> DevianceCurve:
         spread = self.deviances.std(axis=1, ddof=1) / np.sqrt(self.deviances.shape[1])
@@ -66,6 +75,7 @@ def follow_path(
 
     counts: list[int] = []
     deviances, means = [], []
+    choices: dict[int, Choice] = {}
     while not counts or counts[-1] < end:
         predictions, by_fold = zip(*parallel_map(advance, range(folds.count)), strict=True)
         counts.append(boosters[0].tree_count)
@@ -73,11 +83,16 @@ def follow_path(
         means.append(sum(by_fold) / len(by_fold))
         if trees or len(means) == 1 or means[-1] < min(means[:-1]):
             best_count, best_predictions = counts[-1], list(predictions)
+        for fold, own in enumerate(by_fold):
+            others = sum(by_fold) - own
+            if trees or fold not in choices or others < choices[fold].others_deviance:
+                choices[fold] = Choice(others, predictions[fold])
         report(counts[-1] / trees if trees else len(counts) / (len(counts) + _WINDOW))
         gained = (sum(means[-2 * _WINDOW : -_WINDOW]) - sum(means[-_WINDOW:])) / _WINDOW
         if not trees and len(means) >= 2 * _WINDOW and not gained > tolerance:
             break
-    return Path(recipe, best_count, folds.gather(best_predictions), counts, np.array(deviances))
+    best = folds.gather(best_predictions)
+    return Path(recipe, best_count, best, counts, np.array(deviances), list(choices.values()))
 
 
 def most_trees(tree_complexity: int) -> int:

@@ -1,4 +1,4 @@
-"""Judging an ensemble by the members that did not see each site."""
+"""Judging an ensemble by the members that saw neither a site nor its group."""
 
 import numpy as np
 
@@ -16,27 +16,32 @@ _SIZES = (1, 2, 3, 5, 10, 15, 25, 50, 100, 150, 250, 500, 1_000)
 _VALUES_AT_ONCE = 4_000_000
 # The scores' own noise is small by then, and scoring every site would add a third to the fit.
 _MOST_SITES = 20_000
+_ENOUGH_MEMBERS = 10
 
 
 def out_of_bag(grove: Grove, sites: Sites) -> Details:
     """Scores, and the squared error of k members beside what r·s² + (1 - r)·s²/k predicts."""
+    seen = _groups_seen(grove.in_bag, sites)
     step = -(-len(sites) // _MOST_SITES)
     chosen = np.sort(np.random.default_rng(0).permutation(len(sites))[::step])
-    sites = sites.take(chosen)
+    groups, sites = sites.group_numbers()[chosen], sites.take(chosen)
     target, weight = without_offset(sites)
 
     def summarise(rows: slice) -> Floats:
         values = walk_each(grove.trees, sites.matrix(rows))
         sums = np.zeros((values.shape[1], 3 + len(_SIZES)))
-        _sum_errors(values, target[rows], grove.in_bag, chosen[rows], np.array(_SIZES), sums)
+        _sum_errors(values, target[rows], seen, groups[rows], np.array(_SIZES), sums)
         return sums
 
     size = min(8_192, 1 + _VALUES_AT_ONCE // len(grove.trees))
     members, errors, squares, *by_size = np.concatenate(
         parallel_map(summarise, spans(len(sites), size))
     ).T
-    judged = members > 1
-    if not judged.any():
+    # A few members predict worse than the whole, so a site needs a fair number of them.
+    needed = 2 if sites.groups is None else min(len(grove.trees) // 10, _ENOUGH_MEMBERS)
+    judged = members >= max(needed, 2)
+    # Nearly every tree has seen some of a large group, which leaves cross-validation to judge.
+    if judged.mean() < 0.5:
         return Details()
     mean = np.maximum(target + errors / np.maximum(members, 1), target.min())
     scores = agreement(sites, with_offset(sites.family.name, mean, sites.offset), judged)
@@ -54,6 +59,18 @@ def out_of_bag(grove: Grove, sites: Sites) -> Details:
         formula=[shared + (single - shared) / k for k in sizes],
     )
     return Details(out_of_bag=OutOfBag(**scores, sites=int(judged.sum())), ensemble=ensemble)
+
+
+def _groups_seen(in_bag: Array, sites: Sites) -> Array:
+    """For each tree, a bit for each group: whether its sample held any of the group's rows."""
+    if sites.groups is None:
+        return in_bag
+    groups = sites.group_numbers()
+    seen = []
+    for bits in in_bag:
+        rows = np.unpackbits(bits, count=len(groups), bitorder="little")
+        seen.append(np.packbits(np.bincount(groups, rows) > 0, bitorder="little"))
+    return np.array(seen)
 
 
 @kernel

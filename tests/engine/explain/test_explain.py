@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -53,7 +54,7 @@ def test_every_kind_is_explained(kind):
     (curve,) = (curve for curve in answer["curves"] if curve["predictor"] == "a")
     assert curve["response"][15] > 2 * curve["response"][4]
     assert np.less_equal(curve["lower"], curve["upper"]).all()
-    assert bool(answer["surfaces"]) == (kind != "gam")
+    assert bool(answer["surfaces"]) == (kind not in ("gam", "ridge"))
 
 
 @pytest.mark.parametrize("settings", [BRT, {"kind": "forest", "trees": 4, "folds": 0}], ids=str)
@@ -83,8 +84,9 @@ def test_stumps_do_not_interact(table):
     assert answer["surfaces"] == []
 
 
-def test_bands_are_percentiles_of_the_refits(table):
-    model = fit(table, **BRT, bootstrap=11, interval=80)
+def test_the_bands_of_a_model_in_format_1_are_percentiles_of_its_refits(table):
+    refits = tuple(fit(table, **BRT | {"seed": seed}).scorer for seed in range(11))
+    model = dataclasses.replace(fit(table, **BRT, interval=80), replicates=refits)
     (curve,) = part(model, table, "curves", at={"a": [0.3]})
     links = [expectation(own.trees, {0: 0.3}, False) + own.constant for own in model.replicates]
     expected = 1 / (1 + np.exp(-np.sort(links)[[1, 9]]))
