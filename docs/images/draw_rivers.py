@@ -24,6 +24,7 @@ def points(path: Path, crs: str) -> gpd.GeoDataFrame:
 
 def bare(axes: Axes, title: str) -> None:
     axes.set_axis_off()
+    axes.set_anchor("N")
     axes.set_title(title)
 
 
@@ -64,7 +65,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         keep(workflows.demo(scratch).picture.read_bytes(), "demo-map")
         for name, draw, height in (
-            ("river-raw", draw_raw, 4.5),
+            ("river-raw", draw_raw, 4.6),
             ("river-derived", draw_derived, 3),
         ):
             keep(Chart(name, "", partial(draw, Path(scratch)), height).render("png"), name)
