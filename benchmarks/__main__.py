@@ -18,6 +18,7 @@ USUAL = (
     "serving",
     "network",
     "rivers",
+    "barriers",
     "maps",
     "startup",
     "vectors",

@@ -6,7 +6,8 @@ import click
 
 from .options import OUTPUT, example, progress_bar
 from .rivers import describe_network
-from .summaries import describe_scoring, describe_version
+from .summaries import describe_version
+from .totals import describe_scoring
 
 
 @click.command(epilog=example("elver demo", "elver demo trial"))

@@ -16,6 +16,7 @@ from .options import error_text, example, exit_status, notice
 _MODULES = (
     "demo",
     "rivers",
+    "connectivity",
     "training",
     "scoring",
     "explaining",

@@ -16,20 +16,30 @@ from .options import (
     print_json,
     progress_bar,
 )
-from .summaries import describe_evaluation, describe_scoring
+from .summaries import describe_evaluation
+from .totals import describe_scoring
 
 
 @click.command(
     epilog=example(
         "elver score eel rivers.gpkg --set method=electric -o map.gpkg",
-        "elver score eel,trout rivers.parquet --shift temperature=2 --length km -o warm.parquet",
+        "elver score eel,trout rivers.gpkg --shift temp=2 --by catchment -o warmer.gpkg",
+        "elver score eel rivers.gpkg --future air_2080.tif --remove-barrier 3 -o restored.gpkg",
     )
 )
 @click.argument("ref")
 @click.argument("data", type=EXISTING)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="Its ending sets the format.")
 @set_option
-@pairs_option("--shift", "shift", "COL=DELTA", "Add to a column in every row.", click.FLOAT)
+@pairs_option("--shift", "shift", "COL=DELTA", "Change a column by a number, or as in -20%.")
+@click.option(
+    "--future", metavar="FILE[:LAYER]", help="A table or grids with new values for some columns."
+)
+@pairs_option("--where", "where", "COL=VALUE", "Confine those changes. Commas give several values.")
+@click.option(
+    "--remove-barrier", metavar="ID", multiple=True, help="One of the network's barriers, or all."
+)
+@click.option("--by", metavar="COL", help="Give totals for each value, such as catchment.")
 @rename_option
 @click.option("--scale", type=click.Choice(["response", "link"]), default="response")
 @click.option("--presence", is_flag=True, help="Add presence (1) or absence (0).")

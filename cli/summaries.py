@@ -73,38 +73,6 @@ def describe_evaluation(scores: "Evaluation") -> str:
     return "\n".join(table_lines((f"{scores.name}:{scores.version}", ""), rows))
 
 
-def describe_scoring(outcome: Json) -> str:
-    labels = {
-        "suitable": "suitable",
-        "baseline": "suitable in the baseline",
-        "gained": "gained",
-        "lost": "lost",
-        "outside": "outside the training range",
-        "missing": "with a predictor missing",
-        "without_length": "with no length",
-    }
-    lines = [f"Wrote {outcome['models'][0]['rows']['total']:,} predictions to {outcome['output']}"]
-    for model in outcome["models"]:
-        counts, km = model["rows"], model["km"]
-        header = [f"{model['name']}:{model['version']}", "rows", "share", *(["km"] if km else [])]
-        rows = [
-            (
-                label,
-                counts[key],
-                f"{counts[key] / counts['total']:.1%}",
-                f"{km[key]:,.1f}" if key in km else "",
-            )[: len(header)]
-            for key, label in {"total": "all", **labels}.items()
-            if counts.get(key) or (key in counts and key != "without_length")
-        ]
-        lines += ["", *table_lines(header, rows)]
-        causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
-        lines += listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
-        if km and "suitable" not in km:
-            lines.append("To count suitable kilometres, give --threshold.")
-    return "\n".join(lines)
-
-
 def _heading(version: "Version") -> Iterator[str]:
     summary = version.summary
     training, settings = summary.training, summary.settings

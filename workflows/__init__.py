@@ -10,13 +10,14 @@ from .evaluation import compare, evaluate
 from .promotion import promote
 from .reporting import report
 from .retraining import retrain
-from .rivers.jobs import network, snap
+from .rivers.jobs import connectivity, network, snap
 from .scoring.job import score
 from .training import train
 from .transfer import export, import_
 
 __all__ = [
     "compare",
+    "connectivity",
     "demo",
     "evaluate",
     "export",

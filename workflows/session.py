@@ -3,13 +3,16 @@
 import dataclasses
 import functools
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ..client import Client, connect
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
+from ..gis.source import Data
 
 Result = TypeVar("Result")
 
@@ -48,6 +51,20 @@ def refuse_unknown(flags: Json) -> None:
 def listed(names: str | Iterable[str]) -> list[str]:
     """Several names, as a list or with commas between."""
     return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+
+
+def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
+    """A file and up to `most` names within it, from `FILE:NAME:NAME` or a tuple of the same."""
+    if not isinstance(given, str | os.PathLike):
+        data, *names = given if isinstance(given, tuple) else [given]
+        return data, [*map(str, names)]
+    path, names = str(given), []
+    while not Path(path).exists():
+        if ":" not in path or len(names) == most:
+            raise InvalidInput(f"{given} does not exist. Check the path.")
+        path, _, last = path.rpartition(":")
+        names.insert(0, last)
+    return path, names
 
 
 def notify(*notices: str) -> None:

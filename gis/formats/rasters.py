@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,8 +69,13 @@ def write_raster(
     bands: Mapping[str, Band],
     compute: Callable[[pa.RecordBatch], Mapping[str, Array]],
     progress: Progress,
+    covering: Collection[str],
+    check: Callable[[], None],
 ) -> None:
-    """`compute` gives the new bands for the cells in which any of `bands` has a value."""
+    """`compute` gives the new bands for the cells in which any of `covering` has a value.
+
+    `check` may refuse the result, once every cell is done and before the file is in place.
+    """
     if target.path.suffix.lower() not in (".tif", ".tiff"):
         raise InvalidInput("A raster is scored to a GeoTIFF.", "End {output} with .tif.")
     grid = common_grid(bands)
@@ -88,7 +93,7 @@ def write_raster(
         for window in windows(grid, tiled):
             progress("Scoring", window.row_off / grid.height)
             cells = {name: band.read(window) for name, band in bands.items()}
-            keep = ~np.logical_and.reduce([np.ma.getmaskarray(values) for values in cells.values()])
+            keep = ~np.logical_and.reduce([np.ma.getmaskarray(cells[name]) for name in covering])
             block = np.full((len(names), *keep.shape), np.nan)
             if keep.any():
                 has_values = True
@@ -97,6 +102,7 @@ def write_raster(
             output.write(block, window=window)
         if not has_values:
             raise InvalidInput("No cell of the raster has a value. Check its no-data setting.")
+        check()
         for stale in (".aux.xml", ".ovr"):
             beside(target.path, stale).unlink(missing_ok=True)
 

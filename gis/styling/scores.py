@@ -11,7 +11,7 @@ from ...engine.records import Record
 from . import legends
 from .themes import Amount, Change, Difference, Extrapolation, Theme
 
-_SCORES = ("prediction", "lower", "upper", "outside", "presence", "baseline", "change")
+_SCORES = ("prediction", "lower", "upper", "outside", "missing", "presence", "baseline", "change")
 
 
 class About(Record):

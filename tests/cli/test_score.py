@@ -55,7 +55,9 @@ def test_output_records_the_version_and_scenario(trained, files, tmp_path, endin
     else:
         stored = (tmp_path / f"map.{ending}.json").read_text()
     record, checksum = json.loads(stored), trained.json("show fish")["checksum"]
-    assert record["models"] == [{"name": "fish", "version": 1, "checksum": checksum}]
+    (model,) = record["models"]
+    assert (model["name"], model["version"], model["checksum"]) == ("fish", 1, checksum)
+    assert record["scenario"] == "forest set to 1 and slope +2"
     assert read_record(output) == record
     assert (record["set"], record["shift"]) == ({"forest": "1"}, {"slope": 2})
 

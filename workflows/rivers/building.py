@@ -18,16 +18,25 @@ from ...gis.tables import open_table, read_record
 from ...river.barriers import Barriers
 from ...river.geometry.nearest import LineIndex
 from ...river.network import RULES
-from ..session import notify
+from ..session import notify, split_path
 from .check import check_of, faults_path, is_faults_file, write_faults
 from .extending import NewColumns, deliver
-from .predictors.derived import BARRIER_COLUMNS, RIVER_COLUMNS, affected, derived, slopes
+from .predictors.derived import RIVER_COLUMNS, derived, slopes
 from .predictors.sampling import Sample, parse_sample, sampled
 from .reading.barriers import BarrierFlags, read_barriers
-from .reading.columns import numbers_of, split_path, whole_columns
+from .reading.columns import numbers_of, whole_columns
 from .reading.river import River, RiverFlags, findings_of, read_river
 from .reading.stored import barriers_json, links_json, stored_barriers
-from .record import BULKY_KEYS, SAMPLE_CLASS, SAMPLE_MEAN, NetworkRecord, Recipe, network_record
+from .record import (
+    BARRIER_COLUMNS,
+    BULKY_KEYS,
+    SAMPLE_CLASS,
+    SAMPLE_MEAN,
+    NetworkRecord,
+    Recipe,
+    affected,
+    network_record,
+)
 
 _STANDARD = ("length_km", *RIVER_COLUMNS, "upstream_area", *BARRIER_COLUMNS, "slope")
 

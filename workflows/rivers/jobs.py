@@ -1,4 +1,4 @@
-"""`network` and `snap`. Their work is imported when it is needed, since it loads compiled code."""
+"""`network`, `snap` and `connectivity`. Their work loads compiled code, so is imported late."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -55,3 +55,27 @@ def snap(
     from .snapping import snap_table
 
     return snap_table(points, layer, network, network_layer, output, id, xy, crs, within, progress)
+
+
+def connectivity(
+    lines: Data,
+    output: Path | str | None = None,
+    *,
+    habitat: str | None = None,
+    layer: str | None = None,
+    progress: Progress = silent,
+    **flags: Any,
+) -> Any:
+    """Adds to each of `barriers` what its removal would add to its basin's connectivity.
+
+    Each km of river counts alike, or in proportion to the column `habitat`. The result is as that
+    of `network`, but has the barriers' rows, and its record holds the indices.
+    """
+    from .ranking import rank_barriers
+    from .reading.barriers import BarrierFlags
+    from .reading.river import RiverFlags
+
+    reading = take(RiverFlags, flags), take(BarrierFlags, flags)
+    refuse_unknown(flags)
+    path = None if output is None else Path(output)
+    return rank_barriers(lines, layer, path, *reading, habitat, progress)

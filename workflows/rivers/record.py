@@ -4,7 +4,7 @@ The file's record has the key `network`, which is small, and two that grow with 
 for what the column `next_down` cannot say, and `barriers`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...engine.arrays import Json
@@ -15,6 +15,7 @@ from ...gis.source import Data
 from ...gis.tables import read_record
 
 BULKY_KEYS = ("links", "barriers")
+BARRIER_COLUMNS = ("barriers_below", "passability_below")
 SAMPLE_MEAN, SAMPLE_CLASS = "sample_mean", "sample_class"
 _MEANINGS = {
     SAMPLE_MEAN: "mean along the line",
@@ -103,6 +104,17 @@ def carried_record(data: Data, layer: str | None) -> Json:
         return {}
     stored = renamed_record(NetworkRecord.of(record["network"]), record.get("written_as", {}))
     return {"network": stored} | {key: record[key] for key in BULKY_KEYS if key in record}
+
+
+def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool) -> list[Recipe]:
+    """Those to work out again, in order, after the `changed` columns or the barriers change."""
+    stale, found = set(changed), []
+    for recipe in recipes:
+        follows = recipe.derived_from in stale or (barriers and recipe.rule in BARRIER_COLUMNS)
+        if follows and recipe.column not in changed:
+            stale.add(recipe.column)
+            found.append(recipe)
+    return found
 
 
 def stored_recipes(provenance: Json) -> list[Recipe]:

@@ -6,32 +6,37 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from ...client import Client, to_columns
-from ...engine.arrays import Floats, Json
-from ...engine.data.columns import as_numbers, bind, found_columns, quoted, require_column
-from ...engine.data.table import Column, Table
+from ...engine.arrays import Flags, Floats, Json
+from ...engine.data.columns import as_numbers, bind, found_columns, require_column
+from ...engine.data.table import Column, Table, concatenate, take
 from ...engine.errors import InvalidInput
 from ...engine.model.options import PredictOptions
 from ...engine.model.summary import Summary
 from ...gis.cells import refuse_doubts, typed
+from ...gis.lengths import in_kilometres, require_unit
 from ...gis.renaming import renamed
-from ..lengths import in_kilometres, require_unit
-from ..rivers.record import Recipe, stored_recipes
-from .tally import Tally
+from ...gis.styling.scores import About
+from ...report.totals import Tally
+from ..rivers.record import NetworkRecord, Recipe, renamed_record, stored_recipes
+from ..scenarios.changes import Changes
+from ..scenarios.planning import Planner, ScenarioOptions
+from ..scenarios.scenario import require_chosen
 
 _WHOLE = ("missing", "presence", "change")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(PredictOptions):
+class ScoreOptions(ScenarioOptions):
     rename: Mapping[str, str] = field(default_factory=dict)
     length: str | None = None
     length_unit: str | None = None
+    by: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,6 +66,11 @@ class ScoredModel:
     def ref(self) -> str:
         return f"{self.name}:{self.version}"
 
+    def gives_probability(self, options: PredictOptions) -> bool:
+        summary = self.summary
+        is_relative = summary.presence_only or summary.settings.balance
+        return summary.is_binary and not is_relative and options.scale == "response"
+
     def inputs_besides(self, names: Iterable[str]) -> list[str]:
         given = found_columns(names, self.summary.inputs)
         return [name for name in self.summary.inputs if name not in given]
@@ -76,68 +86,98 @@ def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
     """What a reader needs in order to make the output again."""
     return {
         "elver": metadata.version("elver"),
-        "models": [{"name": m.name, "version": m.version, "checksum": m.checksum} for m in models],
+        "models": [
+            {
+                "name": m.name,
+                "version": m.version,
+                "checksum": m.checksum,
+                "about": About.of_model(m.summary),
+            }
+            for m in models
+        ],
+        "probabilities": [m.ref for m in models if m.gives_probability(options)],
         **{k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())},
     }
 
 
-def _check_scenario(models: Sequence[ScoredModel], options: ScoreOptions) -> None:
-    inputs = dict.fromkeys(name for model in models for name in model.summary.inputs)
-    for setting, names in (("set", options.set), ("shift", options.shift)):
-        for name in names:
-            if not any(found_columns([name], model.summary.inputs) for model in models):
-                raise InvalidInput(
-                    f"The inputs are {quoted(inputs)}, and not {name!r}.", f"Correct {{{setting}}}."
-                )
+def planner_for(
+    models: Sequence[ScoredModel],
+    options: ScoreOptions,
+    schema: pa.Schema,
+    network: NetworkRecord | None = None,
+    whole: bool = True,
+) -> Planner:
+    file_names = renamed(schema.names, options.rename)
+    network = network and renamed_record(network, {old: new for new, old in file_names.items()})
+    return Planner(models, list(file_names), network, whole)
 
 
 class BatchScorer:
-    def __init__(self, models: Sequence[ScoredModel], options: ScoreOptions, schema: pa.Schema):
+    def __init__(
+        self,
+        models: Sequence[ScoredModel],
+        options: ScoreOptions,
+        schema: pa.Schema,
+        changes: Changes,
+    ) -> None:
         """Refuses, before any row is read, a table that lacks what a model needs."""
-        self._models, self._options = models, options
+        self._models, self._options, self._changes = models, options, changes
+        self._scenario = changes.scenario
         file_names = renamed(schema.names, options.rename)
         available = list(file_names)
-        _check_scenario(models, options)
         self._length = options.length and require_column(options.length, available, "length")
-        # The baseline is the network as it stands, with only what it lacks supplied by `set`.
-        self._supplied = {k: v for k, v in options.set.items() if not found_columns([k], available)}
-        self._compares = bool(self._length and (options.shift or self._supplied != options.set))
-        given = self._supplied if self._compares else options.set
-        self._bound = [bind(model.inputs_besides(given), available) for model in models]
-        read = [name for names in self._bound for name in names]
-        read += [self._length] if self._length else []
+        self._by = options.by and require_column(options.by, available, "by")
+        supplied = self._scenario.supplied
+        self._bound = [bind(model.inputs_besides(supplied), available) for model in models]
         if not all(self._bound):
             raise InvalidInput(
                 advice="{set} gives every input, so no row would differ. Leave one out."
             )
+        inputs = [name for names in self._bound for name in names]
+        read = [*inputs, *self._scenario.where, *filter(None, [self._length, self._by])]
         # The file's name for each column that is read, by its name after renaming.
         self.columns = {name: file_names[name] for name in read}
+        self.inputs = {file_names[name] for name in inputs}
         refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
-        self.tallies = [Tally() for _ in models]
-        self._rows = 0
+        self.tallies = [Tally(model.gives_probability(options)) for model in models]
+        self.rows_chosen = self._rows = 0
 
     def score(self, batch: pa.RecordBatch) -> dict[str, Column]:
         """The columns to add. With several models, each name begins with its model's."""
         read = typed(batch.select(list(self.columns.values())))
         table = to_columns(read.rename_columns(list(self.columns)))
         km = self._kilometres(table[self._length]) if self._length else None
+        chosen = self._scenario.chosen(table, batch.num_rows)
+        rows = slice(self._rows, self._rows + batch.num_rows)
+        changed = self._changes.applied(table, rows, chosen)
         names = Counter(model.name for model in self._models)
         added: dict[str, Column] = {}
         for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
-            columns = self._predict(model, {name: table[name] for name in bound})
-            tally.add(columns, km)
+            today, then = ({name: own[name] for name in bound} for own in (table, changed))
+            columns = self._predict(model, today, then, chosen)
+            tally.add(columns, km, table[self._by] if self._by else None)
             label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"
             prefix = f"{label}_" if len(self._models) > 1 else ""
             added |= {prefix + name: column for name, column in columns.items()}
         self._rows += batch.num_rows
+        self.rows_chosen += int(np.count_nonzero(chosen))
         return added
 
-    def _predict(self, model: ScoredModel, table: Table) -> dict[str, Column]:
-        options = self._options
-        classify = options.threshold is not None or (self._length and model.summary.thresholds)
+    def require_chosen(self) -> None:
+        """After the last batch."""
+        require_chosen(self._scenario.where, self.rows_chosen)
+
+    def _predict(
+        self, model: ScoredModel, today: Table, then: Table, chosen: Flags
+    ) -> dict[str, Column]:
+        options, scenario = self._options, self._scenario
+        is_counted = self._length or self._by or scenario.has_baseline
+        classify = options.threshold is not None or (is_counted and model.summary.thresholds)
         presence = ("presence",) if classify or "presence" in options.extras else ()
 
-        def predict(values: Mapping[str, Any], shift: Mapping[str, Any], *extras: str) -> Table:
+        def predict(table: Table, extras: Sequence[str], changing: bool = False) -> Table:
+            values = {**scenario.supplied, **(scenario.set if changing else {})}
+            shift = scenario.add if changing else {}
             own = PredictOptions(
                 scale=options.scale,
                 threshold=options.threshold,
@@ -147,13 +187,23 @@ class BatchScorer:
             )
             return model.predict(table, own, self._rows)
 
-        columns = dict(predict(options.set, options.shift, *options.extras))
-        if self._compares:
-            baseline = predict(self._supplied, {})
+        # First, and on the rows in their order, so that an error in the file names its own row.
+        baseline = predict(today, ()) if scenario.has_baseline else None
+        if chosen.all() or not chosen.any():
+            columns = dict(predict(then, options.extras, bool(chosen.all())))
+        else:
+            inside = predict(take(then, chosen), options.extras, changing=True)
+            outside = predict(take(then, ~chosen), options.extras)
+            back = np.argsort(np.argsort(~chosen, kind="stable"))
+            columns = take(concatenate([inside, outside]), back)
+        if baseline:
+
+            def moved(name: str) -> Floats:
+                return np.asarray(np.asarray(columns[name]) - np.asarray(baseline[name]))
+
             columns["baseline"] = baseline["prediction"]
-            if presence:
-                then, now = (np.asarray(scored["presence"]) for scored in (columns, baseline))
-                columns["change"] = then - now
+            columns |= {"change": moved("presence")} if presence else {}
+            columns["difference"] = moved("prediction")
         return {
             name: np.asarray(column, np.int32) if name in _WHOLE else column
             for name, column in columns.items()

@@ -1,24 +1,31 @@
 """Scores a raster, cell by cell, to a GeoTIFF."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
 
+from ...client import to_columns
 from ...engine.arrays import Array, Progress
 from ...engine.data.columns import find_column, read_number
-from ...engine.data.table import Text
+from ...engine.data.table import Column, Text
 from ...engine.errors import InvalidInput
 from ...engine.model.options import outside_counts
 from ...gis.formats.rasters import Band, open_bands, write_raster
-from ...gis.source import Target
-from .batch import BatchScorer, ScoredModel, ScoreOptions
-from .tally import Tally
+from ...gis.source import Data, Target, name_of
+from ...gis.tables import grid_files
+from ...report.totals import Tally
+from ..scenarios.changes import Changes
+from ..scenarios.future import future_name, matching_bands
+from ..session import split_path
+from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for
 
 
 def score_grids(
     files: Sequence[Path],
     classes: Mapping[str, str],
+    future: Data,
     target: Target,
     models: Sequence[ScoredModel],
     options: ScoreOptions,
@@ -26,6 +33,7 @@ def score_grids(
 ) -> list[Tally]:
     def layers(cells: pa.RecordBatch) -> dict[str, Array]:
         """A grid holds only numbers: `outside` becomes a count, and other text is left out."""
+        new_values.update(to_columns({name: cells[_future(name)] for name in new_bands}))
         return {
             name: outside_counts(column) if isinstance(column, Text) else column
             for name, column in scorer.score(cells).items()
@@ -34,14 +42,33 @@ def score_grids(
 
     if classes:
         target.record["classes"] = dict(classes)
-    with open_bands(files, classes) as bands:
-        scorer = BatchScorer(models, options, pa.schema((name, pa.float64()) for name in bands))
+    new_values: dict[str, Column] = {}  # for the cells that are being scored
+    with open_bands(files, classes) as bands, ExitStack() as opened:
+        schema = pa.schema((name, pa.float64()) for name in bands)
+        planner, new_bands = planner_for(models, options, schema), {}
+        if future is not None:
+            grids, only = split_path(future, 1)
+            if not grid_files(grids):
+                raise InvalidInput(advice="A raster's {future} is a raster, or a folder of grids.")
+            given = opened.enter_context(open_bands(grid_files(grids), {}))
+            matches = matching_bands(given, only, planner, name_of(grids))
+            new_bands = {name: given[band] for name, band in matches.items()}
+        scenario = planner.plan(options, list(new_bands), future and future_name(future))
+        target.record.update(scenario.record)
+        scorer = BatchScorer(models, options, schema, Changes(scenario, lambda rows: new_values))
         for model in models:
             _check_classes(model, bands, scorer.columns)
-        write_raster(
-            target, {name: bands[name] for name in scorer.columns.values()}, layers, progress
-        )
+        read = {name: bands[name] for name in scorer.columns.values()}
+        for name, band in new_bands.items():
+            if name in scorer.columns:
+                band.labels = band.labels or bands[scorer.columns[name]].labels
+            read[_future(name)] = band
+        write_raster(target, read, layers, progress, scorer.inputs, scorer.require_chosen)
     return scorer.tallies
+
+
+def _future(name: str) -> str:
+    return f"{name} (future)"
 
 
 def _check_classes(model: ScoredModel, bands: Mapping[str, Band], read: Mapping[str, str]) -> None:

@@ -1,6 +1,7 @@
 """Scores a file or a data frame of any size and format, a batch at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from ...gis.cells import typed
 from ...gis.formats import frames
 from ...gis.output import refuse_overwriting
 from ...gis.points import with_points
-from ...gis.source import Data, Target, path_of
+from ...gis.source import Data, Source, Target, path_of
 from ...gis.tables import grid_files, open_table, write_table
+from ...report.totals import Tally
 from ..rivers.record import (
     BULKY_KEYS,
     NetworkRecord,
@@ -26,10 +28,20 @@ from ..rivers.record import (
     network_record,
     renamed_record,
 )
-from ..session import announce_compilation, connected, listed, notify, refuse_unknown, take
-from .batch import BatchScorer, ScoredModel, ScoreOptions, run_record
+from ..scenarios.changes import table_changes
+from ..scenarios.planning import refuse_replaced_sources
+from ..session import (
+    announce_compilation,
+    connected,
+    listed,
+    notify,
+    refuse_unknown,
+    split_path,
+    take,
+)
+from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for, run_record
+from .groups import totals_path, write_totals
 from .tables import scored_batches
-from .tally import Tally
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +65,7 @@ def score(
     data: Data,
     output: Path | str | None = None,
     *,
+    future: Data = None,
     progress: Progress = silent,
     client: Client,
     **flags: Any,
@@ -61,6 +74,7 @@ def score(
 
     With `output`, writes that file and returns its record, with each model's totals. Without,
     returns a frame like `data`, or for a file an Arrow table, that holds the same record.
+    `future` is a table or grids with new values for some columns.
     """
     extras = tuple(name for name in EXTRAS if flags.pop(name, False))
     options, form = take(ScoreOptions, flags, extras=extras), take(FormatFlags, flags)
@@ -71,37 +85,37 @@ def score(
     announce_compilation(client, training=False)
     path, grids = path_of(data), grid_files(data)
     if output is not None:
-        refuse_overwriting(target.path, data)
+        for own in (data, split_path(future, 1)[0]):
+            refuse_overwriting(target.path, own)
     elif grids or form.dask:
         raise InvalidInput(advice="A raster, or work on Dask, is scored to files. Give {output}.")
+    totals = totals_path(target, options.by) if output and options.by else None
     if grids:
         form.allow("a raster", "classes")
         from .grids import score_grids
 
-        tallies = score_grids(grids, form.classes, target, models, options, progress)
+        tallies = score_grids(grids, form.classes, future, target, models, options, progress)
     elif path and output and (form.dask or (path.is_dir() and not target.path.suffix)):
         form.allow("partitions", "dask")
+        if future is not None:
+            raise InvalidInput(advice="With {future}, score to one file, and not to partitions.")
         from .partitions import score_partitions
 
+        network = None
         if path.is_file():
             with open_table(path) as source:
                 network = network_record(carried_record(path, None), source.schema.names)
             options = _for_network(options, models, network)
             target.record.update(run_record(models, options))
-        tallies = score_partitions(client, path, form.dask, target, models, options, progress)
+        tallies = score_partitions(
+            client, path, form.dask, target, models, options, network, progress
+        )
     else:
         form.allow("a table", "layer", "output_layer", "xy", "crs")
         if not (path or output):
             form.allow("a data frame that is returned")
-        with open_table(data, form.layer) as source:
-            target.notices.extend(source.notices)
-            if form.xy or form.crs:
-                source = with_points(source, listed(form.xy or ()), form.crs)
-            carried = carried_record(data, form.layer)
-            options = _for_network(options, models, network_record(carried, source.schema.names))
-            target.record.update(run_record(models, options), **carried)
-            scorer = BatchScorer(models, options, source.schema)
-            batches = scored_batches(source, scorer, target, progress)
+        with _table_scorer(data, future, form, target, models, options) as (source, scorer):
+            batches = _checked(scored_batches(source, scorer, target, progress), scorer)
             if output is None:
                 table = pa.Table.from_batches(map(typed, batches))
                 record = _outcome(target, scorer.tallies)
@@ -111,7 +125,38 @@ def score(
             write_table(target, batches)
         tallies = scorer.tallies
     outcome = {"output": str(output), **_outcome(target, tallies)}
+    if totals:
+        write_totals(totals, str(options.by), target.path, outcome["models"], target.record)
+        outcome["totals_file"] = str(totals)
     return {key: value for key, value in outcome.items() if key not in BULKY_KEYS}
+
+
+@contextmanager
+def _table_scorer(
+    data: Data,
+    future: Data,
+    form: FormatFlags,
+    target: Target,
+    models: Sequence[ScoredModel],
+    options: ScoreOptions,
+) -> Iterator[tuple[Source, BatchScorer]]:
+    with open_table(data, form.layer) as source:
+        target.notices.extend(source.notices)
+        if form.xy or form.crs:
+            source = with_points(source, listed(form.xy or ()), form.crs)
+        carried = carried_record(data, form.layer)
+        network = network_record(carried, source.schema.names)
+        options = _for_network(options, models, network)
+        planner = planner_for(models, options, source.schema, network)
+        with table_changes(planner, options, future, source, carried, options.rename) as changes:
+            target.record.update(run_record(models, options), **changes.scenario.record, **carried)
+            yield source, BatchScorer(models, options, source.schema, changes)
+
+
+def _checked(batches: Iterator[pa.RecordBatch], scorer: BatchScorer) -> Iterator[pa.RecordBatch]:
+    """A refusal comes before the file is in place."""
+    yield from batches
+    scorer.require_chosen()
 
 
 def _for_network(
@@ -120,6 +165,7 @@ def _for_network(
     """With the network's own lengths, and the columns that it made as they were for training."""
     if network is None:
         return options
+    refuse_replaced_sources(network.recipes, options.rename, models)
     columns = [*network.bookkeeping, *(recipe.column for recipe in network.recipes)]
     renames = {find_column(old, columns) or old: new for old, new in options.rename.items()}
     network = renamed_record(network, renames)
@@ -138,5 +184,5 @@ def _for_network(
 def _outcome(target: Target, tallies: Sequence[Tally]) -> Json:
     notify(*target.notices)
     pairs = zip(target.record["models"], tallies, strict=True)
-    models = [{**model, **vars(tally)} for model, tally in pairs]
+    models = [{**model, **tally.to_json()} for model, tally in pairs]
     return {**target.record, "models": models, "notices": target.notices}

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from ...client import Client
 from ...engine.arrays import Json, Progress, silent
 from ...engine.data.table import Table
@@ -23,9 +25,12 @@ from ...gis.extras import require_extra
 from ...gis.formats import parquet
 from ...gis.output import FINISHED, SCRATCH_PREFIX, complete
 from ...gis.source import Target
-from .batch import BatchScorer, ScoredModel, ScoreOptions, run_record
+from ...report.totals import Tally
+from ..rivers.record import NetworkRecord
+from ..scenarios.changes import Changes
+from ..scenarios.scenario import require_chosen
+from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for, run_record
 from .tables import scored_batches
-from .tally import Tally
 
 if TYPE_CHECKING:
     from ...engine.model.model import Model
@@ -41,6 +46,7 @@ class _Part:
     file: Path
     output: Path
     options: ScoreOptions
+    network: NetworkRecord | None
 
 
 def score_partitions(
@@ -50,9 +56,10 @@ def score_partitions(
     target: Target,
     models: Sequence[ScoredModel],
     options: ScoreOptions,
+    network: NetworkRecord | None,
     progress: Progress,
 ) -> list[Tally]:
-    parts = _plan(data.resolve(), target.path.resolve(), options)
+    parts = _plan(data.resolve(), target.path.resolve(), options, network)
     results = _on_dask(client, dask, parts, models) if dask else (_score(p, models) for p in parts)
     finished = {}
     for part, record, was_there in results:
@@ -62,6 +69,11 @@ def score_partitions(
     for part in parts:  # in one order, so that sums of kilometres do not depend on timing
         for tally, counts in zip(tallies, finished[part.file][0]["tallies"], strict=True):
             tally.merge(counts)
+    records = [record for record, _ in finished.values()]
+    require_chosen(options.where, sum(record["rows_chosen"] for record in records))
+    target.record.update(
+        {key: records[0][key] for key in ("scenario", "added") if key in records[0]}
+    )
     kept = sum(was_there for _, was_there in finished.values())
     if kept:
         target.notices.append(f"Kept {kept:,} of {len(parts):,} partitions from an earlier run.")
@@ -72,7 +84,9 @@ def score_partitions(
     return tallies
 
 
-def _plan(data: Path, folder: Path, options: ScoreOptions) -> list[_Part]:
+def _plan(
+    data: Path, folder: Path, options: ScoreOptions, network: NetworkRecord | None
+) -> list[_Part]:
     """Pairs each input with its output, and marks the folder as unfinished."""
     root, files = (data, parquet.partitions(data)) if data.is_dir() else (data.parent, [data])
     files = [f for f in files if f.suffix.lower() in parquet.SUFFIXES and parquet.row_count(f)]
@@ -82,7 +96,7 @@ def _plan(data: Path, folder: Path, options: ScoreOptions) -> list[_Part]:
         raise InvalidInput(
             f"{folder} is a file, and partitions go in a folder.", "Choose another {output}."
         )
-    parts = [_Part(root, file, folder / file.relative_to(root), options) for file in files]
+    parts = [_Part(root, file, folder / file.relative_to(root), options, network) for file in files]
     outputs = {part.output for part in parts}
     for file in parquet.partitions(folder):
         if file not in outputs or "made_from" not in parquet.stored_record(file):
@@ -106,11 +120,12 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, boo
         return part, stored, True
     source = parquet.from_files([part.file], part.root)
     try:
-        scorer = BatchScorer(models, part.options, source.schema)
-        # The tallies fill as the rows pass, and the record is written last.
-        record |= {"made_from": made_from, "tallies": [vars(tally) for tally in scorer.tallies]}
+        planner = planner_for(models, part.options, source.schema, part.network, whole=False)
+        scenario = planner.plan(part.options)
+        scorer = BatchScorer(models, part.options, source.schema, Changes(scenario))
+        record |= {"made_from": made_from, **scenario.record}
         target = Target(part.output, record=record)
-        batches = scored_batches(source, scorer, target, silent)
+        batches = _then_totals(scored_batches(source, scorer, target, silent), scorer, record)
         # The output lies in the same folders, which go on standing for these columns.
         implied = list(parquet.folder_values(part.file, part.root))
         parquet.write_parquet(target, (batch.drop_columns(implied) for batch in batches))
@@ -119,6 +134,15 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, boo
             error.at = error.at._replace(file=str(part.file))
         raise (error if error.at else error.within(f"{part.file}:")) from None
     return part, record, False
+
+
+def _then_totals(
+    batches: Iterator[pa.RecordBatch], scorer: BatchScorer, record: Json
+) -> Iterator[pa.RecordBatch]:
+    """A Parquet file's record is written after its rows."""
+    yield from batches
+    record["tallies"] = [tally.to_json() for tally in scorer.tallies]
+    record["rows_chosen"] = scorer.rows_chosen
 
 
 def _on_dask(

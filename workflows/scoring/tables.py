@@ -15,20 +15,26 @@ def scored_batches(
     source: Source, scorer: BatchScorer, target: Target, progress: Progress
 ) -> Iterator[pa.RecordBatch]:
     done = 0
-    for batch, moved in one_ahead(_extend(rows, scorer.score(rows)) for rows in source.batches()):
-        if moved and not done:
-            target.record["added_as"] = moved
-            target.notices.extend(
-                f"The input has its own {name}, so the new column is {free}."
-                for name, free in moved.items()
-            )
+    for batch, names in one_ahead(_extend(rows, scorer.score(rows)) for rows in source.batches()):
+        if not done:
+            _note_names(target, names)
         done += batch.num_rows
         progress("Scoring", done / source.rows)
         yield batch
 
 
+def _note_names(target: Target, names: Mapping[str, str]) -> None:
+    target.record["added"] = list(names)
+    if moved := {name: free for name, free in names.items() if free != name}:
+        target.record["added_as"] = moved
+        target.notices.extend(
+            f"The input has its own {name}, so the new column is {free}."
+            for name, free in moved.items()
+        )
+
+
 def _extend(batch: pa.RecordBatch, added: Mapping[str, Column]) -> tuple[pa.RecordBatch, Json]:
-    """The batch with the added columns, and the new name of any whose own was already in use."""
+    """The batch with the added columns, and the name that each got, since its own may be in use."""
     taken = {name.strip().lower() for name in batch.schema.names}
     names = {name: free_name(name, taken) for name in added}
     for name, column in added.items():
@@ -39,4 +45,4 @@ def _extend(batch: pa.RecordBatch, added: Mapping[str, Column]) -> tuple[pa.Reco
         else:
             values = pa.array(column, from_pandas=True)
         batch = batch.append_column(names[name], values)
-    return batch, {name: free for name, free in names.items() if free != name}
+    return batch, names

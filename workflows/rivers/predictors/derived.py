@@ -1,6 +1,6 @@
 """The columns that follow from the river, and working them out again after something changes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from ....river.network import RULES, RiverNetwork
 from ..record import Recipe
 
 RIVER_COLUMNS = ("to_outlet_km", "upstream_km", "strahler")
-BARRIER_COLUMNS = ("barriers_below", "passability_below")
 _SLOPING_SHARE = 0.25  # with fewer lines that slope, a layer's heights are only placeholders
 
 
@@ -28,17 +27,6 @@ def derived(
     assert barriers is not None
     count = recipe.rule == "barriers_below"
     return barriers.count_below(network) if count else barriers.passability_below(network)
-
-
-def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool) -> list[Recipe]:
-    """Those to work out again, in order, after the `changed` columns or the barriers change."""
-    stale, found = set(changed), []
-    for recipe in recipes:
-        follows = recipe.derived_from in stale or (barriers and recipe.rule in BARRIER_COLUMNS)
-        if follows and recipe.column not in changed:
-            stale.add(recipe.column)
-            found.append(recipe)
-    return found
 
 
 def slopes(lines: Lines, network: RiverNetwork) -> Floats | None:

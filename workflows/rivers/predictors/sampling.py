@@ -23,8 +23,8 @@ from ....river.geometry import overlay
 from ....river.geometry.lines import Lines
 from ....river.geometry.overlay import Crossings
 from ....river.graph import group
-from ...session import notify
-from ..reading.columns import numbers_of, split_path, whole_columns, without_sentinels
+from ...session import notify, split_path
+from ..reading.columns import numbers_of, whole_columns, without_sentinels
 from ..reading.points import reprojected
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from ....gis.source import Data, Source, name_of
 from ....gis.tables import open_table
 from ....river.barriers import Barriers
 from ....river.graph import NONE, rows_where
-from ...session import notify
-from .columns import named, numbers_of, split_path, whole_columns
-from .points import Distances, coordinate_columns, read_points, snap_points
+from ...session import notify, split_path
+from .columns import named, numbers_of, whole_columns
+from .points import Distances, Points, coordinate_columns, read_points, snap_points
 from .river import River
 from .stored import NamedBarriers
 
@@ -38,7 +38,8 @@ class BarrierFlags:
 @dataclass(frozen=True)
 class PlacedBarriers(NamedBarriers):
     file_rows: np.ndarray  # where each is in its own file, of which some rows may be left out
-    distances: Distances | None  # if they are points
+    points: Points | None  # for each row of that file, if they are points
+    distances: Distances | None
 
 
 def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
@@ -46,8 +47,11 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
     with open_table(data, next(iter(layer), None), "barriers:FILE:LAYER") as source:
         notify(*source.notices)
         names = source.schema.names
-        xy = flags.xy or (None if read_points(source, None, None) else coordinate_columns(names))
-        points = read_points(source, xy, flags.crs) if flags.xy or river.lines else None
+        is_layer = read_points(source, None, None) is not None
+        xy = flags.xy or (None if is_layer else coordinate_columns(names))
+        # The lines take long to read, so they are asked for last.
+        is_snapped = flags.xy or ((is_layer or xy) and river.lines)
+        points = read_points(source, xy, flags.crs) if is_snapped else None
         ids, passability = _ids(source, flags), _passability(source, flags)
         distances = None
         if points:
@@ -69,7 +73,7 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         notify(f"Those with no passability are no barriers: rows {named(blank + 1)}.")
     kept = rows_where((rows != NONE) & ~np.isnan(passability))
     barriers = Barriers(rows, places, passability).take(kept)
-    return PlacedBarriers([ids[row] for row in kept], barriers, kept, distances)
+    return PlacedBarriers([ids[row] for row in kept], barriers, kept, points, distances)
 
 
 def _ids(source: Source, flags: BarrierFlags) -> list[str]:

@@ -1,10 +1,7 @@
 """Whole columns of a network's file: numbers, ids and lines."""
 
-import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,25 +14,11 @@ from ....engine.errors import InvalidInput
 from ....gis.cells import refuse_doubts, typed
 from ....gis.geometry import geometry_of, shapes_of
 from ....gis.ids import comparable, keys
-from ....gis.source import Data, Source
+from ....gis.source import Source
 from ....river.geometry.lines import Lines, Part, lines_of, plain_wkb_part, shapely_part
 from ....river.graph import NONE, as_rows, group
 
 _NAMED = 10
-
-
-def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
-    """A file and up to `most` names within it, from `FILE:NAME:NAME` or a tuple of the same."""
-    if not isinstance(given, str | os.PathLike):
-        data, *names = given if isinstance(given, tuple) else [given]
-        return data, [*map(str, names)]
-    path, names = str(given), []
-    while not Path(path).exists():
-        if ":" not in path or len(names) == most:
-            raise InvalidInput(f"{given} does not exist. Check the path.")
-        path, _, last = path.rpartition(":")
-        names.insert(0, last)
-    return path, names
 
 
 def whole_columns(source: Source, names: Iterable[str | None]) -> dict[str, pa.Array]:

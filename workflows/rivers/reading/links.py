@@ -11,11 +11,11 @@ from ....engine.errors import InvalidInput
 from ....engine.runtime.threads import parallel_map
 from ....gis.cells import is_text
 from ....gis.ids import keys
+from ....gis.lengths import in_kilometres
 from ....river.geometry.lines import Lines
 from ....river.graph import NONE, rows_where
 from ....river.linking.columns import Keys, LinkColumns
 from ....river.linking.junctions import first_equal
-from ...lengths import in_kilometres
 from ...session import notify
 from .columns import SegmentIds, amounts_of, codes_of, numbers_of
 

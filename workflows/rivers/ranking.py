@@ -1,0 +1,209 @@
+"""The work of `connectivity`: each basin's indices, and its barriers ranked for removal."""
+
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...engine.arrays import Array, Floats, Ints, Json, Progress
+from ...engine.data.columns import find_column, require_column
+from ...engine.errors import Cell, InvalidInput
+from ...engine.records import Record
+from ...gis.geometry import geometry_of
+from ...gis.output import refuse_overwriting
+from ...gis.points import with_points
+from ...gis.source import Data, Source
+from ...gis.tables import open_table, read_record
+from ...river.connectivity import Connectivity, connectivity
+from ...river.graph import rows_where
+from ..session import notify, split_path
+from .extending import NewColumns, deliver
+from .reading.barriers import BarrierFlags, PlacedBarriers, read_barriers
+from .reading.columns import numbers_of, whole_columns
+from .reading.river import River, RiverFlags, findings_of, read_river
+
+_BEST = 10
+_MIGRATIONS = ("potamodromous", "diadromous")
+
+
+class Basin(Record):
+    catchment: str  # the id of its outlet
+    habitat_km: float
+    barriers: int
+    dci_potamodromous: float | None  # None where it has no habitat
+    dci_diadromous: float | None
+
+
+class Removal(Record):
+    barrier: str
+    catchment: str
+    gain: float  # in points of its own basin's index
+    gain_km: float  # that share of its basin's habitat, by which it is ranked
+
+
+def rank_barriers(
+    data: Data,
+    layer: str | None,
+    output: Path | None,
+    river_flags: RiverFlags,
+    barrier_flags: BarrierFlags,
+    habitat: str | None,
+    progress: Progress,
+) -> Any:
+    if barrier_flags.barriers is None:
+        raise InvalidInput(advice="Name the dams, weirs or falls with {barriers:FILE}.")
+    barriers, barrier_layer = split_path(barrier_flags.barriers, 1)
+    with open_table(data, layer) as lines:
+        for own in (data, barriers) if output else ():
+            refuse_overwriting(Path(str(output)), own)
+        notify(*lines.notices)
+        progress("Reading the network", 0)
+        stored = read_record(data, layer)
+        river = read_river(lines, stored, river_flags)
+        if findings := findings_of(river):
+            counts = ", ".join(f"{len(own.rows):,} {own.fault.name}" for own in findings)
+            notify(f"The network has faults ({counts}). `elver network` shows where they are.")
+        column = habitat and _habitat_column(habitat, lines, stored)
+        amounts = river.network.length_km * (_per_km(lines, column) if column else 1)
+        if not np.nansum(amounts) > 0:
+            raise InvalidInput(f"No segment has any {column or 'length'}, so nothing connects.")
+        progress("Placing barriers", 0)
+        placed = read_barriers(barrier_flags, river)
+    progress("Ranking", 0)
+    found = connectivity(river.network, placed.barriers, amounts)
+    if found.bypasses:
+        notify(
+            f"{found.bypasses:,} side channels may lead round a barrier. The index follows main "
+            "paths, so give a barrier that fish can go round a higher passability."
+        )
+    record = {
+        "elver": metadata.version("elver"),
+        "habitat": column,
+        "passability": barrier_flags.passability,
+        "barriers_placed": len(placed.ids),
+        **({"barrier_distances": placed.distances} if placed.distances else {}),
+        **_indices(found, river),
+    }
+    with open_table(barriers, *barrier_layer) as source:
+        new = NewColumns(source)
+        _add_places(new, source, placed, found, river, barrier_flags)
+        record |= _add_gains(new, source, placed, found, river)
+        record |= {"added_as": new.moved} if new.moved else {}
+        is_layer = output and output.suffix.lower() != ".csv"
+        if is_layer and (points := placed.points) and not geometry_of(source.schema):
+            system = points.crs or river.index.lines.crs
+            source = with_points(source, points.columns, system) if system else source
+        frame = deliver(barriers, source, new.values, output, record, progress)
+    return frame if output is None else {"output": str(output), **record}
+
+
+def _habitat_column(name: str, lines: Source, record: Json) -> str:
+    """A score's name means the column that Elver wrote under it."""
+    for key in ("added_as", "written_as"):
+        moved = record.get(key, {})
+        name = moved.get(find_column(name, moved), name)
+    if "models" in record and "barriers" in record and "remove_barrier" not in record:
+        notify(
+            "This file was scored with its barriers in place, so a model that has learned of them "
+            "finds little habitat above them. To weigh what the river could hold, score it with "
+            "all of them removed."
+        )
+    return require_column(name, lines.schema.names, "habitat")
+
+
+def _per_km(lines: Source, column: str) -> Floats:
+    values = numbers_of(whole_columns(lines, [column])[column], column)
+    for row in rows_where(values < 0):
+        raise InvalidInput(
+            f"Habitat cannot be {values[row]:g}.",
+            "Give {habitat} a column such as a probability, or presence.",
+            at=Cell(column, int(row) + 1),
+        )
+    if blank := np.count_nonzero(np.isnan(values)):
+        notify(f"{blank:,} segments have no {column}, and count as no habitat.")
+    return values
+
+
+def _indices(found: Connectivity, river: River) -> Json:
+    """Over all basins, each weighted by its habitat, and for those that have barriers."""
+    counts = np.bincount(found.basins, minlength=len(found.outlets))
+    largest_first = np.argsort(-found.habitat, kind="stable")
+    dammed = largest_first[counts[largest_first] > 0]
+    names = river.ids.labels(found.outlets[dammed])
+    total = found.habitat.sum()
+    return {
+        "dci_potamodromous": float(np.nansum(found.potamodromous * found.habitat) / total),
+        "dci_diadromous": float(np.nansum(found.diadromous * found.habitat) / total),
+        "habitat_km": float(total),
+        "basins_without_barriers": len(found.outlets) - len(dammed),
+        "basins": [
+            Basin(
+                catchment=name,
+                habitat_km=float(found.habitat[basin]),
+                barriers=int(counts[basin]),
+                dci_potamodromous=_number(found.potamodromous[basin]),
+                dci_diadromous=_number(found.diadromous[basin]),
+            )
+            for name, basin in zip(names, dammed, strict=True)
+        ],
+    }
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def _by_file_row(values: Array | pa.Array, placed: PlacedBarriers, source: Source) -> pa.Array:
+    """Null for the rows of the barriers' file that were left out."""
+    positions = np.full(source.rows, -1)
+    positions[placed.file_rows] = np.arange(len(placed.file_rows))
+    return pa.array(values).take(pa.array(positions, mask=positions < 0))
+
+
+def _add_places(
+    new: NewColumns,
+    source: Source,
+    placed: PlacedBarriers,
+    found: Connectivity,
+    river: River,
+    flags: BarrierFlags,
+) -> None:
+    if not flags.barrier_id:
+        new.add("barrier", np.arange(1, source.rows + 1))
+    columns = {river.ids.column: river.ids.at(placed.barriers.rows)} if placed.distances else {}
+    columns["catchment"] = river.ids.at(found.outlets[found.basins])
+    columns["habitat_above_km"] = found.habitat_above
+    for name, values in columns.items():
+        new.add(name, _by_file_row(values, placed, source))
+
+
+def _add_gains(
+    new: NewColumns, source: Source, placed: PlacedBarriers, found: Connectivity, river: River
+) -> Json:
+    """Gives the best removals. Points in basins of different sizes do not compare, and km do."""
+    best = {}
+    gains = np.nan_to_num([found.gain_potamodromous, found.gain_diadromous])
+    for migration, gain in zip(_MIGRATIONS, gains, strict=True):
+        km = gain / 100 * found.habitat[found.basins]
+        new.add(f"gain_{migration}", _by_file_row(gain, placed, source))
+        new.add(f"gain_{migration}_km", _by_file_row(km, placed, source))
+        new.add(f"rank_{migration}", _by_file_row(_ranks(km), placed, source))
+        first = np.argsort(-km, kind="stable")[: min(_BEST, np.count_nonzero(km))]
+        catchments = river.ids.labels(found.outlets[found.basins[first]])
+        best[f"best_{migration}"] = [
+            Removal(
+                barrier=placed.ids[barrier],
+                catchment=catchment,
+                gain=float(gain[barrier]),
+                gain_km=float(km[barrier]),
+            )
+            for barrier, catchment in zip(first, catchments, strict=True)
+        ]
+    return best
+
+
+def _ranks(values: Floats) -> Ints:
+    """From 1 for the greatest. Equals share a rank."""
+    return np.asarray(np.searchsorted(np.sort(-values), -values) + 1, np.int32)

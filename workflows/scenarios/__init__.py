@@ -1,0 +1,1 @@
+"""What a scenario changes, and how that reaches the predictors derived along the river."""

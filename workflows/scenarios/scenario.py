@@ -1,0 +1,156 @@
+"""A scenario as it was asked for, and what it does to the columns of some rows."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...engine.arrays import Flags, Floats, Json
+from ...engine.data.columns import (
+    SENTINEL_LABELS,
+    as_numbers,
+    as_text,
+    canonical_label,
+    is_float32_floor,
+    read_number,
+)
+from ...engine.data.table import Column, Table, Text, concatenate
+from ...engine.errors import InvalidInput
+
+ALL_BARRIERS = "all"
+
+Values = Callable[[slice], Table]  # a future's, for some rows of a table; blank where it has none
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Each column is named as the scored table has it. The changes act in this order."""
+
+    future: Sequence[str] = ()  # the columns that take new values from a file
+    future_name: str | None = None
+    set: Mapping[str, str | float] = field(default_factory=dict)
+    percent: Mapping[str, float] = field(default_factory=dict)
+    add: Mapping[str, float] = field(default_factory=dict)
+    where: Mapping[str, Sequence[str]] = field(default_factory=dict)  # confines all of those
+    removed_barriers: Sequence[str] = ()
+    derived_again: Sequence[str] = ()
+    # Set in the baseline too: what the table lacks, such as a survey method, and any offset.
+    supplied: Mapping[str, str | float] = field(default_factory=dict)
+    nodata: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as the models declare it
+
+    @property
+    def changed(self) -> list[str]:
+        return list(dict.fromkeys([*self.future, *self.set, *self.percent, *self.add]))
+
+    @property
+    def has_baseline(self) -> bool:
+        return bool(self.changed or self.future_name or self.removed_barriers)
+
+    @property
+    def in_words(self) -> str:
+        changes = []
+        if self.future_name:
+            changes.append(f"{_and(self.future) or 'nothing new'} from {self.future_name}")
+        changes += [f"{name} set to {value}" for name, value in self.set.items()]
+        changes += [f"{name} {percent:+g}%" for name, percent in self.percent.items()]
+        changes += [f"{name} {delta:+g}" for name, delta in self.add.items()]
+        place = f" where {_place(self.where)}" if self.where else ""
+        parts = [_and(changes) + place] if changes else []
+        if list(self.removed_barriers) == [ALL_BARRIERS]:
+            parts.append("all barriers removed")
+        elif self.removed_barriers:
+            ids = _parted(self.removed_barriers)
+            parts.append(f"{'barriers' if len(ids) > 1 else 'barrier'} {_and(ids)} removed")
+        followed = f", with {_and(self.derived_again)} derived again" if self.derived_again else ""
+        return "; ".join(parts) + followed
+
+    @property
+    def record(self) -> Json:
+        """For a scored file, beside the flags as they were given."""
+        said = {"scenario": self.in_words} if self.has_baseline else {}
+        return said | ({"future": self.future_name} if self.future_name else {})
+
+    def chosen(self, table: Table, rows: int) -> Flags:
+        """The rows that `where` names."""
+        chosen = np.ones(rows, bool)
+        for name, values in self.where.items():
+            # A value with a comma in it may be one name, or several.
+            wanted = set(map(canonical_label, [*values, *_parted(values)]))
+            text = as_text(table[name])
+            chosen &= text.by_row((canonical_label(x) in wanted for x in text.labels), "" in wanted)
+        return chosen
+
+    def with_new_values(self, table: Table, future: Table, chosen: Flags) -> dict[str, Column]:
+        """After the future and the percentages. A model itself does `set` and `add`."""
+        changed = dict(table)
+        for name in table.keys() & self.future:
+            changed[name] = either(chosen & ~is_blank(future[name]), future[name], table[name])
+        for name in self.percent.keys() & table.keys():
+            markers = [*self.nodata.get(name, ()), *SENTINEL_LABELS]
+            values = as_numbers(changed[name], name, markers)
+            factor = (100 + self.percent[name]) / 100
+            changed[name] = np.where(chosen & ~_is_marker(values, markers), values * factor, values)
+        return changed
+
+    def with_set_and_add(self, name: str, values: Floats, chosen: Flags) -> Floats:
+        """As a model does them, for a column that others are derived from."""
+        if name in self.set:
+            number = read_number(str(self.set[name]))
+            if number is None:
+                raise InvalidInput(
+                    f"{name} takes a number or NA, not {self.set[name]!r:.80}.", "Correct {set}."
+                )
+            values = np.where(chosen, number, values)
+        return np.where(chosen, values + self.add.get(name, 0.0), values)
+
+
+def require_chosen(where: Mapping[str, Sequence[str]], rows_chosen: int) -> None:
+    if where and not rows_chosen:
+        raise InvalidInput(f"There is no row where {_place(where)}.", "Check {where}.")
+
+
+def read_shift(name: str, given: Any) -> float | str:
+    """A number, or a percentage as text such as "-20%"."""
+    text = str(given).strip().replace("\N{MINUS SIGN}", "-")
+    number = read_number(text.removesuffix("%"))
+    if number is None or not math.isfinite(number):
+        raise InvalidInput(
+            f"{name!r:.80} cannot be shifted by {given!r:.80}.",
+            "Give {shift} a number such as 2, or a percentage such as -20%.",
+        )
+    if text.endswith("%") and number < -100:
+        raise InvalidInput(f"{name!r:.80} cannot fall by more than 100%.", "Correct {shift}.")
+    return f"{number:+.15g}%" if text.endswith("%") else number
+
+
+def either(first: Flags, one: Column, other: Column) -> Column:
+    """Each row from `one` where `first` is true, and otherwise from `other`."""
+    if not (isinstance(one, Text) or isinstance(other, Text)):
+        return np.where(first, one, other)
+    both = concatenate([{"": as_text(one)}, {"": as_text(other)}])[""]
+    return both[np.arange(len(first)) + np.where(first, 0, len(first))]
+
+
+def is_blank(column: Column) -> Flags:
+    if isinstance(column, Text):
+        return column.by_row((not canonical_label(label) for label in column.labels), True)
+    return np.isnan(column)
+
+
+def _is_marker(values: Floats, markers: Collection[str]) -> Flags:
+    numbers = [number for label in markers if (number := read_number(label)) is not None]
+    return np.asarray(np.isin(values, numbers) | is_float32_floor(values))
+
+
+def _parted(values: Sequence[str]) -> list[str]:
+    return [part.strip() for text in values for part in text.split(",") if part.strip()] or [""]
+
+
+def _place(where: Mapping[str, Sequence[str]]) -> str:
+    return _and([f"{name} is {' or '.join(_parted(values))}" for name, values in where.items()])
+
+
+def _and(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
