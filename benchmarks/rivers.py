@@ -80,7 +80,7 @@ def from_table(folder: Path) -> Iterator[Row]:
     }
     ours, copy = medians(runs, repeats=3).values()
     yield Row(
-        "The same from NHDPlus's columns, with no geometry",
+        "Link and derive the same from NHDPlus's columns, with no geometry",
         duration(ours),
         f"only copying its output with pyarrow: {duration(copy)}",
         f"{ours / copy:.1f} times as long",

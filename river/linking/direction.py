@@ -12,7 +12,17 @@ import numpy as np
 from ...engine.arrays import Array, Flags, Floats, Ints
 from ...engine.errors import InvalidInput
 from ...engine.runtime.kernels import kernel
-from ..graph import NONE, Groups, Links, first_of_each, group, loop_sizes, pieces, rows_where
+from ..graph import (
+    NONE,
+    Groups,
+    Links,
+    first_of_each,
+    from_sources,
+    group,
+    loop_sizes,
+    pieces,
+    rows_where,
+)
 
 _CLEAR_LEAD = 3  # the votes by which a basin may differ from the rest of its file
 _SHORTEST_ARM = 3  # a dead end of fewer lines is a tributary drawn backwards, not a second mouth
@@ -65,6 +75,9 @@ def find_flow(reaches: Reaches, outlet_reaches: Ints) -> Flow:
     _refuse_disorder(links, basin, relief | np.isin(np.arange(len(votes)), basin[named]))
     turned, outlets = _drained(reaches, links, basin, relief[basin], named)
     looped = loop_sizes(_oriented(links, turned), count, outlets) > 0
+    if looped.any():  # a loop that only the turning made is no fault of the lines
+        made = looped & np.isin(links.upper, from_sources(links, count))
+        turned, looped = turned ^ made, looped & ~made
     evidence = {
         "outlet": len(named) > 0,
         "heights": abs(by_heights).sum() > abs(by_shape).sum() or relief.all(),

@@ -110,7 +110,7 @@ def test_the_raw_yamaska_lines_give_one_usable_network(shared, tmp_path):
     assert found.fault.value_counts().to_dict() == {
         own.fault: own.count for own in outcome["check"].faults
     }
-    assert {467, 468} & set(found.row[found.fault == "loop"])
+    assert found.row[found.fault == "loop"].tolist() in ([467], [468])
     assert found.distance(out.geometry[found.row - 1], align=False).max() < 1e-6
 
     cleaned = workflows.network(gpd.read_file(folder / "rivers.gpkg"))
