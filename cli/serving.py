@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -137,7 +138,7 @@ def revoke(registry: str, name: str) -> None:
     notice(f"Revoked {name}")
 
 
-@click.group(epilog=example("elver db upgrade"))
+@click.group(epilog=example("elver db backup monday.db", "elver db upgrade"))
 def db() -> None:
     """Look after the registry's database."""
 
@@ -152,6 +153,18 @@ def upgrade(registry: str) -> None:
     with closing(Database(registry)) as database:
         before = database.upgrade()
     click.echo(f"The schema is {'already' if before == REVISION else 'now'} at {REVISION}")
+
+
+@db.command(epilog=example("elver db backup monday.db"))
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@_on_registry
+def backup(registry: str, file: Path) -> None:
+    """Copy the whole registry to FILE. Servers and jobs may carry on meanwhile."""
+    from ..registry.database import Database
+
+    with closing(Database(registry)) as database:
+        database.back_up(file)
+    click.echo(f"Backed up {database.location} to {file}")
 
 
 def _token_row(token: "Token") -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from .database import Database
-from .errors import Conflict
+from .errors import Conflict, Invalid
 from .names import check_alias, check_name
 from .schema import alias_moves, aliases, versions
 from .versions import find
@@ -56,6 +56,11 @@ class Aliases:
             find(connection, f"{name}@{alias}")
             return move(connection, name, alias, "delete", None, actor)
 
+    def check_new(self, name: str, alias: str) -> None:
+        """Refuses now what `move` would refuse later."""
+        with self._database.read() as connection:
+            _refuse_lookalike(connection, name, alias)
+
     def history(self, name: str, alias: str = "") -> list[AliasMove]:
         with self._database.read() as connection:
             moves = _history(connection, check_name(name), alias and check_alias(alias))
@@ -80,6 +85,7 @@ def move(
 ) -> AliasMove:
     """Within the caller's exclusive transaction."""
     previous = _holder(connection, name, alias)
+    _refuse_lookalike(connection, name, alias)
     connection.execute(aliases.delete().filter_by(name=name, alias=alias))
     if version:
         connection.execute(aliases.insert().values(name=name, alias=alias, version=version))
@@ -87,6 +93,18 @@ def move(
         name=name, alias=alias, action=action, previous=previous, version=version, actor=actor
     )
     return AliasMove(**connection.execute(record.returning(*_MOVE)).one()._asdict())
+
+
+def _refuse_lookalike(connection: sa.Connection, name: str, alias: str) -> None:
+    """Promoting to `Champion` would leave production on `champion`, and look like success."""
+    taken = connection.scalars(sa.select(aliases.c.alias).filter_by(name=name)).all()
+    alike = [other for other in taken if other.casefold() == alias.casefold()]
+    if alike and alias not in alike:
+        raise Invalid(
+            "INVALID_NAME",
+            f"{name} already has the alias {alike[0]}, which differs from {alias} only in case. "
+            f"Write {alike[0]}, or choose another name.",
+        )
 
 
 def _holder(connection: sa.Connection, name: str, alias: str) -> int | None:

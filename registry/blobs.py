@@ -1,6 +1,7 @@
 """Model bytes and training data, each stored once under its SHA-256."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,7 +27,10 @@ class Blob:
 
 def put(connection: sa.Connection, blob: Blob) -> None:
     """Storing the same bytes again mends a damaged copy."""
-    if _stored(connection, blob.checksum) == blob.data:
+    stored = hashlib.sha256()
+    for data in _parts(connection, blob.checksum):
+        stored.update(data)
+    if stored.hexdigest() == blob.checksum:
         return
     connection.execute(blobs.delete().where(blobs.c.checksum == blob.checksum))
     for part, start in enumerate(range(0, len(blob.data), _PART_BYTES)):
@@ -35,7 +39,7 @@ def put(connection: sa.Connection, blob: Blob) -> None:
 
 
 def get(connection: sa.Connection, checksum: str) -> bytes:
-    blob = Blob.of(_stored(connection, checksum))
+    blob = Blob.of(b"".join(_parts(connection, checksum)))
     if blob.checksum != checksum:
         raise Damaged(
             "DAMAGED",
@@ -55,7 +59,7 @@ def drop_unused(connection: sa.Connection, *checksums: str | None) -> None:
         connection.execute(blobs.delete().where(blobs.c.checksum == checksum, ~used))
 
 
-def _stored(connection: sa.Connection, checksum: str) -> bytes:
+def _parts(connection: sa.Connection, checksum: str) -> Iterable[bytes]:
     data = sa.cast(blobs.c.data, sa.LargeBinary)  # SQLite lets a damaged cell hold any type
     query = sa.select(data).where(blobs.c.checksum == checksum).order_by(blobs.c.part)
-    return b"".join(connection.scalars(query))
+    return connection.scalars(query)

@@ -1,67 +1,89 @@
-"""Connections, transactions and migrations: all that differs between SQLite and PostgreSQL."""
+"""Connections, transactions, migrations and backups."""
 
+import logging
+import os
+import sqlite3
+import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import sqlalchemy as sa
 
+from ..engine.runtime.interruption import checkpoint
 from . import schema
+from .backend import Backend
 from .errors import Conflict, Damaged, Full, Invalid, RegistryError, Unreachable
+from .sqlite import NO_ROOM, SQLite
+from .waiting import Wait
 
-_MIGRATION_LOCK = 0x656C766572  # "elver"
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())
+
+PATIENCE = 60.0
+
+_BACKUP_SIGNATURES = (b"SQLite format 3\0", b"PGDMP")
 _alembic_lock = threading.Lock()  # its `op` and `context` are globals
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self._engine = _engine(url)
-        self._is_sqlite = self._engine.dialect.name == "sqlite"
-        self.location = str(self._engine.url.set(query={}))  # with any password hidden
+    """Each wait for it ends after `patience` seconds, or sooner if the work is interrupted."""
+
+    def __init__(self, url: str, patience: float = PATIENCE) -> None:
+        self._backend = _backend(url, patience)
+        self._patience = patience
+        self.location = str(self._backend.engine.url.set(query={}))  # with any password hidden
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._backend.engine.dispose()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with self._transaction("BEGIN") as connection:
+        with self._connection() as connection, self._backend.transaction(connection, False):
             yield connection
 
     @contextmanager
     def write(self, exclusive: bool = True) -> Iterator[sa.Connection]:
         """Exclusive writers run one at a time, so what one reads stays true until it commits."""
-        # SQLite fails a read that turns into a write at once, whatever the timeout.
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._connection() as connection, self._backend.transaction(connection, True):
             if exclusive:
                 counter = schema.changes.c.counter
                 connection.execute(schema.changes.update().values(counter=counter + 1))
             yield connection
+            checkpoint()  # a caller who has given up may well ask again
+
+    def delete(self, remove: Callable[[sa.Connection], Result]) -> Result:
+        """Runs `remove` as an exclusive write, even on a disk that is nearly full."""
+
+        def attempt(cheaply: bool) -> Result:
+            with (
+                self.write() as connection,
+                self._backend.deleting_cheaply(connection) if cheaply else nullcontext(),
+            ):
+                return remove(connection)
+
+        try:
+            result = attempt(cheaply=False)
+        except Full:
+            result = attempt(cheaply=True)
+        try:
+            with self._connection() as connection:
+                self._backend.give_space_back(connection)
+        except RegistryError as error:  # the rows have gone, and new ones will use their space
+            log.warning("space not given back", extra={"reason": error.reason})
+        return result
 
     def change_count(self) -> int:
         with self.read() as connection:
             return int(connection.execute(sa.select(schema.changes.c.counter)).scalar_one())
 
-    @contextmanager
-    def _transaction(self, sqlite_begin: str) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.begin() as connection:
-                if self._is_sqlite:
-                    connection.exec_driver_sql(sqlite_begin)
-                yield connection
-        except sa.exc.TimeoutError as error:
-            raise Unreachable("REGISTRY_UNAVAILABLE", "The registry is busy. Try again.") from error
-        except sa.exc.DBAPIError as error:
-            known = _explain(error)
-            if known is None:
-                raise
-            raise known from error
-
     def require_current(self) -> None:
         """Sets up an empty database. One with tables is changed only when the operator asks."""
-        with self.read() as connection:
-            found = _revision(connection)
+        found = self._revision()
         if found is None:
             self.upgrade()
         elif found != schema.REVISION:
@@ -71,11 +93,15 @@ class Database:
         """Returns the revision that it started from."""
         from alembic import command, config  # slow to import, and seldom needed
 
+        if self._revision() is None:
+            with self._connection() as connection:
+                self._backend.prepare_empty(connection)
         with _alembic_lock, self.write(exclusive=False) as connection:
-            if not self._is_sqlite:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            self._backend.lock_for_migration(connection)
             found = _revision(connection)
-            if found and found > schema.REVISION:
+            if found is None:
+                _refuse_taken_names(connection)
+            elif found > schema.REVISION:
                 raise _wrong_revision(found)
             settings = config.Config(
                 attributes={"connection": connection, "version_table": schema.REVISION_TABLE}
@@ -85,12 +111,82 @@ class Database:
             command.upgrade(settings, schema.REVISION)
         return found
 
+    def back_up(self, path: Path) -> None:
+        """A copy from one moment, which replaces an earlier one only once it is complete."""
+        if self._revision() is None:
+            raise Invalid(
+                "INVALID_REGISTRY",
+                f"There is no registry at {self.location}. "
+                "Name it with --registry or ELVER_REGISTRY.",
+            )
+        self._refuse_to_overwrite(path)
+        # Readable by its owner alone, as it will hold survey records.
+        descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+        partial = Path(name)
+        try:
+            with os.fdopen(descriptor, "wb") as file, self._connection() as connection:
+                self._backend.copy(connection, partial)
+                os.fsync(file.fileno())
+            partial.replace(path)
+        except Full as error:
+            advice = f"There is no room for {path}. Free some disk space, or choose another disk."
+            raise Full(error.reason, advice) from error
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _refuse_to_overwrite(self, path: Path) -> None:
+        if not path.parent.is_dir():
+            raise Invalid("INVALID_INPUT", f"There is no folder {path.parent}. Make it first.")
+        if not path.exists():
+            return
+        own = Path(self._backend.engine.url.database or "")
+        if own.exists() and own.samefile(path):
+            raise Invalid("INVALID_INPUT", f"{path} is the registry itself. Choose another name.")
+        with path.open("rb") as file:
+            header = file.read(72)
+        # GeoPackages are SQLite files too, which name their application in bytes 68 to 71.
+        is_foreign = header.startswith(b"SQLite") and any(header[68:])
+        if header and (is_foreign or not header.startswith(_BACKUP_SIGNATURES)):
+            raise Invalid("INVALID_INPUT", f"{path} is not an earlier backup. Choose another name.")
+
+    def _revision(self) -> str | None:
+        with self.read() as connection:
+            return _revision(connection)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        try:
+            with self._from_pool() as connection:
+                yield connection
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            known = _explain(error)
+            if known is None:
+                raise
+            raise known from error
+
+    def _from_pool(self) -> sa.Connection:
+        wait = Wait(self._patience)
+        while True:
+            try:
+                return self._backend.engine.connect()
+            except sa.exc.TimeoutError:
+                wait.check()
+
 
 def _revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table(schema.REVISION_TABLE):
         return None
     table = sa.table(schema.REVISION_TABLE, sa.column("version_num", sa.Text))
     return connection.execute(sa.select(table.c.version_num)).scalar()
+
+
+def _refuse_taken_names(connection: sa.Connection) -> None:
+    if taken := sorted(set(sa.inspect(connection).get_table_names()) & set(schema.metadata.tables)):
+        raise Invalid(
+            "INVALID_REGISTRY",
+            f"The database already has a table called {taken[0]}, which is not Elver's. "
+            "Give the registry a database of its own.",
+        )
 
 
 def _wrong_revision(found: str) -> Conflict:
@@ -100,55 +196,22 @@ def _wrong_revision(found: str) -> Conflict:
     return Conflict("SCHEMA_TOO_OLD", f"{states} Back it up, then run `elver db upgrade`.")
 
 
-def _engine(text: str) -> sa.Engine:
+def _backend(text: str, patience: float) -> Backend:
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unknown")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
-        return _sqlite_engine(url)
-    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return _postgresql_engine(url)
-    raise Invalid(
-        "INVALID_REGISTRY",
-        "The registry must be a URL such as sqlite:///elver.db or postgresql://user@host/elver.",
-    )
-
-
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    if "uri" not in url.query:
-        path = Path(str(url.database)).absolute()  # the process may change folder later
-        url = url.set(database=str(path))
-        try:
-            with suppress(FileExistsError):
-                path.touch(0o600, exist_ok=False)  # it will hold survey records
-        except OSError as error:
-            raise Invalid(
-                "INVALID_REGISTRY",
-                f"The registry {path} cannot be created: {error.strerror}. "
-                "Name another with --registry or ELVER_REGISTRY.",
-            ) from error
-    # The default rollback journal stays: WAL is unsafe on network drives, and with concurrent
-    # writers up to SQLite 3.51.2.
-    arguments = {"timeout": 60, "isolation_level": None}
-    engine = sa.create_engine(url, hide_parameters=True, connect_args=arguments)
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, record: Any) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    # Notice a vanished host in seconds. The URL's own query wins.
-    defaults = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "5"}
-    url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
-    try:
-        engine = sa.create_engine(
-            url, hide_parameters=True, pool_pre_ping=True, isolation_level="READ COMMITTED"
+        return SQLite(url, patience)
+    if url.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
+        raise Invalid(
+            "INVALID_REGISTRY",
+            "The registry must be a URL such as sqlite:///elver.db or postgresql://user@host/elver.",
         )
+    try:
+        from .postgresql import PostgreSQL
+
+        return PostgreSQL(url, patience)
     except ImportError as error:
         raise Invalid(
             "MISSING_EXTRA",
@@ -156,18 +219,12 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
             'From Elver\'s folder, run: pip install ".[postgres]"',
         ) from error
 
-    @sa.event.listens_for(engine, "begin")
-    def limit(connection: sa.Connection) -> None:
-        # A frozen process must not keep the writers' lock.
-        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '30s'")
 
-    return engine
-
-
-def _explain(error: sa.exc.DBAPIError) -> RegistryError | None:
-    code = getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None)
-    cause = str(error.orig).partition("\n")[0]
-    if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "53100"):
+def _explain(error: sa.exc.DBAPIError | sqlite3.Error) -> RegistryError | None:
+    original = getattr(error, "orig", error)
+    code = getattr(original, "sqlite_errorname", None) or getattr(original, "sqlstate", None)
+    cause = str(original).partition("\n")[0]
+    if code in (*NO_ROOM, "53100"):
         return Full(
             "STORAGE_FULL",
             f"The registry could not be written ({cause}), and is unchanged. "
@@ -182,7 +239,8 @@ def _explain(error: sa.exc.DBAPIError) -> RegistryError | None:
         return Conflict(
             "REGISTRY_READ_ONLY", f"The registry refused ({cause}). Check this user's permissions."
         )
-    if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
+    is_operational = isinstance(error, sa.exc.OperationalError | sqlite3.OperationalError)
+    if is_operational or getattr(error, "connection_invalidated", False):
         return Unreachable(
             "REGISTRY_UNAVAILABLE",
             f"The registry does not answer ({cause}). Check that it is running, and try again.",

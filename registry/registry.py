@@ -1,7 +1,7 @@
 """The registry's one entry point."""
 
 from .aliases import Aliases
-from .database import Database
+from .database import PATIENCE, Database
 from .jobs import Jobs
 from .tokens import Tokens
 from .versions import Versions
@@ -10,8 +10,8 @@ from .versions import Versions
 class Registry:
     """Safe to share between threads. Methods return frozen records, and hold nothing open."""
 
-    def __init__(self, url: str) -> None:
-        self.database = Database(url)
+    def __init__(self, url: str, patience: float = PATIENCE) -> None:
+        self.database = Database(url, patience)
         self.database.require_current()
         self.versions = Versions(self.database)
         self.aliases = Aliases(self.database)

@@ -69,6 +69,11 @@ class Versions:
                 raise _not_found(connection, Ref(name))
         return found
 
+    def names(self) -> set[str]:
+        """Of the models that have a version."""
+        with self._database.read() as connection:
+            return set(connection.scalars(sa.select(versions.c.name).distinct()))
+
     def read(self, checksum: str) -> bytes:
         """Model bytes or training data, verified."""
         with self._database.read() as connection:
@@ -93,7 +98,8 @@ class Versions:
     def delete(self, ref: str) -> None:
         if Ref.parse(ref).number is None:
             raise Invalid("INVALID_NAME", "Name the version to delete by its number, as in eel:3.")
-        with self._database.write() as connection:
+
+        def remove(connection: sa.Connection) -> None:
             found = find(connection, ref)
             if found.aliases:
                 raise Conflict(
@@ -103,19 +109,29 @@ class Versions:
                 )
             _remove(connection, _is(found.name, found.version))
 
+        self._database.delete(remove)
+
     def prune(self, name: str, keep: int, dry_run: bool = False) -> list[int]:
         if keep < 1:
             raise Invalid("INVALID_INPUT", "Pruning keeps at least one version: give keep >= 1.")
         numbers = sa.select(versions.c.version).where(versions.c.name == check_name(name))
         held = sa.select(aliases.c.version).where(aliases.c.name == name)
-        with self._database.write() as connection:
+
+        def choose(connection: sa.Connection) -> list[int]:
             find(connection, name)
             older = connection.scalars(numbers.order_by(versions.c.version)).all()[:-keep]
-            doomed = sorted(set(older) - set(connection.scalars(held)))
-            if not dry_run:
-                for number in doomed:
-                    _remove(connection, _is(name, number))
-        return doomed
+            return sorted(set(older) - set(connection.scalars(held)))
+
+        def remove(connection: sa.Connection) -> list[int]:
+            doomed = choose(connection)
+            for number in doomed:
+                _remove(connection, _is(name, number))
+            return doomed
+
+        if not dry_run:
+            return self._database.delete(remove)
+        with self._database.read() as connection:
+            return choose(connection)
 
 
 def find(connection: sa.Connection, text: str) -> Version:

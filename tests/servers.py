@@ -6,14 +6,16 @@ import os
 import random
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -160,12 +162,28 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
 
-    def new_database(self):
+    @contextmanager
+    def paused(self):
+        """Its sockets stay open, and nothing answers on them."""
+        main = psutil.Process(int(Path(self._folder, "data/postmaster.pid").read_text().split()[0]))
+        main.suspend()
+        processes = [main, *main.children()]
+        try:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
+    def new_database(self, options=""):
         import psycopg
 
         name, server = f"test{next(self._numbers)}", f"postgresql://elver@127.0.0.1:{self._port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"
 
     def _run(self, name, *arguments):
@@ -184,6 +202,22 @@ def postgres_cluster():
             yield cluster
         finally:
             cluster.stop()
+
+
+@contextmanager
+def locked(sqlite_url):
+    """Another program has the file to itself."""
+    with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"), PATIENCE)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+@pytest.fixture
+def freeze(request, url):
+    """Gives a context in which the database of `url` does not answer."""
+    if url.startswith("sqlite"):
+        return lambda: locked(url)
+    return request.getfixturevalue("postgres").paused
 
 
 @pytest.fixture(scope="session")

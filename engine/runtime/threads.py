@@ -1,5 +1,6 @@
 """The one thread pool that every kernel runs from."""
 
+import contextvars
 import functools
 import math
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import InvalidInput
+from .interruption import checkpoint
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -59,13 +61,20 @@ def parallel_map(
     done: Callable[[float], None] = lambda share: None,
 ) -> list[Result]:
     """Results in order. `done` hears the share finished, on the caller's thread."""
+
+    def step(item: Item) -> Result:
+        checkpoint()
+        return work(item)
+
     queue = list(items)
     spread = len(queue) > 1 and free_threads() > 1
-    futures = [_pool().submit(work, item) for item in queue] if spread else []
+    futures = []
+    if spread:  # in the caller's context, so that what interrupts it interrupts them
+        futures = [_pool().submit(contextvars.copy_context().run, step, item) for item in queue]
     results = []
     try:
         for index, item in enumerate(queue):
-            results.append(futures[index].result() if spread else work(item))
+            results.append(futures[index].result() if spread else step(item))
             done(len(results) / len(queue))
     except BaseException:
         wait([future for future in futures if not future.cancel()])

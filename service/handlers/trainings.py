@@ -118,6 +118,8 @@ class Trainings:
             provenance["retrained_from"] = earlier.ref
         else:
             settings = Settings.read(given)
+        if request.promote:
+            self._registry.aliases.check_new(name, request.promote)
         fit.check(table, settings)
         promotion.check(request.promote, settings, test, request.test_response)
         whole = {**task, "settings": settings.to_json(), "provenance": provenance}

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from elver.registry.registry import Registry
-from tests.servers import postgres, url  # noqa: F401
+from tests.servers import freeze, postgres, url  # noqa: F401
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from elver.registry.errors import Conflict
 
-from .helpers import add, at_once, refused
+from .helpers import add, at_once, execute, refused
 
 
 @pytest.fixture
@@ -58,3 +58,15 @@ def test_a_removed_alias_keeps_its_history_and_frees_its_version(registry, alias
 def test_an_alias_cannot_look_like_a_number(aliases):
     with refused("INVALID_NAME"):
         aliases.promote("eel", "3", "me")
+
+
+def test_an_alias_that_differs_only_in_case_is_refused(registry):
+    add(registry), add(registry), add(registry, "trout")
+    registry.aliases.promote("eel:1", "champion", "me")
+    with refused("INVALID_NAME", "already has the alias champion"):
+        registry.aliases.promote("eel:2", "Champion", "me")
+    registry.aliases.promote("trout", "Champion", "me")
+
+    # 0.1.0 allowed both, and each of such a pair can still be moved.
+    execute(registry, "INSERT INTO aliases VALUES ('eel', 'CHAMPION', 1)")
+    assert registry.aliases.promote("eel:2", "CHAMPION", "me").previous == 1

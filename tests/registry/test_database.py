@@ -1,13 +1,18 @@
+import contextvars
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from elver.engine.errors import ElverError
+from elver.engine.runtime.interruption import guard
 from elver.registry import schema
+from elver.registry.database import Database
 from elver.registry.registry import Registry
 from elver.registry.tokens import digest
 from tests.servers import free_port
@@ -117,3 +122,51 @@ def test_the_missing_postgres_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with refused("MISSING_EXTRA", r"\[postgres\]"):
         Registry("postgresql://elver@127.0.0.1/elver")
+
+
+def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr("sqlite3.sqlite_version", "3.31.1")
+    with refused("INVALID_REGISTRY", "SQLite 3.31.1, and Elver needs 3.35"):
+        Registry(f"sqlite:///{tmp_path}/elver.db")
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_that_is_not_utf8_is_named(postgres, encoding):
+    url = postgres.new_database(f"ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+    with refused("INVALID_REGISTRY", f"encoding is {encoding}"):
+        Registry(url)
+
+
+def test_another_programs_table_is_named_and_left_alone(url):
+    with closing(Database(url)) as database:
+        with database.write(exclusive=False) as connection:
+            connection.exec_driver_sql("CREATE TABLE jobs (title TEXT)")
+        with refused("INVALID_REGISTRY", "table called jobs"):
+            Registry(url)
+        with database.read() as connection:
+            assert sa.inspect(connection).get_table_names() == ["jobs"]
+
+
+def test_a_silent_database_is_given_up_on_and_used_again_afterwards(registry, url, freeze):
+    add(registry)
+    with closing(Registry(url, patience=1)) as hasty:
+        with freeze(), refused("REGISTRY_UNAVAILABLE", "has not answered for 1 s"):
+            hasty.versions.get("eel")
+        assert hasty.versions.get("eel").version == 1
+
+
+def test_a_change_whose_caller_has_gone_is_not_made(registry, freeze):
+    def gone():
+        raise ElverError("gone")
+
+    def promote():
+        guard.set(gone)
+        registry.aliases.promote("eel", "champion", "me")
+
+    add(registry)
+    with freeze(), pytest.raises(ElverError, match="gone"):
+        contextvars.copy_context().run(promote)
+    with pytest.raises(ElverError, match="gone"):
+        contextvars.copy_context().run(promote)
+    assert registry.versions.get("eel").aliases == []

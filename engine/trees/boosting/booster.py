@@ -9,6 +9,7 @@ import numpy as np
 from ... import limits
 from ...arrays import Array, Flags, Floats
 from ...data.sites import Sites
+from ...runtime.interruption import checkpoint
 from ...runtime.intrinsics import MATCH_WIDTH
 from ...runtime.threads import free_threads
 from ..binning import Bins, bin_sites
@@ -103,6 +104,7 @@ class Booster:
 
     def advance(self, count: int) -> Grown:
         """Add trees. On a large table, threads share each tree, every one taking its own rows."""
+        checkpoint()
         blocks = len(self._problem.fitted_before) - 1
         members = max(1, min(free_threads(), _LARGEST_TEAM, blocks // 2))
         if self._problem.loss == state.LAPLACE:

@@ -1,0 +1,12 @@
+"""How long work learns that nobody is waiting for it any more."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+
+# Raises if the work in hand is no longer wanted. A server sets it for each call.
+guard: ContextVar[Callable[[], None]] = ContextVar("guard", default=lambda: None)
+
+
+def checkpoint() -> None:
+    """Call this between steps, wherever it is safe to stop."""
+    guard.get()()

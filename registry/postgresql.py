@@ -1,0 +1,117 @@
+"""A registry on a PostgreSQL server. Importing this needs the `postgres` extra."""
+
+import os
+import subprocess
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import psycopg
+import sqlalchemy as sa
+
+from ..engine.errors import ElverError
+from .errors import Conflict, Invalid, Unreachable
+from .waiting import STEP_SECONDS, Wait
+
+_MIGRATION_LOCK = 0x656C766572  # "elver"
+# Notice a vanished host in seconds. The URL's own query wins.
+_DEFAULTS = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "15000",
+    "keepalives_idle": "5",
+    "client_encoding": "utf8",
+}
+
+
+class PostgreSQL:
+    def __init__(self, url: sa.URL, patience: float) -> None:
+        self.engine = sa.create_engine(
+            url.set(drivername="postgresql+psycopg", query={**_DEFAULTS, **url.query}),
+            hide_parameters=True,
+            pool_pre_ping=True,
+            pool_timeout=STEP_SECONDS,
+            isolation_level="READ COMMITTED",
+        )
+
+        @sa.event.listens_for(self.engine, "do_connect")
+        def connect(dialect: Any, record: Any, arguments: Any, options: Any) -> _Connection:
+            connection = _Connection.connect(*arguments, **options)
+            connection.patience = patience
+            return connection
+
+        @sa.event.listens_for(self.engine, "handle_error")
+        def discard_if_given_up(context: Any) -> None:
+            if isinstance(context.original_exception, Unreachable | ElverError):
+                context.is_disconnect, context.invalidate_pool_on_disconnect = True, False
+
+    @contextmanager
+    def transaction(self, connection: sa.Connection, writing: bool) -> Iterator[None]:
+        with connection.begin():
+            # A frozen process must not keep the writers' lock.
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '30s'")
+            yield
+
+    def prepare_empty(self, connection: sa.Connection) -> None:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding != "UTF8":
+            raise Invalid(
+                "INVALID_REGISTRY",
+                f"The database's encoding is {encoding}, which cannot hold every name. Make one "
+                "with `createdb --encoding UTF8 --locale C --template template0 elver`.",
+            )
+
+    def lock_for_migration(self, connection: sa.Connection) -> None:
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+
+    def deleting_cheaply(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def give_space_back(self, connection: sa.Connection) -> None:
+        # Not FULL, which would lock out every reader, and needs room for a second copy.
+        connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM blobs")
+
+    def copy(self, connection: sa.Connection, path: Path) -> None:
+        # Any user can read a command's arguments, so the password goes in its environment.
+        url = self.engine.url
+        query = dict(url.query)
+        password = query.pop("password", url.password)
+        named = {"user": url.username, "host": url.host, "port": url.port, "dbname": url.database}
+        options = {**{key: value for key, value in named.items() if value}, **query}
+        source = f"postgresql://?{urlencode(options, doseq=True, quote_via=quote)}"
+        command = ["pg_dump", "--format=custom", "--no-password", f"--file={path}", source]
+        environment = os.environ | ({"PGPASSWORD": str(password)} if password else {})
+        try:
+            done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        except FileNotFoundError:
+            advice = "Backing up PostgreSQL needs its pg_dump on PATH. Install postgresql-client."
+            raise Conflict("BACKUP_FAILED", advice) from None
+        if done.returncode:
+            raise Conflict("BACKUP_FAILED", f"No backup was made. {done.stderr.strip()}")
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Hangs up on a server that is silent. No timeout of libpq's covers one that is paused."""
+
+    patience: float
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        return super().wait(self._watched(gen), *arguments, **options)
+
+    def _watched(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """psycopg resumes an exchange ten times a second, saying whether the socket is ready."""
+        wait, is_ready = Wait(self.patience), None
+        while True:
+            try:
+                is_ready = yield exchange.send(is_ready)
+            except StopIteration as finished:
+                return finished.value
+            if is_ready:
+                wait = Wait(self.patience)
+                continue
+            try:
+                wait.check()
+            except Exception:
+                self.pgconn.finish()
+                raise
