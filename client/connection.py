@@ -1,8 +1,11 @@
 """A channel to a server: its TLS and token, its errors, and waiting for it to come back."""
 
+import os
 import re
+import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +18,10 @@ from .errors import Unavailable, client_error
 
 Result = TypeVar("Result")
 
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
+_LOOPBACK = re.compile(
+    r"(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:\d+)?",  # 0.0.0.0 leads here too
+    re.IGNORECASE,
+)
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),  # an explanation can be large
     ("grpc.keepalive_time_ms", 30_000),
@@ -33,10 +39,14 @@ class Connection:
         scheme, _, self._address = target.rpartition("://")
         if token and not re.fullmatch(r"[!-~]+", token):
             raise InvalidInput("The token holds a space or an odd character. Copy it again.")
+        is_local = bool(_LOOPBACK.fullmatch(self._address))
+        # Left to itself, gRPC sends even a call to this machine through `http_proxy`.
+        options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not is_local))]
         if scheme == "grpcs" or (ca_file and not scheme):
-            trusted = grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
-            self._channel = grpc.secure_channel(self._address, trusted, _OPTIONS)
-        elif token and not scheme and not _LOOPBACK.fullmatch(self._address):
+            roots = Path(ca_file).read_bytes() if ca_file else _system_certificates()
+            trusted = grpc.ssl_channel_credentials(roots)
+            self._channel = grpc.secure_channel(self._address, trusted, options)
+        elif token and not scheme and not is_local:
             raise InvalidInput(
                 f"A token is not sent to {self._address} without TLS. Write "
                 f"grpcs://{self._address} for the system's certificates, or grpc://{self._address} "
@@ -44,7 +54,7 @@ class Connection:
                 "Or give {ca_file}.",
             ).because("PLAINTEXT_TOKEN")
         else:
-            self._channel = grpc.insecure_channel(self._address, _OPTIONS)
+            self._channel = grpc.insecure_channel(self._address, options)
         self._stub = ElverStub(self._channel)
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
         self._patience = patience
@@ -93,3 +103,16 @@ class Connection:
 
     def close(self) -> None:
         self._channel.close()
+
+
+def _system_certificates() -> bytes | None:
+    """As PEM. None leaves gRPC to those that it was told of, or else to its own bundle."""
+    if os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"):
+        return None
+    context = ssl.create_default_context()
+    if folder := ssl.get_default_verify_paths().capath:  # OpenSSL would read these only on demand
+        for path in Path(folder).glob("????????.[0-9]"):
+            with suppress(OSError):
+                context.load_verify_locations(path)
+    certificates = context.get_ca_certs(binary_form=True)
+    return "".join(map(ssl.DER_cert_to_PEM_cert, certificates)).encode() or None

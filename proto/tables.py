@@ -1,10 +1,12 @@
 """Tables to and from Column messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
+from numpy.typing import DTypeLike
 
+from ..engine.arrays import Array
 from ..engine.data.table import Column, Table, Text, row_count, take
 from ..engine.errors import InvalidTable
 from . import elver_pb2 as pb
@@ -16,6 +18,7 @@ EXACT_INTEGERS = 2**53
 
 _NUMBER = np.dtype("<f8")
 _CODE = np.dtype("<i4")
+_VALUES_AT_ONCE = 1 << 16
 
 
 def decode(messages: Iterable[pb.Column]) -> dict[str, Column]:
@@ -39,7 +42,7 @@ def _decode(name: str, message: pb.Column) -> Column:
             "Fill only one of numbers, strings, packed_numbers and packed_codes."
         )
     if numbers:
-        return np.array(numbers[:])
+        return as_array(numbers, _NUMBER)
     if strings:
         return Text.of(strings)
     if len(packed) % _NUMBER.itemsize or len(codes) % _CODE.itemsize:
@@ -50,6 +53,14 @@ def _decode(name: str, message: pb.Column) -> Column:
     if not codes:
         return np.frombuffer(packed, _NUMBER)
     return Text(np.frombuffer(codes, _CODE), message.labels[:]).checked(name)
+
+
+def as_array(values: Sequence[float], dtype: DTypeLike) -> Array:
+    """A repeated field. A long one goes in runs, since each value becomes an object on the way."""
+    if len(values) <= _VALUES_AT_ONCE:
+        return np.array(values[:], dtype)
+    starts = range(0, len(values), _VALUES_AT_ONCE)
+    return np.concatenate([np.array(values[at : at + _VALUES_AT_ONCE], dtype) for at in starts])
 
 
 def encode(

@@ -39,8 +39,10 @@ class ServerConfig(WorkerConfig):
     tls_key: str | None = _option(None, "Its private key.")
     allow_anonymous: bool = _option(False, "Listen beyond loopback although there are no tokens.")
     cache_mb: int = _option(1024, "Memory for loaded models, in MiB.")
-    max_predictions: int = _option(64, "Predict calls at once, and as many streams.", least=1)
+    max_predictions: int = _option(
+        64, "Predict calls scored at once, and as many streams.", least=1
+    )
     max_message_mb: int = _option(32, "The largest single message, in MiB.", least=4)
-    max_upload_mb: int = _option(1024, "The largest table or imported file, in MiB.", least=1)
+    max_upload_mb: int = _option(1024, "Tables and files being uploaded at once, in MiB.", least=1)
     max_queued: int = _option(100, "Jobs that may wait for a worker.", least=1)
     grace: float = _option(25.0, "Seconds that calls get to finish after SIGTERM.")

@@ -42,3 +42,7 @@ def describe(error: Exception) -> ElverError:
 
 def too_large(message: str) -> ElverError:
     return refusal("RESOURCE_EXHAUSTED", "TOO_LARGE", message)
+
+
+def caller_gone() -> ElverError:
+    return refusal("CANCELLED", "CALLER_GONE", "The call was cancelled or timed out.")

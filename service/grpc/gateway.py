@@ -1,8 +1,8 @@
 """What stands between gRPC and an RPC's method: access, admission, and errors as statuses."""
 
 import logging
-from collections import deque
-from collections.abc import Iterator, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import grpc
@@ -12,63 +12,90 @@ from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
+from ...engine.runtime.interruption import guard
 from ...proto.errors import as_failure
-from ..errors import describe, refusal
-from ..handlers.calls import Caller, Lane, Rpc, first_of
+from ..errors import caller_gone, describe, refusal
+from ..handlers.calls import Caller, Rpc, first_of
 from .access import ANONYMOUS, Access
+from .admission import Admission, Ticket
 from .metrics import Metrics
-from .parsing import parser
+from .parsing import Parser
 
 log = logging.getLogger(__name__)
 
 Context = grpc.ServicerContext
+# Given a request, the context, and a function that sends a reply at any later time.
+Subscribe = Callable[[Any, Context, Callable[[Any], None]], object]
 
 
 class Gateway:
-    def __init__(self, access: Access, metrics: Metrics, lanes: Mapping[Lane, int]) -> None:
+    """Takes every request as a stream, which is the same on the wire, so that no message is
+    waited for or read before its call has been admitted."""
+
+    def __init__(self, access: Access, metrics: Metrics, admission: Admission) -> None:
         self._access = access
         self._metrics = metrics
-        # A place is taken by popping and given back by appending. Both are atomic, and far
-        # quicker than a semaphore.
-        self._places = {lane: deque([None] * size) for lane, size in lanes.items()}
+        self._admission = admission
 
     def add(self, server: grpc.Server, service: ServiceDescriptor, rpcs: Mapping[str, Rpc]) -> None:
-        handlers = {m.name: self._handler(m, rpcs[m.name]) for m in service.methods}
+        handlers = {
+            m.name: self._handler(m, rpcs[m.name]) for m in service.methods if m.name in rpcs
+        }
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, handlers)]
         )
 
+    def add_subscription(
+        self, server: grpc.Server, method: MethodDescriptor, subscribe: Subscribe
+    ) -> None:
+        """For a call that needs no token and, once it has subscribed, no thread."""
+        parser = Parser(method.input_type)
+
+        def start(received: Iterator[bytes], context: Context, send: Callable[[Any], None]) -> None:
+            try:
+                with self._admission.ticket("probe", context) as ticket:
+                    request = first_of(_Requests(received, parser, ticket))
+                    ticket.rest()  # the first reply may have to wait for its reader
+                    subscribe(request, context, send)
+            except Exception as error:
+                self._refuse(method.name, error, context)
+
+        vars(start)["experimental_non_blocking"] = True  # as in gRPC's own health service
+        behaviour: Any = start
+        handler: grpc.RpcMethodHandler[Any, Any] = grpc.stream_stream_rpc_method_handler(
+            behaviour, response_serializer=lambda reply: reply.SerializeToString()
+        )
+        service = method.containing_service.full_name
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(service, {method.name: handler})]
+        )
+
     def _handler(self, method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
-        """Takes every request as a stream, which is the same on the wire, so that a call is
-        refused before its message is read."""
-        parse = parser(method.input_type)
-        places, is_upload = self._places[rpc.lane], method.client_streaming
+        parser, is_upload = Parser(method.input_type), method.client_streaming
         self._metrics.expect_errors(method.name)
 
-        def start(received: Iterator[bytes], caller: Caller) -> Any:
-            if is_upload:
-                return rpc.handle(map(parse, received), caller)
-            return rpc.handle(parse(first_of(received)), caller)
+        def start(received: Iterator[bytes], caller: Caller, ticket: Ticket) -> Any:
+            requests = _Requests(received, parser, ticket)
+            return rpc.handle(requests if is_upload else first_of(requests), caller)
 
         def reply_once(received: Iterator[bytes], context: Context) -> bytes:
             try:
-                caller = self._admit(rpc, context)
-                try:
-                    reply: bytes = start(received, caller).SerializeToString()
+                caller, ticket = self._identify(rpc, context)
+                with ticket:
+                    reply: bytes = start(received, caller, ticket).SerializeToString()
                     return reply
-                finally:
-                    places.append(None)
             except Exception as error:
                 self._refuse(method.name, error, context)
 
         def reply_in_turn(received: Iterator[bytes], context: Context) -> Iterator[bytes]:
             try:
-                caller = self._admit(rpc, context)
-                try:
-                    for reply in start(received, caller):
-                        yield reply.SerializeToString()
-                finally:
-                    places.append(None)
+                caller, ticket = self._identify(rpc, context)
+                with ticket:
+                    for reply in start(received, caller, ticket):
+                        data = reply.SerializeToString()
+                        ticket.rest()
+                        yield data
+                        ticket.work()
             except Exception as error:
                 self._refuse(method.name, error, context)
 
@@ -76,20 +103,20 @@ class Gateway:
             return grpc.stream_stream_rpc_method_handler(reply_in_turn)
         return grpc.stream_unary_rpc_method_handler(reply_once)
 
-    def _admit(self, rpc: Rpc, context: Context) -> Caller:
+    def _identify(self, rpc: Rpc, context: Context) -> tuple[Caller, Ticket]:
         name = ANONYMOUS
         if rpc.scope and not self._access.is_open:
             name = self._access.identify(context.invocation_metadata(), rpc.scope)
-        try:
-            self._places[rpc.lane].pop()
-        except IndexError:
-            advice = "The server is at its limit of calls at once. Try again shortly."
-            raise refusal("RESOURCE_EXHAUSTED", "OVERLOADED", advice) from None
-        return Caller(name, context.is_active)
+        ticket = self._admission.ticket(rpc.lane, context)
+        caller = Caller(name, context.is_active, ticket.standing_aside, ticket.hold)
+        guard.set(caller.check)  # gRPC gives each call context variables of its own
+        return caller, ticket
 
     def _refuse(self, name: str, error: Exception, context: Context) -> NoReturn:
+        # gRPC keeps some errors in a cycle, and with them whatever their frames had received.
+        traceback.clear_frames(error.__traceback__)
         if isinstance(error, grpc.RpcError):
-            error = refusal("CANCELLED", "CALLER_GONE", "The call was cancelled or timed out.")
+            error = caller_gone()
         elif isinstance(error, DecodeError):
             advice = "The message cannot be parsed. Generate the client from this server's .proto."
             error = refusal("INVALID_ARGUMENT", "MALFORMED_MESSAGE", advice)
@@ -108,3 +135,19 @@ class Gateway:
         code = grpc.StatusCode[failure.code].value[0]
         status = status_pb2.Status(code=code, message=failure.message, details=[detail])
         context.abort_with_status(rpc_status.to_status(status))
+
+
+class _Requests(Iterator[Any]):
+    """A call's messages. It holds no place while it waits for one, and none is kept here."""
+
+    def __init__(self, received: Iterator[bytes], parser: Parser, ticket: Ticket) -> None:
+        self._received, self._parser, self._ticket = received, parser, ticket
+
+    def __next__(self) -> Any:
+        self._ticket.rest()
+        data = next(self._received, None)
+        self._ticket.work()
+        if data is None:
+            self._ticket.check_open()
+            raise StopIteration
+        return self._parser.parse(data, self._ticket.wait_to_decode)

@@ -1,7 +1,9 @@
 """Prometheus metrics. Labels name only models that exist, never what a caller typed."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import (
@@ -19,15 +21,23 @@ from ..handlers.cache import ModelCache
 
 _LATENCY_BUCKETS = [step * 10.0**power for power in range(-4, 1) for step in (1, 2.5, 5)] + [10]
 _TRAINING_BUCKETS = (1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
+_SCRAPE_SECONDS = 0.75  # after which a scrape gets the figures for jobs that were read last
 
 
 class Metrics:
-    def __init__(self, registry: Registry, cache: ModelCache) -> None:
+    def __init__(
+        self, registry: Registry, cache: ModelCache, registry_is_up: Callable[[], bool]
+    ) -> None:
         self._registry = registry
         self._cache = cache
-        self.registry_is_up = threading.Event()
-        self.registry_is_up.set()
+        self._registry_is_up = registry_is_up
+        # The registry is read on another thread, so that a scrape need not wait for it.
+        self._reader = ThreadPoolExecutor(1, "metrics")
+        self._reading: Future[None] | None = None
+        self._job_metrics: list[Metric] = []
+        self._relabelling = threading.Lock()
         self.exposed = exposed = CollectorRegistry()
+        exposed.register(self)  # first, so that deleted models are forgotten before they are listed
         self._latency = Histogram(
             "elver_predict_latency_seconds",
             "Time to read, score and answer one message.",
@@ -45,13 +55,10 @@ class Metrics:
         self._errors = Counter("elver_errors", "Failed calls.", ["rpc", "code"], registry=exposed)
         self._labelled: dict[tuple[str, str], tuple[Histogram, Counter, Counter]] = {}
         ProcessCollector(namespace="elver", registry=exposed)
-        exposed.register(self)
 
     def count_prediction(self, rpc: str, model: str, output: Table, seconds: float) -> None:
-        if (model, rpc) not in self._labelled:  # `labels` is slow, beside a one-row prediction
-            series = self._rows.labels(model), self._outside.labels(model)
-            self._labelled[model, rpc] = self._latency.labels(model, rpc), *series
-        latency, rows, outside = self._labelled[model, rpc]
+        # `labels` is slow, beside a one-row prediction.
+        latency, rows, outside = self._labelled.get((model, rpc)) or self._label(model, rpc)
         flags = as_text(output["outside"])
         latency.observe(seconds)
         rows.inc(len(flags))
@@ -73,13 +80,34 @@ class Metrics:
         yield GaugeMetricFamily("elver_cache_models", "Versions that are loaded.", len(held))
         yield CounterMetricFamily("elver_cache_loads", "Versions read in.", cache.loads)
         yield CounterMetricFamily("elver_cache_evictions", "Versions pushed out.", cache.evictions)
-        try:
-            # A scrape must not wait for a database that is known to be away.
-            jobs = list(self._jobs()) if self.registry_is_up.is_set() else []
-        except RegistryError:
-            jobs = []
-        yield from jobs
-        yield GaugeMetricFamily("elver_registry_up", "1 if the database answers.", int(bool(jobs)))
+        if self._registry_is_up():
+            if self._reading is None or self._reading.done():
+                self._reading = self._reader.submit(self._read_registry)
+            wait([self._reading], _SCRAPE_SECONDS)
+        is_up = self._registry_is_up()
+        yield from self._job_metrics if is_up else []
+        yield GaugeMetricFamily("elver_registry_up", "1 if the database answers.", int(is_up))
+
+    def _label(self, model: str, rpc: str) -> tuple[Histogram, Counter, Counter]:
+        with self._relabelling:
+            counters = self._rows.labels(model), self._outside.labels(model)
+            self._labelled[model, rpc] = series = self._latency.labels(model, rpc), *counters
+        return series
+
+    def _read_registry(self) -> None:
+        labelled = {model for model, _ in self._labelled.copy()}
+        with suppress(RegistryError):
+            self._job_metrics = list(self._jobs())
+            for model in labelled - self._registry.versions.names():
+                self._forget(model)
+
+    def _forget(self, model: str) -> None:
+        with self._relabelling:
+            for key in [key for key in self._labelled if key[0] == model]:
+                del self._labelled[key]
+                self._latency.remove(*key)
+            self._rows.remove(model)
+            self._outside.remove(model)
 
     def _jobs(self) -> Iterator[Metric]:
         """Read from the registry, so they cover every worker and are the same on each replica."""

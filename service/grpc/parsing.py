@@ -1,69 +1,93 @@
 """Parses requests, after refusing those that would swell in memory.
 
-Two bytes on the wire make an empty column of a hundred bytes, so a message within the size limit
-could take gigabytes before its columns were counted.
+Two bytes on the wire make an empty column or a label of a hundred bytes, and compression hides
+even those, so a message within the size limit could take gigabytes before anything was counted.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from google.protobuf import message_factory
+import numpy as np
+from google.protobuf import empty_pb2, message_factory
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 
 from ...engine import limits
+from ...engine.arrays import Array
 from ...engine.errors import InvalidInput
+from ..config import MIB
+from ..handlers.uploads import check_items
+from . import wire
 
-MAX_SMALL_FIELD_BYTES = 256 << 10
+MAX_OTHER_BYTES = 256 << 10
 
-_BULK_FIELDS = ("columns", "test_columns", "data", "inputs", "raw_input_contents")
-_MOST_FIELDS = 4 * limits.MAX_COLUMNS
-_VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
+_MOST_COLUMN_FIELDS = 4 * limits.MAX_COLUMNS
+_HEAVY_BYTES, _HEAVY_ITEMS = 4 * MIB, 200_000
+_FIELD_NUMBERS = 16
 
-
-def parser(kind: Descriptor) -> Callable[[bytes], Any]:
-    parse = message_factory.GetMessageClass(kind).FromString
-    bulk = {field.number for field in kind.fields if field.name in _BULK_FIELDS}
-
-    def checked(data: bytes) -> Any:
-        if len(data) > MAX_SMALL_FIELD_BYTES:
-            _check(data, bulk)
-        return parse(data)
-
-    return checked
+_FIELDS = {
+    wire.COLUMNS: "columns test_columns inputs raw_input_contents",
+    wire.BULK: "data contents numbers packed_numbers packed_codes fp32_contents fp64_contents",
+    wire.LABELS: "labels",
+    wire.STRINGS: "strings bytes_contents",
+    wire.INTEGERS: "bool_contents int_contents int64_contents uint_contents uint64_contents",
+}
+_ROLES = {name: role for role, names in _FIELDS.items() for name in names.split()}
 
 
-def _check(data: bytes, bulk: set[int]) -> None:
-    small = 0
-    for count, (number, size) in enumerate(_fields(data), 1):
-        if count > _MOST_FIELDS:
-            raise InvalidInput(f"A table has at most {limits.MAX_COLUMNS:,} columns. Send fewer.")
-        small += 0 if number in bulk else size
-    if small > MAX_SMALL_FIELD_BYTES:
+class Parser:
+    def __init__(self, kind: Descriptor) -> None:
+        self._parse = message_factory.GetMessageClass(kind).FromString
+        self._roles, self._inner = _layout(kind)
+
+    def parse(self, data: bytes, before_heavy: Callable[[], None]) -> Any:
+        """`before_heavy` is called first for a message that is within the limits, but costly."""
+        if len(data) > MAX_OTHER_BYTES:
+            totals = self.count(data)
+            _check(totals)
+            items = totals[wire.LABELS] + totals[wire.STRINGS] + totals[wire.INTEGERS]
+            if len(data) > _HEAVY_BYTES or items > _HEAVY_ITEMS:
+                before_heavy()
+        return self._parse(data)
+
+    def count(self, data: bytes) -> list[int]:
+        totals = np.zeros(wire.ROLE_COUNT, np.int64)
+        stack = np.empty((len(self._roles), 2), np.int64)
+        if not wire.tally(np.frombuffer(data, np.uint8), self._roles, self._inner, stack, totals):
+            raise DecodeError("a field runs past the end of its message")
+        return list(totals.tolist())
+
+
+def warm() -> None:
+    """Compiles the kernel before any caller waits for it."""
+    Parser(empty_pb2.Empty.DESCRIPTOR).count(b"")
+
+
+def _check(totals: list[int]) -> None:
+    if totals[wire.COLUMNS] > _MOST_COLUMN_FIELDS:
+        raise InvalidInput(f"A table has at most {limits.MAX_COLUMNS:,} columns. Send fewer.")
+    if totals[wire.OTHER] > MAX_OTHER_BYTES:
         raise InvalidInput(
-            f"Apart from its table, a request may hold {MAX_SMALL_FIELD_BYTES >> 10} KiB. "
+            f"Apart from its table, a request may hold {MAX_OTHER_BYTES >> 10} KiB. "
             "Shorten its settings and options."
         )
+    check_items("labels", totals[wire.LABELS])
+    check_items("strings", totals[wire.STRINGS])
+    check_items("integers", totals[wire.INTEGERS])
 
 
-def _fields(data: bytes) -> Iterator[tuple[int, int]]:
-    """The number and size of each outermost field."""
-    at = 0
-    while at < len(data):
-        tag, at = _varint(data, at)
-        size = {_FIXED64: 8, _FIXED32: 4}.get(tag & 7, 0)
-        if tag & 7 == _LENGTH_DELIMITED:
-            size, at = _varint(data, at)
-        elif tag & 7 == _VARINT:
-            _, at = _varint(data, at)
-        yield tag >> 3, size
-        at += size
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = 0
-    for place, byte in enumerate(data[at : at + 10]):
-        value |= (byte & 0x7F) << 7 * place
-        if byte < 0x80:
-            return value, at + place + 1
-    raise DecodeError("unfinished varint")
+def _layout(outermost: Descriptor) -> tuple[Array, Array]:
+    """The `roles` and `inner` that `wire.tally` takes."""
+    kinds, roles, inner = [outermost], [], []
+    for kind in kinds:  # which grows, as types are found inside
+        roles.append([wire.OTHER] * _FIELD_NUMBERS)
+        inner.append([0] * _FIELD_NUMBERS)
+        for field in kind.fields:
+            if field.name == "name" and kind is not outermost:  # a column's is part of the table
+                roles[-1][field.number] = wire.BULK
+            elif field.name in _ROLES:
+                roles[-1][field.number] = _ROLES[field.name]
+                if field.message_type:
+                    inner[-1][field.number] = len(kinds)
+                    kinds.append(field.message_type)
+    return np.array(roles, np.int64), np.array(inner, np.int64)

@@ -36,7 +36,8 @@ def pack(version: Version, model: bytes, data: bytes) -> bytes:
     return packed.getvalue()
 
 
-def unpack(packed: bytes) -> Imported:
+def unpack(packed: io.BytesIO) -> Imported:
+    """Closes `packed` once it has been read, to free its memory."""
     try:
         manifest, model, data = _read(packed)
     # zipfile raises a different error for nearly every field that can be wrong.
@@ -54,8 +55,8 @@ def unpack(packed: bytes) -> Imported:
     return Imported(manifest["name"], model, data, details)
 
 
-def _read(packed: bytes) -> tuple[dict[str, Any], Blob, Blob]:
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+def _read(packed: io.BytesIO) -> tuple[dict[str, Any], Blob, Blob]:
+    with packed, zipfile.ZipFile(packed) as archive:
         # Nothing is compressed, so nothing unpacks to more than was uploaded.
         if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
             raise ValueError("compressed")

@@ -12,6 +12,8 @@ from ...engine.errors import DamagedModelError
 from ...registry.errors import Damaged, Missing, Unreachable
 from ...registry.registry import Registry
 from ...registry.versions import Version
+from ...registry.waiting import holding
+from .calls import NOBODY, Caller
 
 if TYPE_CHECKING:
     from ...engine.model.model import Model
@@ -52,11 +54,12 @@ class ModelCache:
         self.loads = 0
         self.evictions = 0
 
-    def get(self, ref: str) -> Loaded:
+    def get(self, ref: str, caller: Caller = NOBODY) -> Loaded:
         pointer = self._pointers.get(ref)
         if pointer is None:
-            pointer = self._look_up(ref, self._registry.database.change_count())
-            self._point(ref, pointer, replace=False)
+            with caller.standing_aside():
+                pointer = self._look_up(ref, self._registry.database.change_count())
+                self._point(ref, pointer, replace=False)
         pointer.loaded.used = time.monotonic()
         return pointer.loaded
 
@@ -64,7 +67,7 @@ class ModelCache:
         """Each reference keeps its old version until the new one has loaded."""
         if not self._pointers:
             return
-        with self._refreshing:
+        with holding(self._refreshing):
             count = self._registry.database.change_count() if count is None else count
             for ref, old in self._pointers.copy().items():
                 if old.change_count == count or ref not in self._pointers:
@@ -93,7 +96,7 @@ class ModelCache:
         version = self._registry.versions.get(ref)
         if cached := self._cached(version):
             return _Pointer(cached, count)
-        with self._loading:
+        with holding(self._loading):
             if cached := self._cached(version):
                 return _Pointer(cached, count)
             model = read_model(self._registry.versions.read(version.checksum))

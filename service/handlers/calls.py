@@ -2,13 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ...engine.errors import InvalidInput
-from ..errors import refusal
+from ..errors import caller_gone
 
 # Calls are admitted by lane, so that a crowd in one leaves room in the others.
-Lane = Literal["predict", "stream", "analysis", "other", "probe"]
+LaneName = Literal[
+    "predict", "stream", "analysis", "training", "watch", "control", "other", "probe", "reflection"
+]
 Scope = Literal["predict", "train", "admin"]
 Method = TypeVar("Method", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -19,20 +22,27 @@ _PAGE_SIZE, _LARGEST_PAGE = 50, 500
 class Caller(NamedTuple):
     name: str
     is_active: Callable[[], bool] = lambda: True
+    # A block in which the call waits for a job or a model, and leaves its place to others.
+    standing_aside: Callable[[], AbstractContextManager[None]] = nullcontext
+    # Declares the bytes of upload that the call now has, and refuses if there is no room for them.
+    hold: Callable[[int], None] = lambda size: None
 
     def check(self) -> None:
         """Stops work whose deadline has passed, or whose caller has gone."""
         if not self.is_active():
-            raise refusal("CANCELLED", "CALLER_GONE", "The call was cancelled or timed out.")
+            raise caller_gone()
+
+
+NOBODY = Caller("")  # for work that has no call to keep waiting
 
 
 class Rpc(NamedTuple):
     handle: Callable[[Any, Caller], Any]
     scope: Scope | None
-    lane: Lane
+    lane: LaneName
 
 
-def rpc(scope: Scope | None, lane: Lane = "other") -> Callable[[Method], Method]:
+def rpc(scope: Scope | None, lane: LaneName = "other") -> Callable[[Method], Method]:
     """Marks a method, named as in the .proto file, with the token scope that it needs."""
 
     def mark(method: Method) -> Method:

@@ -54,20 +54,20 @@ class Catalogue:
         version = self._versions.annotate(request.model, request.tags, description)
         return as_message(pb.Version, version)
 
-    @rpc("admin")
+    @rpc("admin", "control")
     def DeleteVersion(self, request: pb.VersionRequest, caller: Caller) -> Empty:
         self._versions.delete(request.model)
         self._changed("version deleted", caller, model=request.model)
         return Empty()
 
-    @rpc("admin")
+    @rpc("admin", "control")
     def Prune(self, request: pb.PruneRequest, caller: Caller) -> pb.PruneResponse:
         numbers = self._versions.prune(request.name, request.keep, request.dry_run)
         if not request.dry_run:
             self._changed("versions pruned", caller, model=request.name, versions=numbers)
         return pb.PruneResponse(versions=numbers)
 
-    @rpc("admin")
+    @rpc("admin", "control")
     def Promote(self, request: pb.PromoteRequest, caller: Caller) -> pb.AliasMove:
         version = self._versions.get(request.model)
         read_model(self._versions.read(version.checksum))  # what cannot load must not go live
@@ -75,11 +75,11 @@ class Catalogue:
         move = self._aliases.promote(version.ref, request.alias, caller.name, expected)
         return self._moved(move, caller)
 
-    @rpc("admin")
+    @rpc("admin", "control")
     def Rollback(self, request: pb.AliasRequest, caller: Caller) -> pb.AliasMove:
         return self._moved(self._aliases.rollback(request.name, request.alias, caller.name), caller)
 
-    @rpc("admin")
+    @rpc("admin", "control")
     def DeleteAlias(self, request: pb.AliasRequest, caller: Caller) -> pb.AliasMove:
         return self._moved(self._aliases.delete(request.name, request.alias, caller.name), caller)
 
@@ -103,11 +103,11 @@ class Catalogue:
     @rpc("admin")
     def ImportVersion(self, requests: Iterator[pb.ImportRequest], caller: Caller) -> pb.Version:
         first = first_of(requests)
-        received = io.BytesIO()
-        for request in itertools.chain([first], requests):
-            received.write(request.data)
-            uploads.check_upload(received.tell(), self._max_upload)
-        name, model, data, details = archive.unpack(received.getvalue())
+        with io.BytesIO() as received:
+            for request in itertools.chain([first], requests):
+                received.write(request.data)
+                uploads.admit(received.tell(), caller, self._max_upload)
+            name, model, data, details = archive.unpack(received)
         caller.check()
         version = self._versions.add(check_name(first.name or name), model, data, details)
         self._changed("version imported", caller, model=version.ref)

@@ -1,6 +1,7 @@
 """The Open Inference Protocol (KServe v2), as a translation to and from Elver's tables."""
 
 import importlib.metadata
+import itertools
 import math
 import threading
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from ...proto import tables
 from ...proto.inference import message
 from ...registry.errors import Missing
 from .. import datasets
+from . import uploads
 from .cache import ModelCache
 from .calls import Caller, rpc
 from .predictions import Observer, Predictor
@@ -47,22 +49,22 @@ class Inference:
     def ServerReady(self, request: Any, caller: Caller) -> Any:
         return message("ServerReadyResponse", ready=self._ready.is_set())
 
-    @rpc("predict")
+    @rpc("predict", "predict")
     def ServerMetadata(self, request: Any, caller: Caller) -> Any:
         version = importlib.metadata.version("elver")
         return message("ServerMetadataResponse", name="elver", version=version)
 
-    @rpc("predict")
+    @rpc("predict", "predict")
     def ModelReady(self, request: Any, caller: Caller) -> Any:
         try:
-            self._cache.get(_ref(request.name, request.version))
+            self._cache.get(_ref(request.name, request.version), caller)
         except Missing:
             return message("ModelReadyResponse", ready=False)
         return message("ModelReadyResponse", ready=True)
 
-    @rpc("predict")
+    @rpc("predict", "predict")
     def ModelMetadata(self, request: Any, caller: Caller) -> Any:
-        loaded = self._cache.get(_ref(request.name, request.version))
+        loaded = self._cache.get(_ref(request.name, request.version), caller)
         model, nothing = loaded.model, np.empty(0)
         inputs = {name: name in model.summary.levels for name in model.inputs}
         scored = model.predict(dict.fromkeys(inputs, nothing))
@@ -78,7 +80,7 @@ class Inference:
 
     @rpc("predict", "predict")
     def ModelInfer(self, request: Any, caller: Caller) -> Any:
-        loaded = self._cache.get(_ref(request.model_name, request.model_version))
+        loaded = self._cache.get(_ref(request.model_name, request.model_version), caller)
         started = perf_counter()
         scale = request.parameters["scale"].string_param
         predictor = Predictor(loaded, pb.PredictRequest(scale=scale))
@@ -120,6 +122,8 @@ def _table(request: Any) -> Table:
     datasets.check_width(len(request.inputs))
     if raw and len(raw) != len(request.inputs):
         raise InvalidTable("raw_input_contents needs one entry for each input.")
+    texts = [tensor for tensor in request.inputs if tensor.datatype == "BYTES" and tensor.shape]
+    uploads.check_items("strings", sum(max(tensor.shape[0], 0) for tensor in texts))
     table: dict[str, Column] = {}
     for index, tensor in enumerate(request.inputs):
         name, shape = tensor.name, tensor.shape[:3]
@@ -146,10 +150,11 @@ def _table(request: Any) -> Table:
 def _column(tensor: Any, raw: bytes | None) -> Column:
     if tensor.datatype == "BYTES":
         items = tensor.contents.bytes_contents if raw is None else _items(raw)
-        return Text.of(item.decode() for item in items)
+        # One more than it claims is enough to refuse it.
+        return Text.of(item.decode() for item in itertools.islice(items, tensor.shape[0] + 1))
     dtype, field = _NUMERIC[tensor.datatype]
     if raw is None:
-        values = np.array(getattr(tensor.contents, field)[:], dtype)
+        values = tables.as_array(getattr(tensor.contents, field), dtype)
     else:
         values = np.frombuffer(raw, dtype)
     numbers = values.astype(np.float64, copy=False)

@@ -18,7 +18,7 @@ from ..errors import too_large
 from ..summaries import summary_of
 from . import uploads
 from .cache import Loaded, ModelCache
-from .calls import Caller, first_of, rpc
+from .calls import NOBODY, Caller, first_of, rpc
 
 # Rows times the model's inputs, in one message. `set` lets a small message ask for much work.
 MAX_BATCH_CELLS = 16_000_000
@@ -70,19 +70,19 @@ class Predictions:
         self._max_upload = max_upload
         self._observe = observe
 
-    def predictor(self, request: pb.PredictRequest) -> Predictor:
-        return Predictor(self._cache.get(request.model), request)
+    def predictor(self, request: pb.PredictRequest, caller: Caller = NOBODY) -> Predictor:
+        return Predictor(self._cache.get(request.model, caller), request)
 
     @rpc("predict", "predict")
     def Predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
-        return self._answer("Predict", self.predictor(request), request, caller)
+        return self._answer("Predict", self.predictor(request, caller), request, caller)
 
     @rpc("predict", "stream")
     def PredictStream(
         self, requests: Iterator[pb.PredictRequest], caller: Caller
     ) -> Iterator[pb.PredictResponse]:
         first = first_of(requests)
-        predictor = self.predictor(first)
+        predictor = self.predictor(first, caller)
         for request in itertools.chain([first], requests):
             if request is not first and _changes(request, first):
                 raise InvalidInput(
@@ -96,10 +96,10 @@ class Predictions:
         from ...engine.assess.evaluation import evaluate
 
         request, (table,) = uploads.receive(requests, caller, self._max_upload, "columns")
-        loaded = self._cache.get(request.model)
+        loaded = self._cache.get(request.model, caller)
         # With `set`, the table that is scored can be far larger than the one that was sent.
         cells = row_count(table) * len(loaded.model.inputs)
-        uploads.check_upload(8 * cells, self._max_upload)
+        uploads.admit(max(8 * cells, uploads.footprint(table)), caller, self._max_upload)
         options = _predict_options(request)
         return _report(loaded, evaluate(loaded.model, table, request.response or None, options))
 
@@ -107,7 +107,7 @@ class Predictions:
     def Explain(self, request: pb.ExplainRequest, caller: Caller) -> pb.Report:
         from ...engine.explain import explain
 
-        loaded = self._cache.get(request.model)
+        loaded = self._cache.get(request.model, caller)
         table = datasets.load(self._registry, loaded.version.data_hash)
         model = dataclasses.replace(
             loaded.model, summary=summary_of(self._registry, loaded.version)

@@ -31,6 +31,7 @@ from .messages import as_message
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.1
+_MOST_LOOKS_A_SECOND = 50  # by all watchers together, so that a crowd does not slow predictions
 _OF_ONE_VERSION = ("command", "retrained_from", "imported_from")
 
 
@@ -48,18 +49,21 @@ class Trainings:
         self._max_upload = max_upload
         self._max_queued = max_queued
         self._reserve = reserve
+        self._watchers: set[object] = set()
 
-    @rpc("train")
+    @rpc("train", "training")
     def Train(self, request: pb.TrainRequest, caller: Caller) -> pb.Job:
-        return self.TrainStream(iter([request]), caller)
+        job, wait = self._accept(iter([request]), caller)
+        del request  # so that the table is not held during the wait
+        return self._answer(job, wait, caller)
 
-    @rpc("train")
+    @rpc("train", "training")
     def TrainStream(self, requests: Iterator[pb.TrainRequest], caller: Caller) -> pb.Job:
         # Two steps, so that the table is not held during the wait.
         job, wait = self._accept(requests, caller)
         return self._answer(job, wait, caller)
 
-    @rpc("train")
+    @rpc("train", "training")
     def Average(self, request: pb.AverageRequest, caller: Caller) -> pb.Job:
         fingerprint = _fingerprint(check_name(request.name), request.models[:], request.combine)
         job = self._registry.jobs.repeated(request.request_id, fingerprint)
@@ -71,11 +75,11 @@ class Trainings:
     def GetJob(self, request: pb.JobRequest, caller: Caller) -> pb.Job:
         return self._message(self._registry.jobs.get(request.id))
 
-    @rpc("train")
+    @rpc("train", "watch")
     def WatchJob(self, request: pb.JobRequest, caller: Caller) -> Iterator[pb.Job]:
         return self._watch(self._registry.jobs.get(request.id), caller)
 
-    @rpc("train")
+    @rpc("train", "control")
     def CancelJob(self, request: pb.JobRequest, caller: Caller) -> pb.Job:
         return self._message(self._registry.jobs.cancel(request.id))
 
@@ -122,6 +126,7 @@ class Trainings:
             self._registry.aliases.check_new(name, request.promote)
         fit.check(table, settings)
         promotion.check(request.promote, settings, test, request.test_response)
+        del table, test  # the write may have to wait its turn
         whole = {**task, "settings": settings.to_json(), "provenance": provenance}
         new = Submission(name, whole, data, test_data, request.request_id, fingerprint)
         return self._submit(new, caller), request.wait
@@ -151,7 +156,10 @@ class Trainings:
     def _answer(self, job: Job, wait: bool, caller: Caller) -> pb.Job:
         if not wait:
             return self._message(job)
-        *_, last = self._watch(job, caller)
+        caller.hold(0)
+        while job.state in UNFINISHED:
+            job = self._changed(job, caller)
+        last = self._message(job)
         if last.state == "cancelled":
             raise refusal("CANCELLED", "JOB_CANCELLED", f"Job {last.id} was cancelled.")
         if last.state == "failed":
@@ -166,10 +174,22 @@ class Trainings:
                 yield (sent := message)
             if job.state not in UNFINISHED:
                 return
-            time.sleep(_WATCH_SECONDS)
-            caller.check()
-            with suppress(Unreachable):  # the job outlasts a restart of the database
-                job = self._registry.jobs.get(job.id)
+            job = self._changed(job, caller)
+
+    def _changed(self, job: Job, caller: Caller) -> Job:
+        """Waits until the job is no longer as given."""
+        found, watcher = job, object()
+        self._watchers.add(watcher)
+        try:
+            with caller.standing_aside():
+                while found == job:
+                    time.sleep(max(_WATCH_SECONDS, len(self._watchers) / _MOST_LOOKS_A_SECOND))
+                    caller.check()
+                    with suppress(Unreachable):  # the job outlasts a restart of the database
+                        found = self._registry.jobs.get(job.id)
+        finally:
+            self._watchers.remove(watcher)
+        return found
 
     def _message(self, job: Job) -> pb.Job:
         if job.state == "succeeded":

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import socket
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,10 +12,6 @@ from typing import Self
 
 import grpc
 import prometheus_client
-from google.protobuf import descriptor_pool, duration_pb2, empty_pb2, struct_pb2, timestamp_pb2
-from google.rpc import error_details_pb2
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from ...engine import warmup
 from ...engine.errors import InvalidInput
@@ -22,21 +19,27 @@ from ...engine.runtime import kernels
 from ...proto import elver_pb2, inference
 from ...registry.registry import Registry
 from ..config import MIB, ServerConfig
+from ..grpc import parsing
 from ..grpc.access import Access
+from ..grpc.admission import Admission, lane_sizes
 from ..grpc.gateway import Gateway
 from ..grpc.metrics import Metrics
+from ..grpc.standard import StandardServices
 from ..handlers.cache import ModelCache
-from ..handlers.calls import Lane, rpcs_of
+from ..handlers.calls import rpcs_of
 from ..handlers.core import Core
 from ..handlers.inference import Inference
 from ..workers.supervisor import Supervisor
+from .follower import Follower
 
 log = logging.getLogger(__name__)
 
 SERVICE = elver_pb2.DESCRIPTOR.services_by_name["Elver"]
 FOLLOW_SECONDS = 0.25
-# Beyond those that admitted calls can hold: for health checks, reflection and refusals.
-_SPARE_THREADS = 32
+REGISTRY_PATIENCE = 15.0  # seconds that a call with no deadline waits for a silent database
+_SWEEP_SECONDS = 1.0
+_SPARE_THREADS = 32  # beyond those that admitted calls can hold, for refusing the rest
+_LARGEST_MESSAGE_MB = 2047
 
 
 class Server:
@@ -46,7 +49,8 @@ class Server:
         self._config = config
         self._ready = threading.Event()
         self._stopping = threading.Event()
-        self._health = health.HealthServicer()
+        self._standard = StandardServices([SERVICE.full_name, inference.SERVICE.full_name])
+        self._admission = Admission(lane_sizes(config.max_predictions), config.max_upload_mb * MIB)
         self.address = ""
         self.metrics_port: int | None = None
 
@@ -60,21 +64,31 @@ class Server:
         """Calls in progress get `grace` seconds, with the trainer still there to finish theirs."""
         log.info("stopping")
         self._ready.clear()
-        self._health.enter_graceful_shutdown()
+        self._standard.set_serving(False)
         self._grpc.stop(self._config.grace).wait()
         self._started.close()
         log.info("stopped")
 
     def _start(self, stack: ExitStack) -> None:
         config = self._config
-        registry = Registry(config.registry)
+        if config.max_message_mb > _LARGEST_MESSAGE_MB:
+            raise InvalidInput(
+                "gRPC cannot carry a message of 2 GiB or more, and a large table goes in several.",
+                "Give at most {max_message_mb}.",
+                max_message_mb=_LARGEST_MESSAGE_MB,
+            )
+        registry = Registry(config.registry, REGISTRY_PATIENCE)
         stack.callback(registry.close)
         access = Access(registry)
         _check_exposure(config, access)
         cache = ModelCache(registry, config.cache_mb * MIB)
-        metrics = Metrics(registry, cache)
+        follower = Follower(registry, cache, access)
+        metrics = Metrics(registry, cache, follower.registry_is_up)
+        stack.callback(self._stopping.set)
+        self._repeat(follower.look_for_changes, FOLLOW_SECONDS)
+        self._repeat(follower.load_changes, FOLLOW_SECONDS / 5)  # no query unless there are some
+        self._repeat(self._admission.close_idle, _SWEEP_SECONDS)
 
-        self._set_health(health_pb2.HealthCheckResponse.NOT_SERVING)
         self._grpc = self._build(registry, cache, access, metrics)
         self.address = _listen(self._grpc, config)
         self._grpc.start()
@@ -82,15 +96,13 @@ class Server:
         if config.metrics_port is not None:
             self.metrics_port = _export(metrics, config.metrics_host, config.metrics_port, stack)
 
-        arguments = registry, cache, access, metrics
-        threading.Thread(target=self._follow, args=arguments, name="follower", daemon=True).start()
-        stack.callback(self._stopping.set)
         if kernels.is_cold(training=False):
             log.info("compiling the kernels, which is done once")
         warmup.warm(training=False)
+        parsing.warm()
         stack.callback(Supervisor(registry, config).stop)
         self._ready.set()
-        self._set_health(health_pb2.HealthCheckResponse.SERVING)
+        self._standard.set_serving(True)
         about = {"address": self.address, "metrics_port": self.metrics_port}
         log.info("serving", extra={**about, "tls": bool(config.tls_cert), "open": access.is_open})
 
@@ -98,16 +110,8 @@ class Server:
         self, registry: Registry, cache: ModelCache, access: Access, metrics: Metrics
     ) -> grpc.Server:
         config = self._config
-        most = config.max_predictions
-        lanes: dict[Lane, int] = {
-            "predict": most,
-            "stream": most,
-            "analysis": 8,
-            "other": 64,
-            "probe": 8,
-        }
         server = grpc.server(
-            ThreadPoolExecutor(sum(lanes.values()) + _SPARE_THREADS, thread_name_prefix="rpc"),
+            ThreadPoolExecutor(self._admission.seats + _SPARE_THREADS, thread_name_prefix="rpc"),
             options=[
                 ("grpc.so_reuseport", 0),  # or a second server would silently share the port
                 ("grpc.max_receive_message_length", config.max_message_mb * MIB),
@@ -122,39 +126,19 @@ class Server:
             max_queued=config.max_queued,
             observe=metrics.count_prediction,
         )
-        gateway = Gateway(access, metrics, lanes)
+        gateway = Gateway(access, metrics, self._admission)
         gateway.add(server, SERVICE, core.rpcs)
         protocol = Inference(cache, metrics.count_prediction, self._ready)
         gateway.add(server, inference.SERVICE, rpcs_of(protocol))
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
-        names = [SERVICE.full_name, inference.SERVICE.full_name, health.SERVICE_NAME]
-        reflection.enable_server_reflection([*names, reflection.SERVICE_NAME], server, _schema())
+        self._standard.add_to(server, gateway)
         return server
 
-    def _set_health(self, status: int) -> None:
-        for name in ("", SERVICE.full_name, inference.SERVICE.full_name):
-            self._health.set(name, status)
+    def _repeat(self, step: Callable[[], None], seconds: float) -> None:
+        def run() -> None:
+            while not self._stopping.wait(seconds):
+                step()
 
-    def _follow(
-        self, registry: Registry, cache: ModelCache, access: Access, metrics: Metrics
-    ) -> None:
-        """Keeps tokens and references current. While the database is away, both stand."""
-        is_up, seen = metrics.registry_is_up, None
-        while not self._stopping.wait(FOLLOW_SECONDS):
-            try:
-                count = registry.database.change_count()
-                if count != seen:
-                    access.refresh()
-                    seen = count
-                cache.refresh(count)
-            except Exception:
-                if is_up.is_set():
-                    log.exception("registry unavailable; serving from the cache")
-                is_up.clear()
-            else:
-                if not is_up.is_set():
-                    log.info("registry is back")
-                is_up.set()
+        threading.Thread(target=run, name=step.__name__, daemon=True).start()
 
 
 def _check_exposure(config: ServerConfig, access: Access) -> None:
@@ -202,13 +186,3 @@ def _export(metrics: Metrics, host: str, port: int, stack: ExitStack) -> int:
     stack.callback(exporter.server_close)
     stack.callback(exporter.shutdown)
     return exporter.server_port
-
-
-def _schema() -> descriptor_pool.DescriptorPool:
-    """For reflection. The default pool cannot hold our copy of the inference protocol."""
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(inference.FILE)
-    standard = (duration_pb2, empty_pb2, struct_pb2, timestamp_pb2, error_details_pb2)
-    for module in (*standard, elver_pb2, health_pb2, reflection_pb2):
-        pool.AddSerializedFile(module.DESCRIPTOR.serialized_pb)
-    return pool

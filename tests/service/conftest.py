@@ -1,7 +1,7 @@
 import pytest
 
 from elver.client import connect
-from tests.servers import Served, postgres, url  # noqa: F401
+from tests.servers import Served, freeze, postgres, url  # noqa: F401
 
 from .helpers import QUICK, SURVEYS
 

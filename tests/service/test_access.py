@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 from types import SimpleNamespace
 
@@ -103,11 +104,44 @@ def test_a_token_does_not_leave_this_machine_in_the_clear():
         connect("elver.invalid:50051", token="secret")
 
 
-def test_tls_and_logs_that_hold_no_secret(tmp_path, sqlite):
+def test_a_call_to_this_machine_does_not_go_through_a_proxy(guarded, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("no_proxy", "no_grpc_proxy", "grpc_proxy", "https_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for address in (guarded.address, guarded.address.replace("127.0.0.1", "LocalHost")):
+            with connect(address, token=guarded.predict) as client:
+                assert client.list() == []
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+
+
+@pytest.mark.parametrize("store", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_grpcs_trusts_the_systems_certificates(tmp_path, sqlite, certified, monkeypatch, store):
+    key, cert = certified
+    subprocess.run([program("openssl"), "rehash", tmp_path], check=True, capture_output=True)
+    monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
+    monkeypatch.setenv(store, str(cert if store == "SSL_CERT_FILE" else tmp_path))
+    with (
+        in_process(sqlite, tls_cert=cert, tls_key=key) as server,
+        connect(f"grpcs://{server.address}") as client,
+    ):
+        assert client.list() == []
+
+
+@pytest.fixture
+def certified(tmp_path):
+    """A private key, and its own certificate for 127.0.0.1."""
     key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=elver"
     files = ["-keyout", key, "-out", cert, "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
+    return key, cert
+
+
+def test_tls_and_logs_that_hold_no_secret(tmp_path, sqlite, certified):
+    key, cert = certified
     token = Registry(sqlite).tokens.create("nightly", "train")
 
     with Served(tmp_path, sqlite, "--tls-cert", cert, "--tls-key", key) as server:

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import threading
 from pathlib import Path
 
 import grpc
@@ -14,14 +13,13 @@ from elver.client import ElverError, Unavailable, connect
 from elver.engine import warmup
 from elver.proto import elver_pb2 as pb
 from elver.proto import tables
-from elver.proto.elver_pb2_grpc import ElverStub
 from elver.proto.generate import HERE
 from elver.registry.registry import Registry
 from elver.service.handlers.cache import ModelCache
 from elver.service.handlers.calls import Caller
 from elver.service.handlers.core import Core
 from tests.engine.tables import simulated
-from tests.servers import PATIENCE, eventually, fetch, free_port, program
+from tests.servers import fetch, free_port, program
 
 from .helpers import (
     QUICK,
@@ -31,7 +29,6 @@ from .helpers import (
     fails,
     in_process,
     predict_request,
-    status_of,
     stub_for,
     values_of,
     with_table,
@@ -141,38 +138,6 @@ def test_an_unforeseen_error_tells_the_caller_nothing(local, sqlite, monkeypatch
     monkeypatch.setattr(warmup, "warm", lambda training: None)
     with in_process(sqlite) as server, stub_for(server) as stub, fails("INTERNAL", "^(?!.*18234)"):
         stub.Predict(predict_request())
-
-
-def test_overload_is_refused_while_the_rest_answers_and_a_deadline_frees_its_place(local, sqlite):
-    def works():
-        return stub.Predict.future(predict_request()).code().name == "OK"
-
-    def stall(timeout):
-        """Takes the only place with a call whose message never comes."""
-        call = channel.stream_unary("/elver.v1.Elver/Predict").future(never(), timeout)
-        eventually(lambda: call.done() or not works())
-        return stall(timeout) if call.done() and call.code().name == "RESOURCE_EXHAUSTED" else call
-
-    def never():
-        over.wait(PATIENCE)
-        yield from ()
-
-    over = threading.Event()
-    with (
-        in_process(sqlite, max_predictions=1) as server,
-        grpc.insecure_channel(server.address) as channel,
-    ):
-        stub = ElverStub(channel)
-        stalled = stall(None)
-        crowd = [stub.Predict.future(predict_request()) for _ in range(300)]
-        assert health_of(server.address) == "SERVING"
-        assert stub.GetVersion(pb.VersionRequest(model="eel")).version == 1
-        assert {status_of(call) for call in crowd} == {("RESOURCE_EXHAUSTED", "OVERLOADED")}
-        stalled.cancel()
-        eventually(works)
-        assert stall(0.2).code().name == "DEADLINE_EXCEEDED"
-        eventually(works)
-    over.set()
 
 
 def test_streams_give_their_places_back_however_they_end(local, sqlite):

@@ -7,14 +7,21 @@ import grpc
 import numpy as np
 import psutil
 import pytest
+from google.protobuf import wrappers_pb2
+from google.protobuf.message import DecodeError
+from hypothesis import given
+from hypothesis import strategies as st
 
-from elver.client import connect
+from elver.client import connect, to_columns
 from elver.engine import limits
 from elver.engine.data.table import Text
 from elver.proto import elver_pb2 as pb
+from elver.proto import inference
+from elver.service.grpc import wire
+from elver.service.grpc.parsing import Parser
 from tests.servers import Served
 
-from .helpers import QUICK, ROW, SURVEYS, fails, stub_for, with_table
+from .helpers import QUICK, ROW, SURVEYS, fails, in_process, stub_for, values_of, with_table
 
 SPARE_BYTES = 400 << 20
 
@@ -115,3 +122,86 @@ def test_the_queue_is_bounded(capped):
             client.submit("queued", SURVEYS, **QUICK)
         assert capped.metric("elver_queue_depth") == 1
         client.cancel(job.id)
+
+
+def field(number, payload):
+    """A length-delimited field, as it is on the wire."""
+    return bytes([number << 3 | 2]) + wrappers_pb2.BytesValue(value=payload).SerializeToString()[1:]
+
+
+PREDICT, INFER = "elver.v1.Elver/Predict", "inference.GRPCInferenceService/ModelInfer"
+# Each is a method, the fields that lead inwards, and the two bytes that are repeated there.
+SWELLING = {
+    "labels": (PREDICT, [2], b"\x32\0", "500,000 labels"),
+    "strings": (PREDICT, [2], b"\x1a\0", "2,000,000 strings"),
+    "extras": (PREDICT, [], b"\x32\0", "256 KiB"),
+    "a tensor's parameters": (INFER, [5], b"\x22\0", "256 KiB"),
+    "a tensor's shape": (INFER, [5, 3], b"\1\1", "256 KiB"),
+    "a tensor's strings": (INFER, [5, 5], b"\x42\0", "2,000,000 strings"),
+    "a tensor's integers": (INFER, [5, 5, 3], b"\1\1", "8,000,000 integers"),
+}
+
+
+@pytest.mark.parametrize("case", SWELLING)
+def test_a_small_compressed_message_cannot_swell(capped, stub, case):
+    method, path, item, limit = SWELLING[case]
+    data = item * 8_000_000
+    for number in reversed(path):
+        data = field(number, data)
+    with (
+        grpc.insecure_channel(capped.address) as channel,
+        pytest.raises(grpc.RpcError, match=limit),
+    ):
+        channel.unary_unary(f"/{method}")(b"\n\3eel" + data, compression=grpc.Compression.Gzip)
+
+
+@pytest.mark.parametrize(("claimed", "cause"), [(1, "does not hold"), (7_000_000, "2,000,000")])
+def test_raw_strings_are_bounded(capped, stub, claimed, cause):
+    tensor = {"name": "cover", "datatype": "BYTES", "shape": [claimed]}
+    request = inference.message(
+        "ModelInferRequest",
+        model_name="eel",
+        inputs=[tensor],
+        raw_input_contents=[bytes(28_000_000)],
+    )
+    with (
+        grpc.insecure_channel(capped.address) as channel,
+        pytest.raises(grpc.RpcError, match=cause),
+    ):
+        channel.unary_unary(f"/{INFER}")(request.SerializeToString())
+
+
+def test_a_message_at_the_limits_is_scored(stub):
+    rows = 200_000
+    request = pb.PredictRequest(model="eel", packed=True, set={"b": -1, "noise": 0})
+    request.columns.add(name="a", numbers=np.linspace(0, 1, rows).tolist())
+    request.columns.add(name="cover", strings=["bush"] * rows)
+    with_table(request, {"site": Text(np.zeros(rows, np.int32), list(map(str, range(500_000))))})
+    last = with_table(pb.PredictRequest(model="eel"), to_columns(ROW | {"a": [1.0]}))
+    assert values_of(stub.Predict(request))[-1] == values_of(stub.Predict(last))[0]
+
+
+@given(
+    st.lists(st.tuples(*[st.lists(st.text(max_size=200), max_size=5)] * 2), max_size=4), st.data()
+)
+def test_the_count_before_parsing_agrees_with_protobuf(columns, data):
+    request = pb.TrainRequest(test_columns=[{"labels": a, "strings": b} for a, b in columns])
+    sent, parser = request.SerializeToString(), Parser(pb.TrainRequest.DESCRIPTOR)
+    sent = sent[: data.draw(st.just(len(sent)) | st.integers(0, len(sent)))]
+    try:
+        parsed = pb.TrainRequest.FromString(sent).test_columns
+    except DecodeError:
+        with pytest.raises(DecodeError):
+            parser.count(sent)
+        return
+    totals = parser.count(sent)
+    assert totals[wire.COLUMNS] == len(parsed)
+    assert totals[wire.LABELS] == sum(len(column.labels) for column in parsed)
+    assert totals[wire.STRINGS] == sum(len(column.strings) for column in parsed)
+
+
+def test_a_message_limit_beyond_grpcs_own_is_named(sqlite):
+    with fails("INVALID_INPUT", "2 GiB.*2047"), in_process(sqlite, max_message_mb=2048):
+        pass
+    with in_process(sqlite, max_message_mb=2047) as server, connect(server.address) as client:
+        assert client.list() == []
