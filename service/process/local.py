@@ -42,7 +42,9 @@ class LocalService:
         jobs, config, worker = self._registry.jobs, self._config, uuid.uuid4().hex
         try:
             job = jobs.claim(worker, config.lease, config.max_attempts, job_id)
-            return run(self._registry, job, config.lease, progress) if job else None
+            if job is None:
+                return None
+            return run(self._registry, job, config.lease, progress, waits_for_room=False)
         except KeyboardInterrupt:
             jobs.release(worker, lost=False)
             raise

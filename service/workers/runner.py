@@ -61,11 +61,11 @@ class _Lease:
         if self._show:
             self._show(stage, share)
 
-    def patiently(self, step: Callable[[], object]) -> None:
-        """Sits out a restart of the database, for as long as the lease might last."""
+    def patiently(self, step: Callable[[], object], *passing: type[Exception]) -> None:
+        """Sits out errors that may pass, for as long as the lease might last."""
         give_up = time.monotonic() + self._seconds
         while time.monotonic() < give_up:
-            with suppress(Unreachable):
+            with suppress(*passing):
                 step()
                 return
             time.sleep(_RENEW_SECONDS)
@@ -82,12 +82,18 @@ class _Lease:
 
 
 def run(
-    registry: Registry, job: Job, lease_seconds: float, show: Progress | None = None
+    registry: Registry,
+    job: Job,
+    lease_seconds: float,
+    show: Progress | None = None,
+    waits_for_room: bool = True,
 ) -> Exception | None:
     """Returns what made the job fail, if anything did.
 
     An unreachable registry raises instead, and leaves the job for another attempt.
+    `waits_for_room` gives a full disk time to be cleared, where nobody is watching to be told.
     """
+    passing = (Unreachable, Full) if waits_for_room else (Unreachable,)
     about = {"job": job.id, "model": job.name, "attempt": job.attempt}
     log.info("job started", extra=about)
     with _Lease(registry, job, lease_seconds, show) as lease:
@@ -95,7 +101,7 @@ def run(
             table = datasets.load(registry, job.data_hash)
             model = _fit(registry, job, table, lease.progress)
             lease.progress("Storing", 1)
-            lease.patiently(lambda: _publish(registry, job, model, table))
+            lease.patiently(lambda: _publish(registry, job, model, table), *passing)
         except LeaseLost:
             log.warning("job cancelled, or its lease lost", extra=about)
         except Unreachable:
@@ -104,7 +110,7 @@ def run(
             failure = plain(as_failure(describe(error)))
             log.warning("job failed", extra={**about, "reason": failure["reason"]})
             with suppress(LeaseLost):
-                lease.patiently(lambda: registry.jobs.fail(job, failure))
+                lease.patiently(lambda: registry.jobs.fail(job, failure), *passing)
             return error
         else:
             log.info("job succeeded", extra=about)

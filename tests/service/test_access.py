@@ -120,7 +120,8 @@ def test_a_call_to_this_machine_does_not_go_through_a_proxy(guarded, monkeypatch
 @pytest.mark.parametrize("store", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
 def test_grpcs_trusts_the_systems_certificates(tmp_path, sqlite, certified, monkeypatch, store):
     key, cert = certified
-    subprocess.run([program("openssl"), "rehash", tmp_path], check=True, capture_output=True)
+    name = subprocess.check_output(["openssl", "x509", "-noout", "-subject_hash", "-in", cert])
+    (tmp_path / f"{name.decode().strip()}.0").symlink_to(cert)  # as OpenSSL finds it in a folder
     monkeypatch.delenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", raising=False)
     monkeypatch.setenv(store, str(cert if store == "SSL_CERT_FILE" else tmp_path))
     with (

@@ -17,7 +17,9 @@ from elver.client import ElverError, Unavailable, connect
 from elver.engine.storage import loads
 from elver.proto import elver_pb2 as pb
 from elver.registry import schema
+from elver.registry.errors import Full
 from elver.registry.registry import Registry
+from elver.service.workers import runner
 from tests.engine.tables import simulated
 from tests.servers import Served, eventually, free_port, postgres_cluster, worker
 
@@ -252,6 +254,18 @@ def test_a_full_disk_refuses_new_work_and_spares_the_rest(tmp_path, local, sqlit
 
         resource.prlimit(server.process.pid, limit, (resource.RLIM_INFINITY,) * 2)
         assert local.wait(client.submit("large", simulated(50_000), **QUICK).id).version == 1
+
+
+def test_a_worker_sits_out_a_disk_that_is_full_for_a_moment(sqlite, monkeypatch):
+    def publish_once_there_is_room(*arguments):
+        monkeypatch.undo()
+        raise Full("STORAGE_FULL", "No room.")
+
+    with connect(sqlite) as client, closing(Registry(sqlite)) as registry:
+        job = registry.jobs.claim("worker", 600, 5, client.submit("eel", SURVEYS, **QUICK).id)
+        monkeypatch.setattr(registry.jobs, "publish", publish_once_there_is_room)
+        assert runner.run(registry, job, 600) is None
+        assert client.job(job.id).version == 1
 
 
 def test_it_serves_with_nowhere_to_cache_kernels(tmp_path, local, sqlite):
