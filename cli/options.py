@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -73,8 +74,19 @@ def pairs_option(
     return click.option(flag, name, metavar=metavar, multiple=True, callback=split, help=text)
 
 
+def _as_r_argument(name: str, value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (_as_r_argument(key, own) for key, own in value.items())
+        return f"{name} = list({', '.join(pairs)})"
+    if value is None:
+        return f"`{name}`"
+    bare = str(value).replace(".", "").isdigit() or value == "N"
+    return f"{name} = {value if bare else json.dumps(value, ensure_ascii=False)}"
+
+
 def error_text(error: Exception) -> str:
-    return error.worded(as_flag) if isinstance(error, ElverError) else str(error) or repr(error)
+    spell = _as_r_argument if os.environ.get("ELVER_CALLER") == "R" else as_flag
+    return error.worded(spell) if isinstance(error, ElverError) else str(error) or repr(error)
 
 
 def exit_status(error: Exception) -> int:

@@ -1,6 +1,7 @@
 """Each thing that a caller can ask of Elver, as a method."""
 
 import builtins
+import importlib.metadata
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,8 +13,8 @@ from ..engine.arrays import Json, Progress
 from ..engine.assess.results import AmountEvaluation, Evaluation, PresenceEvaluation
 from ..engine.data.table import row_count
 from ..engine.errors import ElverError, InvalidInput
+from ..proto import archive, tables
 from ..proto import elver_pb2 as pb
-from ..proto import tables
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
 from .columns import to_columns
@@ -225,6 +226,17 @@ class Client:
             for start in range(0, len(exported) + 1, CHUNK_BYTES)
         )
         return Version.of(self._call("ImportVersion", chunks))
+
+    def import_model(self, name: str, model: bytes, data: Any, provenance: Json) -> Version:
+        """Stores a model that was fitted elsewhere, with its training data or an empty dict."""
+        release, table = importlib.metadata.version("elver"), archive.table_bytes(to_columns(data))
+        carried = {
+            "elver_version": release,
+            "provenance": provenance,
+            "tags": {},
+            "description": "",
+        }
+        return self.import_(archive.pack(name, 0, model, table, carried))
 
     def _see_through(self, job: Job, progress: Progress | None) -> Version:
         try:

@@ -47,7 +47,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 _STORED: dict[str, tuple[type, str]] = {
     "Model": (Model, "schema scorer summary references held_out replicates bounds"),
     "Bounds": (Bounds, "error unit offset knots curve_errors"),
-    "Schema": (Schema, "predictors response offset"),
+    "Schema": (Schema, "predictors response offset exact"),
     "Variable": (Variable, "name levels low high nodata"),
     "Trees": (Trees, "nodes starts level_sets"),
     "BoostedTrees": (BoostedTrees, "family trees constant"),

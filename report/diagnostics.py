@@ -169,7 +169,7 @@ def member_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     if not (members and summary.cv and KINDS[summary.kind].members_compare):
         return
     names = [label(member.name) for member in members]
-    pooled = summary.training.null_deviance * (1 - summary.cv.deviance_explained)
+    pooled = (summary.training.null_deviance or 0) * (1 - summary.cv.deviance_explained)
 
     def draw(figure: Figure) -> None:
         left, right = panels(figure, 2, 2, sharey=True)

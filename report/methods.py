@@ -76,7 +76,7 @@ def _validation(summary: Summary, by_river: bool) -> Iterator[str]:
     auc = "" if cv.auc is None else f", and AUC was {with_error(cv, 'auc')}"
     yield (
         f"Held-out deviance was {with_error(cv, 'deviance')} (mean ± standard error over folds) "
-        f"against a null deviance of {figure_text(float(summary.training.null_deviance))}, "
+        f"against a null deviance of {figure_text(summary.training.null_deviance)}, "
         f"with {cv.deviance_explained:.1%} explained{auc}."
     )
     if summary.simplification or summary.tuning:

@@ -1,7 +1,8 @@
 """The report's tables, each a list of rows by heading."""
 
 from ..client import Version
-from ..engine.model.summary import Scores, Summary
+from ..engine.model.summary import Summary
+from ..engine.records import Record
 from ..engine.settings import FIELDS
 from .charts import Json
 from .commands import setting_text
@@ -26,7 +27,7 @@ def headline(summary: Summary) -> list[tuple[str, str]]:
 
 
 def score_rows(summary: Summary) -> list[Json]:
-    sources: dict[str, Scores | None] = {
+    sources: dict[str, Record | None] = {
         "Training sites": summary.training,
         "Out of bag": summary.out_of_bag,
     }

@@ -1,11 +1,13 @@
-"""Versions as files, to move between registries."""
+"""Versions as files, to move between registries, and models from R."""
 
 from pathlib import Path
 
 from ..client import Client, Version
 from ..engine.errors import InvalidInput
 from ..gis.output import complete
-from .session import connected
+from .session import announce_compilation, connected, notify
+
+_R_FILES = (".rds", ".rdata", ".rda")
 
 
 @connected
@@ -22,5 +24,20 @@ def export(ref: str, output: Path | str, *, client: Client) -> Version:
 
 @connected
 def import_(file: Path | str, *, name: str | None = None, client: Client) -> Version:
-    """Stores an exported file as the next version of `name`, or of the model it came from."""
-    return client.import_(Path(file).read_bytes(), name)
+    """Stores an exported file, or a fit that R saved, as the next version of `name`.
+
+    With no `name`, that is the model it came from, or the R file's own name.
+    """
+    path = Path(file)
+    if path.suffix.lower() not in _R_FILES:
+        return client.import_(path.read_bytes(), name)
+    from ..engine.storage import dumps  # these load compiled code
+    from .gbm.fits import read_gbm
+
+    announce_compilation(None)
+    model, table = read_gbm(path, name)
+    version = client.import_model(
+        name or path.stem, dumps(model), table, {"fitted_in_r": path.name}
+    )
+    notify(*version.summary.notices)
+    return version

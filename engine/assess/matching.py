@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, Flags, Floats
 from ..data.columns import as_text, canonical_label, find_column, require_column
 from ..data.sites import Sites
-from ..data.table import Table
+from ..data.table import Table, row_count
 from ..model.model import Model
 from .evaluation import observe
 
@@ -31,6 +31,8 @@ class Contender:
 
     def has_seen(self, table: Table) -> Flags:
         """The rows that share a segment id, or every predictor's value, with a training row."""
+        if not self.table:  # it was imported without its data, so there is no telling
+            return np.zeros(row_count(table), bool)
         seen = first_match(self.read(table), self.sites.matrix()) >= 0
         segment = self.model.summary.settings.id
         if segment and (column := find_column(segment, table)):

@@ -91,6 +91,7 @@ class Schema:
     predictors: tuple[Variable, ...]
     response: Variable
     offset: Variable | None = None
+    exact: bool = False  # whether single-precision numbers stay as they are, as in a model from R
 
     @functools.cached_property
     def names(self) -> list[str]:
@@ -108,7 +109,8 @@ class Schema:
     @functools.cached_property
     def _screen(self) -> Screen:
         markers = [[UNSEEN_LEVEL] if v.levels else v.nodata_numbers for v in self.predictors]
-        return Screen.of([(v.low, v.high) for v in self.predictors], markers, self.level_counts)
+        ranges = [(v.low, v.high) for v in self.predictors]
+        return Screen.of(ranges, markers, self.level_counts, self.exact)
 
     def encode(
         self,

@@ -24,16 +24,21 @@ class Screen(NamedTuple):
     ranges: Floats  # low and high for each predictor
     nodata: Floats  # each predictor's markers, padded with NaN
     categorical: Array
+    exact: bool
 
     @classmethod
     def of(
-        cls, ranges: Sequence[tuple[float, float]], markers: list[list[float]], level_counts: Ints
+        cls,
+        ranges: Sequence[tuple[float, float]],
+        markers: list[list[float]],
+        level_counts: Ints,
+        exact: bool,
     ) -> "Screen":
         nodata = np.full((len(markers), max(map(len, markers))), math.nan)
         for row, numbers in zip(nodata, markers, strict=True):
             row[: len(numbers)] = numbers
         slack = np.abs(ranges) * (-_RANGE_SLACK, _RANGE_SLACK)
-        return cls(np.array(ranges) + slack, nodata, level_counts > 0)
+        return cls(np.array(ranges) + slack, nodata, level_counts > 0, bool(exact))
 
 
 class Encoded(NamedTuple):
@@ -103,6 +108,7 @@ def screen(
     ranges: Floats,
     nodata: Floats,
     categorical: Array,
+    exact: bool,
     shifts: Floats,
     missing: Floats,
     outside: Array,
@@ -117,7 +123,8 @@ def screen(
             for row in range(len(values)):
                 flags[row] |= unseen if values[row] == marker else 0
                 values[row] = math.nan if values[row] == marker else values[row]
-        _restore_decimals(values)
+        if not exact:
+            _restore_decimals(values)
         low, high, shift = ranges[predictor, 0], ranges[predictor, 1], shifts[predictor]
         for row in range(len(values)):
             value = values[row]

@@ -11,6 +11,7 @@ from ..arrays import Array, Floats
 from ..assess.evaluation import observe
 from ..data.sites import Sites
 from ..data.table import Table
+from ..errors import InvalidInput
 from ..model.model import Model
 from ..model.scorer import Scorer, array_bytes
 from ..trees.nodes import NODE
@@ -29,6 +30,8 @@ class Subject:
 
     @classmethod
     def of(cls, model: Model, table: Table) -> Self:
+        if not table:
+            raise InvalidInput("This fit did not keep its data, which explaining it would need.")
         sites = observe(model, model.schema.with_blanks(table))
         return cls(model, sites, None if model.held_out is None else model.held_out[sites.rows])
 

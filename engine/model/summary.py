@@ -19,9 +19,14 @@ class Scores(Record):
     auc: float | None
 
 
-class TrainingScores(Scores, Headcount):
-    null_deviance: float
-    deviance_explained: float  # a share
+class TrainingScores(Headcount):
+    """All but `sites` are unknown for a model that was imported without its data."""
+
+    deviance: float | None
+    correlation: float | None
+    auc: float | None
+    null_deviance: float | None
+    deviance_explained: float | None  # a share
 
 
 class CrossValidation(Scores):

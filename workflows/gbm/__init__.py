@@ -1,0 +1,1 @@
+"""Models that R's gbm and dismo fitted, as Elver's own."""
