@@ -117,12 +117,15 @@ def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
     held_out = new.model.held_out[sites.rows]
     fresh = _Paired.of(sites, held_out, theirs, unseen)
     verdict = _compare("new rows", fresh, sites.take(unseen))
+    trusted, table = holder.sites, new.model.schema.with_blanks(holder.table)
+    match = first_match(trusted.matrix(), matrix)
+    if lacking := int((match < 0).sum()):
+        size = f"The new data has {len(sites):,} rows, and lacks {lacking:,} of the holder's"
+        verdict = replace(verdict, reason=f"{verdict.reason} {size} {len(trusted):,}.")
     if not verdict.promoted:
         return verdict
 
     # The holder's own rows can be trusted. Each version predicts them out of fold, or as new.
-    trusted, table = holder.sites, new.model.schema.with_blanks(holder.table)
-    match = first_match(trusted.matrix(), matrix)
     direct = np.asarray(new.model.predict(table)["prediction"])[trusted.rows]
     fair = (match >= 0) | ~new.has_seen(table)[trusted.rows]
     predicted = np.where(match >= 0, held_out[match], direct)
@@ -130,12 +133,10 @@ def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
     if len(old.new) >= FEWEST_ROWS:
         ours, held, error = old.figures()
         if not ours - held <= _CLEAR_LOSS * error:
-            reason = (
-                f"The new data has {len(sites):,} rows, and lacks {(match < 0).sum():,} of the "
-                f"holder's {len(trusted):,}. On the holder's own rows, its held-out deviance is "
-                f"{ours:.4g} and the holder's {held:.4g}."
+            loss = (
+                f"On the holder's own rows, its deviance is {ours:.4g} and the holder's {held:.4g}."
             )
-            return replace(verdict, promoted=False, reason=reason)
+            return replace(verdict, promoted=False, reason=f"{verdict.reason} {loss}")
     ours, held, error = fresh.beside(old).figures()
     clear = held - ours > _CLEAR_GAIN * error
     gain = (
