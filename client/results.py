@@ -12,6 +12,7 @@ from ..engine.arrays import Json
 from ..engine.assess.results import Promotion
 from ..engine.data.table import Table, Text
 from ..engine.model.summary import Summary
+from ..engine.records import html_table
 from ..proto.values import plain
 
 
@@ -53,6 +54,26 @@ class Version(_Message):
 
     def __repr__(self) -> str:
         return f"<Version {self.ref}: {self.summary.kind} of {self.summary.response}>"
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        summary, cv = self.summary, self.summary.cv
+        facts: list[tuple[str, Any]] = [
+            ("model", f"{summary.kind}, {summary.family}, of {summary.response}"),
+            ("fitted to", summary.surveyed),
+            ("trees", summary.trees or None),
+            ("held out by", cv and cv.grouped_by),
+            ("held-out deviance", cv and cv.deviance),
+            ("held-out AUC", cv and cv.auc),
+            ("held-out correlation", cv and cv.correlation),
+            *(("notice", text) for text in summary.cautions),
+        ]
+        ranked = sorted(summary.influence.items(), key=lambda item: -item[1])
+        influence = [(name, f"{percent:.1f}") for name, percent in ranked]
+        known = [fact for fact in facts if fact[1] is not None]
+        return html_table([self.ref, ""], known) + html_table(
+            ["predictor", "influence %"], influence
+        )
 
     def to_json(self) -> Json:
         """With the summary's keys beside the rest."""

@@ -2,9 +2,10 @@
 
 import dataclasses
 import functools
+import html
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, dataclass_transform
 
 from .settings import Settings
@@ -33,6 +34,20 @@ class Record(dict[str, Any]):
         # An earlier release may lack a key that can be None.
         keys = [k for k in declared if k in json or types.NoneType in typing.get_args(declared[k])]
         return cls(**{key: _typed(declared[key], json.get(key)) for key in keys})
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the fields that hold one value."""
+        single = [(key, x) for key, x in self.items() if not isinstance(x, list | dict)]
+        return html_table([type(self).__name__, ""], single)
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def row(cells: Sequence[Any], tag: str) -> str:
+        texts = (f"{x:.4g}" if isinstance(x, float) else "" if x is None else x for x in cells)
+        return "<tr>" + "".join(f"<{tag}>{html.escape(str(x))}</{tag}>" for x in texts) + "</tr>"
+
+    body = "".join(row(cells, "td") for cells in rows)
+    return f"<table><thead>{row(header, 'th')}</thead><tbody>{body}</tbody></table>"
 
 
 _declared_types = functools.cache(typing.get_type_hints)

@@ -80,6 +80,15 @@ _METADATA: dict[str, Json] = {
 }
 
 
+class _NotebookFigure(Figure):
+    """Shown by a notebook, whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=120)
+        return file.getvalue()
+
+
 @dataclass(frozen=True)
 class Chart:
     name: str  # of its files
@@ -97,6 +106,13 @@ class Chart:
             self.draw(figure)
             figure.savefig(file, format=form, dpi=dpi, metadata=_METADATA.get(form))
         return file.getvalue()
+
+    def figure(self) -> Figure:
+        with matplotlib.style.context(["default", _STYLE]):
+            figure = _NotebookFigure((PAGE_WIDTH, self.height), layout="constrained")
+            self.draw(figure)
+            figure.draw_without_rendering()  # ticks take their style as they are first drawn
+        return figure
 
     def save(self, path: Path) -> None:
         """In the format that the file's name ends with: one of FORMATS."""

@@ -8,7 +8,7 @@ otherwise.
 from .demonstration import demo
 from .evaluation import compare, evaluate
 from .promotion import promote
-from .reporting import report
+from .reporting import plot, report
 from .retraining import retrain
 from .rivers.jobs import connectivity, network, snap
 from .scoring.job import score
@@ -23,6 +23,7 @@ __all__ = [
     "export",
     "import_",
     "network",
+    "plot",
     "promote",
     "report",
     "retrain",

@@ -1,11 +1,15 @@
 """A version's report."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..client import Client
+from ..engine.errors import InvalidInput
 from ..gis.source import Data
 from .session import announce_compilation, connected, listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @connected
@@ -28,3 +32,37 @@ def report(
     announce_compilation(client)
     pairs = [listed(names) for names in pair]
     return write_report(client, ref, output, map, pairs=pairs, formats=listed(format), **flags)
+
+
+@connected
+def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: Any) -> "Figure":
+    """One of the report's figures, for a notebook or to restyle.
+
+    `figure` is "influence", "curves", "interactions", "surfaces", "performance" or "map". A map
+    needs `map`, and takes `layer`, `xy` and `width`. The others take `predictors`, `pairs` and
+    `points`, as `Client.explain` does.
+    """
+    from ..report import diagnostics, effects
+    from ..report.maps import map_charts
+    from ..report.scored import Scored
+
+    # How each is drawn, and the parts of an explanation that it needs.
+    makers = {
+        "influence": (effects.influence_charts, ["permutation"]),
+        "curves": (effects.curve_charts, ["curves"]),
+        "interactions": (effects.interaction_charts, ["interactions"]),
+        "surfaces": (effects.surface_charts, ["surfaces"]),
+        "performance": (diagnostics.performance_charts, ["performance", "fits"]),
+    }
+    version = client.get(ref)
+    if figure == "map":
+        if map is None:
+            raise InvalidInput(advice="Give what `score` wrote or returned as {map}.")
+        return next(map_charts(version.summary, Scored.of(map, version, **flags))).figure()
+    if figure not in makers:
+        raise InvalidInput(f"The figures are {', '.join(makers)} and map, not {figure!r:.80}.")
+    make, parts = makers[figure]
+    announce_compilation(client)
+    for chart in make(version.summary, client.explain(version.ref, parts=parts, **flags)):
+        return chart.figure()
+    raise InvalidInput(f"{version.ref} has no {figure} to draw.")

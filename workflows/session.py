@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -13,15 +14,20 @@ from ..client import Client, connect
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
 from ..gis.source import Data
+from .notebooks import notebook_progress
 
 Result = TypeVar("Result")
 
 
 def connected(job: Callable[..., Result]) -> Callable[..., Result]:
-    """Opens a client for a job that is not given one."""
+    """Opens a client for a job that is not given one and, in a notebook, shows its progress."""
+    is_long = "progress" in inspect.signature(job).parameters
 
     @functools.wraps(job)
     def run(*arguments: Any, client: Client | None = None, **flags: Any) -> Result:
+        if is_long and "progress" not in flags:
+            with notebook_progress() as progress:
+                return run(*arguments, client=client, progress=progress, **flags)
         if client:
             return job(*arguments, client=client, **flags)
         server, registry = flags.pop("server", None), flags.pop("registry", None)
