@@ -8,23 +8,17 @@ from google.protobuf import proto
 from google.protobuf.message import DecodeError
 
 from ..engine import limits
-from ..engine.data.table import Table, Text
+from ..engine.data.table import Table
 from ..engine.errors import InvalidInput, InvalidTable
 from ..proto import elver_pb2 as pb
 from ..proto import tables
+from ..proto.archive import table_bytes
 from ..registry.blobs import Blob
 from ..registry.registry import Registry
 
 
 def to_blob(table: Table) -> Blob:
-    """Length-prefixed Column messages. Equal tables give equal bytes, however they were sent."""
-    stored = io.BytesIO()
-    for name, column in table.items():
-        holder = pb.TrainRequest()
-        settled = column.in_label_order() if isinstance(column, Text) else column
-        tables.encode({name: settled}, holder.columns)
-        proto.serialize_length_prefixed(holder.columns[0], stored)
-    return Blob.of(stored.getvalue())
+    return Blob.of(table_bytes(table))
 
 
 def from_bytes(data: bytes) -> Table:

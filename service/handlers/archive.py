@@ -1,17 +1,16 @@
-"""A version as one file: a zip of a manifest, the model's bytes and its training data."""
+"""A stored version to and from the file that `proto.archive` describes."""
 
 import io
 import json
 import zipfile
 from typing import Any, NamedTuple
 
+from ...proto import archive as packing
 from ...registry.blobs import Blob
 from ...registry.versions import Details, Version
 from .. import datasets
 from ..errors import refusal
 from .cache import read_model
-
-FORMAT = 1
 
 # What the manifest carries over, and the type that each must have.
 _CARRIED = {"elver_version": str, "provenance": dict, "tags": dict, "description": str}
@@ -26,14 +25,8 @@ class Imported(NamedTuple):
 
 
 def pack(version: Version, model: bytes, data: bytes) -> bytes:
-    keys = ("name", "version", "checksum", "data_hash", *_CARRIED)
-    manifest = {"format": FORMAT, **{key: getattr(version, key) for key in keys}}
-    members = {"manifest.json": json.dumps(manifest).encode(), "model": model, "data": data}
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content)  # undated, so exports are identical
-    return packed.getvalue()
+    carried = {key: getattr(version, key) for key in _CARRIED}
+    return packing.pack(version.name, version.version, model, data, carried)
 
 
 def unpack(packed: io.BytesIO) -> Imported:
@@ -50,7 +43,8 @@ def unpack(packed: io.BytesIO) -> Imported:
         ) from error
     datasets.from_bytes(data.data)
     carried = {key: manifest[key] for key in _CARRIED}
-    carried["provenance"]["imported_from"] = f"{manifest['name']}:{manifest['version']}"
+    if manifest["version"]:
+        carried["provenance"]["imported_from"] = f"{manifest['name']}:{manifest['version']}"
     details = Details(summary=read_model(model.data).summary, **carried)
     return Imported(manifest["name"], model, data, details)
 
@@ -64,7 +58,7 @@ def _read(packed: io.BytesIO) -> tuple[dict[str, Any], Blob, Blob]:
         model, data = Blob.of(archive.read("model")), Blob.of(archive.read("data"))
     kinds = {"name": str, "version": int, **_CARRIED}
     sound = (
-        manifest["format"] == FORMAT
+        manifest["format"] == packing.FORMAT
         and (manifest["checksum"], manifest["data_hash"]) == (model.checksum, data.checksum)
         and all(isinstance(manifest[key], kind) for key, kind in kinds.items())
         and all(isinstance(value, str) for value in manifest["tags"].values())
