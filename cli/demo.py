@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from .connectivity import describe_connectivity
 from .options import OUTPUT, example, progress_bar
 from .rivers import describe_network
 from .summaries import describe_version
@@ -22,6 +23,8 @@ def demo(folder: Path) -> None:
         describe_network(done.network),
         describe_version(done.version),
         describe_scoring(done.scoring),
+        describe_scoring(done.decisions.warming),
+        describe_connectivity(done.decisions.ranking),
     )
     click.echo("\n" + "\n\n".join(parts))
     click.echo(f"\nThe second species is in {folder / 'map.png'} and {folder / 'report.html'}.")

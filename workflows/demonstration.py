@@ -1,7 +1,7 @@
-"""The whole job, from simulated files to a map and a report."""
+"""The whole job, from simulated files to a map, a report, a scenario and a list of dams."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..client import Client, Version, connect
 from ..engine.arrays import Json, Progress, silent
@@ -10,14 +10,20 @@ from ..gis.source import Target
 from ..gis.tables import read_table, write_table
 from ..report.commands import command_line
 from .reporting import report
-from .rivers.jobs import network
+from .rivers.jobs import connectivity, network
 from .scoring.job import score
 from .session import announce_compilation, notify
 from .training import train
 
 _LEGEND = "Probability of presence"
 _FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html")
+_DECISIONS = ("eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv")
 _FROM_TABLES = ("surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html")
+
+
+class Decisions(NamedTuple):
+    warming: Json
+    ranking: Json
 
 
 class Demo(NamedTuple):
@@ -26,6 +32,7 @@ class Demo(NamedTuple):
     scoring: Json
     picture: Path
     page: Path
+    decisions: Decisions
 
 
 def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
@@ -45,9 +52,8 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
     # Without TLS, whatever the environment says.
     with Server(config) as server, connect(f"grpc://{server.address}") as client:
         notify(f"Serving on {server.address}")
-        done = _from_raw_files(folder, client, progress)
         _from_tables(folder, client, progress)
-    return done
+        return _from_raw_files(folder, client, progress)
 
 
 def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
@@ -57,7 +63,8 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     lines, air, dams, surveys = (folder / "raw" / name for name in FILES)
     rivers, _, scored, picture, page = (folder / name for name in _FROM_RAW)
     derive = {"steepest": "downstream_max:slope", "warmth": "upstream_mean:temp"}
-    flags: Json = {"sample": {"temp": air}, "barriers": dams, "derive": derive, "output": rivers}
+    flags: Json = {"sample": {"temp": air}, "barriers": dams, "barrier_id": "name"}
+    flags |= {"derive": derive, "output": rivers}
     notify("$ " + command_line("network", lines, **flags))
     built = network(lines, progress=progress, **flags)
     flags = {"response": "eel", "network": rivers, "xy": "lon,lat", "crs": "EPSG:4326"}
@@ -69,13 +76,28 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     notify("Drawing the map and the report.")
     save_map(scored, picture, _LEGEND, width="upstream_km")
     report("eel", page, map=scored, width="upstream_km", client=client)
-    return Demo(built, version, scoring, picture, page)
+    return Demo(built, version, scoring, picture, page, _decide(rivers, dams, client, progress))
+
+
+def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Decisions:
+    def scenario(**flags: Any) -> Json:
+        notify("$ " + command_line("score", "eel", rivers, **flags))
+        return dict(score("eel", rivers, client=client, progress=progress, **flags))
+
+    warmer, open_river, ranked = (rivers.with_name(name) for name in _DECISIONS)
+    warming = scenario(shift={"temp": 2}, output=warmer)
+    # The dams are weighed by the habitat that the river would have without them.
+    scenario(remove_barrier="all", output=open_river)
+    flags: Json = {"barriers": dams, "barrier_id": "name", "habitat": "prediction"}
+    notify("$ " + command_line("connectivity", open_river, **flags, output=ranked))
+    ranking = connectivity(open_river, ranked, progress=progress, **flags)
+    return Decisions(warming, ranking)
 
 
 def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
     from ..report.maps import save_map
 
-    notify("Doing the same for a second species, whose surveys have segment ids.")
+    notify("Mapping the species that the manual's examples use, whose surveys have segment ids.")
     surveys, segments, scored, picture, page = (folder / name for name in _FROM_TABLES)
     flags: Json = {"response": "present", "exclude": "count,log_effort,length_km"}
     flags |= {"network": segments, "id": "segment", "topology": "segment,downstream"}
@@ -95,10 +117,11 @@ def _write_files(folder: Path) -> None:
     basin = simulate_basin()
     raw, surveys = simulate_raw_files(basin), simulate_surveys(basin.network)
     catches = simulate_catches(basin.network)
+    of_the_eel = [*_FROM_RAW, *_DECISIONS, *(f"raw/{name}" for name in FILES)]
     for names, marker, expected in (
         (["raw/catches.csv"], folder / "raw/catches.csv", catches),
         (_FROM_TABLES, folder / "surveys.csv", surveys),
-        ([*_FROM_RAW, *(f"raw/{name}" for name in FILES)], folder / "raw/surveys.csv", raw.surveys),
+        (of_the_eel, folder / "raw/surveys.csv", raw.surveys),
     ):
         in_the_way = [folder / name for name in names if (folder / name).exists()]
         if in_the_way and not (marker.exists() and read_table(marker).equals(expected)):

@@ -103,6 +103,7 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     folder, result = demo
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
     names += "raw", "rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html"
+    names += "eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "ranked_dams.csv.json"
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
     assert "Serving on 127.0.0.1:" in result.stderr and "report.html" in result.stdout
     assert '"level"' not in result.stderr
@@ -121,6 +122,16 @@ def test_demo_finds_the_river_and_the_eel_in_its_raw_files(demo):
     assert np.corrcoef(scored["prediction"], raw.true_probability)[0, 1] > 0.95
     faults = read_table(folder / "rivers_faults.gpkg")["fault"].to_pylist()
     assert faults == ["near_miss"] * 2 + ["reversed"] * 3
+
+
+def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
+    folder, result = demo
+    warmer = read_table(folder / "eel_warmer.gpkg")
+    assert warmer["baseline"] == read_table(folder / "eel.gpkg")["prediction"]
+    assert warmer["difference"].to_numpy().mean() > 0.05  # the virtual eel likes warmth
+    dams = read_table(folder / "ranked_dams.csv").sort_by("rank_diadromous")
+    ending = result.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
+    assert ending.partition("(diadromous):")[2].splitlines()[2].startswith(dams["name"][0].as_py())
 
 
 def test_demo_leaves_a_users_own_files_alone(elver, tmp_path):
