@@ -23,7 +23,7 @@ USUAL = (
     "startup",
     "vectors",
 )
-LONG = ("species", "coverage", "soak")
+LONG = ("species", "community", "coverage", "soak")
 
 
 def main(names: list[str]) -> None:

@@ -82,7 +82,8 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
 def _row(species: str, version: "Version") -> list[Any]:
     summary = version.summary
     scores = (with_error(summary.cv, key) for key in ("deviance", "auc"))
-    return [version.ref, species, summary.training.presences or "", *scores, ""]
+    mark = "weak" if summary.is_weak else ""
+    return [version.ref, species, summary.training.presences or "", *scores, mark]
 
 
 def _about_the_data(versions: Sequence["Version"]) -> list[str]:

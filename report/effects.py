@@ -112,7 +112,8 @@ def fit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     groups = [(np.ones(len(predicted), bool), BLUE, "")]
     if summary.is_binary:
         found = np.array(fits["observed"]) > 0
-        groups = [(~found, "#a9b0bb", "Absent"), (found, BLUE, "Present")]
+        zeros = "Background" if summary.settings.balance else "Absent"
+        groups = [(~found, "#a9b0bb", zeros), (found, BLUE, "Present")]
     ranges = {curve["predictor"]: curve for curve in explained["curves"]}
 
     def draw(figure: Figure) -> None:

@@ -124,10 +124,12 @@ def test_only_takes_names_with_commas_and_as_models_spell_them():
 def test_each_species_is_the_model_of_its_pivot_and_the_rest_are_listed(elver, client, tmp_path):
     truth = wide()
     visits = truth.drop(columns=SPECIES)
-    records = pd.concat([long(truth), visits[:2].assign(taxon="Vagrant")])
+    noise = visits.sample(frac=0.4, random_state=1).assign(taxon="Noise")
+    records = pd.concat([long(truth), visits[:2].assign(taxon="Vagrant"), noise])
     printed = elver("train fish", saved(records, tmp_path / "a.csv"), FLAGS, QUICK).stdout
     assert "Galaxias sp. D" in printed
     assert "Too rare. Only 2 of the 5 presences that a model needs: Vagrant" in printed
+    assert "--keep-weak: Noise" in printed
     assert "mm (varies within a visit)" in " ".join(printed.split())
     stored = [version.name for version in client.list()]
     assert stored == ["fish-Galaxias_sp._D", "fish-Kōaro", "fish-Salmo_trutta"]

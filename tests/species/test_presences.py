@@ -223,7 +223,7 @@ def test_presences_need_a_background(elver, tmp_path):
 def test_the_bulkley_goes_from_lines_and_presences_to_maps(shared, elver, tmp_path):
     folder, rivers = shared / "data/bulkley", tmp_path / "rivers.gpkg"
     elver("network", folder / "streams.gpkg", "-o", rivers)
-    flags = "--species species_code --presence-only --only RB,CO,LNC"
+    flags = "--species species_code --presence-only --keep-weak --only RB,CO,LNC"
     trained = elver.json("train bc", folder / "fish_obs.gpkg", "--network", rivers, flags, QUICK)
     coho, dace, trout = trained
     assert dace["reason"] == "TOO_RARE"

@@ -20,7 +20,7 @@ _HASH_DIGITS = 6
 
 def species_key(name: str) -> str:
     """Equal for names that differ only in case, spacing or how a macron is encoded."""
-    return canonical_label(" ".join(name.split()))
+    return canonical_label(_tidied(name))
 
 
 def one_spelling_each(labels: Text) -> Text:
@@ -29,8 +29,7 @@ def one_spelling_each(labels: Text) -> Text:
     spellings: dict[str, Counter[str]] = {}
     for label, count in zip(labels.labels, counts, strict=True):
         if count and (key := species_key(label)):
-            tidy = unicodedata.normalize("NFC", " ".join(label.split()))
-            spellings.setdefault(key, Counter())[tidy] += count
+            spellings.setdefault(key, Counter())[_tidied(label)] += count
     notify(
         *(f"{quoted(own)} were read as one species." for own in spellings.values() if len(own) > 1)
     )
@@ -83,6 +82,12 @@ def unknown_label(label: str, names: Sequence[str], setting: str) -> InvalidInpu
     close = difflib.get_close_matches(label, names, 1)
     hint = f"Did you mean {close[0]!r}?" if close else f"The species are {quoted(names)}."
     return InvalidInput(f"No record is of {label!r:.80}. {hint}", f"Check {{{setting}}}.")
+
+
+def _tidied(name: str) -> str:
+    """Fit to be printed, with single spaces and composed accents."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    return unicodedata.normalize("NFC", " ".join(printable.split()))
 
 
 def _slug(species: str) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
 from ...client import Version
 from ...engine.data.columns import find_column, quoted
 from ...engine.errors import InvalidInput
@@ -29,7 +31,9 @@ def read_community(
     from .visits import read_visits
 
     read = read_presences if settings.presence_only else read_visits
-    return read(given, layout, settings, earlier, served)
+    community = read(given, layout, settings, earlier, served)
+    pa.default_memory_pool().release_unused()  # the file's columns, before any model needs room
+    return community
 
 
 def read_for_each(

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...engine.arrays import Array, Flags
-from ...engine.data.columns import found_columns
+from ...engine.data.columns import canonical_label, found_columns
+from ...engine.data.table import Text
 from ...engine.errors import Cell, InvalidInput
 from ...engine.settings import Settings
-from ...gis.cells import is_text, trimmed
+from ...gis.cells import is_text
 from ...gis.geometry import geometry_of
 from ...gis.source import FEATURE_ID, is_marked
 from ..session import notify
@@ -57,6 +58,7 @@ def describe_visits(
     named = np.bincount(files[0].visits[records.species.codes >= 0], minlength=files[0].count) > 0
     columns: dict[str, tuple[pa.Field, pa.Array]] = {}
     left_out: dict[str, str] = {}
+    examples: dict[str, str] = {}  # so that a slip in a column of habitat can be found
     for file in reversed(files):  # a file of visits has the first say
         geometry = geometry_of(file.sheet.table.schema)
         for field in file.sheet.table.schema:
@@ -72,6 +74,7 @@ def describe_visits(
                         at=Cell(field.name, odd_row + 1, file.sheet.name),
                     )
                 left_out[field.name] = _VARIES
+                examples[field.name] = f" (as in row {odd_row + 1:,} of {file.sheet.name})"
             elif earlier := found_columns([field.name], columns):
                 columns[earlier[0]] = _filled_from(*columns[earlier[0]], values)
             else:
@@ -90,7 +93,9 @@ def describe_visits(
                 "Add that column to {visits}.",
             )
     for why in dict.fromkeys(left_out.values()):
-        names = ", ".join(name for name, own in left_out.items() if own == why)
+        names = ", ".join(
+            name + examples.get(name, "") for name, own in left_out.items() if own == why
+        )
         notify(f"Not a predictor, as it {why}: {names}.")
     # In the records' order, as a pivot would have them.
     order = found_columns(
@@ -123,11 +128,17 @@ def _codes(column: pa.Array) -> Array:
     """Equal for equal values, and -1 for a blank."""
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return np.full(len(column), -1)
-    if is_text(column.type):
-        column = pc.utf8_lower(trimmed(column.cast(pa.large_string())))
-    elif pa.types.is_floating(column.type):
+    if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-    return np.asarray(column.dictionary_encode().indices.fill_null(-1))
+    encoded = (
+        column.cast(pa.large_string()) if is_text(column.type) else column
+    ).dictionary_encode()
+    codes = np.asarray(encoded.indices.fill_null(-1))
+    if not is_text(column.type):
+        return codes
+    # Labels are compared as a model will compare them.
+    labels = Text.of(map(canonical_label, encoded.dictionary.to_pylist()))
+    return np.asarray(np.append(labels.codes, -1)[codes])
 
 
 def _filled_from(field: pa.Field, values: pa.Array, others: pa.Array) -> tuple[pa.Field, pa.Array]:

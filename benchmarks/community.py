@@ -1,0 +1,94 @@
+"""A simulated long table of 200 species on 50,000 visits: peak memory, and resuming.
+
+Each `elver train` runs in a process of its own. The whole community is fitted with short boosted
+trees, since `auto` would take hours. Species are fitted in turn and the table is the same, so
+`auto` on a few of them shows what it adds.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from elver.client import connect
+
+from .harness import Row, duration
+from .simulated import in_new_process
+
+SPECIES, VISITS, PREDICTORS, MOST_MB = 200, 50_000, 12, 2_000
+QUICK = ["--kind", "brt", "--trees", "100", "--learning-rate", "0.1", "--folds", "3"]
+
+
+def write_records(path: Path) -> int:
+    """Prevalences run from 1% to 50%. Gives the number of rows."""
+    random = np.random.default_rng(0)
+    habitat = random.normal(size=(VISITS, PREDICTORS)).round(3)
+    visits, species = [], []
+    for number, prevalence in enumerate(np.geomspace(0.5, 0.01, SPECIES)):
+        first, second, third = habitat[:, random.choice(PREDICTORS, 3, replace=False)].T
+        liking = first - second**2 / 2 + (third > 0) + random.logistic(size=VISITS)
+        visits.append(np.flatnonzero(liking > np.quantile(liking, 1 - prevalence)))
+        species.append(np.full(len(visits[-1]), number))
+    order = np.argsort(np.concatenate(visits), kind="stable")
+    visit, number = np.concatenate(visits)[order], np.concatenate(species)[order]
+    names = pa.array([f"Species {own:03}" for own in range(SPECIES)])
+    columns = {"visit": visit, "species": names.take(number)}
+    columns |= {"fish_mm": random.integers(40, 400, len(visit))}
+    columns |= {f"habitat_{own}": habitat[visit, own] for own in range(PREDICTORS)}
+    pyarrow.csv.write_csv(pa.table(columns), path)
+    return len(visit)
+
+
+def start(folder: Path, name: str, *flags: str) -> subprocess.Popen:
+    command = [sys.executable, "-m", "elver.cli.main", "train", name, "records.csv", *flags]
+    command += ["--species", "species", "--visit", "visit", "--registry", "sqlite:///elver.db"]
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+
+
+def peak_mb(process: subprocess.Popen) -> float:
+    return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        # A child's peak memory begins at its parent's, so this process stays small.
+        rows = in_new_process(write_records, folder / "records.csv")
+        with connect(f"sqlite:///{folder / 'elver.db'}") as client:
+            began = time.perf_counter()
+            process = start(folder, "all", *QUICK, "--request-id", "once")
+            while len(list(client.jobs(state="succeeded"))) < SPECIES // 2:
+                assert process.poll() is None
+                time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            peak, before = peak_mb(process), len(client.list())
+            peak = max(peak, peak_mb(start(folder, "all", *QUICK, "--request-id", "once")))
+            took, versions = time.perf_counter() - began, client.list()
+            yield Row(
+                f"{SPECIES} species, {VISITS:,} visits, {rows:,} rows, 100 trees and 3 folds",
+                f"{peak:,.0f} MB, {duration(took)}",
+                target=f"{MOST_MB:,} MB",
+                met=peak <= MOST_MB,
+            )
+            yield Row(
+                f"species fitted on resuming after {before}",
+                str(len(versions) - before),
+                target=str(SPECIES - before),
+                met=len({own.name for own in versions}) == len(versions) == SPECIES,
+            )
+            began = time.perf_counter()
+            peak = peak_mb(start(folder, "few", "--only", "Species 000,Species 100,Species 199"))
+            yield Row(
+                "the same table, 3 species with `auto`",
+                f"{peak:,.0f} MB, {duration(time.perf_counter() - began)}",
+                target=f"{MOST_MB:,} MB",
+                met=peak <= MOST_MB and len(client.list()) == SPECIES + 3,
+            )
