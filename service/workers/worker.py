@@ -28,7 +28,7 @@ def main() -> None:
     worker, level = sys.argv[1:]
     logs.configure(int(level))
     config = WorkerConfig(**json.loads(sys.stdin.readline()))
-    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
+    threading.Thread(target=_exit_with_supervisor, args=[_take_stdin()], daemon=True).start()
     try:
         _work(worker, config)
     except Exception:
@@ -36,8 +36,16 @@ def main() -> None:
         sys.exit(1)
 
 
-def _exit_with_supervisor() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the pipe's other end closes
+def _take_stdin() -> int:
+    """On Windows, a library cannot load while another thread waits on standard input."""
+    pipe = os.dup(sys.stdin.fileno())
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    return pipe
+
+
+def _exit_with_supervisor(pipe: int) -> None:
+    os.read(pipe, 1)  # returns when the pipe's other end closes
     os._exit(1)
 
 
