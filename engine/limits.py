@@ -2,6 +2,7 @@
 
 MAX_TRAINING_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
+MAX_TEXT_COLUMNS = 5_000  # in a text file or a sheet, whether or not they are used
 MAX_LEVELS = 1_024
 MAX_TREES = 100_000
 MAX_TREE_COMPLEXITY = 127  # three children a split, and a leaf's id is one byte

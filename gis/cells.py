@@ -24,6 +24,7 @@ _EXPONENT = r"([eE][-+]?\d{1,3})?"
 # A cell has the first spelling that it matches.
 _SPELLINGS = {
     "whole": f"-?{_DIGITS}",
+    "with no mark": f"[-+]?{_DIGITS}{_EXPONENT}",
     "point or thousands": r"[-+]?[1-9]\d{0,2}\.\d{3}",
     "point": rf"[-+]?({_DIGITS}(\.\d*)?|\.\d+){_EXPONENT}",
     "comma or thousands": r"[-+]?[1-9]\d{0,2},\d{3}",
@@ -73,15 +74,21 @@ class _Spellings:
 
 
 def describe(
-    names: list[str], batches: Iterable[pa.RecordBatch]
+    names: list[str], batches: Iterable[pa.RecordBatch], decimal_comma: bool = False
 ) -> tuple[pa.Schema, int, list[int]]:
-    """A schema of text columns with their notes, the number of rows, and each column's values."""
+    """A schema of text columns with their notes, the number of rows, and each column's values.
+
+    `decimal_comma` says that the file is of a kind that has one, whether or not a cell shows it.
+    """
     columns, rows = [_Spellings() for _ in names], 0
     for batch in batches:
         rows += batch.num_rows
         for column, cells in zip(columns, batch.columns, strict=True):
             column.add(cells)
     in_file = {spelling for column in columns for spelling in column.seen}
+    in_file |= (
+        {"comma"} if decimal_comma and not in_file & {"point", "point or thousands"} else set()
+    )
     fields = [
         pa.field(name, pa.string(), metadata=column.notes(in_file))
         for name, column in zip(names, columns, strict=True)

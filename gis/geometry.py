@@ -1,8 +1,11 @@
 """A table's geometry: a GeoArrow column of WKB, which carries its coordinate system."""
 
+import io
 import json
+import warnings
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from ..engine.arrays import Array, Json
@@ -10,6 +13,7 @@ from ..engine.errors import InvalidInput
 
 _NAME, _METADATA, _WKB = b"ARROW:extension:name", b"ARROW:extension:metadata", b"geoarrow.wkb"
 _KIND = b"elver.geometry_kind"
+_CURVES = range(8, 13)  # WKB's types from CircularString to MultiSurface
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,38 @@ def with_geometry(schema: pa.Schema, geometry: Geometry) -> pa.Schema:
 def shapes_of(wkb: pa.Array, on_invalid: str = "raise") -> Array:
     import shapely
 
-    shapes: Array = shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid=on_invalid)
+    straight = without_curves(wkb).to_numpy(zero_copy_only=False)
+    shapes: Array = shapely.from_wkb(straight, on_invalid=on_invalid)
     return shapes
+
+
+def without_curves(wkb: pa.Array) -> pa.Array:
+    """Arcs as short straight lines, which is all that GEOS and most formats know.
+
+    The same array, if it has none.
+    """
+    import pyarrow.compute as pc
+
+    starts = pc.binary_slice(wkb.cast(pa.large_binary()), 0, 5)
+    curved = [start for start in pc.unique(starts).to_pylist() if _wkb_type(start) in _CURVES]
+    if not curved:
+        return wkb
+    import pyogrio
+
+    is_curved = np.asarray(pc.is_in(starts, pa.array(curved, starts.type)))
+    file, table = io.BytesIO(), pa.table({"shape": wkb.filter(is_curved)})
+    with warnings.catch_warnings(action="ignore"):  # that this layer has no coordinate system
+        options = {"geometry_name": "shape", "geometry_type": "Unknown", "SPATIAL_INDEX": "NO"}
+        pyogrio.write_arrow(table, file, "curves", "GPKG", **options)
+        values = wkb.to_numpy(zero_copy_only=False)
+        values[is_curved] = pyogrio.raw.read(file.getvalue())[2]  # which draws arcs as lines
+    return pa.array(values, wkb.type)
+
+
+def _wkb_type(start: bytes | None) -> int:
+    """Without its heights and measures, which add thousands or set the highest bits."""
+    code = int.from_bytes(start[1:], "little" if start[0] else "big") if start else 0
+    return (code & 0xFFFF) % 1000
 
 
 def projjson(crs: str) -> Json:
@@ -63,3 +97,25 @@ def projjson(crs: str) -> Json:
         raise InvalidInput(
             f"{crs:.80} is not a coordinate system. Give one such as EPSG:2193."
         ) from None
+
+
+def straightened(batch: pa.RecordBatch, notices: list[str]) -> pa.RecordBatch:
+    """For an output that cannot hold curves."""
+    if not (geometry := geometry_of(batch.schema)):
+        return batch
+    index = batch.schema.get_field_index(geometry.column)
+    wkb = batch.column(index)
+    if (straight := without_curves(wkb)) is wkb:
+        return batch
+    if (notice := "Curves were written as short straight lines.") not in notices:
+        notices.append(notice)
+    return batch.set_column(index, batch.schema.field(index), straight)
+
+
+def same_crs(one: str | None, other: str | None) -> bool:
+    """Whatever the order of their axes, since files hold x before y in either."""
+    import pyproj
+
+    if one == other or not (one and other):
+        return one == other
+    return pyproj.CRS(one).equals(other, ignore_axis_order=True)

@@ -2,7 +2,10 @@
 
 import itertools
 import json
-import tempfile
+import os
+import re
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,33 +13,90 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..engine.arrays import Json
-from ..engine.errors import InvalidInput
+from ..engine.errors import ElverError, InvalidInput
 from .source import Data, path_of
 
 # Readers of a Parquet folder pass over names that begin with a dot.
 SCRATCH_PREFIX = ".elver-"
 # Written last in a folder of scored partitions.
 FINISHED = "_elver.json"
+_OUT_OF_ROOM = re.compile(
+    "no space left|not enough space|quota exceeded|file too large|disk is full|disk I/O error"
+    "|fail(ed|ure)[^.]* writ(e|ing)|write (error|failed)|fwrite",
+    re.IGNORECASE,
+)
 
 
 @contextmanager
-def complete(path: Path) -> Iterator[Path]:
-    """Yields a path to write to. On success it, and any files beside it, move into place."""
+def complete(path: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yields a path to write to. On success it, and any files beside it, move into place.
+
+    `stale` are companions of an earlier output that must not outlive it. On failure, every file
+    of that output is left as it was.
+    """
     path = path.resolve()
     if path.is_dir():
         raise InvalidInput(f"{path} is a folder. Name a file to write.")
+    # Not by tempfile: on Windows, what is made in its folders stays private after it has left.
+    scratch = path.with_name(SCRATCH_PREFIX + secrets.token_hex(4))
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent)
-    except OSError as error:
-        raise InvalidInput(
-            f"Nothing can be written in {path.parent} ({error.strerror}). Choose another folder."
-        ) from None
-    with scratch as folder:
-        yield Path(folder, path.name)
-        # The main file goes last, so that whoever sees it also finds its companions.
-        for written in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
-            written.replace(path.with_name(written.name))
+        try:
+            scratch.mkdir(parents=True)
+        except OSError as error:
+            raise InvalidInput(
+                f"Nothing can be written in {path.parent} ({error.strerror}). "
+                "Choose another folder."
+            ) from None
+        try:
+            yield scratch / path.name
+            for file in scratch.iterdir():
+                with file.open("r+b") as written:
+                    os.fsync(written)  # a network drive may only now say that it is full
+        except Exception as error:
+            if not isinstance(error, ElverError) and is_out_of_room(error):
+                raise not_whole(path, error) from None
+            raise
+        _move_into_place(scratch, path, stale)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def is_out_of_room(error: Exception) -> bool:
+    """Most libraries pass on only the words of the system's error."""
+    return bool(_OUT_OF_ROOM.search(str(error)))
+
+
+def not_whole(path: Path, cause: object) -> ElverError:
+    return ElverError(
+        f"{path} could not be written in full ({cause}), so nothing was changed. Check that the "
+        "disk has room."
+    )
+
+
+def _move_into_place(scratch: Path, path: Path, stale: Iterable[Path]) -> None:
+    companions = [file for file in scratch.iterdir() if file.name != path.name]
+    places = {path.with_name(file.name) for file in (*companions, *stale)}
+    moves = [(old, beside(scratch / old.name, ".earlier")) for old in places if old.is_file()]
+    moves += [(file, path.with_name(file.name)) for file in companions]
+    # The main file goes last and in one step, so that whoever sees it also finds its companions.
+    moves.append((scratch / path.name, path))
+    begun = []
+    try:
+        for source, destination in moves:
+            begun.append((source, destination))
+            source.replace(destination)
+    except BaseException as error:
+        if (scratch / path.name).exists():
+            for before, after in reversed(begun):
+                if not before.exists():
+                    after.replace(before)
+        if isinstance(error, OSError):
+            raise ElverError(
+                f"{destination if source.parent == scratch else source} cannot be replaced "
+                f"({error.strerror}), so nothing was changed.",
+                "Close it in any program that has it open, or choose another {output}.",
+            ) from None
+        raise
 
 
 def beside(path: Path, ending: str) -> Path:

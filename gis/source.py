@@ -21,6 +21,8 @@ _BATCH_CELLS = 2_000_000
 # Field metadata on a layer's own row number, which is an id to keep but never a predictor.
 # Its value is ASCENDING where the rows come in its order, as a GeoPackage's do.
 FEATURE_ID, ASCENDING = b"elver.feature_id", b"ascending"
+# Field metadata on a first column that had no name, as R's row names have none.
+UNNAMED = b"elver.unnamed"
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ def batch_rows(columns: int) -> int:
 
 def is_marked(column: pa.Field, key: bytes) -> bool:
     return key in (column.metadata or {})
+
+
+def marked(column: pa.Field, key: bytes, value: str = "yes") -> pa.Field:
+    return column.with_metadata({**(column.metadata or {}), key: value})
 
 
 def choose_layer(path: Path, names: Sequence[str], wanted: str | None, setting: str) -> str:

@@ -12,9 +12,10 @@ import pyarrow as pa
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
 from .cells import typed
+from .coded import with_codes
 from .formats import frames
 from .output import FINISHED, beside
-from .source import Data, Source, Target, path_of
+from .source import UNNAMED, Data, Source, Target, is_marked, path_of
 
 # Openers and writers go by name, since each module loads a large library.
 _TEXT, _WORKBOOK = "delimited:open_text", "workbooks:open_workbook"
@@ -30,9 +31,10 @@ _FORMATS: dict[str, tuple[str, str | None]] = {
     ".ods": (_WORKBOOK, None),
     ".parquet": (_PARQUET, "parquet:write_parquet"),
     ".geoparquet": (_PARQUET, "parquet:write_parquet"),
-    ".gpkg": (_LAYER, "layers:write_geopackage"),
-    ".shp": (_LAYER, "layers:write_shapefile"),
-    ".fgb": (_LAYER, "layers:write_flatgeobuf"),
+    ".pq": (_PARQUET, "parquet:write_parquet"),
+    ".gpkg": (_LAYER, "layer_writing:write_geopackage"),
+    ".shp": (_LAYER, "layer_writing:write_shapefile"),
+    ".fgb": (_LAYER, "layer_writing:write_flatgeobuf"),
     ".geojson": (_LAYER, "geojson:write_geojson"),
     ".dbf": (_LAYER, None),
     ".gdb": (_LAYER, None),
@@ -87,7 +89,7 @@ def read_record(data: Data, layer: str | None = None) -> Json:
         record = _function("rasters:stored_record")(path)
     elif suffix in (".gpkg", ".fgb"):
         record = _function("layers:stored_record")(path, layer)
-    elif suffix in (".parquet", ".geoparquet"):
+    elif suffix in (".parquet", ".geoparquet", ".pq"):
         record = _function("parquet:stored_record")(path)
     return record
 
@@ -97,7 +99,16 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     if writer is None:
         endings = ", ".join(suffix for suffix, (_, writer) in _FORMATS.items() if writer)
         raise InvalidInput(f"Elver cannot write a table to {target.path}. Use one of {endings}.")
-    _function(writer)(target, batches)
+    _function(writer)(target, map(as_it_came, batches))
+
+
+def as_it_came(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """With codes in place of their names, and no name on a first column that had none."""
+    batch = with_codes(batch)
+    fields = [own.with_name("") if is_marked(own, UNNAMED) else own for own in batch.schema]
+    return pa.RecordBatch.from_arrays(
+        batch.columns, schema=pa.schema(fields, batch.schema.metadata)
+    )
 
 
 def _function(name: str) -> Any:

@@ -1,17 +1,15 @@
 """CSV and its relatives, as spreadsheets, R and GIS programs save them."""
 
 import csv
+import dataclasses
 import io
 import itertools
-import math
-import statistics
+import re
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import charset_normalizer
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,80 +17,191 @@ import pyarrow.compute as pc
 from ...engine.errors import InvalidInput
 from .. import cells
 from ..geometry import geometry_of, shapes_of
+from ..guesses import code_page_notice, encoding_of, guess
 from ..output import complete, peek, raising_behind, record_beside
-from ..source import Source, Target, batch_rows, free_name
+from ..source import UNNAMED, Source, Target, batch_rows, free_name, is_marked, marked
+from .headers import Header, find_header, find_separator
 
 _HEAD_LINES = 200
+_COPIED_LINES = 2_000
 _SAMPLE_BYTES = 1 << 20
-# In order of preference. Left to rank them, the detector may take UTF-8 for a code page.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_LONGEST_USUAL_ROW = 2_000_000  # bytes
+_MARK = "\ufeff"  # of byte order
+_HAD_MARK = b"elver.byte_order_mark"  # field metadata
 _FORMULA = r"^(\s*(=|[-+@].*[(|!]))"
+
+
+class _BadRow(InvalidInput):
+    line = 0
 
 
 @contextmanager
 def open_text(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
-    encoding = _encoding(path)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        io.TextIOWrapper(pa.input_stream(path), encoding) as text,
-    ):
+    with io.BufferedReader(pa.input_stream(path)) as file:
+        has_mark = file.peek(3).startswith((_MARK.encode(), b"\xff\xfe", b"\xfe\xff"))
+        blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
+        encoding, is_guess = encoding_of(path, blocks)
+
+    def lines() -> Iterator[str]:
+        with io.TextIOWrapper(pa.input_stream(path), encoding or "utf-8") as text:
+            yield text.readline().lstrip(_MARK)
+            yield from text
+
+    with tempfile.TemporaryDirectory() as folder:
         try:
-            head = [line.lstrip("\ufeff") for line in itertools.islice(text, _HEAD_LINES)]
-            sample = Path(folder, "sample.csv")
-            sample.write_text("".join(head), encoding="utf-8")
-            source = from_lines(path, itertools.chain(head, text), _delimiter(sample), Path(folder))
+            head = list(itertools.islice(lines(), _HEAD_LINES))
+            separator = find_separator(path, head, Path(folder))
+            source = _with_any_quoting(path, lines, separator, Path(folder))
         except (UnicodeError, csv.Error, duckdb.Error) as error:
             raise InvalidInput(
-                f"{path} cannot be read as a table ({_brief(error)}). Save it as CSV UTF-8."
+                f"{path} cannot be read as a table ({_brief(error)}).",
+                "Save it as CSV UTF-8, or check {encoding}.",
             ) from None
-        if encoding == "cp1252":
-            source.notices.append(f"{path.name} is not Unicode, and was read as Windows-1252.")
+        if is_guess:
+            source.notices.append(code_page_notice(path))
+        if has_mark:
+            schema = pa.schema(marked(column, _HAD_MARK) for column in source.schema)
+            source = dataclasses.replace(source, schema=schema)
         yield source
 
 
-def from_lines(path: Path, lines: Iterator[str], delimiter: str, folder: Path) -> Source:
+def _with_any_quoting(
+    path: Path, lines: Callable[[], Iterator[str]], separator: str, folder: Path
+) -> Source:
+    """By the first way of quoting under which every row fits: the standard's, R's, or none."""
+    faults = []
+    try:
+        return from_lines(path, lines(), separator, folder)
+    except _BadRow as fault:
+        faults.append(fault)
+    if any('\\"' in line for line in lines()):
+        try:
+            doubled = (line.replace('\\"', '""') for line in lines())
+            return from_lines(path, doubled, separator, folder)
+        except _BadRow as fault:
+            faults.append(fault)
+    # GBIF's tab files have no quoting, so a quote in one is part of its cell.
+    if separator == "\t" and not next(lines()).startswith('"'):
+        try:
+            source = from_lines(path, map(_with_every_cell_quoted, lines()), separator, folder)
+            source.notices.append(f"{path.name} does not quote its cells, so its quotes are kept.")
+            return source
+        except _BadRow as fault:
+            faults.append(fault)
+    raise max(faults, key=lambda fault: fault.line)
+
+
+def _with_every_cell_quoted(line: str) -> str:
+    if '"' not in line:
+        return line
+    return '"' + line.rstrip("\n").replace('"', '""').replace("\t", '"\t"') + '"\n'
+
+
+def _with_single_spaces(line: str) -> str:
+    return re.sub(r'("[^"]*")| +', lambda match: match[1] or " ", line.strip(" \n")) + "\n"
+
+
+def from_lines(
+    path: Path, lines: Iterator[str], separator: str, folder: Path, quotes_are_sure: bool = False
+) -> Source:
     """Copies the rows below the header into `folder` as UTF-8, which is all that DuckDB reads."""
-    tidy = (line if line.strip(delimiter + " \t\n") else "\n" for line in lines)
+    lines = map(_with_single_spaces, lines) if separator == " " else lines
+    tidy = (line if line.strip(separator + " \t\n") else "\n" for line in lines)
     head = list(itertools.islice(tidy, _HEAD_LINES))
-    header, header_line = _header(path, head, delimiter)
-    body = folder / "rows.csv"
-    with body.open("w", encoding="utf-8", newline="") as copy:
-        copy.writelines(["\n"] * header_line)  # so that errors give the user's line numbers
-        copy.writelines(itertools.chain(head[header_line:], tidy))
-    taken = {name.strip().lower() for name in header}
+    header, body = find_header(path, head, separator), folder / "rows.csv"
+    # Empty lines stand for those above, so that each row keeps the number of its line.
+    below = itertools.chain(["\n"] * header.line, head[header.line :], tidy)
+    filled_lines, longest = _copy(below, body)
+    row_bytes = max(_LONGEST_USUAL_ROW, 4 * longest)
+    taken = {name.strip().lower() for name in header.names}
     names = [
-        name if name.strip() or index == 0 else free_name(f"column{index + 1}", taken)
-        for index, name in enumerate(header)
+        name if name.strip() else free_name(f"column{index + 1}", taken)
+        for index, name in enumerate(header.names)
     ]
 
     def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
         query = (
-            "FROM read_csv(?, delim=?, columns=?, header=false, auto_detect=false, "
-            "quote='\"', escape='\"', strict_mode=true, buffer_size=4000000)"
+            "FROM read_csv(?, delim=?, columns=?, max_line_size=?, buffer_size=?, header=false, "
+            "auto_detect=false, hive_partitioning=false, quote='\"', escape='\"', strict_mode=true)"
         )
         types = {f"c{index}": "VARCHAR" for index in range(len(names))}
-        try:
-            with duckdb.cursor() as database:
-                rows = database.sql(query, params=[str(body), delimiter, types])
-                for batch in rows.to_arrow_reader(batch_rows(len(names))):
-                    yield batch.rename_columns(names)
-        except (duckdb.Error, OSError) as error:
-            raise InvalidInput(
-                f"{path} has a row that does not fit its header on line {header_line} "
-                f"({_brief(error)}). Give each row one cell for each column, and put quotes "
-                f"round any cell that holds {delimiter!r}."
-            ) from None
+        given = [str(body), separator, types, row_bytes, 2 * row_bytes]
+        with duckdb.cursor() as database:
+            for batch in database.sql(query, params=given).to_arrow_reader(batch_rows(len(names))):
+                yield batch.rename_columns(names)
 
-    schema, rows, filled = cells.describe(names, read(names))
-    kept = [schema.field(i) for i, name in enumerate(header) if name.strip() or filled[i]]
-    above = [line.strip() for line in head[: header_line - 1] if line.strip()]
-    notices = [f"{path.name}: took line {header_line} as the header."] if above else []
-    return Source(pa.schema(kept), rows, read, notices)
+    is_csv2 = separator == ";" and header.is_quoted
+    try:
+        schema, rows, filled = cells.describe(names, read(names), decimal_comma=is_csv2)
+    except (duckdb.Error, OSError) as error:
+        _refuse_bad_row(path, body, header, separator)
+        raise InvalidInput(
+            f"{path} cannot be read as a table ({_brief(error)}). Save it as CSV UTF-8."
+        ) from None
+    if rows < filled_lines and not quotes_are_sure:
+        _refuse_bad_row(path, body, header, separator)
+    if not header.names[0].strip():
+        schema = schema.set(0, marked(schema.field(0), UNNAMED))
+    kept = [schema.field(i) for i, name in enumerate(header.names) if name.strip() or filled[i]]
+    source = Source(pa.schema(kept), rows, read)
+    if header.passed_over_text:
+        taken_line = f"{path.name}: took line {header.line} as the header."
+        source.notices.append(guess(taken_line, "If it is another, say {header_line:N}."))
+    return source
+
+
+def _copy(lines: Iterator[str], to: Path) -> tuple[int, int]:
+    """Returns the number of lines that are not empty, and the length of the longest."""
+    filled = longest = 0
+    with to.open("w", encoding="utf-8", newline="") as copy:
+        while some := list(itertools.islice(lines, _COPIED_LINES)):
+            copy.writelines(some)
+            filled += len(some) - some.count("\n")
+            longest = max(longest, *map(len, some))
+    return filled, longest
+
+
+def _refuse_bad_row(path: Path, body: Path, header: Header, separator: str) -> None:
+    """DuckDB counts rows where users count lines, and lets two stray quotes make many rows one."""
+    width, row_lines, start = len(header.names), [], 1
+
+    def lines() -> Iterator[str]:
+        with body.open(encoding="utf-8") as file:
+            for line in file:
+                row_lines.append(line)
+                yield line
+
+    problem = ""
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            # A note may run over several lines, but not so that each is as full as a row.
+            full = sum(line.count(separator) >= width - 1 for line in row_lines)
+            if full > 1 and full >= len(row_lines) - row_lines.count("\n") and width > 2:
+                problem = f"has a quote that is closed only on line {reader.line_num}"
+            elif row and (len(row) < width or any(row[width:])):
+                problem = f"has {len(row)} cells, and the header on line {header.line} has {width}"
+            if problem:
+                break
+            start = reader.line_num + 1
+            row_lines.clear()
+    except csv.Error:
+        problem = "has a quote that is not closed at the end of its cell"
+    if problem:
+        fault = _BadRow(
+            f"Line {start} of {path} {problem}. Give each row one cell for each column. Put quotes "
+            f"round any cell that holds {separator!r} or a quote, and write that quote twice.",
+            "If the file was misread, say {separator:NAME} or {header_line:N}.",
+        )
+        fault.line = start
+        raise fault
 
 
 def write_csv(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     schema, rest = peek(batches)
     header = io.StringIO()
+    # Without the mark, Excel would take the text for a code page.
+    header.write(_MARK if any(is_marked(column, _HAD_MARK) for column in schema) else "")
     csv.writer(header, lineterminator="\n").writerow(
         column.name if cells.is_cell_text(column) else _inert(pa.array([column.name]))[0].as_py()
         for column in schema
@@ -129,48 +238,6 @@ def _as_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _inert(text: pa.Array) -> pa.Array:
     """Text that a spreadsheet would run as a formula gets an apostrophe, and "" an empty cell."""
     return pc.if_else(pc.equal(text, ""), None, pc.replace_substring_regex(text, _FORMULA, r"'\1"))
-
-
-def _encoding(path: Path) -> str:
-    with io.BufferedReader(pa.input_stream(path)) as file:
-        blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-    even = sample + b" " * (len(sample) % 2)  # a cut may have halved a UTF-16 unit
-    possible = charset_normalizer.from_bytes(even, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not possible:
-        raise InvalidInput(
-            f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as CSV UTF-8."
-        )
-    return min((match.encoding for match in possible), key=_ENCODINGS.index)
-
-
-def _delimiter(sample: Path) -> str:
-    query = "SELECT Delimiter FROM sniff_csv(?, null_padding=true, parallel=false, comment='')"
-    with duckdb.cursor() as database:
-        return str(database.execute(query, [str(sample)]).fetchall()[0][0])
-
-
-def _header(path: Path, head: list[str], delimiter: str) -> tuple[list[str], int]:
-    """The column names and their line: the first row that is about as full as a usual one."""
-    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-    rows = {reader.line_num: row for row in reader if any(row)}  # noqa: B035
-    if not rows:
-        raise InvalidInput(f"{path} is empty. Check that it was saved or exported in full.")
-    filled = {line: sum(map(bool, row)) for line, row in rows.items()}
-    usual = statistics.median_high(filled.values())
-    # Some columns may have no name, as R's row names have none, but a title fills few cells.
-    line = next(line for line in rows if filled[line] >= min(usual, max(0.6 * usual, 2)))
-    row, below = rows[line], rows.get(line + 1, [])
-    # R's write.table leaves out even the cell above its quoted row names.
-    if len(below) == len(row) + 1 and below[-1] and head[line].startswith('"'):
-        row = ["", *row]
-    for name, count in Counter(row).items():
-        if name.strip() and count > 1:
-            raise InvalidInput(
-                f"{path} has {count} columns called {name!r} on line {line}, which was taken as "
-                "the header. Give each column a name of its own."
-            )
-    return row, line
 
 
 def _brief(error: Exception) -> str:

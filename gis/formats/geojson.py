@@ -1,5 +1,6 @@
 """Writes GeoJSON. GDAL reads it, but its writer rounds away the last digits of some numbers."""
 
+import datetime
 import json
 import math
 from collections.abc import Iterable, Iterator
@@ -33,7 +34,7 @@ def write_geojson(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         file.write(json.dumps(head).removesuffix("}") + ', "features": [')
         for index, feature in enumerate(features):
             file.write(",\n" if index else "\n")
-            file.write(json.dumps(feature, ensure_ascii=False, default=str))
+            file.write(json.dumps(feature, ensure_ascii=False, default=_as_text))
         file.write("\n]}\n")
         record_beside(path, target.record)
 
@@ -54,3 +55,7 @@ def _features(batch: pa.RecordBatch) -> Iterator[Json]:
             },
             "geometry": None if shape is None else shape.__geo_interface__,
         }
+
+
+def _as_text(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime.datetime) else str(value)

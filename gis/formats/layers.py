@@ -1,36 +1,30 @@
-"""GeoPackage, shapefile and FlatGeobuf layers in and out, and any other layer in, through GDAL."""
+"""Reads GeoPackage, shapefile, FlatGeobuf, GeoJSON and file geodatabase layers, through GDAL."""
 
+import codecs
 import json
 import re
-import shutil
+import struct
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyogrio
-import shapely
-from pyogrio.errors import CRSError, DataLayerError, DataSourceError
 
 from ...engine.arrays import Json
-from ...engine.errors import InvalidInput
-from ..cells import typed
-from ..geometry import Geometry, geometry_of, required_geometry, shapes_of, with_geometry
-from ..output import beside, complete, peek, raising_behind, record_beside
-from ..source import ASCENDING, FEATURE_ID, Source, Target, batch_rows, choose_layer, free_name
-from ..styling.qgis import STYLE_TABLE, store_styles
+from ..coded import coded_field, names_of
+from ..geometry import Geometry, with_geometry
+from ..guesses import code_page_notice, encoding_of, stated
+from ..source import ASCENDING, FEATURE_ID, Source, batch_rows, choose_layer
+from ..styling.qgis import STYLE_TABLE
+from .gdal import SHAPEFILE, plainly_named, refusing
 
-_SHAPEFILE = "ESRI Shapefile"
-_SHAPEFILE_NAME_BYTES = 10
 _MEASURED = r"Measured .* Original type '(.*?)'"
-# GDAL has none of these types, and would round the first to a double.
-_TYPES = {pa.uint64(): pa.int64(), pa.string_view(): pa.string(), pa.null(): pa.string()}
-_OPTIONS = {
-    _SHAPEFILE: {"RESIZE": "YES"},
-    "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # an index would reorder the rows
-}
-
+# In a .dbf's header: no code page, and "this computer's", which many programs write for any.
+_UNSTATED_CODE_PAGES = (0, 0x57)
+_DBF_FIELD_BYTES, _DBF_NAME_BYTES = 32, 11
 
 # GDAL's quicker reader of FlatGeobuf returns a damaged array where a geometry is null.
 pyogrio.set_gdal_config_options({"OGR_FLATGEOBUF_STREAM_BASE_IMPL": True})
@@ -40,128 +34,72 @@ warnings.filterwarnings("ignore", _MEASURED)
 
 @contextmanager
 def open_layer(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
-    with _refusing(f"{path} cannot be read", "Export it again."):
-        info = _layer_info(path, _chosen(path, layer, setting))
-        id_name = _feature_id(path, info)
-        options = {"layer": info["layer_name"], "use_pyarrow": True, "return_fids": bool(id_name)}
-        if info["driver"] == _SHAPEFILE and info["encoding"] != "UTF-8":
-            options["encoding"] = info["encoding"]
-        with pyogrio.open_arrow(path, **options) as (_, reader):
-            schema = reader.schema
-    if id_name:
-        order = ASCENDING if info["fid_column"] else b"any"
-        schema = schema.set(0, pa.field(id_name, pa.int64(), metadata={FEATURE_ID: order}))
-    if info["geometry_type"]:
-        column = info["geometry_name"] or "wkb_geometry"
-        schema = schema.set(schema.get_field_index(column), pa.field(column, pa.binary()))
-        schema = with_geometry(schema, Geometry(column, info["geometry_type"], info["crs"]))
+    unreadable = f"{path} cannot be read", "Export it again."
+    notices: list[str] = []
+    with plainly_named(path) as plain:
+        with refusing(*unreadable):
+            options: Json = {"layer": _chosen(path, plain, layer, setting)}
+            options["encoding"] = _dbf_encoding(path, notices)
+            info = _layer_info(plain, options)
+            id_name = _feature_id(plain, info)
+            # As anything but text, GDAL would move every time to UTC.
+            options |= {"use_pyarrow": True, "datetime_as_string": True}
+            with pyogrio.open_arrow(plain, return_fids=bool(id_name), batch_size=1, **options) as (
+                _,
+                reader,
+            ):
+                schema = _with_domains(reader)
+            schema = _with_times(schema, plain, options)
+        if id_name:
+            order = ASCENDING if info["fid_column"] else b"any"
+            schema = schema.set(0, pa.field(id_name, pa.int64(), metadata={FEATURE_ID: order}))
+        if info["geometry_type"]:
+            column = info["geometry_name"] or "wkb_geometry"
+            schema = schema.set(schema.get_field_index(column), pa.field(column, pa.binary()))
+            schema = with_geometry(schema, Geometry(column, info["geometry_type"], info["crs"]))
+        # Lines weigh more than numbers.
+        options |= {"return_fids": bool(id_name), "batch_size": batch_rows(len(schema) + 100)}
 
-    def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        with (
-            _refusing(f"{path} cannot be read", "Export it again."),
-            # Lines weigh more than numbers.
-            pyogrio.open_arrow(path, batch_size=batch_rows(len(schema) + 100), **options) as opened,
-        ):
-            yield from (batch.rename_columns(schema.names) for batch in opened[1])
+        def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            with refusing(*unreadable), pyogrio.open_arrow(plain, **options) as (_, batches):
+                for batch in batches:
+                    yield pa.record_batch(list(map(_as_field, batch, schema)), schema.names)
 
-    yield Source(schema, info["features"], read)
-
-
-def write_geopackage(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
-    """Adds a layer, or replaces one that Elver wrote. The file's other layers are kept."""
-    layer, before = target.layer or target.path.stem, _state(target.path)
-    with complete(target.path) as path:
-        if target.path.exists():
-            _check_replaceable(target.path, layer)
-            shutil.copy(target.path, path)
-        store_styles(path, layer, _write(path, "GPKG", target, batches))
-        if _state(target.path) != before:
-            raise RuntimeError(f"{target.path} was changed during scoring. Run the command again.")
-
-
-def write_shapefile(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
-    if target.path.suffix != ".shp":
-        raise InvalidInput(f"Write the ending of {target.path} as .shp, in lower case.")
-    with complete(target.path) as path:
-        record_beside(path, _write(path, _SHAPEFILE, target, batches))
-        for stale in (".prj", ".qix", ".sbn", ".sbx"):
-            target.path.with_suffix(stale).unlink(missing_ok=True)
-
-
-def write_flatgeobuf(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
-    with complete(target.path) as path:
-        _write(path, "FlatGeobuf", target, map(_flat_if_mixed, batches))
+        yield Source(schema, info["features"], read, notices)
 
 
 def stored_record(path: Path, layer: str | None) -> Json:
-    notes = pyogrio.read_info(path, layer=_chosen(path, layer, "layer"))["layer_metadata"] or {}
-    record: Json = json.loads(notes.get("elver", "{}"))
+    with plainly_named(path) as plain:
+        info = pyogrio.read_info(plain, layer=_chosen(path, plain, layer, "layer"))
+    record: Json = json.loads((info["layer_metadata"] or {}).get("elver", "{}"))
     return record
 
 
-def _write(path: Path, driver: str, target: Target, batches: Iterable[pa.RecordBatch]) -> Json:
-    schema, rest = peek(map(typed, batches))
-    geometry = geometry_of(schema) if driver == "GPKG" else required_geometry(schema)
-    # These formats take names that differ only in case for one column.
-    taken: set[str] = set()
-    width = _SHAPEFILE_NAME_BYTES if driver == _SHAPEFILE else None
-    names = {name: free_name(name or "row", taken, width) for name in schema.names}
-    shape = geometry and names[geometry.column]
-    renamed = {old: new for old, new in names.items() if new not in (old, shape)}
-    if renamed:
-        pairs = ", ".join(f"{old or 'the first column'} as {new}" for old, new in renamed.items())
-        target.notices.append(f"To fit the format, wrote {pairs}.")
-    record = {**target.record, **({"written_as": renamed} if renamed else {})}
-
-    stored = pa.schema(
-        f.with_name(names[f.name]).with_type(_TYPES.get(f.type, f.type)) for f in schema
-    )
-    options = _OPTIONS.get(driver, {})
-    if driver == "GPKG":
-        ids = [names[f.name] for f in schema if (f.metadata or {}).get(FEATURE_ID) == ASCENDING]
-        options = {"FID": ids[0] if ids else free_name("fid", taken), "GEOMETRY_NAME": shape or ""}
-    with (
-        _refusing(f"{target.path} cannot hold this table", "Write .gpkg or .parquet instead."),
-        raising_behind(batch.rename_columns(stored.names).cast(stored) for batch in rest) as rows,
-        warnings.catch_warnings(record=True) as complaints,
-    ):
-        warnings.simplefilter("always", RuntimeWarning)
-        pyogrio.write_arrow(
-            rows,
-            path,
-            target.layer or target.path.stem,
-            driver,
-            geometry_name=shape,
-            geometry_type=geometry and geometry.kind,
-            crs=geometry and geometry.crs,
-            encoding="UTF-8",
-            layer_metadata={"elver": json.dumps(record)} if target.record else None,
-            layer_options=options,
-        )
-        for complaint in complaints:
-            if re.search("truncated|not successfully written", str(complaint.message)):
-                raise DataLayerError(complaint.message)
-    target.notices.extend(dict.fromkeys(str(complaint.message) for complaint in complaints[:5]))
-    return record
-
-
-def _chosen(path: Path, layer: str | None, setting: str) -> str:
-    names = [name for name, _ in pyogrio.list_layers(path) if name != STYLE_TABLE]
+def _chosen(path: Path, plain: Path, layer: str | None, setting: str) -> str:
+    names = [name for name, _ in pyogrio.list_layers(plain) if name != STYLE_TABLE]
     return choose_layer(path, names, layer, setting)
 
 
-def _layer_info(path: Path, layer: str) -> Json:
+def _layer_info(path: Path, options: Json) -> Json:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        info: Json = pyogrio.read_info(path, layer=layer, force_feature_count=True)
+        info: Json = pyogrio.read_info(path, force_feature_count=True, **options)
     for warning in caught:  # the only place where pyogrio tells a measured layer's own type
         if measured := re.match(_MEASURED, str(warning.message)):
             info["geometry_type"] = measured[1]
-    if info["driver"] == _SHAPEFILE and info["geometry_type"]:
+    if info["driver"] == SHAPEFILE and info["geometry_type"]:
         # A shapefile of lines may mix single and multiple ones, which other formats must be told.
-        query = 'SELECT DISTINCT OGR_GEOMETRY FROM "{}"'.format(layer.replace('"', '\\"'))
+        query = 'SELECT DISTINCT OGR_GEOMETRY FROM "{}"'.format(
+            options["layer"].replace('"', '\\"')
+        )
         kinds = pyogrio.read_arrow(path, sql=query)[1][0].to_pylist()
         if {"MULTILINESTRING", "MULTIPOLYGON"} & set(kinds):
+            info["geometry_type"] = "Unknown"
+    if info["driver"] == "GPKG" and info["geometry_type"]:
+        # pyogrio reports a layer of curves as one of straight lines.
+        query = "SELECT table_name, geometry_type_name FROM gpkg_geometry_columns"
+        kinds = dict(zip(*pyogrio.raw.read(path, sql=query)[3], strict=True))
+        if re.search("CURVE|CIRCULAR|SURFACE", kinds.get(options["layer"], "").upper()):
             info["geometry_type"] = "Unknown"
     return info
 
@@ -175,39 +113,69 @@ def _feature_id(path: Path, info: Json) -> str | None:
     return name if name and name not in info["fields"] else None
 
 
-def _flat_if_mixed(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """GDAL would drop the heights and measures of a FlatGeobuf layer of mixed kinds unasked."""
-    geometry = required_geometry(batch.schema)
-    if geometry.kind == "Unknown":
-        shapes = shapes_of(batch[geometry.column])
-        if (shapely.get_coordinate_dimension(shapes) > 2).any():
-            raise InvalidInput(
-                "FlatGeobuf would lose this layer's heights or measures. Write .gpkg."
-            )
-    return batch
+def _with_domains(reader: pa.RecordBatchReader) -> pa.Schema:
+    """GDAL gives a coded-value domain as a dictionary, whose positions are the codes."""
+    schema = reader.schema
+    if any(map(pa.types.is_dictionary, schema.types)) and (batch := next(reader, None)):
+        for index, values in enumerate(batch.columns):
+            if pa.types.is_dictionary(values.type):
+                codes = schema.field(index).with_type(values.type.index_type)
+                names = dict(enumerate(values.dictionary.to_pylist()))
+                schema = schema.set(index, coded_field(codes, names))
+    return schema
 
 
-def _check_replaceable(path: Path, layer: str) -> None:
-    if beside(path, "-wal").exists():
-        raise InvalidInput(
-            f"{path} is open in another program.", "Close it, or choose another {output}."
-        )
-    with _refusing(f"{path} exists and cannot be read", "Remove it, or choose another {output}."):
-        for name, _ in pyogrio.list_layers(path):
-            if name.lower() == layer.lower() and not stored_record(path, name):
-                raise InvalidInput(
-                    f"{path} already has a layer {name!r} that Elver did not write.",
-                    "Choose another name with {output_layer}, or another {output}.",
-                )
+def _with_times(schema: pa.Schema, path: Path, options: Json) -> pa.Schema:
+    """Times stay text, unless one Arrow type holds them all: with no zone, or all in UTC."""
+    names = [
+        own.name for own in schema if (own.metadata or {}).get(b"GDAL:OGR:type") == b"DateTime"
+    ]
+    if not names:
+        return schema
+    fitting = {name: [pa.timestamp("ms"), pa.timestamp("ms", "UTC")] for name in names}
+    with pyogrio.open_arrow(path, columns=names, read_geometry=False, **options) as (_, batches):
+        for batch in batches:
+            for name in names:
+                fitting[name] = [kind for kind in fitting[name] if _are_times(batch[name], kind)]
+    for name, kinds in fitting.items():
+        if kinds:
+            schema = schema.set(schema.get_field_index(name), pa.field(name, kinds[0]))
+    return schema
 
 
-def _state(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None
-
-
-@contextmanager
-def _refusing(problem: str, advice: str) -> Iterator[None]:
+def _are_times(text: pa.Array, kind: pa.DataType) -> bool:
     try:
-        yield
-    except (CRSError, DataLayerError, DataSourceError, pa.ArrowInvalid) as error:
-        raise InvalidInput(f"{problem} ({error}).", advice) from None
+        text.cast(kind)
+    except pa.ArrowInvalid:
+        return False
+    return not (kind.tz and pc.ends_with(text, "Z").false_count)
+
+
+def _as_field(values: pa.Array, column: pa.Field) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        # A code outside the domain is no position in it, so the dictionary must not be touched.
+        return names_of(values.indices, column)
+    return values.cast(column.type) if pa.types.is_timestamp(column.type) else values
+
+
+def _dbf_encoding(path: Path, notices: list[str]) -> str | None:
+    """For a shapefile that does not declare its own."""
+    if path.suffix.lower() not in (".shp", ".dbf"):
+        return None
+    parts = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem == path.stem}
+    if ".cpg" in parts or ".dbf" not in parts or parts[".dbf"].stat().st_size < _DBF_FIELD_BYTES:
+        return None
+    with parts[".dbf"].open("rb") as file:
+        header_bytes, row_bytes, code_page = struct.unpack("<8xHH17xB2x", file.read(32))
+        if code_page not in _UNSTATED_CODE_PAGES and not stated("encoding", path):
+            return None
+        fields = file.read(max(header_bytes - 32, 0))
+        starts = range(0, len(fields), _DBF_FIELD_BYTES)
+        names = b" ".join(fields[at : at + _DBF_NAME_BYTES].partition(b"\0")[0] for at in starts)
+        rows = iter(lambda: file.read(1_000 * row_bytes), b"")
+        encoding, is_guess = encoding_of(path, (names + block for block in rows))
+    if is_guess:
+        notices.append(code_page_notice(path))
+    elif encoding == "utf_8":
+        notices.append(f"{path.name} has no .cpg file, and was read as UTF-8.")
+    return codecs.lookup(encoding or "utf-8").name.upper()

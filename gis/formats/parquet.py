@@ -12,14 +12,14 @@ import pyarrow.parquet as pq
 from ...engine.arrays import Json
 from ...engine.errors import InvalidInput
 from ..cells import is_text, typed
-from ..geometry import Geometry, geometry_of, projjson, with_geometry
+from ..geometry import geometry_of, straightened, with_geometry
 from ..output import complete, peek
 from ..source import Source, Target, batch_rows
+from . import geoparquet
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq")
 _READ_BYTES = 1 << 20
 _ENCODED_AT_ONCE = 16_384
-_KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon")
 
 
 def partitions(path: Path) -> list[Path]:
@@ -56,7 +56,7 @@ def from_files(files: list[Path], root: Path) -> Source:
     schemas, rows = [], 0
     for file in files:
         with _opened(file) as opened:
-            stored, rows = opened.schema_arrow, rows + opened.metadata.num_rows
+            stored, rows = _schema(opened), rows + opened.metadata.num_rows
         implied = [(key, pa.string()) for key in folder_values(file, root)]
         schemas.append(pa.schema([*stored, *implied], stored.metadata))
         if set(schemas[-1].names) != set(schemas[0].names):
@@ -67,6 +67,15 @@ def from_files(files: list[Path], root: Path) -> Source:
         schema = pa.unify_schemas(schemas, promote_options="permissive")
     except pa.ArrowException as error:
         raise InvalidInput(f"{root} is not one table ({error}). Export it again.") from None
+    geo = geoparquet.merged(dict(zip(files, schemas, strict=True)))
+    geometry, encoding = geoparquet.declared_geometry(geo)
+    if geometry:
+        if encoding != "WKB":
+            as_wkb = pa.field(geometry.column, pa.binary())
+            schema = schema.set(schema.get_field_index(geometry.column), as_wkb)
+            geo["columns"][geometry.column]["encoding"] = "WKB"
+        schema = with_geometry(schema, geometry)
+        schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo)})
 
     def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for file in files:
@@ -79,18 +88,28 @@ def from_files(files: list[Path], root: Path) -> Source:
                     for key, value in implied.items():
                         repeated = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
                         batch = batch.append_column(key, repeated)
+                    if geometry and encoding != "WKB" and geometry.column in stored:
+                        wkb = geoparquet.as_wkb(batch[geometry.column], encoding)
+                        batch = batch.set_column(stored.index(geometry.column), as_wkb, wkb)
                     yield batch
 
-    geometry = _declared_geometry(schema)
-    return Source(with_geometry(schema, geometry) if geometry else schema, rows, read)
+    return Source(schema, rows, read)
+
+
+def refuse_mixed_crs(files: list[Path]) -> None:
+    schemas = {}
+    for file in files:
+        with _opened(file) as opened:
+            schemas[file] = _schema(opened)
+    geoparquet.merged(schemas)
 
 
 def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
-    schema, rest = peek(map(typed, batches))
+    schema, rest = peek(straightened(typed(batch), target.notices) for batch in batches)
     metadata = {k: v for k, v in (schema.metadata or {}).items() if k != b"elver"}
     geometry = geometry_of(schema)
     if geometry and b"geo" not in metadata:
-        metadata[b"geo"] = json.dumps(_geo_metadata(geometry))
+        metadata[b"geo"] = json.dumps(geoparquet.description(geometry))
     # Hashing measurements for a dictionary would take longer than scoring them.
     repeated = [column.name for column in schema if is_text(column.type)]
     options = {"use_dictionary": repeated, "write_batch_size": _ENCODED_AT_ONCE}
@@ -126,24 +145,7 @@ def _opened(file: Path) -> Iterator[pq.ParquetFile]:
         ) from None
 
 
-def _declared_geometry(schema: pa.Schema) -> Geometry | None:
-    geo = json.loads((schema.metadata or {}).get(b"geo", "null"))
-    column = geo["columns"][geo["primary_column"]] if geo else {}
-    if column.get("encoding") != "WKB":
-        return None
-    kinds, crs = column["geometry_types"], column.get("crs", "EPSG:4326")
-    kind = kinds[0] if len(kinds) == 1 else "Unknown"
-    return Geometry(geo["primary_column"], kind, json.dumps(crs) if isinstance(crs, dict) else crs)
-
-
-def _geo_metadata(geometry: Geometry) -> Json:
-    column = {
-        "encoding": "WKB",
-        "geometry_types": [geometry.kind] if geometry.kind.removesuffix(" Z") in _KINDS else [],
-        "crs": geometry.crs and projjson(geometry.crs),
-    }
-    return {
-        "version": "1.1.0",
-        "primary_column": geometry.column,
-        "columns": {geometry.column: column},
-    }
+def _schema(opened: pq.ParquetFile) -> pa.Schema:
+    """Some writers leave GeoParquet's description out of the Arrow schema that they store."""
+    schema, geo = opened.schema_arrow, (opened.metadata.metadata or {}).get(b"geo")
+    return schema.with_metadata({**(schema.metadata or {}), b"geo": geo}) if geo else schema

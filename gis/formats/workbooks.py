@@ -36,11 +36,13 @@ def open_workbook(path: Path, layer: str | None, setting: str) -> Iterator[Sourc
             ) from None
         csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
         text.seek(0)
-        yield from_lines(path, text, ",", Path(folder))
+        yield from_lines(path, text, ",", Path(folder), quotes_are_sure=True)
 
 
 def _cell(value: object) -> object:
     if isinstance(value, CellError):
         return value.value
+    if isinstance(value, str):
+        return value.strip("\n")  # which surround each cell of an .ods file from QGIS
     # A workbook holds every number as a double, ids included.
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -101,10 +101,10 @@ SAME = {
 }
 
 REFUSED = {
-    "short row.csv": (lambda r: text([*r[:150], r[150][:3], *r[151:]]), "Line: 151.*Found: 3"),
-    "long row.csv": (lambda r: text([*r[:9], [*r[9], "7"], *r[10:]]), "Line: 10.*Found: 7"),
-    "cut off.csv": (lambda r: text(r)[:-15], "Line: 201"),
-    "open quote.csv": (lambda r: text(r).replace(",mud", ',"mud', 1), "unterminated quote"),
+    "short row.csv": (lambda r: text([*r[:150], r[150][:3], *r[151:]]), "Line 151 .* 3 cells"),
+    "long row.csv": (lambda r: text([*r[:9], [*r[9], "7"], *r[10:]]), "Line 10 .* 7 cells"),
+    "cut off.csv": (lambda r: text(r)[:-15], "Line 201 "),
+    "open quote.csv": (lambda r: text(r).replace(",mud", ',"mud', 1), "quote that is not closed"),
     "repeated header.csv": (lambda r: text(with_cell(r, 0, "slope", "forest")), "2 .* 'forest'"),
     "thousands or decimals.csv": (
         lambda r: text(with_column(r, "distance_to_sea", lambda km: f"{km * 1000:,.0f}")),
