@@ -162,7 +162,7 @@ def _version_row(version: "Version") -> dict[str, Any]:
     return {
         "model": version.ref,
         "aliases": version.aliases,
-        "kind": summary.kind,
+        "kind": f"{summary.kind} (weak)" if summary.is_weak else summary.kind,
         "response": summary.response,
         "sites": summary.training.sites,
         "trees": summary.trees or None,

@@ -66,6 +66,7 @@ def _evaluate_each(
     inputs = {name for version in versions for name in version.summary.inputs}
     if len(versions) > 1 and (unused := [n for n in fixed if not found_columns([n], inputs)]):
         raise InvalidInput(f"None of these versions uses {unused[0]!r}.", "Correct {set}.")
+    notify(*_weaknesses(versions))
     surveys_for = read_to_test(versions, given, layout, response, id)
     announce_compilation(client, training=False)
     evaluations = []
@@ -115,13 +116,17 @@ def _cautions(versions: Sequence[Version], tested: bool) -> list[str]:
     def differ(trait: Callable[[Settings], object]) -> bool:
         return len({trait(version.summary.settings) for version in versions}) > 1
 
-    cautions = []
+    cautions = [] if tested else _weaknesses(versions)  # or the test names them
     if differ(lambda own: (own.response, own.weight, own.balance, _loss(own))):
         cautions.append("These differ in response, family or weights, so deviances do not compare.")
     if len({version.summary.folds_fingerprint for version in versions}) > 1:
         advice = "Go by the test scores." if tested else "Give them one table to test on."
         cautions.append(f"These were not cross-validated on the same sites and folds. {advice}")
     return cautions
+
+
+def _weaknesses(versions: Sequence[Version]) -> list[str]:
+    return [f"{own.ref}: {own.summary.notices[0]}" for own in versions if own.summary.is_weak]
 
 
 def _loss(settings: Settings) -> str:
