@@ -25,17 +25,19 @@ SEGMENTS = 600_000
 _BASINS_ACROSS, _BASIN_METRES = 15, 65_000
 
 
-def basins(network: pa.Table) -> Iterator[pa.RecordBatch]:
+def basins(
+    network: pa.Table, segments: int = SEGMENTS, across: int = _BASINS_ACROSS
+) -> Iterator[pa.RecordBatch]:
     """Copies side by side, each segment with its own temperature so that no picture repeats."""
     random, lines = np.random.default_rng(0), shapely.from_wkb(network["geom"].to_numpy())
-    for copy, first in enumerate(range(0, SEGMENTS, len(network))):
-        shift = np.multiply(divmod(copy, _BASINS_ACROSS), _BASIN_METRES)
+    for copy, first in enumerate(range(0, segments, len(network))):
+        shift = np.multiply(divmod(copy, across), _BASIN_METRES)
         changed = {
             "geom": shapely.to_wkb(shapely.transform(lines, shift.__add__)),
             "temperature": network["temperature"].to_numpy() + random.normal(0, 1.5, len(network)),
         }
         columns = [changed.get(name, network[name]) for name in network.column_names]
-        yield from pa.table(columns, schema=network.schema)[: SEGMENTS - first].to_batches()
+        yield from pa.table(columns, schema=network.schema)[: segments - first].to_batches()
 
 
 def draw_every_line(scored: Path) -> None:

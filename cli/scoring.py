@@ -1,4 +1,4 @@
-"""`elver score` and `elver evaluate`."""
+"""`elver score`, `elver map` and `elver evaluate`."""
 
 from typing import Any
 
@@ -93,4 +93,31 @@ def evaluate(as_json: bool, **flags: Any) -> None:
         click.echo(describe_evaluation(scores))
 
 
-COMMANDS = [score, evaluate]
+@click.command(
+    "map",
+    epilog=example(
+        "elver map map.gpkg -o map.html",
+        "elver map warmer.gpkg -o losses.png --column change --sites surveys.csv",
+    ),
+)
+@click.argument("scored", type=EXISTING)
+@click.option(
+    "-o", "--output", type=OUTPUT, required=True, metavar="FILE", help=".html, .png, .svg or .pdf."
+)
+@click.option("--column", metavar="COL", help="Colour by this. Default: prediction, or richness.")
+@click.option("--width", metavar="COL", help="Size lines or points by this, such as flow.")
+@click.option("--sites", type=EXISTING, metavar="FILE", help="Show where these surveys were.")
+@click.option("--id", metavar="COL", help="The segment id. Default: as in training.")
+@click.option("--layer", metavar="NAME", help="The layer of SCORED to draw.")
+@click.option("--xy", metavar="X,Y", help="Place SCORED or --sites, if it has no geometry.")
+@click.option("--crs", metavar="CRS", help="The coordinate system of --xy, such as EPSG:2193.")
+@json_option
+def map_(as_json: bool, **flags: Any) -> None:
+    """Draw what `elver score` wrote: a page to zoom into, which works offline, or a figure."""
+    from .. import workflows
+
+    outcome = workflows.map(**flags)
+    print_json(outcome) if as_json else click.echo(f"Wrote {outcome['output']}")
+
+
+COMMANDS = [score, map_, evaluate]

@@ -14,14 +14,18 @@ from PIL import Image
 from ..client import Client
 from ..engine.errors import InvalidInput
 from ..gis.output import complete, refuse_overwriting
-from ..gis.source import Data
+from ..gis.source import Data, name_of
 from . import diagnostics, effects, tables
+from .briefing.odmap import odmap
+from .briefing.overview import Mapped, overview
+from .briefing.tables import group_rows, predictor_rows, total_rows
 from .charts import FORMATS, Chart
 from .commands import training_command
 from .maps import map_charts
+from .maps.scored import Scored
 from .methods import methods_paragraph
-from .scored import Scored
 from .terms import kind_name
+from .totals import totals_of
 
 # Each takes the version's summary and its explanation, and yields a chart if it has one.
 _SECTIONS = {
@@ -67,11 +71,13 @@ def write_report(
     version = client.get(ref)
     summary = version.summary
     # The maps come first, so that a wrong file is refused before any model is refitted.
-    charts = {
-        "maps": [*map_charts(summary, Scored.of(scored, version, **reading))]
-        if scored is not None
-        else []
-    }
+    charts: dict[str, list[Chart]] = {"maps": []}
+    mapped = None
+    if scored is not None:
+        file = Scored.of(scored, version, **reading)
+        charts["maps"] = list(map_charts(summary, file))
+        tally = totals_of(scored, file.layer, file.model.checksum)
+        mapped = Mapped(name_of(scored), file.record, tally)
     explained = client.explain(version.ref, pairs=pairs)
     for section, makers in _SECTIONS.items():
         charts[section] = [chart for make in makers for chart in make(summary, explained)]
@@ -88,6 +94,12 @@ def write_report(
         kind=kind_name(summary),
         notices=summary.cautions + explained["notices"],
         figures={section: [_show(chart) for chart in own] for section, own in charts.items()},
+        overview=overview(version, explained, mapped),
+        mapped=mapped,
+        totals=mapped and total_rows(mapped.tally),
+        groups=mapped and group_rows(mapped.tally, mapped.record.get("by", "")),
+        predictors=predictor_rows(summary, explained["ranges"]),
+        odmap=odmap(version, explained, mapped),
         headline=tables.headline(summary),
         scores=tables.score_rows(summary),
         performance=explained["performance"],

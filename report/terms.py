@@ -1,11 +1,15 @@
 """What a model's quantities are called, and how its numbers are written."""
 
+import textwrap
 from typing import Any
 
 from ..engine.kinds import KINDS
 from ..engine.model.summary import Summary
 from ..engine.records import Record
+from ..gis.styling.scores import About
 from .charts import label
+
+_LONGEST_QUANTITY, _LETTERS_UNDER_A_PANEL = 50, 26
 
 
 def kind_name(summary: Summary) -> str:
@@ -13,12 +17,22 @@ def kind_name(summary: Summary) -> str:
 
 
 def prediction_name(summary: Summary) -> str:
-    if summary.settings.combine == "vote":
-        return "Share of votes for presence"
-    if summary.is_binary:
-        # With balanced weights, a prediction is no longer a probability.
-        return "Relative suitability" if summary.settings.balance else "Probability of presence"
-    return f"Predicted {label(summary.response)}"
+    return label(About.of_model(summary).quantity, _LONGEST_QUANTITY)
+
+
+def axis_name(summary: Summary, column: str, suffix: str = "") -> str:
+    """A predictor's label and unit, on as many lines as a small panel needs."""
+    caption = About.of_model(summary).caption(column)
+    if caption == column:
+        return label(column, _LETTERS_UNDER_A_PANEL - len(suffix) // 2) + suffix
+    return textwrap.fill(
+        label(caption, 3 * _LETTERS_UNDER_A_PANEL) + suffix, _LETTERS_UNDER_A_PANEL
+    )
+
+
+def brief_number(value: float, digits: int = 4) -> str:
+    """To so many significant digits, but with all that come before the point."""
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
 def link_name(summary: Summary) -> str | None:

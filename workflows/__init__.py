@@ -7,6 +7,7 @@ otherwise.
 
 from .demonstration import demo
 from .evaluation import compare, evaluate
+from .mapping import map_ as map
 from .promotion import promote
 from .reporting import plot, report
 from .retraining import retrain
@@ -22,6 +23,7 @@ __all__ = [
     "evaluate",
     "export",
     "import_",
+    "map",
     "network",
     "plot",
     "promote",

@@ -44,7 +44,7 @@ def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: An
     """
     from ..report import diagnostics, effects
     from ..report.maps import map_charts
-    from ..report.scored import Scored
+    from ..report.maps.scored import Scored
 
     # How each is drawn, and the parts of an explanation that it needs.
     makers = {

@@ -12,7 +12,7 @@ from ..arrays import Array, Flags, Floats
 from ..data.columns import quoted
 from ..data.table import Text
 from .matching import Contender, first_copy, first_match
-from .metrics import correlation
+from .metrics import correlation, ranks
 
 FEWEST_ROWS = 30
 # The share of the holder's influence that may rest on values which have newly gone missing.
@@ -115,15 +115,10 @@ def _lost_agreement(holder: Contender, y: Floats, predicted: Floats) -> tuple[fl
     sites, held_out = holder.sites, holder.model.held_out
     if held_out is None or min(len(y), len(sites)) < FEWEST_ROWS:
         return None
-    before = correlation(_ranks(sites.y), _ranks(held_out[sites.rows]))
-    now = correlation(_ranks(y), _ranks(predicted))
+    before = correlation(ranks(sites.y), ranks(held_out[sites.rows]))
+    now = correlation(ranks(y), ranks(predicted))
     if before is None or now is None or now > before / 2:
         return None
     error = math.sqrt(1 / (len(y) - 3) + 1 / (len(sites) - 3))  # of Fisher's z
     fall = -np.diff(np.arctanh(np.clip([before, now], -0.999, 0.999)))[0]
     return (before, now) if fall > _CLEAR_FALL * error else None
-
-
-def _ranks(values: Floats) -> Floats:
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2

@@ -116,3 +116,9 @@ def boyce(y: Floats, predicted: Floats, windows: int = 101) -> float | None:
     ordered = np.sort(ratios)
     ranks = np.searchsorted(ordered, ratios, "left") + np.searchsorted(ordered, ratios, "right")
     return correlation(ranks.astype(np.float64), np.arange(len(ratios), dtype=np.float64))
+
+
+def ranks(values: Floats) -> Floats:
+    """Equal values share the mean of their places."""
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2

@@ -11,6 +11,7 @@ from .curves import curves, surfaces
 from .interactions import interactions
 from .performance import fits, performance
 from .permutation import MOST_SITES, permutation_importance
+from .ranges import ranges
 from .request import MOST_PREDICTORS, Request
 from .subject import Subject
 
@@ -47,6 +48,8 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
         answer["fits"] = fits(subject, predictors)
     if "performance" in asked.parts:
         answer["performance"] = performance(subject)
+    if "ranges" in asked.parts:
+        answer["ranges"] = ranges(subject, predictors)
     return answer
 
 

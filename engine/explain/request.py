@@ -12,7 +12,7 @@ from ..data.schema import Schema
 from ..data.table import Text
 from ..errors import InvalidInput
 
-PARTS = ("permutation", "curves", "interactions", "surfaces", "fits", "performance")
+PARTS = ("permutation", "curves", "interactions", "surfaces", "fits", "performance", "ranges")
 MOST_PREDICTORS = 50
 MOST_PAIRS = 12
 MOST_POINTS = 500

@@ -52,7 +52,7 @@ def round_breaks(values: Floats, from_zero: bool) -> list[float]:
     if not len(known):
         return [0.0]
     # A few extreme counts would otherwise take the whole range of colours.
-    low, high = (0, known.max()) if from_zero else (known.min(), np.quantile(known, 0.995))
+    low, high = (0, known.max()) if from_zero else np.quantile(known, [0.005, 0.995])
     if high <= low:
         return [float(f"{known.max():.4g}")]
     if not from_zero and 0 <= low < np.quantile(known, 0.75) < high / 10:

@@ -11,7 +11,17 @@ from ...engine.records import Record
 from . import legends
 from .themes import Amount, Change, Difference, Extrapolation, Theme
 
-_SCORES = ("prediction", "lower", "upper", "outside", "missing", "presence", "baseline", "change")
+_SCORES = (
+    "prediction",
+    "lower",
+    "upper",
+    "outside",
+    "missing",
+    "presence",
+    "baseline",
+    "difference",
+    "change",
+)
 
 
 class About(Record):
@@ -48,7 +58,7 @@ class About(Record):
             inputs=summary.inputs,
             labels=labels,
             units=dict(settings.unit or {}),
-            weak=False,
+            weak=summary.is_weak,
         )
 
     def caption(self, column: str) -> str:
@@ -135,7 +145,7 @@ def model_scores(record: Json, available: Collection[str]) -> list[ModelScores]:
     for model in models:
         name, version = model["name"], model["version"]
         prefix = f"{name}_{version}_" if names.count(name) > 1 else f"{name}_"
-        prefix = prefix if len(models) > 1 else ""
+        prefix = prefix if len(models) > 1 or record.get("community") else ""
         about = About.of(model["about"]) if "about" in model else _UNKNOWN
         scores = [key for key in _SCORES if _was_added(key, record, model)]
         base = "base"
@@ -181,6 +191,6 @@ def _was_added(score: str, record: Json, model: Json) -> bool:
     """A network may have its own column called `lower` or `change`, which is then no score."""
     if score in ("lower", "upper") and "about" in model:
         return model["about"].get("interval") is not None
-    if score in ("baseline", "change") and record:
+    if score in ("baseline", "difference", "change") and record:
         return "scenario" in record or bool(record.get("length") and changes_in_words(record))
     return True

@@ -98,7 +98,7 @@ class Change(Classes):
     @property
     def classes(self) -> dict[str, str]:
         return {
-            "Stays unsuitable": "#d9dde3",
+            "Stays unsuitable": legends.PALE,
             "Stays suitable": legends.GREY,
             "Gained": "#1e90e0",
             "Lost": legends.ORANGE,

@@ -1,8 +1,10 @@
-"""Opens a file in headless Chromium, over its DevTools protocol on a pipe."""
+"""Drives headless Chromium, with no network, over its DevTools protocol on a pipe."""
 
+import base64
 import json
 import subprocess
 import threading
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from tests.servers import PATIENCE, program
@@ -18,6 +20,91 @@ _FLAGS = (
 _COMPLAINTS = ("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown")
 
 
+class Tab:
+    def __init__(self, process):
+        self._process, self._heard, self._session, self._url = process, [], {}, None
+        target = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Network", "Log", "Runtime", "Page"):
+            self.call(f"{domain}.enable")
+        self.call("Page.setLifecycleEventsEnabled", enabled=True)
+
+    def call(self, method, **params):
+        number = len(self._heard) + 1
+        message = {"id": number, "method": method, "params": params, **self._session}
+        self._process.stdin.write(json.dumps(message).encode() + b"\0")
+        self._process.stdin.flush()
+        return self._until(lambda reply: reply.get("id") == number)["result"]
+
+    def open(self, page, width=1200, height=800, until="networkIdle"):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 700}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
+        self._url = page.as_uri()
+        loader = self.call("Page.navigate", url=self._url)["loaderId"]
+        reached = {"name": until, "loaderId": loader}
+        self._until(lambda event: reached.items() <= event.get("params", {}).items())
+
+    def value(self, expression):
+        options = {"returnByValue": True, "awaitPromise": True}
+        answer = self.call("Runtime.evaluate", expression=expression, **options)
+        assert "exceptionDetails" not in answer, answer
+        return answer["result"].get("value")
+
+    def wait_for(self, expression):
+        """Gives its first value that JavaScript takes as true."""
+        while not (found := self.value(f"({expression}) || null")):
+            assert not self.complaints
+            self.value("new Promise(done => setTimeout(done, 20))")
+        return found
+
+    def click(self, x, y):
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def screenshot(self):
+        """As a PNG file's bytes."""
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+
+    @property
+    def requests(self):
+        """For anything but the page itself."""
+        sent = [e["params"] for e in self._heard if e.get("method") == "Network.requestWillBeSent"]
+        urls = [request["request"]["url"] for request in sent]
+        return [url for url in urls if url != self._url and not url.startswith("data:")]
+
+    @property
+    def complaints(self):
+        return [event for event in self._heard if event.get("method") in _COMPLAINTS]
+
+    def _until(self, wanted):
+        while not (found := [message for message in self._heard if wanted(message)]):
+            text = bytearray()
+            while (byte := self._process.stdout.read(1)) != b"\0":
+                assert byte, "Chromium ended"
+                text += byte
+            self._heard.append(json.loads(text))
+        return found[0]
+
+
+@contextmanager
+def browser(profile):
+    """Yields a tab. The browser is ended after a while, so that no wait lasts for ever."""
+    chromium = [program("chromium"), *_FLAGS, f"--user-data-dir={profile}"]
+    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *chromium]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        watchdog = threading.Timer(PATIENCE, process.kill)
+        watchdog.start()
+        try:
+            tab = Tab(process)
+            yield tab
+            tab.call("Browser.close")
+        except BaseException:
+            process.kill()
+            raise
+        finally:
+            watchdog.cancel()
+
+
 class Visit(NamedTuple):
     value: object
     requests: list
@@ -26,49 +113,6 @@ class Visit(NamedTuple):
 
 def visit(page, expression, profile):
     """Gives the value of a JavaScript expression in the loaded page, and all that the page did."""
-    chromium = [program("chromium"), *_FLAGS, f"--user-data-dir={profile}"]
-    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *chromium]
-    heard = []
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as browser:
-        watchdog = threading.Timer(PATIENCE, browser.kill)
-        watchdog.start()
-
-        def until(wanted):
-            while not (found := [message for message in heard if wanted(message)]):
-                text = bytearray()
-                while (byte := browser.stdout.read(1)) != b"\0":
-                    assert byte, "Chromium ended"
-                    text += byte
-                heard.append(json.loads(text))
-            return found[0]
-
-        def call(method, session=None, **params):
-            number = len(heard) + 1
-            message = {"id": number, "method": method, "params": params}
-            browser.stdin.write(json.dumps(message | (session or {})).encode() + b"\0")
-            browser.stdin.flush()
-            return until(lambda reply: reply.get("id") == number)["result"]
-
-        try:
-            target = call("Target.createTarget", url="about:blank")
-            session = call("Target.attachToTarget", flatten=True, **target)
-            for domain in ("Network", "Log", "Runtime", "Page"):
-                call(f"{domain}.enable", session)
-            call("Page.setLifecycleEventsEnabled", session, enabled=True)
-            loader = call("Page.navigate", session, url=page.as_uri())["loaderId"]
-            idle = {"name": "networkIdle", "loaderId": loader}
-            until(lambda event: idle.items() <= event.get("params", {}).items())
-            answer = call("Runtime.evaluate", session, expression=expression, returnByValue=True)
-            call("Browser.close")
-        except BaseException:
-            browser.kill()
-            raise
-        finally:
-            watchdog.cancel()
-    sent = [e["params"] for e in heard if e.get("method") == "Network.requestWillBeSent"]
-    urls = [request["request"]["url"] for request in sent]
-    return Visit(
-        answer["result"]["value"],
-        [url for url in urls if url != page.as_uri() and not url.startswith("data:")],
-        [event for event in heard if event.get("method") in _COMPLAINTS],
-    )
+    with browser(profile) as tab:
+        tab.open(page)
+        return Visit(tab.value(expression), tab.requests, tab.complaints)

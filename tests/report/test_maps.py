@@ -1,19 +1,20 @@
 import io
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import rasterio
 import shapely
-from PIL import Image
+from PIL import Image, ImageColor
 
 from elver.engine.errors import InvalidInput
 from elver.gis.geometry import Geometry, with_geometry
-from elver.report import layout
-from elver.report.charts import BLUES
-from elver.report.layout import lay_out
-from elver.report.maps import map_charts, save_map
-from elver.report.scored import Scored
+from elver.gis.source import Target
+from elver.gis.styling.legends import BLUES, HALO
+from elver.gis.tables import read_table, write_table
+from elver.report.maps import layout, map_charts, save_map
+from elver.report.maps.scored import Scored
 from tests.cli.running import column, network, write
 
 from .conftest import QUICK
@@ -24,11 +25,18 @@ def layer(path, shapes, crs="EPSG:2193", **columns):
     return write(path, table.cast(with_geometry(table.schema, Geometry("geom", "Unknown", crs))))
 
 
+def lay_out(scored):
+    themes = scored.model.themes
+    return layout.lay_out(scored, themes, [themes["outside"]] if "outside" in themes else [])
+
+
 def centre_of(picture, colour):
     """Where a colour is in the map itself, above its legend: as shares across and down."""
     pixels = np.array(Image.open(picture).convert("RGB"), int)
     height, width, _ = pixels.shape
-    rows, columns = np.nonzero(np.abs(pixels[: int(0.85 * height)] - colour[:3]).max(axis=2) < 3)
+    rows, columns = np.nonzero(
+        np.abs(pixels[: int(0.8 * height)] - ImageColor.getrgb(colour)).max(axis=2) < 3
+    )
     return columns.mean() / width, rows.mean() / height
 
 
@@ -40,10 +48,48 @@ def test_each_place_has_its_own_colour_with_north_up(tmp_path, monkeypatch, most
     shapes = [shape(ring), None, shape(ring + 9_000), shape(np.add(ring, (9_000, -3_000)))]
     scored = layer(tmp_path / "map.gpkg", shapes, prediction=[0.0, 0.5, 1.0, 0.5])
     save_map(scored, tmp_path / "map.png")
-    across, down = centre_of(tmp_path / "map.png", BLUES(0.0, bytes=True))
+    across, down = centre_of(tmp_path / "map.png", BLUES[0])
     assert across < 0.5 < down
-    across, down = centre_of(tmp_path / "map.png", BLUES(1.0, bytes=True))
+    across, down = centre_of(tmp_path / "map.png", BLUES[-1])
     assert down < 0.5 < across
+
+
+@pytest.mark.parametrize("most_shapes", [10, 0], ids=["shapes", "pixels"])
+def test_an_exported_map_names_its_scenario_and_marks_extrapolation(
+    tmp_path, monkeypatch, most_shapes
+):
+    monkeypatch.setattr(layout, "_MOST_SHAPES", most_shapes)
+    lines = shapely.linestrings([[(0, 0), (900, 0)], [(9_000, 9_000), (9_900, 9_000)]])
+    plain = layer(tmp_path / "plain.gpkg", lines, prediction=[0.2, 0.9], outside=["", "depth"])
+    record = {"scenario": "<b>$depth$ -20%", "set": {"method": "net"}}
+    write_table(
+        Target(scored := tmp_path / "map.gpkg", record=record), read_table(plain).to_batches()
+    )
+    for ending in ("png", "svg"):
+        save_map(scored, tmp_path / f"map.{ending}")
+    across, down = centre_of(tmp_path / "map.png", HALO)
+    assert down < 0.2 and across > 0.8
+    text = " ".join(ElementTree.parse(tmp_path / "map.svg").getroot().itertext())
+    assert "Scenario: <b>$depth$ -20%; method set to net." in text
+    assert "Outside the training range" in text
+
+
+def test_extrapolation_is_marked_amid_a_full_grid(tmp_path):
+    x, y = np.indices((20, 20)).reshape(2, -1)
+    outside = np.where((x == 15) & (y == 15), "depth", "")
+    cells = pa.table({"x": x, "y": y, "prediction": x / 20, "outside": outside})
+    save_map(write(tmp_path / "map.csv", cells), tmp_path / "map.png", xy="x,y")
+    across, down = centre_of(tmp_path / "map.png", HALO)
+    assert down < 0.3 and across > 0.7
+
+
+def test_a_pixel_of_gains_and_losses_takes_the_commonest_and_not_their_mean(tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "_MOST_SHAPES", 0)
+    monkeypatch.setattr(layout, "_PIXELS", 2)
+    columns = {"prediction": [0.1] * 3, "baseline": [0.9] * 3, "presence": [0] * 3}
+    lines = [shapely.LineString([(0, 0), (10, 0)])] * 3
+    laid = lay_out(Scored.of(layer(tmp_path / "a.gpkg", lines, change=[-1, 0, -1], **columns)))
+    assert [laid.legends["change"].labels[int(x)] for x in laid.values["change"][0]] == ["Lost"] * 2
 
 
 def test_a_pixel_is_the_mean_of_its_lines_and_parts_are_not_joined(tmp_path, monkeypatch):
@@ -83,8 +129,8 @@ def test_a_raster_and_the_table_of_its_cells_give_back_the_grid(tmp_path):
     for scored in (Scored.of(tmp_path / "map.tif"), Scored.of(table, xy="X,Y")):
         laid = lay_out(scored)
         np.testing.assert_array_equal(laid.values["prediction"], cells[::-1])
-        assert [*laid.low, *laid.high] == [5_000, 8_400, 7_000, 9_000]
-        assert laid.noun == "cells" and not laid.averaged
+        assert [*laid.extent.low, *laid.extent.high] == [5_000, 8_400, 7_000, 9_000]
+        assert laid.extent.noun == "cells" and not laid.averaged
 
 
 @pytest.mark.parametrize(
@@ -99,9 +145,9 @@ def test_a_raster_and_the_table_of_its_cells_give_back_the_grid(tmp_path):
 )
 def test_the_scale_follows_the_coordinate_system(tmp_path, crs, places, across, metres):
     scored = layer(tmp_path / "map.gpkg", shapely.points(places), crs, prediction=[0.1, 0.2])
-    laid = lay_out(Scored.of(scored))
-    assert laid.high[0] - laid.low[0] == across
-    assert laid.ground.metres == (metres and pytest.approx(metres, rel=1e-4))
+    extent = lay_out(Scored.of(scored)).extent
+    assert extent.high[0] - extent.low[0] == across
+    assert extent.ground.metres == (metres and pytest.approx(metres, rel=1e-4))
 
 
 def test_one_point_is_a_map_and_no_position_is_refused(tmp_path):
@@ -130,12 +176,18 @@ def test_the_three_maps_show_the_files_own_numbers(client, folder):
 
 def test_only_the_versions_own_scores_are_mapped(elver, client, folder, tmp_path):
     for name in ("first", "second"):
-        elver("train", name, folder / "surveys.csv", "--response present --predictors slope", QUICK)
         elver(
             "train",
             name,
             folder / "surveys.csv",
-            "--response present --predictors substrate",
+            "--response present --predictors slope --keep-weak",
+            QUICK,
+        )
+        elver(
+            "train",
+            name,
+            folder / "surveys.csv",
+            "--response present --predictors substrate --keep-weak",
             QUICK,
             f"--seed {len(name)}",
         )

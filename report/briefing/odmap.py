@@ -1,0 +1,173 @@
+"""A summary under the headings of ODMAP, the protocol of Zurell et al. (2020).
+
+An answer is None where only the author can know it.
+"""
+
+from ...client import Version
+from ...engine.arrays import Json
+from ...engine.explain.ranges import STRONG_CORRELATION
+from ...engine.kinds import KINDS
+from ...engine.kinds.kind import counted, in_words
+from ...engine.model.summary import Summary
+from ...engine.records import Record
+from ...gis.styling.scores import About, changes_in_words
+from ..commands import held_out_by_river
+from ..records import record_sentences
+from ..tables import data_notes
+from ..terms import kind_name, with_error
+from .overview import Mapped
+
+Answers = dict[str, str | None]
+_MOST_PAIRS_NAMED = 10
+
+
+def odmap(version: Version, explained: Json, mapped: Mapped | None) -> dict[str, Answers]:
+    """The answers in each of its five sections."""
+    return {
+        "Overview": _overview(version, mapped),
+        "Data": _data(version, mapped),
+        "Model": _model(version, explained),
+        "Assessment": _assessment(version.summary),
+        "Prediction": _prediction(version.summary, mapped),
+    }
+
+
+def _overview(version: Version, mapped: Mapped | None) -> Answers:
+    summary, about = version.summary, About.of_model(version.summary)
+    objective = None
+    if mapped:
+        is_transfer = "scenario" in mapped.record
+        objective = "Forecast and transfer." if is_transfer else "Mapping and interpolation."
+    response = "Counts." if summary.family == "poisson" else "A continuous measure."
+    if summary.is_binary:
+        response = "Presence and background." if summary.settings.balance else "Presence-absence."
+    members = [member.name for member in summary.members or () if not member.left_out]
+    return {
+        "Authorship": None,
+        "Model objective": objective,
+        "Target output": f"{about.quantity}.",
+        "Focal taxon": version.provenance.get("species") or about.labels.get(summary.response),
+        "Location and scale of analysis": None,
+        "Observation type": None,
+        "Response data type": f"{response} The column is {summary.response}.",
+        "Hypotheses and assumptions": None,
+        "Algorithms": f"We used {kind_name(summary)}"
+        + (f", made of {in_words(members)}." if members else "."),
+        "Workflow": "See Methods, and the command under To reproduce it.",
+        "Software": f"Elver {version.elver_version}.",
+        "Code and data availability": None,
+    }
+
+
+def _data(version: Version, mapped: Mapped | None) -> Answers:
+    summary, origin, about = version.summary, version.provenance, About.of_model(version.summary)
+    presences, found = summary.training.presences, "presences" if summary.is_binary else "above 0"
+    files = [str(origin[key]) for key in ("data", "network") if origin.get(key)]
+    answers: Answers = {
+        "Data files": f"{in_words(files)}." if files else None,
+        "Data sources and sampling design": None,
+        "Sample size": summary.surveyed + (f", with {presences:,} {found}." if presences else "."),
+        "Cleaning": " ".join(data_notes(version)) or "Elver left nothing out.",
+        "Absence or background data": " ".join(record_sentences(version)) or None,
+        "Data partitioning": _partitioning(version),
+        "Predictor variables": f"{in_words([about.caption(name) for name in summary.predictors])}.",
+        "Predictors' sources, resolution and period": None,
+    }
+    if mapped and "scenario" in mapped.record:
+        answers["Transfer data"] = f"{mapped.name}, with {changes_in_words(mapped.record)}."
+    return answers
+
+
+def _partitioning(version: Version) -> str:
+    if not (cv := version.summary.cv):
+        return "All rows were used for fitting, and none was held out."
+    held_out = f"rows that share a value of {cv.grouped_by}" if cv.grouped_by else "random rows"
+    if held_out_by_river(version):
+        held_out = "whole sub-catchments"
+    return (
+        f"{len(cv.folds)}-fold cross-validation, holding out {held_out}. The stored model is "
+        "fitted to all rows."
+    )
+
+
+def _model(version: Version, explained: Json) -> Answers:
+    summary, cv = version.summary, version.summary.cv
+    dependence = "Residual autocorrelation was not modelled."
+    if cv and cv.grouped_by:
+        dependence += " Validation held out related rows together: see Data partitioning."
+    selection = None
+    if simplified := summary.simplification:
+        selection = f"Simplification dropped {in_words(simplified.dropped) or 'none'}."
+    importance = "Relative influence"
+    importance += " and permutation importance." if explained["permutation"] else "."
+    answers: Answers = {
+        "Variable pre-selection": selection,
+        "Multicollinearity": _correlations(explained["ranges"], len(summary.predictors)),
+        "Model settings and selection": " ".join(KINDS[summary.kind].describe(summary)),
+        "Variable importance": importance,
+        "Non-independence": dependence,
+    }
+    if thresholds := summary.thresholds:
+        source = "out-of-fold predictions" if cv else "fitted values"
+        answers["Threshold selection"] = (
+            f"By default {thresholds['max_tss']:.3g}, where the true skill statistic of {source} "
+            "is greatest."
+        )
+    return answers
+
+
+def _correlations(ranges: list[Json], predictors: int) -> str:
+    pairs = [
+        f"{row['predictor']} with {other} ({rho:+.2f})"
+        for row in ranges
+        for other, rho in row.get("correlations", {}).items()
+        if row["predictor"] < other
+    ]
+    among = f" among the {len(ranges)} most influential" if len(ranges) < predictors else ""
+    rule = f"a Spearman correlation of {STRONG_CORRELATION} or more in size"
+    if not pairs:
+        return f"No pair of numeric predictors{among} has {rule}."
+    named = f": {in_words(pairs)}" if len(pairs) <= _MOST_PAIRS_NAMED else ""
+    return f"The model keeps {counted(len(pairs), 'pair')}{among} with {rule}{named}."
+
+
+def _assessment(summary: Summary) -> Answers:
+    def worded(scores: Record, explained: float | None) -> str:
+        name, key = ("AUC", "auc") if summary.is_binary else ("Correlation", "correlation")
+        return f"{name} {with_error(scores, key)}; deviance explained {explained or 0:.1%}."
+
+    training, cv = summary.training, summary.cv
+    return {
+        "Performance on training data": worded(training, training.deviance_explained),
+        "Performance on validation data": worded(cv, cv.deviance_explained)
+        if cv
+        else "Not measured.",
+        "Performance on test data": None,
+        "Response shapes": "Partial dependence, under How the species responds.",
+        "Expert judgement": None,
+    }
+
+
+def _prediction(summary: Summary, mapped: Mapped | None) -> Answers:
+    about = About.of_model(summary)
+    answers: Answers = {
+        "Prediction unit": f"{about.quantity}.",
+        "Uncertainty": f"{about.interval:g}% bounds; see Methods."
+        if about.interval
+        else "Not quantified.",
+        "Novel environments": "Each row with a predictor outside its training range is flagged.",
+    }
+    if mapped:
+        on_link, rows = mapped.record.get("scale") == "link", mapped.tally.rows
+        if on_link:
+            answers["Prediction unit"] = f"{about.quantity}, on the link scale."
+        if (threshold := mapped.record.get("threshold")) is not None:
+            answers["Post-processing"] = f"{mapped.name} uses the threshold {threshold}."
+        if "outside" in rows:
+            answers["Novel environments"] = (
+                f"{rows['outside']:,} of {rows['total']:,} rows have a predictor outside its "
+                "training range. They are marked on the maps, and not masked."
+            )
+        if "scenario" in mapped.record:
+            answers["Scenario uncertainty"] = None
+    return answers

@@ -1,0 +1,158 @@
+"""The report's first paragraphs, in plain words: what drives the species, trust, and how much."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...client import Version
+from ...engine.arrays import Json
+from ...engine.kinds.kind import in_words
+from ...engine.model.summary import Summary
+from ...gis.styling.scores import About
+from ..commands import held_out_by_river
+from ..terms import brief_number
+from ..totals import Tally
+
+_MOST_DRIVERS, _LEAST_INFLUENCE = 3, 10  # percent
+# A curve is said to turn if it comes back by this share of its whole rise or fall.
+_CLEAR_TURN = 0.3
+
+
+class Mapped(NamedTuple):
+    """The scored file that a report is given."""
+
+    name: str
+    record: Json
+    tally: Tally
+
+
+def overview(version: Version, explained: Json, mapped: Mapped | None) -> dict[str, str]:
+    """Each paragraph, by its heading."""
+    summary = version.summary
+    paragraphs = {
+        "What drives it": _drivers(summary, explained["curves"]),
+        "How far to trust it": _trust(version, mapped),
+        "How much": _amount(summary, mapped) if mapped else iter(()),
+    }
+    joined = {heading: " ".join(sentences) for heading, sentences in paragraphs.items()}
+    return {heading: text for heading, text in joined.items() if text}
+
+
+def _drivers(summary: Summary, curves: list[Json]) -> Iterator[str]:
+    about, influence = About.of_model(summary), summary.influence
+    first, *others = curves[:_MOST_DRIVERS]
+    drivers = [first, *(own for own in others if influence[own["predictor"]] >= _LEAST_INFLUENCE)]
+    if not influence[first["predictor"]]:
+        yield "No predictor has any influence: the model predicts the same everywhere."
+        return
+    shares = [
+        f"{about.labels.get(name, name)} ({influence[name]:.0f}%)"
+        for name in (curve["predictor"] for curve in drivers)
+    ]
+    yield f"The model leans most on {in_words(shares)}."
+    if shapes := list(filter(None, (curve_in_words(curve, about) for curve in drivers))):
+        yield f"{about.quantity} {in_words(shapes)}."
+    yield "These are associations, which need not be causes."
+
+
+def curve_in_words(curve: Json, about: About) -> str:
+    """Its shape where the middle 90% of the sites lie, as the ends rest on few. Empty if flat."""
+    column = curve["predictor"]
+    name, heights = about.labels.get(column, column), np.array(curve["response"])
+    if "sites" in curve:
+        is_usual = np.array(curve["sites"]) >= min(0.05 * sum(curve["sites"]), max(curve["sites"]))
+        if not np.ptp(heights[is_usual]):
+            return ""
+        best = np.where(is_usual, heights, -np.inf).argmax()
+        return f"is highest where {name} is {curve['x'][best]}"
+    x = np.array(curve["x"])
+    if curve["percentiles"]:
+        usual = (x >= curve["percentiles"][5]) & (x <= curve["percentiles"][95])
+        x, heights = (x[usual], heights[usual]) if usual.sum() > 1 else (x, heights)
+    if not (turn := _CLEAR_TURN * np.ptp(heights)):
+        return ""
+    peaks = heights.max() - max(heights[0], heights[-1]) > turn
+    dips = min(heights[0], heights[-1]) - heights.min() > turn
+    if peaks and dips:
+        return f"varies unevenly with {name}"
+    if peaks or dips:
+        at = brief_number(x[heights.argmax() if peaks else heights.argmin()], digits=3)
+        place = f"{at} {about.units.get(column, '')}".strip()
+        return f"is {'highest' if peaks else 'lowest'} where {name} is about {place}"
+    return f"{'rises' if heights[-1] > heights[0] else 'falls'} with {name}"
+
+
+def _trust(version: Version, mapped: Mapped | None) -> Iterator[str]:
+    summary, cv = version.summary, version.summary.cv
+    if summary.is_weak:
+        yield "Do not rely on it: it failed the test of skill, and may do no better than chance."
+    where = "In sub-catchments" if held_out_by_river(version) else "At sites"
+    if not cv:
+        yield "It was not tested on any site that it had not seen, so its accuracy is unknown."
+    elif summary.is_binary and cv.auc is not None:
+        other = "a background point" if summary.settings.balance else "one without"
+        yield (
+            f"{where} that it had not seen, the model ranked a site with the species above {other} "
+            f"{cv.auc:.0%} of the time, where guessing gives 50%."
+        )
+    elif cv.deviance_explained > 0:
+        yield (
+            f"{where} that it had not seen, the model accounted for {cv.deviance_explained:.0%} "
+            "of the variation (deviance) in the surveys."
+        )
+    else:
+        yield f"{where} that it had not seen, the model did no better than a constant."
+    if summary.is_binary and summary.settings.balance:
+        yield "Its predictions rank places, and are not the chance of finding the species."
+    if mapped and "outside" in mapped.tally.rows:
+        tally = mapped.tally
+        if tally.rows["outside"]:
+            yield (
+                f"Conditions lie beyond those surveyed in {_measured(tally, 'outside')} "
+                f"({_share(tally, 'outside')}). The maps mark these, as no survey supports the "
+                "prediction there."
+            )
+        else:
+            yield "Every predictor on the map lies within the range that was surveyed."
+
+
+def _amount(summary: Summary, mapped: Mapped) -> Iterator[str]:
+    tally, scenario = mapped.tally, mapped.record.get("scenario")
+    if scenario:
+        yield f"The scenario is: {scenario}."
+    if "baseline" in tally.rows:
+        yield (
+            f"Of {_measured(tally, 'total')} in all, what is suitable goes from "
+            f"{_measured(tally, 'baseline')} to {_measured(tally, 'suitable')}, with "
+            f"{_measured(tally, 'gained')} gained and {_measured(tally, 'lost')} lost."
+        )
+        if tally.rows["gained_outside"] or tally.rows["lost_outside"]:
+            yield (
+                f"The model is extrapolating in {_measured(tally, 'gained_outside')} of the gain "
+                f"and {_measured(tally, 'lost_outside')} of the loss."
+            )
+    elif "suitable" in tally.rows:
+        yield (
+            f"Of {_measured(tally, 'total')} in all, the model classes "
+            f"{_measured(tally, 'suitable')} ({_share(tally, 'suitable')}) as suitable."
+        )
+    if "expected" in tally.km:
+        expected = f"With no threshold, the species is expected in {_measured(tally, 'expected')}"
+        if "baseline_expected" in tally.km:
+            expected += f", against {_measured(tally, 'baseline_expected')} as things stand"
+        yield f"{expected}."
+    if not tally.km:
+        yield f"{mapped.name} was scored with no lengths, so there are no kilometres to give."
+
+
+def _measured(tally: Tally, key: str) -> str:
+    if tally.km:
+        return f"{tally.km[key]:,.{0 if tally.km['total'] >= 100 else 1}f} km"
+    return f"{tally.rows[key]:,} {'place' if tally.rows[key] == 1 else 'places'}"
+
+
+def _share(tally: Tally, key: str) -> str:
+    amounts = tally.km or tally.rows
+    share = amounts[key] / (amounts["total"] or 1)
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"

@@ -1,0 +1,76 @@
+"""The tables of predictors and of kilometres, each a list of rows by heading."""
+
+from ...engine.arrays import Json
+from ...engine.kinds.kind import in_words
+from ...engine.model.summary import Summary
+from ...gis.styling.scores import About
+from ..terms import brief_number
+from ..totals import LABELS, Tally
+
+_MOST_CLASSES, _MOST_GROUPS = 6, 20
+_GROUP_HEADINGS = {
+    "total": "All",
+    "suitable": "Suitable",
+    "gained": "Gained",
+    "lost": "Lost",
+    "outside": "Extrapolated",
+}
+
+
+def predictor_rows(summary: Summary, ranges: list[Json]) -> list[Json]:
+    about, sites = About.of_model(summary), summary.training.sites
+    rows = []
+    for row in ranges:
+        column, notes = row["predictor"], []
+        unit = f" {about.units[column]}" if column in about.units else ""
+        if "levels" in row:
+            commonest = sorted(row["levels"], key=row["levels"].get, reverse=True)
+            spread = ", ".join(commonest[:_MOST_CLASSES])
+            if len(commonest) > _MOST_CLASSES:
+                spread += f" and {len(commonest) - _MOST_CLASSES:,} more"
+        else:
+            spread = f"{brief_number(row['low'])} to {brief_number(row['high'])}{unit}"
+        if pile := row.get("pile"):
+            notes.append(
+                f"Exactly {pile['value']:,.10g} in {pile['sites']:,} rows "
+                f"({pile['sites'] / sites:.0%}): a true value, or a code for missing?"
+            )
+        if others := sorted(row.get("correlations", {}).items(), key=lambda own: -abs(own[1])):
+            named = [f"{about.labels.get(name, name)} ({rho:+.2f})" for name, rho in others]
+            notes.append(f"Correlated with {in_words(named)}.")
+        rows.append(
+            {
+                "Predictor": f"{about.labels[column]} [{column}]"
+                if column in about.labels
+                else column,
+                "Range": spread,
+                "Median": brief_number(row["median"]) if "median" in row else "",
+                "Missing": f"{row['missing']:,}",
+                "To check": " ".join(notes),
+            }
+        )
+    return rows
+
+
+def total_rows(tally: Tally) -> list[Json]:
+    return [
+        {"River" if tally.km else "Places": words.capitalize()}
+        | ({"km": f"{tally.km[key]:,.1f}" if key in tally.km else ""} if tally.km else {})
+        | {"Rows": f"{tally.rows[key]:,}" if key in tally.rows else ""}
+        for key, words in LABELS.items()
+        if (key in tally.rows or key in tally.km) and (key != "without_length" or tally.rows[key])
+    ]
+
+
+def group_rows(tally: Tally, by: str) -> list[Json]:
+    """For the largest groups, in kilometres if there are any, and otherwise in rows."""
+    unit, form = ("km", ",.1f") if tally.km else ("rows", ",")
+    return [
+        {by: group["group"] or "(none)"}
+        | {
+            f"{heading} ({unit})": format(group[unit][key], form)
+            for key, heading in _GROUP_HEADINGS.items()
+            if key in group[unit]
+        }
+        for group in tally.groups()[:_MOST_GROUPS]
+    ]

@@ -1,0 +1,70 @@
+"""What a map says about itself."""
+
+from collections.abc import Sequence
+
+from ...engine.kinds.kind import in_words
+from ...gis.source import name_of
+from ...gis.styling.scores import ModelScores, changes_in_words
+from .layout import Layout
+from .scored import Scored
+
+_MOST_NAMED = 3
+
+
+def subject(scored: Scored, models: Sequence[ModelScores]) -> str:
+    refs = [model.ref for model in models if model.ref]
+    if len(refs) > _MOST_NAMED:
+        return f"{len(refs)} models in {name_of(scored.data)}"
+    return in_words(refs) or name_of(scored.data)
+
+
+def conditions(scored: Scored) -> str:
+    """A sentence on how the rows were changed for scoring, if they were."""
+    changes = changes_in_words(scored.record)
+    return changes and f"{'Scenario:' if 'scenario' in scored.record else 'With'} {changes}."
+
+
+def warning(models: Sequence[ModelScores]) -> str:
+    weak = [model.ref for model in models if model.about.weak]
+    return f"Failed the test of skill: {in_words(weak)}." if weak else ""
+
+
+def map_title(scored: Scored, shown: str, models: Sequence[ModelScores]) -> list[str]:
+    """A figure is passed on without its caption, so this says all that a reader must know."""
+    sentences = [f"{subject(scored, models)} \N{MIDDLE DOT} {shown}"]
+    if models:  # the file's other columns are as they were before any scenario
+        sentences += [warning(models), conditions(scored)]
+    return list(filter(None, sentences))
+
+
+def report_caption(key: str, scored: Scored, layout: Layout) -> str:
+    """For the report's map of the theme `key`."""
+    noun, every, outside = layout.extent.noun, layout.counts["all"], layout.counts["outside"]
+    pixel = f"Each pixel is the mean of the {noun} in it."
+    if key == "prediction":
+        changes = changes_in_words(scored.record)
+        parts = [
+            f"Predictions for the {every:,} {noun} of {name_of(scored.data)}"
+            + (f", with {changes}." if changes else ".")
+        ]
+        if scored.width and not layout.averaged:
+            parts.append(f"Size follows {scored.width}.")
+        if not scored.record:
+            parts.append("The file does not record which model scored it.")
+    elif key == "change":
+        parts = ["Where the scenario takes the prediction across the threshold for suitability."]
+        pixel = f"Each pixel has the commonest class of the {noun} in it."
+    elif key == "difference":
+        parts = ["The scenario's prediction, less the prediction as things stand."]
+    elif key == "interval":
+        parts = [
+            "Uncertainty: the distance between the lower and upper bounds. It reflects the sample "
+            "of sites and the form of the model, but not a missing predictor or extrapolation."
+        ]
+    else:
+        parts = [
+            f"Extrapolation: {outside:,} of the {every:,} {noun} ({outside / every:.1%}) have a "
+            "predictor beyond the range of the surveys, or a class that no survey visited."
+        ]
+        pixel = "A pixel is marked if any in it does."
+    return " ".join([*parts, pixel] if layout.averaged else parts)

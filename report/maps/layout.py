@@ -1,0 +1,154 @@
+"""From a scored file to what a figure draws: the shapes themselves, or pixels that average them.
+
+Pixels keep the memory and the picture of one size, however large the network. They are also the
+honest choice, as overlapping lines would show only the one drawn last.
+"""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ...engine.arrays import Array, Floats
+from ...engine.data.columns import as_numbers
+from ...gis.source import name_of
+from ...gis.styling.legends import Legend
+from ...gis.styling.themes import Classes, Theme
+from .extent import Extent, ExtentFinder
+from .scored import Marks, Scored, together
+
+_MOST_SHAPES = 30_000
+_PIXELS = 1_100  # along the longer side
+_STEPS_AT_ONCE = 4_000_000
+_SAMPLED_FROM_A_BATCH = 3_000  # for the legends
+
+
+@dataclass(frozen=True)
+class Layout:
+    extent: Extent
+    counts: Counter[str]  # of all rows, and of those outside the training range
+    # For each theme, a value for each row of `shapes` or, without those, an image.
+    values: dict[str, Floats]
+    legends: dict[str, Legend]
+    outside: Floats | None  # likewise: above 0 where any model extrapolates
+    shapes: Marks | None = None
+    widths: Floats | None = None  # for each row of `shapes`
+    averaged: bool = False
+
+
+def lay_out(scored: Scored, themes: Mapping[str, Theme], flags: Sequence[Theme] = ()) -> Layout:
+    """Reads the file once for its extent and, if it is to be pixels, once more.
+
+    `flags` are the extrapolation of each model that the themes come from.
+    """
+    columns = [name for theme in (*themes.values(), *flags) for name in theme.read_columns]
+    finder, counts = ExtentFinder(), Counter[str]()
+    kept: list[Marks] = []  # while there are few enough to draw
+    samples = []
+    for marks in scored.batches([*columns, *filter(None, [scored.width])]):
+        finder.add(marks)
+        counts["all"] += len(marks.columns)
+        counts["outside"] += int(_outside(marks, flags).sum())
+        kept = [*kept, marks] if counts["all"] <= _MOST_SHAPES else []
+        stride = math.ceil(len(marks.columns) / _SAMPLED_FROM_A_BATCH)
+        samples.append(marks.columns.take(np.arange(0, len(marks.columns), stride)))
+    extent = finder.extent(name_of(scored.data))
+    sample = marks._replace(columns=pa.concat_tables(samples)).table()
+    legends = {key: theme.legend(sample) for key, theme in themes.items()}
+    if kept and not extent.cell:
+        shapes = together(kept)
+        table = shapes.table()
+        return Layout(
+            extent,
+            counts,
+            {key: theme.values(table) for key, theme in themes.items()},
+            legends,
+            _outside(shapes, flags) if flags else None,
+            shapes._replace(vertices=extent.placed(shapes.vertices)),
+            as_numbers(table[scored.width], scored.width) if scored.width else None,
+        )
+    pixels = _Pixels(extent, counts["all"])
+    for marks in scored.batches(columns):
+        pixels.add(marks, themes, flags)
+    images = {key: pixels.image(key, theme) for key, theme in themes.items()}
+    outside = pixels.outside.reshape(pixels.size[::-1]) if flags else None
+    covered = dataclasses.replace(extent, low=pixels.low, high=pixels.high)
+    return Layout(covered, counts, images, legends, outside, averaged=pixels.are_means)
+
+
+def relative_sizes(widths: Floats) -> Floats:
+    """How thick to draw each row, from 0.62 to 3 times the usual, by a column such as flow."""
+    root = np.sqrt(np.nan_to_num(widths, posinf=0).clip(0))
+    return np.asarray(0.62 + 2.4 * np.minimum(root / (np.quantile(root, 0.995) or 1), 1))
+
+
+def _outside(marks: Marks, flags: Iterable[Theme]) -> Floats:
+    table = marks.table()
+    return np.asarray(
+        np.max([np.zeros(len(marks.columns)), *(flag.values(table) for flag in flags)], axis=0)
+    )
+
+
+class _Pixels:
+    """Running totals of what crosses each pixel, from the bottom row up."""
+
+    def __init__(self, extent: Extent, rows: int) -> None:
+        self.extent, self.low = extent, extent.low
+        span, aspect = extent.high - extent.low, extent.ground.aspect
+        if cell := extent.cell:
+            self.low, span = extent.low - np.array(cell) / 2, span + cell
+            self.pixel = np.array(cell) * math.ceil(max(span / cell) / _PIXELS)
+        else:
+            across = _PIXELS if extent.noun == "segments" else min(_PIXELS, math.sqrt(rows))
+            self.pixel = np.array([1, 1 / aspect]) * (max(span * (1, aspect)) or 1) / across
+        self.size = np.maximum(np.ceil(span / self.pixel - 1e-6), 1).astype(np.int64)
+        self.high = self.low + self.size * self.pixel
+        self.are_means = tuple(self.pixel) != cell
+        self.outside = np.zeros(self.size.prod())
+        # For amounts, a row of sums and a row of counts. For classes, a row of counts for each.
+        self._totals: dict[str, Floats] = {}
+
+    def add(self, marks: Marks, themes: Mapping[str, Theme], flags: Sequence[Theme]) -> None:
+        table, outside = marks.table(), _outside(marks, flags)
+        by_row = {key: theme.values(table) for key, theme in themes.items()}
+        positions = (self.extent.placed(marks.vertices) - self.low) / self.pixel
+        for places, rows in _along(positions, marks):
+            x, y = np.clip(places.astype(np.int64), 0, self.size - 1).T
+            index = y * self.size[0] + x
+            self.outside[index[outside[rows] > 0]] = 1
+            for key, theme in themes.items():
+                known = np.isfinite(by_row[key][rows])
+                values, pixels = by_row[key][rows[known]], index[known]
+                depth = len(theme.classes) if isinstance(theme, Classes) else 2
+                totals = self._totals.setdefault(key, np.zeros((depth, self.size.prod())))
+                if isinstance(theme, Classes):
+                    np.add.at(totals.ravel(), values.astype(int) * totals.shape[1] + pixels, 1.0)
+                else:
+                    np.add.at(totals[0], pixels, values)
+                    np.add.at(totals[1], pixels, 1.0)
+
+    def image(self, key: str, theme: Theme) -> Floats:
+        """Each pixel's mean or commonest class; NaN where nothing lies."""
+        totals = self._totals[key]
+        if isinstance(theme, Classes):
+            values = np.where(totals.any(axis=0), totals.argmax(axis=0), np.nan)
+        else:
+            with np.errstate(invalid="ignore"):
+                values = totals[0] / totals[1]
+        return np.asarray(values.reshape(self.size[::-1]))
+
+
+def _along(places: Floats, marks: Marks) -> Iterator[tuple[Floats, Array]]:
+    """Every vertex, and places at most a pixel apart along the lines, each with its row."""
+    moves = np.diff(places, axis=0, append=places[-1:]) * marks.joined[:, None]
+    steps = np.abs(moves).max(axis=1, initial=0).astype(np.int64) + 1
+    ends = np.searchsorted(steps.cumsum(), np.arange(_STEPS_AT_ONCE, steps.sum(), _STEPS_AT_ONCE))
+    for part in np.split(np.arange(len(steps)), ends):
+        own = steps[part]
+        vertex = np.repeat(part, own)
+        taken = np.arange(len(vertex)) - np.repeat(own.cumsum() - own, own)
+        yield places[vertex] + moves[vertex] * (taken / steps[vertex])[:, None], marks.rows[vertex]

@@ -1,0 +1,107 @@
+"""Reads a scored file, thins it until it fits, and writes the page."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from importlib import resources
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from ....engine.arrays import Array, Floats
+from ....engine.data.columns import as_numbers, found_columns
+from ....gis.output import complete
+from ....gis.source import name_of
+from ....gis.styling.themes import Theme
+from ....gis.tables import grid_files, open_table
+from ..captions import conditions, subject, warning
+from ..extent import Extent, ExtentFinder
+from ..scored import Marks, Scored
+from ..sites import Sites, id_column
+from .contents import Contents
+from .thinning import Shown
+
+_MOST_ROWS = 100_000
+_MOST_BYTES = 14_500_000  # of data. With Leaflet, the page is then under 15 MB.
+# Elver's name for stream order, then those of NHDPlus, 3DHP, HydroRIVERS, TauDEM and others.
+_ORDER_COLUMNS = (
+    *("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order", "order"),
+)
+_SCRIPTS = ("unpack.js", "shapes.js", "panels.js", "map.js")
+
+
+def write_page(
+    scored: Scored,
+    output: Path,
+    first: Theme,
+    sites: Sequence[Sites],
+    id: str | None,
+    stream_order: Callable[[], Array | None],
+) -> Shown:
+    contents = Contents(scored, first, id_column(scored, id))
+    shown, extent = _read(scored, contents.columns, stream_order)
+    while len(data := json.dumps(contents.to_json(shown, extent, sites))) > _MOST_BYTES:
+        if len(shown.orders) == 1:
+            break
+        shown.thin_to(max(int(0.95 * len(shown.orders) * _MOST_BYTES / len(data)), 1))
+
+    leaflet, own = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
+    library = (leaflet / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0]
+    script = "\n".join([library, *((own / name).read_text("utf-8") for name in _SCRIPTS)])
+    template = jinja2.Template(
+        (own / "map.html").read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = template.render(
+        title=subject(scored, scored.models),
+        conditions=conditions(scored),
+        notices=list(filter(None, [warning(scored.models), shown.note])),
+        style="\n".join(
+            css.read_text("utf-8") for css in (leaflet / "leaflet.css", own / "map.css")
+        ),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=data.replace("<", "\\u003c"),  # so that no text can end its element
+    )
+    with complete(output) as draft:
+        draft.write_text(page, encoding="utf-8", newline="\n")
+    return shown
+
+
+def _read(
+    scored: Scored, columns: list[str], stream_order: Callable[[], Array | None]
+) -> tuple[Shown, Extent]:
+    order_columns = found_columns(_ORDER_COLUMNS, scored.names)[:1]
+    worked_out = None if order_columns or _fits(scored) else stream_order()
+
+    def orders_of(marks: Marks, first_row: int) -> Floats:
+        count = len(marks.columns)
+        if worked_out is not None:
+            return worked_out[first_row : first_row + count].astype(np.float64)
+        for name in order_columns:
+            column = marks._replace(columns=marks.columns.select([name])).table().get(name)
+            if isinstance(column, np.ndarray):
+                return np.asarray(np.nan_to_num(as_numbers(column, name)).clip(0))
+        return np.zeros(count)
+
+    finder, shown = ExtentFinder(), None
+    for marks in scored.batches([*columns, *order_columns]):
+        finder.add(marks)
+        if shown:
+            shown.add(marks, orders_of(marks, shown.of_rows))
+        else:
+            shown = Shown.of(marks, orders_of(marks, 0))
+        shown.thin_to(_MOST_ROWS)
+    extent = finder.extent(name_of(scored.data))
+    assert shown
+    shown.noun = extent.noun
+    return shown, extent
+
+
+def _fits(scored: Scored) -> bool:
+    """Whether it can be drawn without knowing stream order."""
+    if grid_files(scored.data):
+        return True
+    with open_table(scored.data, scored.layer) as source:
+        return source.rows <= _MOST_ROWS

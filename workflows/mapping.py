@@ -1,0 +1,85 @@
+"""A scored file's map."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..engine.arrays import Array, Json
+from ..engine.errors import InvalidInput
+from ..gis.geometry import geometry_of
+from ..gis.source import Data, name_of
+from ..gis.tables import grid_files, open_table, read_record, read_table
+from .session import listed, notify, refuse_unknown
+
+if TYPE_CHECKING:
+    from ..report.maps.sites import Surveys
+
+
+def map_(
+    scored: Data,
+    output: Path | str,
+    *,
+    column: str | None = None,
+    sites: Data = None,
+    id: str | None = None,
+    layer: str | None = None,
+    xy: Any = None,
+    crs: str | None = None,
+    width: str | None = None,
+    **flags: Any,
+) -> Json:
+    """Maps what `score` wrote or returned, as a page or a figure by the ending of `output`.
+
+    It needs no registry. Gives the number of `rows`, how many were `drawn`, and any `notices`.
+    """
+    from ..report.maps import save_map
+
+    for name in ("client", "server", "registry", "token", "ca_file"):  # as every job takes them
+        flags.pop(name, None)
+    refuse_unknown(flags)
+    placing = {"xy": xy and ",".join(listed(xy)), "crs": crs}
+    surveys = None if sites is None else _read_surveys(sites, **placing)
+    if surveys and _has_places(scored, layer):  # and so `xy` was meant for the sites
+        placing = {}
+    outcome = save_map(
+        scored,
+        output,
+        column=column,
+        surveys=surveys,
+        id=id,
+        stream_order=lambda: _stream_order(scored, layer),
+        layer=layer,
+        width=width,
+        **placing,
+    )
+    notify(*outcome["notices"])
+    return outcome
+
+
+def _has_places(data: Data, layer: str | None) -> bool:
+    if grid_files(data):
+        return True
+    with open_table(data, layer) as source:
+        return geometry_of(source.schema) is not None
+
+
+def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
+    """Placed by their points, else by `xy`, else by columns that are named as coordinates."""
+    from ..report.maps.sites import Surveys
+    from .rivers.reading.points import coordinate_columns, read_points
+
+    with open_table(data) as source:
+        points = read_points(source, None, None)
+        points = points or read_points(source, xy or coordinate_columns(source.schema.names), crs)
+    places, system = (points.xy, points.crs) if points else (None, None)
+    return Surveys(name_of(data), read_table(data), places, system)
+
+
+def _stream_order(scored: Data, layer: str | None) -> Array | None:
+    """Of each row, from the file's links or lines. None if it is no river network."""
+    from .rivers.reading.river import RiverFlags, read_river
+
+    try:
+        with open_table(scored, layer) as source:
+            return read_river(source, read_record(scored, layer), RiverFlags()).network.strahler
+    except InvalidInput:
+        return None
