@@ -13,7 +13,9 @@ def describe_scoring(outcome: Json) -> str:
     lines = [f"Wrote {outcome['models'][0]['rows']['total']:,} predictions to {outcome['output']}"]
     if "scenario" in outcome:
         lines += listed_lines("Scenario", [outcome["scenario"]])
-    for model in outcome["models"]:
+    if outcome.get("community"):
+        lines += ["", *_community(outcome)]
+    for model in () if outcome.get("community") else outcome["models"]:
         lines += ["", *_totals(model)]
         causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
         lines += listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
@@ -24,6 +26,23 @@ def describe_scoring(outcome: Json) -> str:
     if "totals_file" in outcome:
         lines += ["", f"All the totals by {outcome['by']} are in {outcome['totals_file']}"]
     return "\n".join(lines)
+
+
+def _community(outcome: Json) -> Iterator[str]:
+    """A line for each species."""
+    models = outcome["models"]
+    unit, digits = ("km", 1) if models[0]["km"] else ("rows", 0)
+    keys = [key for key in (*_GROUP_COLUMNS, "missing") if any(key in own[unit] for own in models)]
+    rows = [
+        (
+            f"{own['name']}:{own['version']}",
+            *(f"{own[unit][key]:,.{digits}f}" if key in own[unit] else "" for key in keys),
+        )
+        for own in models
+    ]
+    yield from table_lines((unit, *keys), rows)
+    if outcome.get("richness"):
+        yield "Their probabilities add up to the column richness."
 
 
 def _totals(model: Json) -> list[str]:

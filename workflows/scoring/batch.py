@@ -23,10 +23,12 @@ from ...gis.lengths import in_kilometres, require_unit
 from ...gis.renaming import renamed
 from ...gis.styling.scores import About
 from ...report.totals import Tally
+from ..patterns import is_pattern, matching
 from ..rivers.record import NetworkRecord, Recipe, renamed_record, stored_recipes
 from ..scenarios.changes import Changes
 from ..scenarios.planning import Planner, ScenarioOptions
 from ..scenarios.scenario import require_chosen
+from .richness import richness_columns, why_no_richness
 
 _WHOLE = ("missing", "presence", "change")
 
@@ -51,16 +53,23 @@ class ScoredModel:
     summary: Summary
     predict: Callable[[Table, PredictOptions, int], Table]  # as `Model.predict`
     recipes: Sequence[Recipe] = ()  # of the network that it was trained on
+    starred: bool = False  # whether a reference such as fish-* named it
 
     @classmethod
-    def served(cls, client: Client, ref: str) -> Self:
-        """Pinned to one version, whatever an alias does while a file is scored."""
-        version = client.get(ref)
-        predict = functools.partial(_predict_through, client, version.ref)
-        recipes = stored_recipes(version.provenance)
-        return cls(
-            version.name, version.version, version.checksum, version.summary, predict, recipes
-        )
+    def served(cls, client: Client, ref: str) -> list[Self]:
+        """Each pinned to one version, whatever an alias does while a file is scored."""
+        return [
+            cls(
+                own.name,
+                own.version,
+                own.checksum,
+                own.summary,
+                functools.partial(_predict_through, client, own.ref),
+                stored_recipes(own.provenance),
+                is_pattern(ref),
+            )
+            for own in matching(client, ref)
+        ]
 
     @property
     def ref(self) -> str:
@@ -68,7 +77,7 @@ class ScoredModel:
 
     def gives_probability(self, options: PredictOptions) -> bool:
         summary = self.summary
-        is_relative = summary.presence_only or summary.settings.balance
+        is_relative = summary.settings.balance or summary.settings.combine == "vote"
         return summary.is_binary and not is_relative and options.scale == "response"
 
     def inputs_besides(self, names: Iterable[str]) -> list[str]:
@@ -80,6 +89,14 @@ def _predict_through(
     client: Client, ref: str, table: Table, options: PredictOptions, first_row: int
 ) -> Table:
     return client.predict(ref, table, first_row=first_row, **vars(options)).columns
+
+
+def is_community(models: Sequence[ScoredModel]) -> bool:
+    return any(model.starred for model in models)
+
+
+def gives_richness(models: Sequence[ScoredModel], options: PredictOptions) -> bool:
+    return is_community(models) and not why_no_richness(models, options)
 
 
 def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
@@ -95,6 +112,8 @@ def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
             }
             for m in models
         ],
+        **({"community": True} if is_community(models) else {}),
+        **({"richness": True} if gives_richness(models, options) else {}),
         "probabilities": [m.ref for m in models if m.gives_probability(options)],
         **{k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())},
     }
@@ -152,13 +171,17 @@ class BatchScorer:
         changed = self._changes.applied(table, rows, chosen)
         names = Counter(model.name for model in self._models)
         added: dict[str, Column] = {}
+        scores = []
         for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
             today, then = ({name: own[name] for name in bound} for own in (table, changed))
             columns = self._predict(model, today, then, chosen)
             tally.add(columns, km, table[self._by] if self._by else None)
             label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"
-            prefix = f"{label}_" if len(self._models) > 1 else ""
+            prefix = f"{label}_" if len(self._models) > 1 or model.starred else ""
             added |= {prefix + name: column for name, column in columns.items()}
+            scores.append(columns)
+        if gives_richness(self._models, self._options):
+            added |= richness_columns(scores)
         self._rows += batch.num_rows
         self.rows_chosen += int(np.count_nonzero(chosen))
         return added

@@ -39,8 +39,9 @@ from ..session import (
     split_path,
     take,
 )
-from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for, run_record
+from .batch import BatchScorer, ScoredModel, ScoreOptions, is_community, planner_for, run_record
 from .groups import totals_path, write_totals
+from .richness import why_no_richness
 from .tables import scored_batches
 
 
@@ -79,9 +80,11 @@ def score(
     extras = tuple(name for name in EXTRAS if flags.pop(name, False))
     options, form = take(ScoreOptions, flags, extras=extras), take(FormatFlags, flags)
     refuse_unknown(flags)
-    served = [ScoredModel.served(client, own) for own in listed(ref)]
+    served = [model for own in listed(ref) for model in ScoredModel.served(client, own)]
     models = list({model.ref: model for model in served}.values())
     target = Target(Path(output or ""), form.output_layer, run_record(models, options))
+    if is_community(models) and (reason := why_no_richness(models, options)):
+        target.notices.append(reason)
     announce_compilation(client, training=False)
     path, grids = path_of(data), grid_files(data)
     if output is not None:
