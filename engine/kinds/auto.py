@@ -22,12 +22,14 @@ _SURVEY_SIZED = 2_000
 # With fewer records than this, a flexible model gains from a simple one beside it.
 _RECORDS_FOR_A_PREDICTOR = 10
 _COARSER_LEAF = 3
+# On a large table leaves grow, so that a forest stays near 80 MB and a community can be fitted.
+_FORESTS_IN_THE_LIMIT = 10
 
 
 def _recipe(sites: Sites, settings: Settings) -> Settings:
     """Members that err in different ways: stepped, randomised, smooth and simple."""
     extra_trees: Json = {"kind": "forest", "random_cuts": True}
-    if (leaf := least_leaf(sites, settings, sharing=3)) > 1:
+    if (leaf := least_leaf(sites, settings, sharing=_FORESTS_IN_THE_LIMIT)) > 1:
         extra_trees["min_node_size"] = max(leaf, 1 if sites.family.binary else 5)
     other_trees = extra_trees | {"seed": (settings.seed + 1) % 2**32}
     if settings.presence_only:
