@@ -11,14 +11,8 @@ from .summaries import Json, table_lines
 
 if TYPE_CHECKING:
     from ..client import Client
-    from ..workflows.evaluation import Compared
 
 _PAIRS_SHOWN = 10
-_COMPARED = (
-    *("deviance", "deviance_se", "deviance_explained", "auc", "correlation", "rmse", "mae"),
-    *("boyce", "calibration_intercept", "calibration_slope"),
-    *("sensitivity", "specificity", "tss", "kappa"),
-)
 
 
 def _split(
@@ -135,7 +129,7 @@ def compare(refs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     from .. import workflows
 
     versions = workflows.compare(refs, **{key: value for key, value in flags.items() if value})
-    print_json(versions) if as_json else click.echo("\n".join(_side_by_side(versions)))
+    print_json(versions) if as_json else click.echo("\n".join(table_lines(*versions.table())))
 
 
 def _explanation(answer: Json, request: Json) -> Iterator[list[str]]:
@@ -185,28 +179,6 @@ def _extremes(curve: Json) -> list[str]:
     points = list(zip(curve["response"], curve["x"], strict=True))
     ends = (end(points, key=lambda point: point[0]) for end in (min, max))
     return [curve["predictor"], *(_brief(value) for point in ends for value in point)]
-
-
-def _side_by_side(versions: Sequence["Compared"]) -> list[str]:
-    def row(title: str, values: Sequence[Any]) -> list[Any]:
-        return [title.replace("_", " "), *("" if value is None else value for value in values)]
-
-    rows = [row(key, [getattr(version, key) for version in versions]) for key in ("kind", "trees")]
-    rows.append(row("predictors", [len(version.predictors) for version in versions]))
-    settings = [version.settings.to_json() for version in versions]
-    for key in dict.fromkeys(
-        key for own in settings for key in own if key not in ("kind", "trees")
-    ):
-        values = [own.get(key) for own in settings]
-        short = not any(isinstance(value, list | dict) for value in values)
-        if short and any(value != values[0] for value in values):
-            rows.append(row(key, [f"{v:g}" if isinstance(v, float) else v for v in values]))
-    for part, title in (("cv", "CV"), ("test", "test")):
-        for key in _COMPARED:
-            values = [getattr(getattr(version, part), key, None) for version in versions]
-            if any(value is not None for value in values):
-                rows.append(row(f"{title} {key}", values))
-    return table_lines(["", *(f"{own.name}:{own.version}" for own in versions)], rows)
 
 
 def _fixed(value: float | None, decimals: int) -> str:

@@ -119,13 +119,17 @@ def export(client: "Client", ref: str, output: Path) -> None:
     click.echo(f"Wrote {version.ref}, with its training data, to {output}")
 
 
-@click.command("import", epilog=example("elver import eel.elver --name eel"))
+@click.command(
+    "import", epilog=example("elver import eel.elver", "elver import fit.rds --name eel")
+)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--name", help="The model to add it to. Default: the one it came from.")
+@click.option(
+    "--name", help="The model to add it to. Default: the one it came from, or the file's name."
+)
 @json_option
 @connected
 def import_(client: "Client", file: Path, name: str | None, as_json: bool) -> None:
-    """Store a file from `elver export` as a model's next version."""
+    """Store a file from `elver export`, or a gbm or dismo fit from R, as the next version."""
     from .. import workflows
 
     version = workflows.import_(file, name=name, client=client)

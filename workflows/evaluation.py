@@ -8,26 +8,14 @@ from ..client import Client, Version
 from ..engine.assess.results import Evaluation
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
-from ..engine.model.summary import CrossValidation
-from ..engine.records import Record
 from ..engine.settings import Settings
 from ..gis.source import Data
+from .comparison import Compared, Comparison
 from .patterns import is_pattern, matching
 from .session import announce_compilation, connected, listed, notify, refuse_unknown, take
 from .species.layout import Layout
 from .species.reading import read_to_test
 from .surveys.tables import SurveyInput
-
-
-class Compared(Record):
-    name: str
-    version: int
-    kind: str
-    trees: int
-    predictors: list[str]
-    settings: Settings
-    cv: CrossValidation | None
-    test: Evaluation | None
 
 
 @connected
@@ -90,7 +78,7 @@ def compare(
     set: Mapping[str, str | float] | None = None,
     client: Client,
     **flags: Any,
-) -> list[Compared]:
+) -> Comparison:
     """Each version in short and, with `test`, its evaluation. `flags` are those of `evaluate`."""
     if test is None and (set or flags):
         raise InvalidInput("Those options say how to read a table.", "Name it with {test:DATA}.")
@@ -100,7 +88,7 @@ def compare(
         raise InvalidInput("Name at least two different versions, as in: elver compare eel:1 eel:2")
     notify(*_cautions(versions, tested=test is not None))
     tests = [] if test is None else _evaluate_each(client, versions, test, set=set, **flags)
-    rows = []
+    rows = Comparison()
     for version, scores in zip_longest(versions, tests):
         summary = version.summary
         shown = {key: getattr(summary, key) for key in ("kind", "trees", "predictors", "settings")}

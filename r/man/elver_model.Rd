@@ -1,0 +1,35 @@
+\name{elver_model}
+\alias{elver_model}
+\alias{elver_list}
+\alias{elver_compare}
+\alias{elver_promote}
+\alias{elver_rollback}
+\alias{elver_history}
+\alias{elver_import}
+\alias{elver_export}
+\title{Stored versions}
+\description{
+Look versions up, label them and move them, and bring in a fit from \pkg{gbm} or \pkg{dismo}.
+}
+\usage{
+elver_model(model, ...)
+elver_list(...)
+elver_compare(...)
+elver_promote(model, alias, ...)
+elver_rollback(name, alias, ...)
+elver_history(name, ...)
+elver_import(fit, name = NULL, ...)
+elver_export(model, output, ...)
+}
+\arguments{
+  \item{model}{An \code{elver_model}, or a reference such as \code{"eel"}, \code{"eel:3"} or
+    \code{"eel@champion"}.}
+  \item{name}{A model's name.}
+  \item{alias}{Such as \code{"champion"}.}
+  \item{fit}{A \code{gbm} object, or the path of an \file{.rds}, \file{.RData} or exported file.}
+  \item{output}{A new file. It includes the training data.}
+  \item{\dots}{The command's flags, with underscores; see \code{\link{elver_run}}.}
+}
+\value{
+An \code{elver_model} or, for several versions or moves, a data frame.
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(elver)
+
+test_check("elver")

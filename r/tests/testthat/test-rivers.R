@@ -1,0 +1,16 @@
+test_that("sf lines become a network, and points snap to it", {
+  ends <- list(c(0, 2000, 0, 1000), c(1000, 2000, 0, 1000), c(0, 1000, 0, 0))
+  shapes <- lapply(ends, function(xy) sf::st_linestring(matrix(xy + c(1.8e6, 5.8e6), 2, byrow = TRUE)))
+  ids <- c("007", "9007199254740993", "sea")
+  lines <- sf::st_sf(reach = ids, forest = c(1, 0, 0), geometry = sf::st_sfc(shapes, crs = 2193))
+  rivers <- suppressMessages(elver_network(lines, id = "reach", derive = c(most = "upstream_max:forest")))
+  expect_s3_class(rivers, "sf")
+  expect_identical(rivers$geometry, lines$geometry)
+  expect_equal(rivers$next_down, c("sea", "sea", NA))
+  expect_equal(rivers$most, c(1, 0, 1))
+
+  site <- sf::st_sf(visit = 1, geometry = sf::st_sfc(sf::st_point(c(1.8e6 + 30, 5.8e6 + 1800)), crs = 2193))
+  snapped <- suppressMessages(elver_snap(sf::st_transform(site, 4326), rivers))
+  expect_equal(snapped$reach, "007")
+  expect_equal(snapped$snap_m, 30, tolerance = 0.01)
+})
