@@ -1,6 +1,7 @@
 """A registry in one file."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -77,6 +78,8 @@ class SQLite:
                     self._run(connection, "BEGIN IMMEDIATE")
                     self._run(connection, f"PRAGMA incremental_vacuum({pages})")
                     self._run(connection, "COMMIT")
+                if pages == _PAGES_AT_ONCE:
+                    time.sleep(STEP_SECONDS / 2)  # gives other connections a turn
                 pages = min(2 * pages, _PAGES_AT_ONCE)
             except sqlite3.OperationalError as error:
                 _driver(connection).rollback()
