@@ -161,7 +161,7 @@ class Trial:
         client = self.rig.client
         try:
             if job:
-                self.harms["wrong answers"] += client.cancel(job).state != "cancelled"
+                self.harms["wrong answers"] += not client.cancel(job).finished
             for ref in self.rig.expected:
                 client.promote(ref, "champion")
             client.rollback("eel", "champion")

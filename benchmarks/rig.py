@@ -3,6 +3,7 @@
 Each fault is a context manager, and lasts as long as its block.
 """
 
+import os
 import resource
 import signal
 import tempfile
@@ -38,7 +39,8 @@ class Rig:
         self.local.train("slow", simulated(5000), **QUICK | {"trees": 3000})
 
         port = free_port()
-        self.address, self._flags = f"127.0.0.1:{port}", ("--port", port, *flags)
+        self.address = f"127.0.0.1:{port}"
+        self._flags = ("--port", port, "--nice", os.nice(0), *flags)
         self._connections = stack.enter_context(ExitStack())
         self._start()
 
