@@ -253,9 +253,10 @@ def performance_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         f"intervals for what was observed. Both use {which}."
     )
     if binary and summary.cv and summary.cv.auc is not None:
+        zero = "background point" if summary.settings.balance else "absence"
         caption += (
             f" The curve pools the folds, so its AUC, {scores['auc']:.3f}, compares every presence "
-            f"with every absence. The AUC at the top of the page, {summary.cv.auc:.3f}, is the "
+            f"with every {zero}. The AUC at the top of the page, {summary.cv.auc:.3f}, is the "
             "mean of the folds' own, and so compares only sites that were held out together. The "
             "two part where folds differ in prevalence."
         )

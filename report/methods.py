@@ -7,6 +7,7 @@ from ..engine.kinds import KINDS
 from ..engine.kinds.kind import counted, in_words
 from ..engine.model.summary import Summary
 from .commands import held_out_by_river
+from .records import record_sentences
 from .terms import figure_text, kind_name, with_error
 
 _LOSSES = {
@@ -21,11 +22,17 @@ _MOST_NAMED = 15
 
 def methods_paragraph(version: Version) -> str:
     summary, by_river = version.summary, held_out_by_river(version)
-    parts = _data(summary, version.elver_version), _fitting(summary), _validation(summary, by_river)
+    weighted_by_user = "background" not in version.provenance
+    parts = (
+        _data(summary, version.elver_version, weighted_by_user),
+        record_sentences(version),
+        _fitting(summary),
+        _validation(summary, by_river),
+    )
     return " ".join(sentence for part in (*parts, _results(summary)) for sentence in part)
 
 
-def _data(summary: Summary, release: str) -> Iterator[str]:
+def _data(summary: Summary, release: str, weighted_by_user: bool) -> Iterator[str]:
     settings, training, names = summary.settings, summary.training, summary.predictors
     found = "presences" if summary.is_binary else "above zero"
     presences = f" ({training.presences:,} {found})" if training.presences else ""
@@ -36,8 +43,8 @@ def _data(summary: Summary, release: str) -> Iterator[str]:
         f"{counted(len(names), 'predictor')}{named}, using {kind_name(summary)}{loss} "
         f"in Elver {release}."
     )
-    if weight := settings.weight:
-        yield f"Sites were weighted by {weight}."
+    if settings.weight and weighted_by_user:
+        yield f"Sites were weighted by {settings.weight}."
     if settings.balance:
         yield "Background points were weighted to equal the presences in total."
     if offset := settings.offset:
@@ -70,6 +77,8 @@ def _validation(summary: Summary, by_river: bool) -> Iterator[str]:
     how = ""
     if by_river:
         how = ", holding out whole sub-catchments of the river network"
+    elif cv.grouped_by == "spatial_block":
+        how = ", holding out whole square blocks of the area"
     elif cv.grouped_by:
         how = f", keeping sites that share a value of {cv.grouped_by} in one fold"
     yield f"We used {len(cv.folds)}-fold cross-validation{how} (seed {settings.seed})."

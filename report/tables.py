@@ -72,7 +72,8 @@ def member_rows(summary: Summary) -> list[Json]:
 def data_notes(version: Version) -> list[str]:
     """What was left out, or read as missing."""
     summary = version.summary
-    notes = [f"{name} is not a predictor: {why}." for name, why in summary.left_out.items()]
+    left_out = {**summary.left_out, **version.provenance.get("not_predictors", {})}
+    notes = [f"{name} is not a predictor: {why}." for name, why in left_out.items()]
     notes += [f"{name} is missing in {count:,} rows." for name, count in summary.missing.items()]
     if summary.copies:
         notes.append(f"{summary.copies:,} rows repeat an earlier one, and were held out with it.")

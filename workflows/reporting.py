@@ -1,11 +1,13 @@
 """A version's report."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..client import Client
 from ..engine.errors import InvalidInput
 from ..gis.source import Data
+from .patterns import is_pattern, matching, species_of, suffix_of
 from .session import announce_compilation, connected, listed
 
 if TYPE_CHECKING:
@@ -26,9 +28,18 @@ def report(
     """Writes one page, and gives the files written. `map` is what `score` wrote or returned.
 
     `pair` is a list of pairs of predictors. `flags` are `figures`, `layer`, `xy` and `width`.
+    For a `ref` with a star, such as "fish-*", the page covers the whole community.
     """
-    from ..report.page import write_report  # matplotlib is slow to import
+    # matplotlib is slow to import.
+    from ..report.community import write_community_report
+    from ..report.page import write_report
 
+    if is_pattern(ref):
+        if pair:
+            raise InvalidInput(advice="{pair} is for the report on one model.")
+        species = [(species_of(version), version) for version in matching(client, ref)]
+        name = re.sub(r"[^\w.-]", "", ref.removesuffix(suffix_of(ref))).strip("-.") or "community"
+        return write_community_report(name, species, output, map, formats=listed(format), **flags)
     announce_compilation(client)
     pairs = [listed(names) for names in pair]
     return write_report(client, ref, output, map, pairs=pairs, formats=listed(format), **flags)

@@ -3,9 +3,12 @@ import pytest
 
 from elver import workflows
 from elver.client import NotFound
+from elver.gis.tables import read_table
 from elver.workflows.patterns import matching
+from elver.workflows.simulation.community import simulate_catches
 
-from .records import KEYWORDS, SPECIES, long, saved, wide
+from ..cli.running import network, write
+from .records import KEYWORDS, QUICK, SPECIES, long, saved, wide
 
 MODELS = ["fish-Galaxias_sp._D", "fish-Kōaro", "fish-Salmo_trutta"]
 LONG = {"species": "taxon", "visit": "card", **KEYWORDS}
@@ -81,4 +84,31 @@ def test_models_of_several_responses_take_a_star_too(client):
     outcomes = workflows.retrain("wide-*", table[:200], client=client)
     assert [own.result.summary.training.presences for own in outcomes] == list(
         table[[*"abc"]][:200].sum()
+    )
+
+
+def test_one_report_covers_a_community_on_a_network(elver, tmp_path):
+    catches = simulate_catches(network()).to_pandas().replace({"Īnanga": "<b>Īnanga</b>"})
+    rivers, scored, page = (tmp_path / name for name in ("rivers.gpkg", "fish.gpkg", "fish.html"))
+    flags = "--species species --visit card --xy lon,lat --network"
+    trained = elver(
+        "train fish", saved(catches, tmp_path / "a.csv"), flags, write(rivers, network()), QUICK
+    )
+    assert trained.stderr.count("Snapped 600 of 600") == 1
+    elver("score fish-*", rivers, "-o", scored)
+    richness = read_table(scored)["richness"].to_numpy()
+    assert richness.mean() == pytest.approx((catches["count"] > 0).sum() / 600, rel=0.1)
+    elver("report fish-* --map", scored, "-o", page, "--figures", tmp_path / "figures")
+    text = page.read_text()
+    assert "<td>&lt;b&gt;Īnanga&lt;/b&gt;</td>" in text
+    assert "<b>Īnanga" not in text
+    assert sorted(path.name for path in (tmp_path / "figures").iterdir()) == [
+        "fish-influence.csv",
+        "fish-influence.png",
+        "fish-map-richness.png",
+        "fish-maps-1.png",
+    ]
+    elver("retrain fish-Brown_trout", tmp_path / "a.csv", "--network", rivers)
+    assert "not scored with fish-Brown_trout:2" in elver.refusal(
+        "report fish-* --map", scored, "-o", page
     )

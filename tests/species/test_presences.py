@@ -229,3 +229,11 @@ def test_the_bulkley_goes_from_lines_and_presences_to_maps(shared, elver, tmp_pa
     assert dace["reason"] == "TOO_RARE"
     assert trout["cv"]["grouped_by"] == coho["cv"]["grouped_by"] == "subcatchment"
     assert trout["cv"]["auc"] > 0.7
+    scored = workflows.score("bc-*", rivers, registry=elver.registry)
+    assert "bc-RB_prediction" in scored.column_names
+    assert "richness" not in scored.column_names
+    workflows.report("bc-*", tmp_path / "bc.html", map=scored, registry=elver.registry)
+    page = (tmp_path / "bc.html").read_text()
+    assert "figure-maps-1" in page
+    assert "relative suitability" in page
+    assert "probabilit" not in page.lower()

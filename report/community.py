@@ -1,0 +1,192 @@
+"""One report for many species: their skill, their predictors, small maps and richness."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..client import Version
+from ..engine.errors import InvalidInput
+from ..engine.kinds.kind import counted, in_words
+from ..gis.source import Data, name_of
+from ..gis.styling.legends import BLUES, Legend
+from ..gis.styling.scores import ModelScores, changes_in_words
+from .charts import INK, PAGE_WIDTH, Chart, Json, label, panel_rows
+from .commands import training_command
+from .maps.captions import map_title
+from .maps.figures import MapFigure, draw_ramp, draw_rows
+from .maps.layout import lay_out
+from .maps.scored import Scored
+from .publishing import Destination, check_request, publish
+from .terms import figure_text, with_error
+
+_MOST_PREDICTORS, _NAMED_PREDICTORS = 20, 3
+_MAPS_ACROSS, _MAPS_IN_A_FIGURE = 3, 12
+_TENTHS = Legend.of_ranges([tenth / 10 for tenth in range(1, 10)], BLUES)
+
+
+def write_community_report(
+    title: str,
+    species: Sequence[tuple[str, Version]],
+    output: Path | str,
+    scored: Data = None,
+    *,
+    figures: Path | str | None = None,
+    formats: Sequence[str] = ("png",),
+    **reading: str | None,
+) -> list[Path]:
+    """`species` pairs each one's name with its model. The rest is as for `write_report`."""
+    check_request(Path(output), scored, figures, formats, reading)
+    versions = [version for _, version in species]
+    charts = {"richness": [], "influence": [_influence_chart(species)], "maps": []}
+    if scored is not None:
+        file = Scored.of(scored, None, **reading)
+        models = _scores_of(file, versions)
+        charts["richness"] = [*_richness_charts(file, models)]
+        charts["maps"] = [*_small_maps(file, [name for name, _ in species], models)]
+    weak = [name for name, version in species if version.summary.is_weak]
+    return publish(
+        "community.html",
+        charts,
+        Destination(Path(output), title, figures, formats),
+        title=title,
+        lead=_lead(versions),
+        notices=[f"No better than chance on held-out sites: {in_words(weak)}."] if weak else [],
+        skill=[_skill_row(name, version) for name, version in species],
+        skill_note=_skill_note(versions),
+        commands=list(dict.fromkeys(map(training_command, versions))),
+        example=versions[0].ref,
+    )
+
+
+def _lead(versions: Sequence[Version]) -> str:
+    files = dict.fromkeys(own.provenance["data"] for own in versions if "data" in own.provenance)
+    lead = counted(len(versions), "species model")
+    lead += f", fitted to {in_words(list(files))}." if files else "."
+    if any(version.summary.presence_only for version in versions):
+        lead += (
+            " From presences and background they predict relative suitability, which ranks places "
+            "for one species, and does not compare or add up between species."
+        )
+    return lead
+
+
+def _skill_row(name: str, version: Version) -> Json:
+    summary, cv = version.summary, version.summary.cv
+    ranked = sorted(summary.influence, key=summary.influence.__getitem__, reverse=True)
+    leading = [own for own in ranked[:_NAMED_PREDICTORS] if summary.influence[own] >= 5]
+    return {
+        "Species": name + (" (weak)" if summary.is_weak else ""),
+        "Version": version.version,
+        "Presences": figure_text(summary.training.presences),
+        "AUC": with_error(cv, "auc") if cv and summary.is_binary else "",
+        "Explained": f"{cv.deviance_explained:.0%}" if cv else "",
+        "Leading predictors": ", ".join(leading),
+    }
+
+
+def _skill_note(versions: Sequence[Version]) -> str:
+    note = "AUC and the share of deviance explained are of held-out rows"
+    groups = {own.summary.cv.grouped_by for own in versions if own.summary.cv}
+    if len(groups) == 1 and None not in groups:
+        note += f", in folds by {groups.pop()}"
+    note += ", and ± is one standard error over folds."
+    if any(version.summary.presence_only for version in versions):
+        note += " They measure presences against background."
+    return note
+
+
+def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
+    influences: list[Mapping[str, float]] = [version.summary.influence for _, version in species]
+    names = list(dict.fromkeys(name for own in influences for name in own))
+    names.sort(key=lambda name: -sum(own.get(name, 0) for own in influences))
+    shown = names[:_MOST_PREDICTORS]
+    percents = np.array([[own.get(name, np.nan) for name in shown] for own in influences])
+
+    def draw(figure: Figure) -> None:
+        axes, darkest = figure.subplots(), max(np.nanmax(percents), 1)
+        axes.pcolormesh(percents, cmap="Blues", vmin=0, vmax=darkest, ec="white", lw=1)
+        for row, column in np.argwhere(percents >= 0.5):
+            percent = percents[row, column]
+            style: Json = {"c": "white" if percent > 0.6 * darkest else INK, "fontsize": 7}
+            axes.text(column + 0.5, row + 0.5, f"{percent:.0f}", ha="center", va="center", **style)
+        axes.xaxis.tick_top()
+        axes.set_xticks(np.arange(len(shown)) + 0.5, map(label, shown), rotation=40, ha="left")
+        axes.set_yticks(np.arange(len(species)) + 0.5, [label(name, 36) for name, _ in species])
+        axes.invert_yaxis()
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+
+    caption = "Relative influence: each predictor's share of a species' model, in percent."
+    if len(shown) < len(names):
+        caption += f" These are the {len(shown)} of {len(names)} with the most in all."
+    rows = [
+        {"species": name, "predictor": predictor, "percent": percent}
+        for (name, _), own in zip(species, influences, strict=True)
+        for predictor, percent in own.items()
+    ]
+    return Chart("influence", caption, draw, 1.1 + 0.21 * len(species), rows)
+
+
+def _scores_of(file: Scored, versions: Sequence[Version]) -> list[ModelScores]:
+    scores = {model.checksum: model for model in file.models}
+    for version in (own for own in versions if own.checksum not in scores):
+        raise InvalidInput(
+            f"{name_of(file.data)} was not scored with {version.ref}. Score it again with the same "
+            "models."
+        )
+    return [scores[version.checksum] for version in versions]
+
+
+def _richness_charts(file: Scored, models: Sequence[ModelScores]) -> Iterator[Chart]:
+    """Only if it is the sum of just these."""
+    if (theme := file.richness) and len(models) == len(file.models):
+        flags = [model.themes["outside"] for model in models if "outside" in model.themes]
+        layout = lay_out(file, {"richness": theme}, flags)
+        title = map_title(file, theme.title, models)
+        caption = (
+            f"How many of the {len(models)} modelled species to expect at a visit: the sum of "
+            "their probabilities of presence."
+        )
+        yield MapFigure(layout, "richness", theme, title).chart("map-richness", caption)
+
+
+def _small_maps(file: Scored, names: list[str], models: list[ModelScores]) -> Iterator[Chart]:
+    """A few to a figure, which reads the file only as it is drawn, so that memory stays small."""
+    extent = lay_out(file, {"first": models[0].themes["prediction"]}).extent
+    width, height = (extent.high - extent.low) * (1, extent.ground.aspect)
+    shape = float(np.clip(height / (width or 1), 0.4, 1.4))
+    changes = changes_in_words(file.record)
+    for number, start in enumerate(range(0, len(models), _MAPS_IN_A_FIGURE), 1):
+        own = slice(start, start + _MAPS_IN_A_FIGURE)
+
+        def draw(figure: Figure, own: slice = own) -> None:
+            _draw_small_maps(figure, file, names[own], models[own])
+
+        caption = f"Predictions for {name_of(file.data)}" + (
+            f", with {changes}." if changes else "."
+        )
+        rows = panel_rows(len(models[own]), _MAPS_ACROSS)
+        inches = rows * (shape * PAGE_WIDTH / _MAPS_ACROSS + 0.25) + 0.6
+        yield Chart(f"maps-{number}", caption, draw, inches)
+
+
+def _draw_small_maps(
+    figure: Figure, file: Scored, names: Sequence[str], models: Sequence[ModelScores]
+) -> None:
+    """On one scale from 0 to 1 where all are of one such quantity, and else each on its own."""
+    themes = {model.ref: model.themes["prediction"] for model in models}
+    layout, titles = lay_out(file, themes), {theme.title for theme in themes.values()}
+    alike = len(titles) == 1 and all(own.about.binary and not own.on_link for own in models)
+    grid = figure.subplots(panel_rows(len(models), _MAPS_ACROSS), _MAPS_ACROSS, squeeze=False)
+    for axes in grid.flat:
+        axes.set_axis_off()
+    for axes, name, model in zip(grid.flat, names, models, strict=False):
+        legend = _TENTHS if alike else layout.legends[model.ref]
+        draw_rows(axes, layout, layout.values[model.ref], legend, size=0.5)
+        axes.set_title(label(name, 32) + (" (weak)" if model.about.weak else ""))
+        if not alike:
+            draw_ramp(figure, axes, legend, label(themes[model.ref].title, 36))
+    if alike:
+        draw_ramp(figure, list(grid.flat), _TENTHS, titles.pop())
