@@ -62,6 +62,7 @@ def score(as_json: bool, **flags: Any) -> None:
     """Write every row or cell of DATA with its prediction.
 
     REF is NAME, NAME:NUMBER or NAME@ALIAS. Several, with commas between, score in one pass.
+    'NAME-*' scores every model of a community, and adds their richness.
     """
     from .. import workflows
 

@@ -35,8 +35,15 @@ def list_(client: "Client", name: str | None, newest: bool, as_json: bool) -> No
 @json_option
 @connected
 def promote(client: "Client", ref: str, alias: str, expect: int | None, as_json: bool) -> None:
-    """Point ALIAS at the version REF."""
-    _print_move(client.promote(ref, alias, expected=expect), as_json)
+    """Point ALIAS at the version REF, or at each of 'NAME-*'."""
+    if "*" not in ref:
+        _print_move(client.promote(ref, alias, expected=expect), as_json)
+        return
+    from .. import workflows
+
+    moves = workflows.promote(ref, alias, expect=expect, client=client)
+    assert isinstance(moves, list)
+    print_records(moves, as_json, lambda move: {"model": move.name, **_move_row(move)}, "")
 
 
 @click.command(epilog=example("elver rollback eel champion"))

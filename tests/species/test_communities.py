@@ -19,11 +19,11 @@ def fish(client):
     return workflows.train("fish", long(wide()), client=client, **LONG)
 
 
-def test_a_star_is_one_community_at_an_alias(fish, client, caplog):
+def test_a_star_is_one_community_at_an_alias(fish, client, elver, caplog):
     workflows.train("fish-north", long(wide()), only="Kōaro", client=client, **LONG)
     assert [version.name for version in matching(client, "fish-*")] == MODELS
     assert len(matching(client, "*-Kōaro")) == 2
-    assert [move.name for move in workflows.promote("fish-*", "champion", client=client)] == MODELS
+    assert [move["name"] for move in elver.json("promote fish-* champion")] == MODELS
     workflows.retrain("fish-*", long(wide(seed=1)), client=client)
     client.unalias(MODELS[0], "champion")
     assert [own.ref for own in matching(client, "fish-*@champion")] == [
