@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 
+import numpy as np
+
 from . import limits
-from .arrays import Progress, silent
+from .arrays import Floats, Progress, silent
 from .data.table import Table
 from .errors import InvalidInput
 from .kinds import KINDS
@@ -35,10 +37,12 @@ def check(table: Table, settings: Settings) -> None:
 
 def train(table: Table, settings: Settings, progress: Progress = silent) -> Model:
     prepared, folds, learned = _learn(table, settings, progress)
+    by_id = None
     # On other folds, what was chosen on these would flatter the score.
     if folds and not (learned.details.simplification or learned.details.tuning):
-        learned = _with_cv_by_id(learned, prepared, progress)
+        learned, by_id = _with_cv_by_id(learned, prepared, progress)
     model = assemble(Trained(prepared, folds, learned), settings)
+    model = dataclasses.replace(model, held_out_by_id=by_id)
     if (skill := model.summary.skill) and skill.weak and not settings.keep_weak:
         raise no_skill(model.summary.response, skill)
     if array_bytes(model.scorer) > limits.MAX_MODEL_NODES * limits.NODE_BYTES:
@@ -54,15 +58,22 @@ def train(table: Table, settings: Settings, progress: Progress = silent) -> Mode
     return dataclasses.replace(model, summary=summary, bounds=bounds)
 
 
-def _with_cv_by_id(learned: Learned, prepared: Prepared, progress: Progress) -> Learned:
-    """Where whole groups were held out, the score with only each id's visits held out too."""
+def _with_cv_by_id(
+    learned: Learned, prepared: Prepared, progress: Progress
+) -> tuple[Learned, Floats | None]:
+    """Where whole groups were held out, the score with only each id's visits held out too.
+
+    Also those predictions, for each row of the table.
+    """
     if prepared.segments is None:
-        return learned
+        return learned, None
     by_id, settings = prepared.sites.with_(groups=prepared.segments), prepared.settings
     folds = make_folds(by_id, settings.folds, settings.seed)
     held_out = predict_held_out(learned.refit, by_id, folds, progress)
     assert folds is not None and held_out is not None
-    return learned.with_details(cv_by_id=cv_scores(by_id, folds, held_out, settings.id))
+    by_row = np.full(len(prepared.used), np.nan)
+    by_row[prepared.used] = held_out
+    return learned.with_details(cv_by_id=cv_scores(by_id, folds, held_out, settings.id)), by_row
 
 
 def average_models(members: Mapping[str, Model], table: Table, combine: str | None = None) -> Model:

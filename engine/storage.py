@@ -45,7 +45,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 # The format's own names: a tag for each class, and a key for each of its fields in turn. These
 # never change, so classes and fields can be renamed. A new field goes last, with a default.
 _STORED: dict[str, tuple[type, str]] = {
-    "Model": (Model, "schema scorer summary references held_out replicates bounds"),
+    "Model": (Model, "schema scorer summary references held_out replicates bounds held_out_by_id"),
     "Bounds": (Bounds, "error unit offset knots curve_errors"),
     "Schema": (Schema, "predictors response offset exact"),
     "Variable": (Variable, "name levels low high nodata"),
@@ -154,7 +154,7 @@ def _check(model: Model) -> None:
         sound = all(isinstance(text, str) for text in texts)
         require(sound and variable.low <= variable.high, "a column's description is wrong")
     require(len(model.references) == len(schema.predictors) > 0, "its predictors do not match")
-    held_out = () if model.held_out is None else (model.held_out,)
+    held_out = [own for own in (model.held_out, model.held_out_by_id) if own is not None]
     for values in (*model.references, *held_out):
         require(values.dtype == np.float64 and values.ndim == 1, "an array has the wrong type")
     for scorer in (model.scorer, *model.replicates):

@@ -114,8 +114,11 @@ def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
     theirs = np.asarray(holder.model.predict(new.table)["prediction"])[sites.rows]
     if change := what_changed(new, holder, matrix, unseen, theirs):
         return Verdict(False, change, "new rows", int(unseen.sum()))
-    held_out = new.model.held_out[sites.rows]
-    fresh = _Paired.of(sites, held_out, theirs, unseen)
+    # The holder was fitted to these rows' neighbours. Held out by whole sub-catchments, the new
+    # version would have a harder task than it, and lose though it is better.
+    by_id = new.model.held_out_by_id
+    held_out = new.model.held_out if by_id is None else by_id
+    fresh = _Paired.of(sites, held_out[sites.rows], theirs, unseen)
     verdict = _compare("new rows", fresh, sites.take(unseen))
     trusted, table = holder.sites, new.model.schema.with_blanks(holder.table)
     match = first_match(trusted.matrix(), matrix)
@@ -128,8 +131,13 @@ def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
     # The holder's own rows can be trusted. Each version predicts them out of fold, or as new.
     direct = np.asarray(new.model.predict(table)["prediction"])[trusted.rows]
     fair = (match >= 0) | ~new.has_seen(table)[trusted.rows]
-    predicted = np.where(match >= 0, held_out[match], direct)
-    old = _Paired.of(trusted, predicted, holder.model.held_out[trusted.rows], fair)
+    holders = holder.model.held_out
+    if by_id is not None and holder.model.held_out_by_id is not None:
+        holders = holder.model.held_out_by_id
+    elif holder.model.summary.settings.group:  # it was held out only by groups, so both are
+        held_out = new.model.held_out
+    predicted = np.where(match >= 0, held_out[sites.rows][match], direct)
+    old = _Paired.of(trusted, predicted, holders[trusted.rows], fair)
     if len(old.new) >= FEWEST_ROWS:
         ours, held, error = old.figures()
         if not ours - held <= _CLEAR_LOSS * error:

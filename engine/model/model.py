@@ -33,6 +33,7 @@ class Model:
     held_out: Floats | None = None  # for each row of the training table; NaN where it has none
     replicates: tuple[Scorer, ...] = ()  # format 1 took its bounds from stored refits
     bounds: Bounds | None = None
+    held_out_by_id: Floats | None = None  # as `held_out`, where that holds out larger groups
 
     @property
     def inputs(self) -> list[str]:

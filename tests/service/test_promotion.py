@@ -149,3 +149,17 @@ def test_the_real_eel_surveys(shared, url):
             decision(client, surveys),
         ]
     assert [outcome["promoted"] for outcome in outcomes] == [False, False, True]
+
+
+def test_holding_out_whole_regions_does_not_count_against_the_new_version(sqlite):
+    """The holder has seen each region, so the new version is judged with only sites held out."""
+    random = np.random.default_rng(0)
+    region = random.integers(12, size=1200)
+    link = np.where(region % 2, 2.0, -2.0) + (a := random.normal(size=1200))
+    found = random.random(1200) < 1 / (1 + np.exp(-link))
+    surveys = pd.DataFrame({"site": range(1200), "region": region, "a": a, "y": found * 1})
+    surveys["height"] = region + random.random(1200) / 2
+    with connect(sqlite) as client:
+        settings = SETTINGS | {"id": "site", "group": "region", "trees": 200}
+        client.train("eel", surveys[:200], promote="champion", **settings)
+        assert decision(client, surveys)["promoted"]
