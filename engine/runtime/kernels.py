@@ -93,5 +93,9 @@ def subkernel(function: Function) -> Function:
 def is_cold(training: bool = True) -> bool:
     """Whether a long compilation is ahead, which is worth telling a user who will wait."""
     module, name = ("trees.boosting.loop", "boost") if training else ("data.screening", "screen")
-    folder = _cache_folder(importlib.import_module(f"..{module}", __package__).__name__)
-    return folder is None or not any(folder.rglob(f"*.{name}-*.nbc"))
+    return not is_cached(getattr(importlib.import_module(f"..{module}", __package__), name))
+
+
+def is_cached(compiled: Callable[..., Any]) -> bool:
+    folder = _cache_folder(compiled.__module__)
+    return folder is not None and any(folder.rglob(f"*.{compiled.__name__}-*.nbc"))

@@ -27,8 +27,16 @@ _LINK = re.compile(
     r"(up|dn|ds|us|down|next|to|from|start|end|f|t|nz[ft])(link|node|seg|segment|reach|comid|stream)"
     r"(id|no\d?)?|(dn|up|dnminor)?hydro?(seq|sequence)?|linkno|nextdown(id)?|down(id)?|hyrivid"
     r"|(parent|child)(s|id)?|levelpathi|terminalpa|dnlevelpat|uplevelpat|reachcode|mainriv"
+    r"|wbareacomid?"
 )
-_RIVER_NAME = re.compile(r"(gnis|river|stream|watercourse|waterbody)name")
+_RIVER_NAME = re.compile(r"(gnis|river|stream|watercourse|waterbody)name|gnisid")
+# What Elver's own commands add is known by name, since a GIS or a merge drops a file's record.
+_OF_SNAPPING = re.compile(r"snap(m|note)\d?")
+_OF_LINKING = re.compile(r"(catchment|nextdown)(\d?)")
+_OF_SCORING = re.compile(
+    r"(.*?)(prediction|outside|missing|presence|lower|upper|mess|messpredictor|baseline|change"
+    r"|difference|contribution.*)\d?"
+)
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _FAR_FROM_ZERO = 100_000  # no measurement in whole numbers keeps so close to ids as large as this
 _FEWEST_TO_TELL = 10
@@ -37,6 +45,8 @@ _FEWEST_TO_TELL = 10
 def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> str | None:
     """`table` lacks the response `y`, which is NaN in unused rows. `ids` are any numeric ids."""
     column, word = table[name], _squeezed(name)
+    if why := _why_elver_wrote(word, table):
+        return why
     if is_identifier(name, column):
         return "only identifies a row or segment"
     if isinstance(column, Text) and are_dates(column.labels):
@@ -74,6 +84,23 @@ def numbers_in(column: Column) -> Floats | None:
 
 def _squeezed(name: str) -> str:
     return re.sub(r"[\W_]", "", fold_case(name))
+
+
+def _why_elver_wrote(word: str, table: Table) -> str | None:
+    def has(*words: str) -> bool:
+        return set(words) <= set(map(_squeezed, table))
+
+    if _OF_SNAPPING.fullmatch(word):
+        return "says how a survey was snapped"
+    if (linking := _OF_LINKING.fullmatch(word)) and has("nextdown", "tooutletkm"):
+        # Where the name was taken, Elver's is the last of them, and the others are the user's.
+        is_last = not has(f"{linking[1]}{int(linking[2] or 1) + 1}")
+        return "links segments" if is_last else None
+    if (scoring := _OF_SCORING.fullmatch(word)) and has(
+        f"{scoring[1]}prediction", f"{scoring[1]}missing"
+    ):
+        return "is the result of an earlier scoring"
+    return None
 
 
 def _points_into(values: Floats, ids: Floats) -> bool:

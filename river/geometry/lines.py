@@ -15,6 +15,7 @@ from ...engine.runtime.kernels import kernel, subkernel
 from ...engine.runtime.threads import parallel_map, spans
 from ..graph import as_rows
 from .ground import Ground, ground_of, metres_between
+from .parts import in_order_drawn
 
 BATCH = 65_536
 _LOWEST_LAND = -500  # metres. Anything lower is a code for an unknown height.
@@ -181,6 +182,8 @@ def shapely_part(geometries: Array) -> Part:
         merged = shapely.line_merge(geometries[several], directed=directed)
         whole = shapely.get_num_geometries(merged) == 1
         geometries[several[whole]], several = merged[whole], several[~whole]
+    for row in several:
+        geometries[row] = in_order_drawn(geometries[row])
 
     has_heights = bool(shapely.has_z(geometries).any())
     coordinates, owners = shapely.get_coordinates(

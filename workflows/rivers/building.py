@@ -25,7 +25,7 @@ from .predictors.derived import RIVER_COLUMNS, derived, slopes
 from .predictors.sampling import Sample, parse_sample, sampled
 from .reading.barriers import BarrierFlags, read_barriers
 from .reading.columns import numbers_of, whole_columns
-from .reading.river import River, RiverFlags, findings_of, read_river
+from .reading.river import River, RiverFlags, findings_of, read_river, with_earlier_flags
 from .reading.stored import barriers_json, links_json, stored_barriers
 from .record import (
     BARRIER_COLUMNS,
@@ -64,6 +64,7 @@ def build(
         rules = _rules(derive, [*samples], source)
         progress("Linking", 0)
         earlier = read_record(data, layer)
+        river_flags = with_earlier_flags(river_flags, earlier, source.schema.names)
         river = read_river(source, earlier, river_flags)
         findings = findings_of(river)
         faults = output and faults_path(output, river)
@@ -84,11 +85,13 @@ def build(
         table.add_slope()
         for done, (name, own) in enumerate(samples.items()):
             progress(f"Sampling {name}", done / len(samples))
-            table.add_sample(name, own)
+            is_used = find_column(name, [column for _, column in rules.values()]) is not None
+            table.add_sample(name, replace(own, is_derived_from=is_used))
         progress("Deriving", 0)
         table.add_rules(rules)
 
         record["network"], record["links"] = table.record(), links_json(river.network, river.ids)
+        record["read_with"] = earlier.get("read_with", {}) if river.record else river_flags.given()
         record |= {"barriers": barriers_json(named, river.ids)} if named else {}
         record |= {"added_as": table.new.moved} if table.new.moved else {}
         record["missing"] = {

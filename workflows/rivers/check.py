@@ -11,7 +11,7 @@ from ...engine.records import Record
 from ...gis.geometry import Geometry, with_geometry
 from ...gis.source import Target
 from ...gis.tables import read_record, write_table
-from ...river.linking.faults import Finding
+from ...river.linking.faults import Fault, Finding
 from .reading.river import River
 
 _EXAMPLES = 5
@@ -49,13 +49,17 @@ def check_of(river: River, findings: Sequence[Finding]) -> Check:
     network, linked = river.network, river.linked
     km = np.nan_to_num(network.length_km)
     km[network.repeats] = 0
+    drawn_upstream = network.drawn_upstream.copy()
+    for own in findings:
+        if own.fault is Fault.loop and drawn_upstream.mean() < 0.5:
+            drawn_upstream[own.rows] = False  # it was turned to open the loop, and is counted there
     return Check(
         segments=len(network),
         km=float(km.sum()),
         links=len(network.links.upper),
         links_from=river.links_from,
         direction_from=_DIRECTIONS[linked.direction if linked else "links"],
-        drawn_upstream=int(network.drawn_upstream.sum()),
+        drawn_upstream=int(drawn_upstream.sum()),
         outlets=len(network.outlets),
         largest_catchment_km=float(np.bincount(network.catchment, km).max()),
         side_channels=len(np.unique(network.side_links.lower)),

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.arrays import Progress, silent
+from ...engine.errors import InvalidInput
 from ...gis.source import Data
-from ..session import refuse_unknown, take
+from ..session import notify, refuse_unknown, take
 
 
 def network(
@@ -14,8 +15,8 @@ def network(
     output: Path | str | None = None,
     *,
     layer: str | None = None,
-    sample: Mapping[str, Any] | None = None,
-    derive: Mapping[str, str] | None = None,
+    sample: Mapping[str, Any] | Sequence[str] | None = None,
+    derive: Mapping[str, str] | Sequence[str] | None = None,
     progress: Progress = silent,
     **flags: Any,
 ) -> Any:
@@ -32,7 +33,9 @@ def network(
     reading = take(RiverFlags, flags), take(BarrierFlags, flags)
     refuse_unknown(flags)
     path = None if output is None else Path(output)
-    return build(lines, layer, path, *reading, sample or {}, derive or {}, progress)
+    named = _by_name(sample, "sample"), _by_name(derive, "derive")
+    _announce_compilation()
+    return build(lines, layer, path, *reading, *named, progress)
 
 
 def snap(
@@ -54,6 +57,7 @@ def snap(
     """
     from .snapping import snap_table
 
+    _announce_compilation()
     return snap_table(points, layer, network, network_layer, output, id, xy, crs, within, progress)
 
 
@@ -78,4 +82,25 @@ def connectivity(
     reading = take(RiverFlags, flags), take(BarrierFlags, flags)
     refuse_unknown(flags)
     path = None if output is None else Path(output)
+    _announce_compilation()
     return rank_barriers(lines, layer, path, *reading, habitat, progress)
+
+
+def _by_name(given: Mapping[str, Any] | Sequence[str] | None, setting: str) -> Mapping[str, Any]:
+    """From a dict, or from one or more NAME=VALUE as the command takes them."""
+    if given is None or isinstance(given, Mapping):
+        return given or {}
+    items = given if isinstance(given, list | tuple) else [given]
+    parts = [str(item).partition("=") for item in items]
+    named = {name.strip(): value.strip() for name, _, value in parts if name.strip() and value}
+    if len(named) < len(parts):
+        raise InvalidInput(advice=f"Give each of {{{setting}}} its own name, as in NAME=VALUE.")
+    return named
+
+
+def _announce_compilation() -> None:
+    from ...engine.runtime.kernels import is_cached
+    from ...river.passes import carry_down_main
+
+    if not is_cached(carry_down_main):
+        notify("Compiling the river code for this machine. It takes up to a minute, and only once.")

@@ -75,6 +75,13 @@ def network_record(record: Json, columns: Sequence[str]) -> NetworkRecord | None
     )
 
 
+def has_built_columns(columns: Sequence[str]) -> bool:
+    """Whether `network` wrote a table, which still shows after a GIS has dropped its record."""
+    return {"next_down", "catchment", "length_km", "to_outlet_km"} <= set(columns) and not any(
+        name in columns for name in ("next_down_2", "length_km_2")
+    )
+
+
 def renamed_record(stored: NetworkRecord, names: Mapping[str, str]) -> NetworkRecord:
     def now(name: str) -> str:
         return names.get(name, name)

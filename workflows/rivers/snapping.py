@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...engine.arrays import Progress
-from ...engine.data.columns import require_column
+from ...engine.arrays import Floats, Progress
+from ...engine.data.columns import found_columns, require_column
 from ...engine.errors import InvalidInput
 from ...gis.geometry import geometry_of
 from ...gis.output import refuse_overwriting
@@ -20,7 +20,7 @@ from ...gis.tables import open_table, read_record
 from ...river.snapping import Note, Snapped
 from ..session import notify
 from .extending import NewColumns, deliver
-from .reading.columns import SegmentIds, whole_columns
+from .reading.columns import SegmentIds, numbers_of, whole_columns
 from .reading.points import coordinate_columns, read_points, snap_points
 from .reading.river import River, RiverFlags, read_river
 
@@ -70,10 +70,9 @@ def snap_table(
         snapped, distances = snap_points(points, river, within, "points")
 
         new = NewColumns(source)
-        to_outlet = river.network.to_outlet_km_from(snapped.rows, snapped.places)
         column = new.add(river.ids.column, river.ids.at(snapped.rows))
         new.add("snap_m", snapped.metres.round(3))
-        new.add("to_outlet_km", to_outlet)
+        new.add("to_outlet_km", _to_outlet_km(snapped, river))
         new.add("snap_note", _notes(snapped, river))
         made = {
             "id": column,
@@ -88,6 +87,18 @@ def snap_table(
             source = with_points(source, points.columns, system)
         frame = deliver(data, source, new.values, output, record, progress)
     return frame if output is None else {"output": str(output), **record}
+
+
+def _to_outlet_km(snapped: Snapped, river: River) -> Floats:
+    network = river.network
+    km = network.to_outlet_km_from(snapped.rows, snapped.places)
+    recipes = river.record.recipes if river.record else []
+    made = [recipe.column for recipe in recipes if recipe.rule == "to_outlet_km"]
+    for column in found_columns(made[-1:], river.source.schema.names):
+        # In a part cut from a built network, that column still counts the river that was cut off.
+        stored = numbers_of(whole_columns(river.source, [column])[column], column)
+        km = km + np.nan_to_num(stored - network.to_outlet_km)[snapped.rows]
+    return km
 
 
 def _notes(snapped: Snapped, river: River) -> pa.Array:

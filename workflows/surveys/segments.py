@@ -1,5 +1,6 @@
 """Surveys with the columns of their segments, which are found by id or by snapping."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,8 @@ from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
 from ...engine.training.candidates import numbers_in
 from ...gis.cells import refuse_doubts
-from ...gis.source import name_of
+from ...gis.source import free_name, name_of
+from ..rivers.record import has_built_columns
 from ..session import listed, notify
 from .join import Join, join, join_rows, link_columns
 from .network import SurveyedNetwork
@@ -42,9 +44,12 @@ def with_network(
         for name in attribute_columns(network.source, settings)
         if name not in (network_id, "") and not found_columns([name], own)
     ]
+    names = [*surveys.column_names, *network.source.schema.names]
     if shared := found_columns(columns, surveys.column_names):
         notify(f"Both files have {', '.join(shared)}. The network's values are used.")
-    by_river = _holds_out_subcatchments(network, settings)
+    if not (network.record or network.snaps or network.topology or _has_group(settings, names)):
+        network.topology = _built_links(network, network_id) if settings.folds else None
+    by_river = _holds_out_subcatchments(network, settings, names)
     settings, left_out = _with_network_roles(network, network_id, columns, settings)
     if not settings.predictors:
         settings = _without_survey_numbers(surveys.drop_columns(shared), settings)
@@ -73,15 +78,10 @@ def with_network(
     for name in columns:
         table = table.append_column(name, joined.segments[name].take(matched))
     if by_river:
-        if found_columns([SUBCATCHMENT], table.column_names):
-            raise InvalidInput(
-                f"There is already a column {SUBCATCHMENT!r}.",
-                "Use {group} in place of {topology}, or give the column another name.",
-                group=SUBCATCHMENT,
-            )
+        group = free_name(SUBCATCHMENT, {name.strip().lower() for name in names})
         labels = network.subcatchment_labels(joined.network_rows[matched], settings.folds)
-        table = table.append_column(SUBCATCHMENT, labels)
-        settings, provenance["subcatchments"] = settings.with_(group=SUBCATCHMENT), True
+        table = table.append_column(group, labels)
+        settings, provenance["subcatchments"] = settings.with_(group=group), True
     provenance |= left_out | {"unmatched": positions.null_count}
     provenance |= {"recipes": network.record.recipes} if network.record else {}
     return Surveys(to_columns(table), settings, provenance, origins)
@@ -137,16 +137,33 @@ def _snapped(
     return surveys, joined, {"snapping": distances} | {k: v for k, v in how.items() if v}
 
 
-def _holds_out_subcatchments(network: SurveyedNetwork, settings: Settings) -> bool:
+def _has_group(settings: Settings, names: Sequence[str]) -> bool:
+    """Whether it is a column of the user's, rather than the one that an earlier training made."""
+    if settings.group is None:
+        return False
+    is_made = re.fullmatch(rf"{SUBCATCHMENT}(_\d+)?", settings.group)
+    return not is_made or find_column(settings.group, names) is not None
+
+
+def _built_links(network: SurveyedNetwork, network_id: str | None) -> list[str] | None:
+    """The columns of links in an output of `network` that has lost its record."""
+    if not (network_id and has_built_columns(network.source.schema.names)):
+        return None
+    links = [network_id, "next_down"]
+    return links if len(link_columns(network.source, links)) == 2 else None
+
+
+def _holds_out_subcatchments(
+    network: SurveyedNetwork, settings: Settings, names: Sequence[str]
+) -> bool:
+    """`names` are the columns of both files."""
     if not network.topology:
-        has_column = find_column(SUBCATCHMENT, network.source.schema.names)
-        unasked = settings.group is None or (settings.group == SUBCATCHMENT and not has_column)
         return (
-            unasked
+            not _has_group(settings, names)
             and bool(network.record or network.snaps)
             and bool(settings.folds or settings.group)
         )
-    if settings.group not in (None, SUBCATCHMENT):
+    if _has_group(settings, names):
         raise InvalidInput(
             advice="{topology} makes the groups that are held out. Give it or {group}."
         )

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyproj
 
 from ....engine.arrays import Array, Floats
 from ....river.barriers import Barriers
 from ....river.geometry.lines import Lines
 from ....river.network import RULES, RiverNetwork
+from ...session import notify
 from ..record import Recipe
 
 RIVER_COLUMNS = ("to_outlet_km", "upstream_km", "strahler")
@@ -34,4 +36,21 @@ def slopes(lines: Lines, network: RiverNetwork) -> Floats | None:
     if np.count_nonzero(abs(lines.falls) > 0) <= _SLOPING_SHARE * len(lines):
         return None
     falls = np.where(network.drawn_upstream, -lines.falls, lines.falls) + 0.0
+    falls *= _metres_per_height(lines.crs)
     return np.asarray(falls / np.where(lines.metres > 0, lines.metres, np.nan))
+
+
+def _metres_per_height(crs: str | None) -> float:
+    """Heights are in the unit that the coordinate system gives them, or else in the map's."""
+    if crs is None:
+        return 1.0
+    system = pyproj.CRS(crs)
+    vertical = [axis for axis in system.axis_info if axis.direction == "up"]
+    if vertical:
+        return vertical[0].unit_conversion_factor
+    if not system.is_projected:
+        return 1.0
+    axis = system.axis_info[0]
+    if axis.unit_conversion_factor != 1:
+        notify(f"The lines' heights are taken to be in the map's unit, the {axis.unit_name}.")
+    return axis.unit_conversion_factor

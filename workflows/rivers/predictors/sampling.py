@@ -24,7 +24,7 @@ from ....river.geometry.lines import Lines
 from ....river.geometry.overlay import Crossings
 from ....river.graph import group
 from ...session import notify, split_path
-from ..reading.columns import numbers_of, whole_columns, without_sentinels
+from ..reading.columns import cells_of, numbers_of, whole_columns, without_sentinels
 from ..reading.points import reprojected
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Sample:
     layer: str | None
     column: str | None  # or band
     summary: str | None  # `MEAN` or `CLASS`, where the values are not to decide
+    is_derived_from: bool = False  # so that whole numbers are measurements, however few
 
 
 def parse_sample(given: Any) -> Sample:
@@ -57,7 +58,8 @@ def sampled(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Ar
     if files := grid_files(sample.data):
         values, is_class = _from_raster(name, sample, files, lines, order)
     else:
-        values, is_class = _from_polygons(name, sample, lines, order)
+        with cells_of(sample.data):
+            values, is_class = _from_polygons(name, sample, lines, order)
     if values.null_count == len(values):
         raise InvalidInput(
             f"{name_of(sample.data)} has no value on any line. Check that it covers them, and that "
@@ -125,9 +127,10 @@ def _from_raster(
         if not grid.crs and lines.crs:
             notify(f"{name_of(sample.data)} has no coordinate system; the lines' is assumed.")
         whole = np.dtype(grid.dtypes[index]).kind in "iu" and grid.scales[index] == 1
+        may_be_codes = whole and not sample.is_derived_from
         is_class = band.labels or grid.colorinterp[index] == ColorInterp.palette
         summaries = _Summaries(
-            len(lines), sample.summary or (CLASS if is_class else None if whole else MEAN)
+            len(lines), sample.summary or (CLASS if is_class else None if may_be_codes else MEAN)
         )
         to_pixels: Callable[[Array], Array] = np.array(~grid.transform).reshape(3, 3)[:2].__matmul__
         for rows, part in _batches(lines, order):
@@ -203,7 +206,7 @@ def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tupl
         is_coded = pa.types.is_integer(table[column].type) and 2 * len(np.unique(values)) <= len(
             values
         )
-        summary = summary or (None if is_coded else MEAN)
+        summary = summary or (None if is_coded and not sample.is_derived_from else MEAN)
     summaries, tree = _Summaries(len(lines), summary), shapely.STRtree(shapes)
     for rows, part in _batches(lines, order):
         crossings = overlay.polygons_crossed(part, tree)

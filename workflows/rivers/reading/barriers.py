@@ -9,12 +9,12 @@ import pyarrow as pa
 from ....engine.arrays import Floats
 from ....engine.data.columns import find_column, require_column
 from ....engine.errors import Cell, InvalidInput
-from ....gis.source import Data, Source, name_of
+from ....gis.source import Data, Source
 from ....gis.tables import open_table
 from ....river.barriers import Barriers
 from ....river.graph import NONE, rows_where
 from ...session import notify, split_path
-from .columns import named, numbers_of, whole_columns
+from .columns import cells_of, named, numbers_of, whole_columns
 from .points import Distances, Points, coordinate_columns, read_points, snap_points
 from .river import River
 from .stored import NamedBarriers
@@ -44,7 +44,10 @@ class PlacedBarriers(NamedBarriers):
 
 def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
     data, layer = split_path(flags.barriers, 1)
-    with open_table(data, next(iter(layer), None), "barriers:FILE:LAYER") as source:
+    with (
+        open_table(data, next(iter(layer), None), "barriers:FILE:LAYER") as source,
+        cells_of(data),
+    ):
         notify(*source.notices)
         names = source.schema.names
         is_layer = read_points(source, None, None) is not None
@@ -69,8 +72,11 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
                 f"The barriers have no place on the lines, and no column {river.ids.column!r}.",
                 "Name their coordinates with {xy:X,Y}, or the segment id of both files with {id}.",
             )
-    if len(blank := rows_where(np.isnan(passability) & (rows != NONE))):
-        notify(f"Those with no passability are no barriers: rows {named(blank + 1)}.")
+    # A table of every segment leaves most empty. In a list of barriers, each row is one.
+    lists_segments = not points and np.isin(river.network.same_as, rows).all()
+    if not lists_segments and len(blank := rows_where(np.isnan(passability) & (rows != NONE))):
+        notify(f"Barriers with no passability are taken to be impassable: rows {named(blank + 1)}.")
+        passability = np.nan_to_num(passability)
     kept = rows_where((rows != NONE) & ~np.isnan(passability))
     barriers = Barriers(rows, places, passability).take(kept)
     return PlacedBarriers([ids[row] for row in kept], barriers, kept, points, distances)
@@ -89,7 +95,7 @@ def _ids(source: Source, flags: BarrierFlags) -> list[str]:
             raise InvalidInput(
                 f"{id!r:.80} is also the id of the barrier in row {first[id] + 1}.",
                 "Give each its own, or leave out {barrier_id}.",
-                at=Cell(column, row + 1, name_of(flags.barriers)),
+                at=Cell(column, row + 1),
             )
     return ids
 
@@ -102,6 +108,6 @@ def _passability(source: Source, flags: BarrierFlags) -> Floats:
     for row in rows_where((values < 0) | (values > 1)):
         raise InvalidInput(
             f"A passability is from 0 to 1, not {values[row]:g}. Divide percentages by 100.",
-            at=Cell(column, int(row) + 1, name_of(flags.barriers)),
+            at=Cell(column, int(row) + 1),
         )
     return values

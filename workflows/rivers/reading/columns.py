@@ -1,6 +1,7 @@
 """Whole columns of a network's file: numbers, ids and lines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from ....engine.errors import InvalidInput
 from ....gis.cells import refuse_doubts, typed
 from ....gis.geometry import geometry_of, shapes_of
 from ....gis.ids import comparable, keys
-from ....gis.source import Source
+from ....gis.source import Data, Source, name_of
 from ....river.geometry.lines import Lines, Part, lines_of, plain_wkb_part, shapely_part
 from ....river.graph import NONE, as_rows, group
 
@@ -32,6 +33,17 @@ def whole_columns(source: Source, names: Iterable[str | None]) -> dict[str, pa.A
         name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         for name, column in columns.items()
     }
+
+
+@contextmanager
+def cells_of(data: Data) -> Iterator[None]:
+    """Names the file in an error about a cell, where a job reads several files."""
+    try:
+        yield
+    except InvalidInput as error:
+        if error.at and not error.at.file:
+            error.at = error.at._replace(file=name_of(data))
+        raise
 
 
 def numbers_of(column: pa.Array, name: str) -> Floats:

@@ -110,8 +110,9 @@ def snap_points(
 ) -> tuple[Snapped, Distances]:
     """Names those left out, and refuses coordinates that are misread. `what` they are is plural."""
     within = WITHIN_METRES if within is None else within
-    if not (isinstance(within, int | float) and 0 <= within < np.inf):
+    if not (isinstance(within, int | float | np.number) and 0 <= within < np.inf):
         raise InvalidInput(advice="Give {within} as a distance in metres.")
+    within = float(within)
     given = np.isfinite(points.xy).all(axis=1)
     if not given.any():
         raise InvalidInput(f"None of the {what} has coordinates.")
@@ -139,7 +140,7 @@ def snap_points(
         no_coordinates=counts[Note.NO_COORDINATES],
         on_confluence=counts[Note.CONFLUENCE],
         near_two_rivers=counts[Note.TWO_RIVERS],
-        within_m=float(within),
+        within_m=within,
         median_m=round(float(np.median(snapped.metres[placed])), 2),
         max_m=round(float(snapped.metres[placed].max()), 2),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ....engine.arrays import Ints, Json
-from ....engine.data.columns import find_column, require_column
+from ....engine.data.columns import find_column, found_columns, require_column
 from ....engine.errors import Cell, InvalidInput
 from ....gis.source import Source, free_name
 from ....river.geometry.lines import Lines
@@ -37,6 +37,14 @@ class RiverFlags:
     length: str | None = None
     length_unit: str | None = None
     area: str | None = None
+
+    def given(self) -> dict[str, str]:
+        """As they would be typed."""
+        return {
+            name: ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            for name, value in vars(self).items()
+            if value is not None
+        }
 
 
 @dataclass
@@ -75,8 +83,7 @@ def read_river(source: Source, record: Json, flags: RiverFlags, measured: bool =
     Unless it is `measured`, only the links matter: lines are not read if columns give them.
     """
     stored = network_record(record, source.schema.names)
-    changes = [name for name, value in vars(flags).items() if value is not None]
-    if stored and (not changes or (changes == ["id"] and find_column(str(flags.id), [stored.id]))):
+    if stored and not _relinks(flags, stored):
         columns = whole_columns(
             source, [stored.id, stored.next_down, stored.length_km, stored.area]
         )
@@ -85,6 +92,30 @@ def read_river(source: Source, record: Json, flags: RiverFlags, measured: bool =
         river.bookkeeping = stored.bookkeeping
         return river
     return _linked(source, flags, measured)
+
+
+def with_earlier_flags(flags: RiverFlags, record: Json, names: Sequence[str]) -> RiverFlags:
+    """Where one flag has a built network read again, the others stay as they were."""
+    stored = network_record(record, names)
+    if not (stored and _relinks(flags, stored)):
+        return flags
+    earlier = dict(record.get("read_with", {}))
+    if flags.length:
+        earlier.pop("length_unit", None)
+    if flags.id or flags.topology:
+        earlier.pop("outlet", None)  # it was one of other ids
+    for name in ("id", "topology", "length", "area"):
+        columns = listed(earlier.get(name, ()))
+        if len(found_columns(columns, names)) < len(columns):
+            del earlier[name]
+    return RiverFlags(**(earlier | flags.given()))
+
+
+def _relinks(flags: RiverFlags, stored: NetworkRecord) -> bool:
+    changes = flags.given()
+    if find_column(changes.get("id", ""), [stored.id]):
+        del changes["id"]
+    return bool(changes)
 
 
 def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:

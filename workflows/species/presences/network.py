@@ -20,7 +20,7 @@ from ...session import listed, notify
 from ...surveys.join import join_rows
 from ...surveys.network import SurveyedNetwork
 from ...surveys.reading import Opened, open_surveys
-from ...surveys.tables import NETWORK, SUBCATCHMENT, Selection, SurveyInput, Surveys
+from ...surveys.tables import NETWORK, Selection, SurveyInput, Surveys
 from ..records import Sheet, read_sheet
 from .ground import RANDOM_POINTS, Ground, distinct_places, points_of, square_blocks
 
@@ -73,7 +73,7 @@ def on_network(
         read = join_rows(rows, network.source, [*columns, *([geometry.column] if geometry else [])])
         table = read.segments.take(read.positions)
         settings, regions = joined.settings, []
-        if settings.group == SUBCATCHMENT and "subcatchments" in joined.provenance:
+        if "subcatchments" in joined.provenance:
             regions = [_subcatchments(network, rows, settings.folds * times) for times in _FINER]
         elif settings.group is None:
             centres = points_of(table, None, None)
