@@ -72,11 +72,12 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
                 f"The barriers have no place on the lines, and no column {river.ids.column!r}.",
                 "Name their coordinates with {xy:X,Y}, or the segment id of both files with {id}.",
             )
-    # A table of every segment leaves most empty. In a list of barriers, each row is one.
-    lists_segments = not points and np.isin(river.network.same_as, rows).all()
-    if not lists_segments and len(blank := rows_where(np.isnan(passability) & (rows != NONE))):
-        notify(f"Barriers with no passability are taken to be impassable: rows {named(blank + 1)}.")
-        passability = np.nan_to_num(passability)
+    if len(blank := rows_where(np.isnan(passability) & (rows != NONE))):
+        # In a list of barriers each row is one. A table of the segments has a row for others too.
+        lists_segments = not points and len(np.unique(rows)) > len(river.network) / 2
+        meaning = "no barriers" if lists_segments else "impassable"
+        notify(f"Those with no passability are taken to be {meaning}: rows {named(blank + 1)}.")
+        passability = passability if lists_segments else np.nan_to_num(passability)
     kept = rows_where((rows != NONE) & ~np.isnan(passability))
     barriers = Barriers(rows, places, passability).take(kept)
     return PlacedBarriers([ids[row] for row in kept], barriers, kept, points, distances)
