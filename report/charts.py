@@ -11,11 +11,12 @@ from typing import Any
 import matplotlib.style
 import pyarrow as pa
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from ..gis.output import complete
 from ..gis.source import Target
+from ..gis.styling import legends
 from ..gis.tables import write_table
 
 Json = dict[str, Any]
@@ -23,14 +24,10 @@ Json = dict[str, Any]
 FORMATS = ("png", "svg", "pdf")
 PAGE_WIDTH = 7.2  # inches: two columns of a journal
 
-# Okabe and Ito's colours and ColorBrewer's ramps, which colour-blind readers can tell apart. The
-# ramps lose their palest end, which would vanish on white.
-BLUE, ORANGE, GREY, PALE = "#0072b2", "#d55e00", "#6b7280", "#c9ced6"
+BLUE, ORANGE, GREY, PALE = legends.BLUE, legends.ORANGE, legends.GREY, legends.PALE
 INK = "#1f2937"
-BLUES, BROWNS = (
-    ListedColormap(matplotlib.colormaps[name](range(first, 256)))
-    for name, first in (("YlGnBu", 40), ("YlOrBr", 60))
-)
+BLUES = LinearSegmentedColormap.from_list("blues", legends.BLUES)
+BROWNS = LinearSegmentedColormap.from_list("browns", legends.BROWNS)
 
 _LONGEST_LABEL = 26
 _STYLE: dict[Any, Any] = {

@@ -20,7 +20,7 @@ from .axes import (
     tick_link_axis,
 )
 from .charts import BLUE, BLUES, GREY, INK, ORANGE, Chart, Json, label, panel_rows, panels, records
-from .terms import link_name, prediction_name
+from .terms import axis_name, link_name, prediction_name
 
 _MOST_BARS, _MOST_PAIRS, _MOST_PANELS = 30, 10, 20
 _COLUMNS, _PANEL_HEIGHT = 4, 1.75
@@ -38,7 +38,8 @@ def influence_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
 
     def draw(figure: Figure) -> None:
         left, *right = panels(figure, 1 + bool(shuffled), 2, sharey=True)
-        _bars(left, [label(row["predictor"]) for row in shown], [row["percent"] for row in shown])
+        names = [_bar_name(summary, row["predictor"], 40) for row in shown]
+        _bars(left, names, [row["percent"] for row in shown])
         left.set_xlabel("Relative influence (%)")
         for axes in right:
             increase, error = _numbers(shown, "deviance_increase"), _numbers(shown, "se")
@@ -75,7 +76,7 @@ def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
             lines = [on_axis(curve[key]) for key in ("response", "lower", "upper") if key in curve]
             (_draw_classes if is_classes(curve) else _draw_curve)(axes, curve, *lines)
             share = summary.influence[curve["predictor"]]
-            axes.set_xlabel(f"{label(curve['predictor'], 22)} ({share:.1f}%)")
+            axes.set_xlabel(axis_name(summary, curve["predictor"], f" ({share:.1f}%)"))
             axes.grid(axis="y")
             axes.margins(y=0.1)
         if link:
@@ -132,7 +133,7 @@ def fit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
                 axes.scatter(x[rows], predicted[rows], color=colour, label=name, **dots)
             if against["weighted_mean"] is not None and not classes:
                 axes.axvline(against["weighted_mean"], color=ORANGE, lw=1)
-            axes.set_xlabel(label(against["predictor"]))
+            axes.set_xlabel(axis_name(summary, against["predictor"]))
         figure.supylabel(prediction_name(summary))
         if summary.is_binary:
             marks = grid[0].get_legend_handles_labels()
@@ -163,7 +164,8 @@ def interaction_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     def draw(figure: Figure) -> None:
         left, right = panels(figure, 2, 2, sharey=True)
         names = [
-            f"{label(row['a'], 20)} \N{MULTIPLICATION SIGN} {label(row['b'], 20)}" for row in shown
+            " \N{MULTIPLICATION SIGN} ".join(_bar_name(summary, row[side], 24) for side in "ab")
+            for row in shown
         ]
         _bars(left, names, _numbers(shown, "size"))
         _bars(right, names, _numbers(shown, "h"), "{:.2f}")
@@ -193,6 +195,8 @@ def surface_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
             x, y = (
                 _surface_axis(axes, *side) for side in (("x", surface["a"]), ("y", surface["b"]))
             )
+            axes.set_xlabel(axis_name(summary, surface["a"]["predictor"]))
+            axes.set_ylabel(axis_name(summary, surface["b"]["predictor"]))
             heights, norm = np.transpose(surface["response"]), BoundaryNorm(steps, BLUES.N)
             mesh = axes.pcolormesh(x, y, heights, cmap=BLUES, norm=norm, rasterized=True)
             axes.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
@@ -226,6 +230,10 @@ def surface_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     ]
     height = 4.4 if len(surfaces) == 1 else 2.7 * panel_rows(len(surfaces), 2)
     yield Chart("surfaces", caption, draw, height, rows)
+
+
+def _bar_name(summary: Summary, column: str, most: int) -> str:
+    return label((summary.settings.label or {}).get(column, column), most)
 
 
 def _numbers(rows: Sequence[Json], key: str) -> Any:
@@ -279,7 +287,6 @@ def _draw_classes(axes: Axes, curve: Json, fitted: Any, *band: Any) -> None:
 
 def _surface_axis(axes: Axes, side: str, axis: Json) -> Any:
     """The edges of the surface's cells."""
-    axes.set(**{f"{side}label": label(axis["predictor"])})
     if is_classes(axis):
         name_classes(axes, side, axis["x"])
         return np.arange(len(axis["x"]) + 1) - 0.5

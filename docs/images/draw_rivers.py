@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from elver import workflows
 from elver.report.charts import BLUE, BLUES, BROWNS, ORANGE, Chart
+from tests.report.browser import browser
 
 from .draw import keep
 
@@ -61,9 +62,21 @@ def draw_derived(folder: Path, figure: Figure) -> None:
         bare(axes, column)
 
 
+def screenshot(page: Path) -> bytes:
+    """With the segment at the middle of the map clicked. It needs Chromium."""
+    with browser(page.with_name("profile")) as tab:
+        tab.open(page, 1200, 720)
+        tab.wait_for("document.body.dataset.drawn")
+        tab.click(752, 360)
+        tab.wait_for("!document.getElementById('details').hidden")
+        return bytes(tab.screenshot())
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        keep(workflows.demo(scratch).picture.read_bytes(), "demo-map")
+        demo = workflows.demo(scratch)
+        keep(demo.picture.read_bytes(), "demo-map")
+        keep(screenshot(Path(scratch, "eel_warmer.html")), "map-page")
         for name, draw, height in (
             ("river-raw", draw_raw, 4.6),
             ("river-derived", draw_derived, 3),

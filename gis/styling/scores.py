@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ...engine.arrays import Json
-from ...engine.data.columns import find_column
+from ...engine.data.columns import find_column, fold_case
 from ...engine.model.summary import Summary
 from ...engine.records import Record
 from . import legends
@@ -173,18 +173,18 @@ def richness_theme(record: Json, available: Collection[str]) -> Theme | None:
     return Amount("Richness", "Expected number of species", (column,)) if column else None
 
 
-def changes_in_words(record: Json) -> str:
-    """How the rows differed from the file's when they were scored; empty if they did not."""
-    scenario = record.get("scenario", "")
+def scenario_in_words(record: Json) -> str:
+    """Empty if the file was scored as things stand."""
     # Release 0.1.0 recorded no wording, and shifted only by numbers.
-    shifts = {} if scenario else record.get("shift", {})
-    changes = [scenario, *(f"{name} shifted by {delta:+g}" for name, delta in shifts.items())]
-    changes += [
-        f"{name} set to {value}"
-        for name, value in record.get("set", {}).items()
-        if f"{name} set to " not in scenario
-    ]
-    return "; ".join(filter(None, changes))
+    shifts = (f"{name} {delta:+g}" for name, delta in record.get("shift", {}).items())
+    return str(record.get("scenario") or ", ".join(shifts))
+
+
+def supplied_in_words(record: Json) -> str:
+    """The values that were set with no scenario, such as a survey method."""
+    scenario = fold_case(scenario_in_words(record))
+    settings = (f"{name} set to {value}" for name, value in record.get("set", {}).items())
+    return " and ".join(words for words in settings if fold_case(words) not in scenario)
 
 
 def _was_added(score: str, record: Json, model: Json) -> bool:
@@ -192,5 +192,8 @@ def _was_added(score: str, record: Json, model: Json) -> bool:
     if score in ("lower", "upper") and "about" in model:
         return model["about"].get("interval") is not None
     if score in ("baseline", "difference", "change") and record:
-        return "scenario" in record or bool(record.get("length") and changes_in_words(record))
+        # Release 0.1.0 compared with a baseline only when it was given lengths.
+        return "scenario" in record or bool(
+            record.get("length") and record.keys() & {"set", "shift"}
+        )
     return True

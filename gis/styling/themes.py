@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...engine.arrays import Floats
-from ...engine.data.columns import as_numbers, as_text
+from ...engine.data.columns import SENTINEL_LABELS, as_numbers, as_text
+from ...engine.data.schema import Variable
 from ...engine.data.table import Table, Text
 from ...engine.model.options import outside_counts
 from . import legends
@@ -47,7 +48,9 @@ class Amount(Theme):
         return (*self.columns, *filter(None, [self.scaled_as]))
 
     def values(self, table: Table) -> Floats:
-        first, *second = (as_numbers(table[name], name) for name in self.columns)
+        first, *second = (
+            Variable(name, nodata=SENTINEL_LABELS).numbers(table[name]) for name in self.columns
+        )
         return first - second[0] if second else first
 
     def legend(self, table: Table) -> Legend:

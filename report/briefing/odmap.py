@@ -10,7 +10,7 @@ from ...engine.kinds import KINDS
 from ...engine.kinds.kind import counted, in_words
 from ...engine.model.summary import Summary
 from ...engine.records import Record
-from ...gis.styling.scores import About, changes_in_words
+from ...gis.styling.scores import About
 from ..commands import held_out_by_river
 from ..records import record_sentences
 from ..tables import data_notes
@@ -36,7 +36,7 @@ def _overview(version: Version, mapped: Mapped | None) -> Answers:
     summary, about = version.summary, About.of_model(version.summary)
     objective = None
     if mapped:
-        is_transfer = "scenario" in mapped.record
+        is_transfer = bool(mapped.scenario)
         objective = "Forecast and transfer." if is_transfer else "Mapping and interpolation."
     response = "Counts." if summary.family == "poisson" else "A continuous measure."
     if summary.is_binary:
@@ -73,8 +73,8 @@ def _data(version: Version, mapped: Mapped | None) -> Answers:
         "Predictor variables": f"{in_words([about.caption(name) for name in summary.predictors])}.",
         "Predictors' sources, resolution and period": None,
     }
-    if mapped and "scenario" in mapped.record:
-        answers["Transfer data"] = f"{mapped.name}, with {changes_in_words(mapped.record)}."
+    if mapped and mapped.scenario:
+        answers["Transfer data"] = f"{mapped.name}, with {mapped.scenario}."
     return answers
 
 
@@ -168,6 +168,6 @@ def _prediction(summary: Summary, mapped: Mapped | None) -> Answers:
                 f"{rows['outside']:,} of {rows['total']:,} rows have a predictor outside its "
                 "training range. They are marked on the maps, and not masked."
             )
-        if "scenario" in mapped.record:
+        if mapped.scenario:
             answers["Scenario uncertainty"] = None
     return answers

@@ -9,7 +9,7 @@ from ...client import Version
 from ...engine.arrays import Json
 from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
-from ...gis.styling.scores import About
+from ...gis.styling.scores import About, scenario_in_words, supplied_in_words
 from ..commands import held_out_by_river
 from ..terms import brief_number
 from ..totals import Tally
@@ -26,6 +26,10 @@ class Mapped(NamedTuple):
     record: Json
     tally: Tally
 
+    @property
+    def scenario(self) -> str:
+        return scenario_in_words(self.record)
+
 
 def overview(version: Version, explained: Json, mapped: Mapped | None) -> dict[str, str]:
     """Each paragraph, by its heading."""
@@ -33,7 +37,7 @@ def overview(version: Version, explained: Json, mapped: Mapped | None) -> dict[s
     paragraphs = {
         "What drives it": _drivers(summary, explained["curves"]),
         "How far to trust it": _trust(version, mapped),
-        "How much": _amount(summary, mapped) if mapped else iter(()),
+        "How much": _amount(mapped) if mapped else iter(()),
     }
     joined = {heading: " ".join(sentences) for heading, sentences in paragraphs.items()}
     return {heading: text for heading, text in joined.items() if text}
@@ -117,8 +121,8 @@ def _trust(version: Version, mapped: Mapped | None) -> Iterator[str]:
             yield "Every predictor on the map lies within the range that was surveyed."
 
 
-def _amount(summary: Summary, mapped: Mapped) -> Iterator[str]:
-    tally, scenario = mapped.tally, mapped.record.get("scenario")
+def _amount(mapped: Mapped) -> Iterator[str]:
+    tally, scenario = mapped.tally, mapped.scenario
     if scenario:
         yield f"The scenario is: {scenario}."
     if "baseline" in tally.rows:
@@ -142,6 +146,8 @@ def _amount(summary: Summary, mapped: Mapped) -> Iterator[str]:
         if "baseline_expected" in tally.km:
             expected += f", against {_measured(tally, 'baseline_expected')} as things stand"
         yield f"{expected}."
+    if supplied := supplied_in_words(mapped.record):
+        yield f"All of this is with {supplied}."
     if not tally.km:
         yield f"{mapped.name} was scored with no lengths, so there are no kilometres to give."
 

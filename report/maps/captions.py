@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...engine.kinds.kind import in_words
 from ...gis.source import name_of
-from ...gis.styling.scores import ModelScores, changes_in_words
+from ...gis.styling.scores import ModelScores, scenario_in_words, supplied_in_words
 from .layout import Layout
 from .scored import Scored
 
@@ -19,9 +19,10 @@ def subject(scored: Scored, models: Sequence[ModelScores]) -> str:
 
 
 def conditions(scored: Scored) -> str:
-    """A sentence on how the rows were changed for scoring, if they were."""
-    changes = changes_in_words(scored.record)
-    return changes and f"{'Scenario:' if 'scenario' in scored.record else 'With'} {changes}."
+    """How the rows were changed for scoring, if they were."""
+    scenario, supplied = scenario_in_words(scored.record), supplied_in_words(scored.record)
+    sentences = [scenario and f"Scenario: {scenario}.", supplied and f"With {supplied}."]
+    return " ".join(filter(None, sentences))
 
 
 def warning(models: Sequence[ModelScores]) -> str:
@@ -42,11 +43,8 @@ def report_caption(key: str, scored: Scored, layout: Layout) -> str:
     noun, every, outside = layout.extent.noun, layout.counts["all"], layout.counts["outside"]
     pixel = f"Each pixel is the mean of the {noun} in it."
     if key == "prediction":
-        changes = changes_in_words(scored.record)
-        parts = [
-            f"Predictions for the {every:,} {noun} of {name_of(scored.data)}"
-            + (f", with {changes}." if changes else ".")
-        ]
+        parts = [f"Predictions for the {every:,} {noun} of {name_of(scored.data)}."]
+        parts += filter(None, [conditions(scored)])
         if scored.width and not layout.averaged:
             parts.append(f"Size follows {scored.width}.")
         if not scored.record:

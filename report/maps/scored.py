@@ -168,6 +168,8 @@ class Scored:
 
     def _shapes(self, wanted: list[str]) -> Iterator[Marks]:
         with open_table(self.data, self.layer) as source:
+            numbers = {self.width, *(n for model in self.models for n in model.columns.values())}
+            refuse_doubts(pa.schema(source.schema.field(n) for n in wanted if n in numbers))
             geometry = geometry_of(source.schema)
             if geometry and not self.xy:
                 for batch in source.batches([*wanted, geometry.column]):

@@ -70,7 +70,7 @@ def test_an_exported_map_names_its_scenario_and_marks_extrapolation(
     across, down = centre_of(tmp_path / "map.png", HALO)
     assert down < 0.2 and across > 0.8
     text = " ".join(ElementTree.parse(tmp_path / "map.svg").getroot().itertext())
-    assert "Scenario: <b>$depth$ -20%; method set to net." in text
+    assert "Scenario: <b>$depth$ -20%. With method set to net." in text
     assert "Outside the training range" in text
 
 

@@ -10,7 +10,7 @@ from ....engine.arrays import Array, Floats, Json
 from ....engine.data.columns import as_numbers, found_columns
 from ....engine.data.table import Table
 from ....gis.styling.legends import HALO
-from ....gis.styling.scores import ModelScores, kept_column
+from ....gis.styling.scores import ModelScores, kept_column, scenario_in_words
 from ....gis.styling.themes import Classes, Extrapolation, Theme
 from ..extent import Extent
 from ..layout import relative_sizes
@@ -109,8 +109,8 @@ class Contents:
             "columns": list(cells.values()),
             "ids": self._id and pack_column(marks.columns.select([self._id]), exact=True),
             "idName": self._id,
-            "isScenario": "scenario" in self._scored.record,
-            "isThinned": bool(shown.note),
+            "isScenario": bool(scenario_in_words(self._scored.record)),
+            "isThinned": not shown.is_whole,
             "sites": [
                 {
                     "label": own.label,

@@ -26,9 +26,7 @@ from .thinning import Shown
 _MOST_ROWS = 100_000
 _MOST_BYTES = 14_500_000  # of data. With Leaflet, the page is then under 15 MB.
 # Elver's name for stream order, then those of NHDPlus, 3DHP, HydroRIVERS, TauDEM and others.
-_ORDER_COLUMNS = (
-    *("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order", "order"),
-)
+_ORDER_COLUMNS = ("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order")
 _SCRIPTS = ("unpack.js", "shapes.js", "panels.js", "map.js")
 
 
@@ -45,6 +43,8 @@ def write_page(
     while len(data := json.dumps(contents.to_json(shown, extent, sites))) > _MOST_BYTES:
         if len(shown.orders) == 1:
             break
+        if shown.is_whole and not shown.orders.any() and (orders := stream_order()) is not None:
+            shown.orders = orders.astype(np.float64)
         shown.thin_to(max(int(0.95 * len(shown.orders) * _MOST_BYTES / len(data)), 1))
 
     leaflet, own = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)

@@ -33,8 +33,10 @@ class Shown:
         self.of_rows += len(orders)
 
     def thin_to(self, most: int) -> None:
-        while len(self.orders) > most and self.orders.min() < self.orders.max():
-            self.least_order = self.orders[self.orders > self.orders.min()].min()
+        if len(self.orders) > most and self.orders.min() < self.orders.max():
+            highest_left_out = np.sort(self.orders)[-most - 1]
+            higher = self.orders[self.orders > highest_left_out]
+            self.least_order = higher.min(initial=self.orders.max())
             self._keep(self.orders >= self.least_order)
         if self.block:
             self._keep(self._first_in_each_block())
@@ -44,9 +46,13 @@ class Shown:
             self._keep(self._first_in_each_block())
 
     @property
+    def is_whole(self) -> bool:
+        return len(self.orders) == self.of_rows
+
+    @property
     def note(self) -> str:
         """What was left out; empty if nothing was."""
-        if len(self.orders) == self.of_rows:
+        if self.is_whole:
             return ""
         rules = [f"those of stream order {self.least_order:g} or more"] if self.least_order else []
         rules += ["one from each small square of the map"] if self.block else []
