@@ -11,10 +11,10 @@ from ..engine.errors import InvalidInput
 from ..engine.kinds.kind import counted, in_words
 from ..gis.source import Data, name_of
 from ..gis.styling.legends import BLUES, Legend
-from ..gis.styling.scores import ModelScores, changes_in_words
+from ..gis.styling.scores import ModelScores
 from .charts import INK, PAGE_WIDTH, Chart, Json, label, panel_rows
 from .commands import training_command
-from .maps.captions import map_title
+from .maps.captions import conditions, map_title
 from .maps.figures import MapFigure, draw_ramp, draw_rows
 from .maps.layout import lay_out
 from .maps.scored import Scored
@@ -157,16 +157,13 @@ def _small_maps(file: Scored, names: list[str], models: list[ModelScores]) -> It
     extent = lay_out(file, {"first": models[0].themes["prediction"]}).extent
     width, height = (extent.high - extent.low) * (1, extent.ground.aspect)
     shape = float(np.clip(height / (width or 1), 0.4, 1.4))
-    changes = changes_in_words(file.record)
     for number, start in enumerate(range(0, len(models), _MAPS_IN_A_FIGURE), 1):
         own = slice(start, start + _MAPS_IN_A_FIGURE)
 
         def draw(figure: Figure, own: slice = own) -> None:
             _draw_small_maps(figure, file, names[own], models[own])
 
-        caption = f"Predictions for {name_of(file.data)}" + (
-            f", with {changes}." if changes else "."
-        )
+        caption = f"Predictions for {name_of(file.data)}. {conditions(file)}".strip()
         rows = panel_rows(len(models[own]), _MAPS_ACROSS)
         inches = rows * (shape * PAGE_WIDTH / _MAPS_ACROSS + 0.25) + 0.6
         yield Chart(f"maps-{number}", caption, draw, inches)
