@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from ..engine.arrays import Json
 from .options import EXISTING, OUTPUT, example, json_option, print_json, progress_bar
 from .rivers import river_options
 from .summaries import table_lines
@@ -36,7 +35,7 @@ def connectivity(as_json: bool, **flags: Any) -> None:
     print_json(outcome) if as_json else click.echo(describe_connectivity(outcome))
 
 
-def describe_connectivity(outcome: Json) -> str:
+def describe_connectivity(outcome: dict[str, Any]) -> str:
     lines = [f"Ranked {outcome['barriers_placed']:,} barriers, in {outcome['output']}."]
     if distances := outcome.get("barrier_distances"):
         lines.append(distances.describe("barriers"))
@@ -55,8 +54,8 @@ def describe_connectivity(outcome: Json) -> str:
     return "\n".join(lines)
 
 
-def _indices(outcome: Json) -> list[str]:
-    def row(label: str, barriers: int, own: Json) -> tuple[object, ...]:
+def _indices(outcome: dict[str, Any]) -> list[str]:
+    def row(label: str, barriers: int, own: dict[str, Any]) -> tuple[object, ...]:
         indices = (own[f"dci_{migration}"] for migration in _MIGRATIONS)
         shown = ("" if index is None else f"{index:.2f}" for index in indices)
         return label, f"{own['habitat_km']:,.1f}", barriers, *shown

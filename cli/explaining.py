@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..engine.settings import split_names
 from .files import set_option, survey_options
 from .options import EXISTING, OUTPUT, connected, example, json_option, notice, print_json
 from .summaries import Json, table_lines
@@ -18,7 +19,7 @@ _PAIRS_SHOWN = 10
 def _split(
     context: click.Context, option: click.Parameter, given: Sequence[str]
 ) -> list[list[str]]:
-    return [[name.strip() for name in text.split(",")] for text in given]
+    return [split_names(text) for text in given]
 
 
 def _listed(context: click.Context, option: click.Parameter, given: Sequence[str]) -> Any:

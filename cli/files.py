@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import click
 
+from ..gis.guesses import stating
+from ..report.commands import flag
 from .options import EXISTING, Command, pairs_option
 
 layer_option = click.option("--layer", metavar="NAME", help="The layer or sheet of DATA to read.")
@@ -77,4 +79,33 @@ _RECORD_OPTIONS = (
 def record_options(command: Command) -> Command:
     for option in reversed(_RECORD_OPTIONS):
         command = option(command)
+    return command
+
+
+_READING_FLAGS = {
+    "encoding": ("[FILE=]NAME", "Of text that is not Unicode. Default: windows-1252."),
+    "header_line": ("[FILE=]N", "The line of a text file or sheet that names its columns."),
+    "separator": ("[FILE=]NAME", "Between cells: comma, semicolon, tab, space or bar."),
+}
+
+
+def with_reading_flags(command: click.Command) -> click.Command:
+    """If the command reads tables. The flags hold for every file that it opens."""
+
+    def state(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> None:
+        if given:
+            context.with_resource(stating({str(option.name): ",".join(given)}))
+
+    if command.name != "import" and any(own.type is EXISTING for own in command.params):
+        command.params.extend(
+            click.Option(
+                [flag(name)],
+                metavar=metavar,
+                help=text,
+                multiple=True,
+                expose_value=False,
+                callback=state,
+            )
+            for name, (metavar, text) in _READING_FLAGS.items()
+        )
     return command

@@ -17,7 +17,7 @@ from ..proto import archive, tables
 from ..proto import elver_pb2 as pb
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
-from .columns import to_columns
+from .columns import factors_in, to_columns
 from .results import AliasMove, Job, Prediction, Version
 from .transport import Transport
 
@@ -130,6 +130,8 @@ class Client:
         The new version takes the alias `promote` if it is no worse than the holder, on `test` if
         that is given; see its `promotion`.
         """
+        if not retrain and (factors := factors_in(data)):
+            settings = {"factors": factors, **settings}
         header = _message(
             pb.TrainRequest,
             name=name,

@@ -27,6 +27,24 @@ def to_columns(data: Any) -> dict[str, Column]:
     return table
 
 
+def factors_in(data: Any) -> list[str]:
+    """The columns that are held as categories, and so are classes even if they are numbers."""
+    if not (isinstance(data, Mapping) or hasattr(data, "columns")):
+        return []
+    return [str(name) for name, values in _named(data) if _is_category(values)]
+
+
+def with_plain_categories(values: Any) -> Any:
+    """The intervals that `pandas.cut` makes become their text."""
+    categories = getattr(getattr(values, "dtype", None), "categories", None)
+    return values.map(str, na_action="ignore") if hasattr(categories, "closed") else values
+
+
+def _is_category(values: Any) -> bool:
+    is_arrow = str(getattr(values, "type", "")).startswith("dictionary")
+    return is_arrow or hasattr(getattr(values, "dtype", None), "categories")
+
+
 def _named(data: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         return list(data.items())  # pandas too: its Arrow form would add the index as a column
@@ -69,7 +87,7 @@ def _through_arrow(values: Any) -> Column | None:
 
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
-            values = pa.array(values, from_pandas=True)
+            values = pa.array(with_plain_categories(values), from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError):
             return _mixed(list(values))
     kind = values.type

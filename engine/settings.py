@@ -22,6 +22,7 @@ BAGGED = ("bagging", "forest")
 # The settings that give a column a part other than predictor.
 ROLES = ("response", "weight", "offset", "id", "group")
 _LONGEST_TEXT = 120
+_LISTED_NAME = re.compile(r',((?:\s*"[^"]*")?(?:\([^()]*\)|\[[^][]*\]|[^,])*)')
 
 # A reader takes a setting as typed, as JSON or as a Python value, and raises ValueError with what
 # it expected.
@@ -34,9 +35,25 @@ def _name(value: Any) -> str:
     return value
 
 
+def split_names(text: str) -> list[str]:
+    """At each comma that is neither inside brackets, as in `Slope (%, mean)`, nor inside quotes."""
+    names = (name.strip() for name in _LISTED_NAME.findall("," + text))
+    return [re.sub(r'^"([^"]*,[^"]*)"', r"\1", name) for name in names]
+
+
+def join_names(names: Iterable[str]) -> str:
+    """The text that `split_names` parts again."""
+    return ",".join(f'"{name}"' if len(split_names(name)) > 1 else name for name in names)
+
+
+def _id_name(value: Any) -> str:
+    """R saves its row names in a first column with no name."""
+    return "column1" if value == "" else _name(value)
+
+
 def _items(value: Any) -> list[Any]:
     if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
+        return [part for part in split_names(value) if part]
     return list(value) if isinstance(value, Iterable) else [value]
 
 
@@ -185,12 +202,14 @@ class Settings:
     exclude: tuple[str, ...] | None = _setting(_names, "A,B...", "Columns not to use.")
     # Why a column is no predictor by default, where only the reader of the files can tell.
     unsuited: Mapping[str, str] | None = _setting(_reasons, "", "")
+    # Columns that a data frame holds as categories: classes, if they are predictors at all.
+    factors: tuple[str, ...] | None = _setting(_names, "A,B...", "Classes, if they are predictors.")
     categorical: tuple[str, ...] | None = _setting(
         _names, "A,B...", "Predictors to read as classes although they hold numbers."
     )
     weight: str | None = _setting(_name, "COL", "Site weights.")
     offset: str | None = _setting(_name, "COL", "An offset on the link scale, such as log effort.")
-    id: str | None = _setting(_name, "COL", "The segment id. Its surveys stay in one fold.")
+    id: str | None = _setting(_id_name, "COL", "The segment id. Its surveys stay in one fold.")
     group: str | None = _setting(_name, "COL", "Rows that share this value stay in one fold.")
     nodata: Mapping[str, list[str]] | None = _setting(
         _markers, "COL=VALUE...", "A value that means missing."

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..client.columns import to_columns
+from ..client.columns import factors_in, to_columns
 from ..engine.arrays import Array, Floats
 from ..engine.data.table import Column
 from ..engine.fit import train
@@ -71,9 +71,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         unnamed = [f"x{index}" for index in range(matrix.shape[1])]
         return dict(zip(getattr(self, "feature_names_in_", unnamed), matrix.T.copy(), strict=True))
 
-    def _fit(self, table: dict[str, Column], y: Array, sample_weight: Any, groups: Any) -> Self:
+    def _fit(
+        self,
+        table: dict[str, Column],
+        factors: list[str],
+        y: Array,
+        sample_weight: Any,
+        groups: Any,
+    ) -> Self:
         given = {name: value for name, value in self.get_params().items() if value is not None}
         given |= {**given.pop("settings", {}), "response": _RESPONSE}
+        given.setdefault("factors", factors or None)
         given.setdefault("keep_weak", True)  # a search must be able to score a poor candidate
         roles = [given.get(role) for role in ROLES]
         if "exclude" not in given:
@@ -104,7 +112,7 @@ class ElverRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         y = validate_data(self, y=y, y_numeric=True)
-        return self._fit(self._table(X, fitting=True), y, sample_weight, groups)
+        return self._fit(self._table(X, fitting=True), factors_in(X), y, sample_weight, groups)
 
     def predict(self, X: Any) -> Floats:
         return self._mean(X)
@@ -125,7 +133,7 @@ class ElverClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if type_of_target(y) != "binary":
             raise ValueError("Only binary classification is supported. Fit a model for each class.")
         self.classes_, present = np.unique(y, return_inverse=True)
-        return self._fit(table, present, sample_weight, groups)
+        return self._fit(table, factors_in(X), present, sample_weight, groups)
 
     def predict_proba(self, X: Any) -> Floats:
         chance = self._mean(X)

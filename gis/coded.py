@@ -19,16 +19,21 @@ from .source import Source, is_marked, marked
 # Field metadata: each name's code, and the Arrow type of the codes.
 _CODES, _CODE_TYPE = b"elver.codes", b"elver.code_type"
 
+Levels = Mapping[str, Sequence[str]]  # a model's classes, by predictor
 
-def coded_field(column: pa.Field, names: Mapping[int, str | None]) -> pa.Field:
-    """For a column of integers, the field that `names_of` fills."""
+
+def distinct_names(names: Mapping[int, str | None]) -> dict[str, int]:
+    """Each name's code. One that is repeated, or could be taken for a code, has its own added."""
     uses = Counter(names.values())
-    codes = {
-        # So that every name leads back to one code, and none is taken for another's code.
+    return {
         name if uses[name] == 1 and not name.lstrip("-").isdigit() else f"{name} ({code})": code
         for code, name in names.items()
-        if name
+        if name and name != str(code)
     }
+
+
+def coded_field(column: pa.Field, codes: Mapping[str, float]) -> pa.Field:
+    """For a column of numbers, and each name's code, the field that `names_of` fills."""
     named = marked(column.with_type(pa.string()), _CODES, json.dumps(codes))
     return marked(named, _CODE_TYPE, str(column.type))
 
@@ -55,39 +60,32 @@ def with_codes(batch: pa.RecordBatch, only: Collection[str] | None = None) -> pa
     return batch
 
 
-def knows_names(levels: Sequence[str], column: pa.Field) -> bool:
-    """Whether a model with these levels for the column was fitted to its names."""
-    return bool(
-        set(map(canonical_label, levels)) & set(map(canonical_label, codes_by_name(column)))
-    )
-
-
-def as_known(
-    values: Column, column: pa.Field, levels: Mapping[str, Sequence[str]], name: str
-) -> Column:
-    """A column as the model with these `levels` knows it: by its names, or else by its codes."""
-    if not (isinstance(values, Text) and _holds_names(column)):
-        return values
-    if knows_names(levels.get(find_column(name, levels) or "", ()), column):
+def as_known(values: Column, column: pa.Field | None, levels: Levels, name: str) -> Column:
+    """The input `name` as the model with these `levels` knows it: by its names, or by its codes."""
+    if column is None or not (isinstance(values, Text) and _needs_codes(column, levels, name)):
         return values
     codes = codes_by_name(column)
     return Text(values.codes, [str(codes.get(label, label)) for label in values.labels])
 
 
-def for_model(source: Source, levels: Mapping[str, Sequence[str]]) -> Source:
+def for_model(source: Source, levels: Levels) -> Source:
     """With codes in each column whose names the model with these `levels` does not know."""
-    by_code = [
-        column.name
-        for column in source.schema
-        if _holds_names(column)
-        and not knows_names(levels.get(find_column(column.name, levels) or "", ()), column)
-    ]
+    by_code = [own.name for own in source.schema if _needs_codes(own, levels, own.name)]
+    if not by_code:
+        return source
     fields = (_field_of_codes(own) if own.name in by_code else own for own in source.schema)
     return dataclasses.replace(
         source,
         schema=pa.schema(fields, source.schema.metadata),
         read=lambda names: (with_codes(batch, by_code) for batch in source.batches(names)),
     )
+
+
+def _needs_codes(column: pa.Field, levels: Levels, name: str) -> bool:
+    if not _holds_names(column):
+        return False
+    known = set(map(canonical_label, levels.get(find_column(name, levels) or "", ())))
+    return known.isdisjoint(map(canonical_label, codes_by_name(column)))
 
 
 def _holds_names(column: pa.Field) -> bool:

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from ..engine.errors import InvalidInput
 
 # Each is a value for any file that needs one, or FILE=VALUE, with commas between several.
-SETTINGS = ("encoding", "header_line", "separator")
+READING_SETTINGS = ("encoding", "header_line", "separator")
 # In order of preference. Left to rank them, the detector may take UTF-8 for a code page.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
@@ -33,7 +33,7 @@ def guess(what: str, advice: str) -> Guess:
 
 @contextmanager
 def stating(settings: Mapping[str, object]) -> Iterator[None]:
-    """Applies these of `SETTINGS` to every file that is opened inside."""
+    """Applies these of `READING_SETTINGS` to every file that is opened inside."""
     given = {name: str(value) for name, value in settings.items() if value is not None}
     token = _stated.set({**_stated.get(), **given})
     try:

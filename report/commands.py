@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..engine.settings import FIELDS, Settings
+from ..engine.settings import FIELDS, Settings, join_names
 
 if TYPE_CHECKING:  # `elver --help` loads this module, and no other that is slow
     from ..client import Version
@@ -42,6 +42,8 @@ def training_command(version: "Version") -> str:
     reading: dict[str, Any] = {
         key: origin[key] for key in ("network", "topology", "xy", "crs", "within") if key in origin
     }
+    if asked.factors:  # a file may not say that they are classes
+        asked = asked.with_(factors=None, categorical=version.summary.settings.categorical)
     if asked.whole_members:
         return command_line("retrain", origin.get("retrained_from", version.ref), data, **reading)
     return _train(version.name, data, asked, reading, held_out_by_river(version))
@@ -79,5 +81,8 @@ def setting_text(name: str, value: object) -> str:
     if isinstance(value, dict):
         return ",".join(f"{key}={setting_text(name, own)}" for key, own in value.items())
     if isinstance(value, list | tuple):
-        return ("/" if name == "grid" else ",").join(setting_text(name, item) for item in value)
+        items = (setting_text(name, item) for item in value)
+        if name in ("grid", "members"):
+            return ("/" if name == "grid" else ",").join(items)
+        return join_names(items)
     return str(value).lower() if isinstance(value, bool) else str(value)

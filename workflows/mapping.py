@@ -8,12 +8,13 @@ from ..engine.errors import InvalidInput
 from ..gis.geometry import geometry_of
 from ..gis.source import Data, name_of
 from ..gis.tables import grid_files, open_table, read_record, read_table
-from .session import listed, notify, refuse_unknown
+from .session import listed, notify, reads_files, refuse_unknown
 
 if TYPE_CHECKING:
     from ..report.maps.sites import Surveys
 
 
+@reads_files
 def map_(
     scored: Data,
     output: Path | str,

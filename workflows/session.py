@@ -13,16 +13,30 @@ from typing import Any, TypeVar
 from ..client import Client, connect
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
+from ..engine.settings import split_names
+from ..gis.guesses import READING_SETTINGS, stating
 from ..gis.source import Data
 from .notebooks import notebook_progress
 
 Result = TypeVar("Result")
 
 
+def reads_files(job: Callable[..., Result]) -> Callable[..., Result]:
+    """Gives a job the keywords that overrule Elver's guesses about the files that it opens."""
+
+    @functools.wraps(job)
+    def run(*arguments: Any, **flags: Any) -> Result:
+        with stating({name: flags.pop(name, None) for name in READING_SETTINGS}):
+            return job(*arguments, **flags)
+
+    return run
+
+
 def connected(job: Callable[..., Result]) -> Callable[..., Result]:
     """Opens a client for a job that is not given one and, in a notebook, shows its progress."""
     is_long = "progress" in inspect.signature(job).parameters
 
+    @reads_files
     @functools.wraps(job)
     def run(*arguments: Any, client: Client | None = None, **flags: Any) -> Result:
         if is_long and "progress" not in flags:
@@ -56,7 +70,7 @@ def refuse_unknown(flags: Json) -> None:
 
 def listed(names: str | Iterable[str]) -> list[str]:
     """Several names, as a list or with commas between."""
-    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+    return [name.strip() for name in (split_names(names) if isinstance(names, str) else names)]
 
 
 def split_path(given: Any, most: int) -> tuple[Data, list[str]]:

@@ -11,7 +11,8 @@ from ..client import Client, Version
 from ..engine.arrays import Json, Progress, silent
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
-from ..engine.settings import FIELDS, Settings
+from ..engine.settings import FIELDS, Settings, split_names
+from ..gis.guesses import all_stated
 from ..gis.source import Data, path_of
 from ..report.commands import command_line
 from .session import announce_compilation, connected, notify, take
@@ -35,7 +36,7 @@ def train(
     """
     flags = {key: value for key, value in flags.items() if value is not None}
     typed = flags | {key: path_of(flags[key]) or key.upper() for key in _FILES if key in flags}
-    command = command_line("train", name, path_of(data) or "DATA", **typed)
+    command = command_line("train", name, path_of(data) or "DATA", **typed, **all_stated())
     if config := flags.pop("config", None):
         flags = _read_config(Path(config)) | flags
     given, request_id = take(SurveyInput, flags, data=data), flags.pop("request_id", None)
@@ -85,7 +86,7 @@ def _usual_kind(flags: Json) -> str:
 
 
 def _responses(named: Any) -> list[str]:
-    names = named.split(",") if isinstance(named, str) else named
+    names = split_names(named) if isinstance(named, str) else named
     names = names if isinstance(names, list | tuple) and names else [named]
     return [Settings.read({"response": name or None}).response.strip() for name in names]
 

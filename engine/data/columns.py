@@ -19,6 +19,8 @@ _SENTINELS = [float(label) for label in SENTINEL_LABELS]
 # The float32 minimum, however many of its digits a file kept.
 FLOAT32_FLOOR = (-3.41e38, -3.39e38)
 
+FIRST_UNNAMED = "column1"  # a first column with no name, such as R's row names, goes by this
+
 _TRUTH = {"true": 1.0, "false": 0.0}
 # Not a code such as 400.431358.815756, whose points cannot be separators of thousands.
 _LOOKS_NUMERIC = re.compile(r"(?!.*\.\d{4,}\.)[-+<>~]?\s*\d[\d.,' ]*%?")
@@ -29,7 +31,8 @@ _PLACE_NAME = re.compile(
     r"([\W_]?(id|no|number|code|name))?"
 )
 # Such as hydro_id, but also soil_id, so it takes many distinct values to tell.
-_ID_NAME = re.compile(r".*[\W_](id|key)|id[\W_].*")
+_ID_NAME = re.compile(r".*[\W_](id|key|identifier|guid)|id[\W_].*")
+_GUID = re.compile(r"\{?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\}?", re.IGNORECASE)
 _FEWEST_PLACES = 5
 _SHAPEFILE_NAME_LENGTH = 10
 # What readers call a column that has no header, such as R's row names.
@@ -61,6 +64,8 @@ def require_column(name: str, available: Collection[str], setting: str) -> str:
     if found is None:
         close = difflib.get_close_matches(name, list(available), 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {quoted(available)}."
+        if cut := next((other for other in available if other.startswith(name + ",")), None):
+            hint = f"""To name one with a comma, put it in double quotes: '"{cut:.80}"'."""
         raise InvalidInput(f"There is no column {name!r:.80}. {hint}", f"Check {{{setting}}}.")
     return found
 
@@ -175,6 +180,8 @@ def is_identifier(name: str, column: Column) -> bool:
     elif _ID_NAME.fullmatch(words):
         fewest = min(count, count // 20 + 10)
     if isinstance(column, Text):
+        if any(map(_GUID.fullmatch, column.labels)):
+            return True
         if any(read_number(label) is None for label in column.labels):
             distinct = len(np.unique(column.codes))
             return distinct >= fewest if fewest else distinct == count > 20 and holds_words(column)

@@ -1,6 +1,7 @@
 """The data rules: from a table and settings to a schema and sites."""
 
 import dataclasses
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,6 +32,8 @@ from .response import check_offset, check_response, choose_family
 
 # Past this, a text column that nobody asked for is dates or notes rather than classes.
 _MOST_LEVELS_UNASKED = 100
+# Not the signs that tell classes apart, as in A+ and A-, <5 and >5, or 1.5 m and 15 m.
+_PUNCTUATION = re.compile(r"""[\s_'"?!*]|[.,;:/-](?=[^\W\d]|\s)|[.,;:]$""")
 
 
 @dataclass
@@ -109,9 +112,8 @@ def prepare(table: Table, settings: Settings) -> Prepared:
 
 def _with_predictors(settings: Settings, sites: Sites) -> Settings:
     categorical = tuple(v.name for v in sites.schema.predictors if v.levels) or None
-    return settings.with_(
-        predictors=tuple(sites.schema.names), exclude=None, unsuited=None, categorical=categorical
-    )
+    settled = dict.fromkeys(("exclude", "unsuited", "factors"))
+    return settings.with_(predictors=tuple(sites.schema.names), categorical=categorical, **settled)
 
 
 def _check_size(table: Table) -> None:
@@ -191,7 +193,8 @@ def _read_predictors(
         if why := why or (None if asked else (settings.unsuited or {}).get(name)):
             notes.left_out[name] = why
             continue
-        if declared or holds_words(table[name], _declared_nodata(name, settings)):
+        is_factor = name in (settings.factors or ())
+        if declared or is_factor or holds_words(table[name], _declared_nodata(name, settings)):
             variable = _learn_levels(table[name], name, settings, used, notes.notices)
             if not asked and len(variable.levels) > _MOST_LEVELS_UNASKED:
                 notes.left_out[name] = (
@@ -241,6 +244,16 @@ def _learn_levels(
         f"In {name!r}, {quoted(merged)} were read as one level."
         for merged in spellings.values()
         if len(merged) > 1
+    )
+    alike: dict[str, list[str]] = {}
+    for key, (commonest, *_) in spellings.items():
+        if read_number(key) is None:
+            alike.setdefault(_PUNCTUATION.sub("", key), []).append(commonest)
+    notices.extend(
+        f"In {name!r}, {quoted(apart)} differ only in punctuation or spaces, but are separate "
+        "levels. If they are one, spell them alike."
+        for apart in alike.values()
+        if len(apart) > 1
     )
     levels = tuple(
         spellings[key][0].strip() if read_number(key) is None else key for key in sorted(spellings)

@@ -33,6 +33,7 @@ def retraining_settings(summary: Summary) -> Settings:
         categorical=tuple(classes) or None,
         exclude=None,
         unsuited=None,
+        factors=None,
     )
 
 

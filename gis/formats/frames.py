@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...client.columns import with_plain_categories
 from ...engine.arrays import Json
 from ...engine.errors import InvalidInput, InvalidTable
 from ..geometry import Geometry, with_geometry
@@ -91,6 +92,6 @@ def _pandas_column(values: Any) -> pa.Array:
 
         return pa.array(shapely.to_wkb(values.to_numpy(), flavor="iso"), pa.binary())
     try:
-        return pa.array(values, from_pandas=True)
+        return pa.array(with_plain_categories(values), from_pandas=True)
     except (pa.ArrowException, OverflowError):  # numbers among words
         return pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)

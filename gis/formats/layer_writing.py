@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sqlite3
+import struct
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -153,22 +154,36 @@ def _write(
 
 def _fault_in(path: Path, driver: str, layer: str, rows: int, has_record: bool) -> str | None:
     """Reads the layer back, since GDAL does not report a write that fails as it closes a file."""
-    if driver == SHAPEFILE:
-        for part in (path, path.with_suffix(".shx")):
-            with part.open("rb") as file:  # its header has its length, in pairs of bytes
-                if 2 * int.from_bytes(file.read(28)[24:]) != part.stat().st_size:
-                    return f"its {part.suffix} file is cut short"
+    if driver == SHAPEFILE and (short := _short_part(path)):
+        return f"its {short.suffix} file is cut short"
     own = {"layer": layer} if driver == "GPKG" else {}
     # SQLite stores all of a row or none of it, so there it is enough to count them.
     little = {"columns": [], "read_geometry": False, "return_fids": True} if own else {}
     try:
         with pyogrio.open_arrow(path, use_pyarrow=True, **own, **little) as (_, batches):
             found = sum(batch.num_rows for batch in batches)
-        if has_record and own and not stored_record(path, layer):
-            return "its record is missing"
-    except (*ERRORS, OSError, InvalidInput):
+        if driver == "GPKG":
+            info = pyogrio.read_info(path, layer=layer)
+            if has_record and "elver" not in (info["layer_metadata"] or {}):
+                return "its record is missing"
+            if info["geometry_type"] and not info["capabilities"]["fast_spatial_filter"]:
+                return "its spatial index is missing"
+    except (*ERRORS, OSError):
         return "it cannot be read back"
     return None if found == rows else f"it has {found:,} of {rows:,} rows"
+
+
+def _short_part(path: Path) -> Path | None:
+    """Of a shapefile, whose three main files each state their own length."""
+    for part in (path.with_suffix(ending) for ending in (".shp", ".shx", ".dbf")):
+        with part.open("rb") as file:
+            header = file.read(28).ljust(28, b"\xff")
+        rows, header_bytes, row_bytes = struct.unpack_from("<4xIHH", header)
+        in_pairs = int.from_bytes(header[24:])
+        stated = header_bytes + rows * row_bytes if part.suffix == ".dbf" else 2 * in_pairs
+        if part.stat().st_size - stated not in (0, 1):  # a .dbf may end with a mark
+            return part
+    return next((part for part in path.parent.iterdir() if not part.stat().st_size), None)
 
 
 def _with_shape_type(

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyogrio
 
 from ...engine.arrays import Json
-from ..coded import coded_field, names_of
+from ..coded import coded_field, distinct_names, names_of
 from ..geometry import Geometry, with_geometry
 from ..guesses import code_page_notice, encoding_of, stated
 from ..source import ASCENDING, FEATURE_ID, Source, batch_rows, choose_layer
@@ -121,7 +121,7 @@ def _with_domains(reader: pa.RecordBatchReader) -> pa.Schema:
             if pa.types.is_dictionary(values.type):
                 codes = schema.field(index).with_type(values.type.index_type)
                 names = dict(enumerate(values.dictionary.to_pylist()))
-                schema = schema.set(index, coded_field(codes, names))
+                schema = schema.set(index, coded_field(codes, distinct_names(names)))
     return schema
 
 

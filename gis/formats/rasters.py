@@ -2,26 +2,33 @@
 
 import json
 import warnings
+import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import rasterio
+import rasterio.shutil
 from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from ...engine.arrays import Array, Json, Progress
-from ...engine.data.columns import require_column
+from ...engine.data.columns import FLOAT32_FLOOR, SENTINEL_LABELS, require_column
 from ...engine.errors import InvalidInput
-from ..output import beside, complete
+from ..coded import coded_field, distinct_names
+from ..geometry import same_crs
+from ..output import beside, complete, not_whole
 from ..source import Target
 
 _TILE = 512
+_BLANKS = (*map(float, SENTINEL_LABELS), np.iinfo(np.int16).min, np.iinfo(np.int32).min)
+_TEXT = "2"  # the type of a column of text, in an attribute table
 _CACHE_BYTES = 128 << 20  # GDAL's own default grows with the machine's memory
 
 
@@ -30,9 +37,20 @@ class Band:
     grid: rasterio.DatasetReader
     index: int
     labels: dict[float, str] | None = None  # the names of its class codes
+    markers: Sequence[float] = ()  # any further values that mean missing
+
+    def field(self, name: str) -> pa.Field:
+        numbers = pa.field(name, pa.float64())
+        codes = {label: code for code, label in (self.labels or {}).items()}
+        return coded_field(numbers, codes) if codes else numbers
 
     def read(self, window: Window) -> np.ma.MaskedArray:
         values = np.ma.masked_invalid(self.grid.read(self.index + 1, window=window, masked=True))
+        # Many programs fill empty cells with such a code, and do not tag it as no-data.
+        is_blank = np.isin(values.data, [*_BLANKS, *self.markers]) | (
+            values.data <= FLOAT32_FLOOR[1]
+        )
+        values = np.ma.masked_where(is_blank, values, copy=False)
         scale, offset = self.grid.scales[self.index], self.grid.offsets[self.index]
         # Rounded, so that 183 at a scale of 0.1 is the 18.3 of a table.
         return values if (scale, offset) == (1, 0) else (values * scale + offset).round(12)
@@ -86,45 +104,94 @@ def write_raster(
     profile |= {"count": len(names), "dtype": "float64", "nodata": np.nan}
     profile |= {"tiled": True, "blockxsize": _TILE, "blockysize": _TILE} if tiled else {}
     profile |= {"compress": "deflate", "bigtiff": "if_safer"}
-    has_values = False
-    with complete(target.path) as path, rasterio.open(path, "w", "GTiff", **profile) as output:
-        output.descriptions = names
-        output.update_tags(elver=json.dumps(target.record))
-        for window in windows(grid, tiled):
-            progress("Scoring", window.row_off / grid.height)
-            cells = {name: band.read(window) for name, band in bands.items()}
-            keep = ~np.logical_and.reduce([np.ma.getmaskarray(cells[name]) for name in covering])
-            block = np.full((len(names), *keep.shape), np.nan)
-            if keep.any():
-                has_values = True
-                table = {name: band.column(cells[name][keep]) for name, band in bands.items()}
-                block[:, keep] = list(compute(pa.record_batch(table)).values())
-            output.write(block, window=window)
+    has_values, checksum = False, 0
+    stale = [beside(target.path, ending) for ending in (".aux.xml", ".ovr")]
+    with complete(target.path, stale) as path:
+        with rasterio.open(path, "w", "GTiff", **profile) as output:
+            output.descriptions = names
+            output.update_tags(elver=json.dumps(target.record))
+            for window in windows(grid, tiled):
+                progress("Scoring", window.row_off / grid.height)
+                cells = {name: band.read(window) for name, band in bands.items()}
+                keep = ~np.logical_and.reduce(
+                    [np.ma.getmaskarray(cells[name]) for name in covering]
+                )
+                block = np.full((len(names), *keep.shape), np.nan)
+                if keep.any():
+                    has_values = True
+                    table = {name: band.column(cells[name][keep]) for name, band in bands.items()}
+                    block[:, keep] = list(compute(pa.record_batch(table)).values())
+                checksum = _with_block(checksum, block)
+                try:
+                    output.write(block, window=window)
+                except RasterioError as error:
+                    raise not_whole(target.path, error.__cause__ or error) from None
         if not has_values:
             raise InvalidInput("No cell of the raster has a value. Check its no-data setting.")
         check()
-        for stale in (".aux.xml", ".ovr"):
-            beside(target.path, stale).unlink(missing_ok=True)
+        # GDAL does not report a write that fails as it closes a file.
+        if _checksum(path, windows(grid, tiled)) != checksum:
+            raise not_whole(target.path, "it does not read back as it was written")
+
+
+def _checksum(path: Path, parts: Iterator[Window]) -> int | None:
+    checksum = 0
+    try:
+        with rasterio.open(path) as grid:
+            for window in parts:
+                checksum = _with_block(checksum, grid.read(window=window))
+            return checksum if "elver" in grid.tags() else None
+    except RasterioError:
+        return None
+
+
+def _with_block(checksum: int, block: Array) -> int:
+    """Every NaN counts as one value, since GDAL may store an empty block its own way."""
+    return zlib.crc32(np.where(np.isnan(block), -np.inf, block).data, checksum)
 
 
 def _bands(grids: Sequence[rasterio.DatasetReader]) -> dict[str, Band]:
     """A grid of one band goes by its file's name; other bands by their description or number."""
     bands: dict[str, Band] = {}
     for grid in grids:
+        notes = _notes(grid)
         for index, description in enumerate(grid.descriptions):
             name = Path(grid.name).stem if grid.count == 1 else description or f"band{index + 1}"
             if name in bands:
                 raise InvalidInput(f"Two grids or bands are called {name!r}. Keep one of them.")
-            bands[name] = Band(grid, index)
+            bands[name] = Band(grid, index, _saved_labels(notes[index]))
     return bands
+
+
+def _notes(grid: rasterio.DatasetReader) -> list[ElementTree.Element]:
+    """All that GDAL knows of each band. rasterio has no call for the names of classes."""
+    with rasterio.MemoryFile(ext=".vrt") as file:
+        rasterio.shutil.copy(grid, file.name, driver="VRT")
+        return ElementTree.fromstring(file.read().decode(errors="replace")).findall("VRTRasterBand")
+
+
+def _saved_labels(band: ElementTree.Element) -> dict[float, str] | None:
+    """From a list of categories, or else the first text in an attribute table that has codes."""
+    names = dict(enumerate(name.text for name in band.iterfind("CategoryNames/Category")))
+    fields = band.findall("GDALRasterAttributeTable/FieldDefn")
+    texts = [at for at, field in enumerate(fields) if field.findtext("Type") == _TEXT]
+    codes = [
+        at
+        for at, field in enumerate(fields)
+        if field.findtext("Name", "").lower() in ("value", "id") and at not in texts
+    ]
+    if codes and texts and not any(names.values()):
+        rows = band.iterfind("GDALRasterAttributeTable/Row")
+        names = {int(float(row[codes[0]].text or 0)): row[texts[0]].text for row in rows}
+    return {float(code): name for name, code in distinct_names(names).items()} or None
 
 
 def common_grid(bands: Mapping[str, Band]) -> rasterio.DatasetReader:
     first, *others = (band.grid for band in bands.values())
     for grid in others:
         aligned = grid.transform.almost_equals(first.transform, min(first.res) / 1000 / first.width)
-        same_crs = not (grid.crs and first.crs) or _same_crs(grid.crs, first.crs)
-        if not (grid.shape == first.shape and aligned and same_crs):
+        agree = not (grid.crs and first.crs) or _same_crs(grid.crs, first.crs)
+        if not (grid.shape == first.shape and aligned and agree):
             raise InvalidInput(
                 f"{grid.name} differs from {first.name} in extent, cell size or coordinate system. "
                 "Resample them to one grid."
@@ -133,10 +200,10 @@ def common_grid(bands: Mapping[str, Band]) -> rasterio.DatasetReader:
 
 
 def _same_crs(one: CRS, other: CRS) -> bool:
-    """The .prj beside an ASCII grid gives the axes in another order than a GeoTIFF does."""
-    return bool(
-        one == other or one.to_wkt(version="WKT1_ESRI") == other.to_wkt(version="WKT1_ESRI")
-    )
+    """The .prj beside an ASCII grid knows only ESRI's names for a system's parts."""
+    if one == other or same_crs(one.to_wkt(), other.to_wkt()):
+        return True
+    return bool(one.to_wkt(version="WKT1_ESRI") == other.to_wkt(version="WKT1_ESRI"))
 
 
 def windows(grid: rasterio.DatasetReader, tiled: bool) -> Iterator[Window]:

@@ -146,3 +146,12 @@ def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path,
     client.run(arm, tmp_path / "marker")
     on_dask("killed")
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
+
+
+def test_a_scheduler_with_no_workers_is_named(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr("elver.workflows.scoring.partitions._WORKERLESS_SECONDS", 1)
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        flags = f"--dask {cluster.scheduler_address}"
+        data = split(tmp_path / "in", 2)
+        result = trained("score fish", data, "-o", tmp_path / "out", flags, status=1)
+    assert "no workers" in result.stderr

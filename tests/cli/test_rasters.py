@@ -122,3 +122,63 @@ def test_eel_grids_equal_their_river_cells(elver, shared, tmp_path):
         cells = scored.read(1).ravel()
     assert np.isfinite(cells).sum() == len(table) == 8058
     assert (cells[column(tmp_path / "map.csv", "cell") - 1] == table).all()
+
+
+def predicted(path):
+    with rasterio.open(path) as scored:
+        return scored.read(1)
+
+
+@pytest.mark.parametrize("blank", [-9999, -32768, -3.4e38])
+def test_cells_with_an_untagged_code_for_missing_are_no_data(trained, tmp_path, blank):
+    trained("score fish", stack(tmp_path), "-o", tmp_path / "tagged.tif", CLASSES)
+    bands = {name: np.where(values == -9999, blank, values) for name, values in grids().items()}
+    with rasterio.open(save(tmp_path / "untagged.tif", bands), "r+") as file:
+        file.nodata = None
+    trained("score fish", tmp_path / "untagged.tif", "-o", tmp_path / "map.tif", CLASSES)
+    np.testing.assert_array_equal(*(predicted(tmp_path / f"{n}.tif") for n in ("map", "tagged")))
+
+
+def test_a_grd_file_joins_a_geotiff_whose_axes_are_the_other_way(trained, tmp_path):
+    (folder := tmp_path / "grids").mkdir()
+    degrees = {"crs": "EPSG:4326", "transform": Affine(0.01, 0, 170, 0, -0.01, -38)}
+    for name, values in grids().items():
+        own = {"driver": "RRASTER", "crs": "OGC:CRS84"} if name == "slope" else {}
+        save(folder / f"{name}.{'grd' if own else 'tif'}", {"": values}, **degrees | own)
+    trained("score fish", folder, "-o", tmp_path / "map.tif", CLASSES)
+    trained("score fish", stack(tmp_path), "-o", tmp_path / "plain.tif", CLASSES)
+    np.testing.assert_array_equal(*(predicted(tmp_path / f"{n}.tif") for n in ("map", "plain")))
+
+
+CATEGORIES = "".join(f"<Category>{name}</Category>" for name in SUBSTRATES)
+FIELDS = "".join(
+    f'<FieldDefn index="{at}"><Name>{name}</Name><Type>{kind}</Type><Usage>0</Usage></FieldDefn>'
+    for at, (name, kind) in enumerate([("value", 0), ("bed", 2)])
+)
+ROWS = "".join(
+    f'<Row index="{i}"><F>{i}</F><F>{name}</F></Row>' for i, name in enumerate(SUBSTRATES)
+)
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        f"<CategoryNames>{CATEGORIES}</CategoryNames>",
+        f"<GDALRasterAttributeTable>{FIELDS}{ROWS}</GDALRasterAttributeTable>",
+    ],
+    ids=["categories", "attribute table"],
+)
+def test_class_names_saved_beside_a_grid_are_read(trained, tmp_path, notes):
+    table = pa.table({name: values.ravel()[:900] for name, values in grids().items()})
+    data = write(tmp_path / "cells.csv", table.append_column("y", [table[4].to_numpy() % 2 == 1]))
+    trained("train by_code", data, "--response y --categorical substrate", QUICK)
+    folder, output = separate(tmp_path), tmp_path / "map.tif"
+    expected = {}
+    for model, flags in (("fish", CLASSES), ("by_code", "")):
+        trained("score", model, folder, "-o", output, flags)
+        expected[model] = predicted(output)
+    band = f'<PAMDataset><PAMRasterBand band="1">{notes}</PAMRasterBand></PAMDataset>'
+    (folder / "substrate.tif.aux.xml").write_text(band)
+    for model, cells in expected.items():
+        trained("score", model, folder, "-o", output)
+        np.testing.assert_array_equal(predicted(output), cells)

@@ -10,7 +10,7 @@ from ...engine.arrays import Json, Progress
 from ...gis.cells import typed
 from ...gis.formats import frames
 from ...gis.source import Data, Source, Target, free_name, path_of
-from ...gis.tables import write_table
+from ...gis.tables import as_it_came, write_table
 from ..session import notify, one_ahead
 
 
@@ -55,5 +55,7 @@ def deliver(
         notify(*target.notices)
         return None
     if path_of(data):
-        return frames.with_record(pa.Table.from_batches(map(typed, batches())), record)
+        return frames.with_record(
+            pa.Table.from_batches(map(typed, map(as_it_came, batches()))), record
+        )
     return frames.extended(data, pa.table(dict(added)), record)

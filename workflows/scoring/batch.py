@@ -19,6 +19,7 @@ from ...engine.errors import InvalidInput
 from ...engine.model.options import PredictOptions
 from ...engine.model.summary import Summary
 from ...gis.cells import refuse_doubts, typed
+from ...gis.coded import as_known
 from ...gis.lengths import in_kilometres, require_unit
 from ...gis.renaming import renamed
 from ...gis.styling.scores import About
@@ -157,6 +158,7 @@ class BatchScorer:
         # The file's name for each column that is read, by its name after renaming.
         self.columns = {name: file_names[name] for name in read}
         self.inputs = {file_names[name] for name in inputs}
+        self._fields = {name: schema.field(own) for name, own in self.columns.items()}
         refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
         self.tallies = [Tally(model.gives_probability(options)) for model in models]
         self.rows_chosen = self._rows = 0
@@ -173,7 +175,11 @@ class BatchScorer:
         added: dict[str, Column] = {}
         scores = []
         for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
-            today, then = ({name: own[name] for name in bound} for own in (table, changed))
+            levels = model.summary.levels
+            today, then = (
+                {name: as_known(own[name], self._fields.get(name), levels, name) for name in bound}
+                for own in (table, changed)
+            )
             columns = self._predict(model, today, then, chosen)
             tally.add(columns, km, table[self._by] if self._by else None)
             label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"

@@ -44,7 +44,7 @@ def score_grids(
         target.record["classes"] = dict(classes)
     new_values: dict[str, Column] = {}  # for the cells that are being scored
     with open_bands(files, classes) as bands, ExitStack() as opened:
-        schema = pa.schema((name, pa.float64()) for name in bands)
+        schema = pa.schema(band.field(name) for name, band in bands.items())
         planner, new_bands = planner_for(models, options, schema), {}
         if future is not None:
             grids, only = split_path(future, 1)
@@ -58,6 +58,8 @@ def score_grids(
         scorer = BatchScorer(models, options, schema, Changes(scenario, lambda rows: new_values))
         for model in models:
             _check_classes(model, bands, scorer.columns)
+        for name, own in scorer.columns.items():
+            bands[own].markers = _markers(models, name)
         read = {name: bands[name] for name in scorer.columns.values()}
         for name, band in new_bands.items():
             if name in scorer.columns:
@@ -80,3 +82,10 @@ def _check_classes(model: ScoredModel, bands: Mapping[str, Band], read: Mapping[
                 "Say which is which with {classes}",
                 classes={band: f"1:{levels[0]},2:..."},
             )
+
+
+def _markers(models: Sequence[ScoredModel], name: str) -> list[float]:
+    """The numbers that every model was told mean missing in this input."""
+    told = [model.summary.settings.nodata or {} for model in models]
+    each = [set(map(read_number, own.get(find_column(name, own) or "", ()))) for own in told]
+    return [number for number in set.intersection(*each) if number is not None]

@@ -18,7 +18,7 @@ from ...gis.formats import frames
 from ...gis.output import refuse_overwriting
 from ...gis.points import with_points
 from ...gis.source import Data, Source, Target, path_of
-from ...gis.tables import grid_files, open_table, write_table
+from ...gis.tables import as_it_came, grid_files, open_table, write_table
 from ...report.totals import Tally
 from ..rivers.record import (
     BULKY_KEYS,
@@ -120,7 +120,7 @@ def score(
         with _table_scorer(data, future, form, target, models, options) as (source, scorer):
             batches = _checked(scored_batches(source, scorer, target, progress), scorer)
             if output is None:
-                table = pa.Table.from_batches(map(typed, batches))
+                table = pa.Table.from_batches(map(typed, map(as_it_came, batches)))
                 record = _outcome(target, scorer.tallies)
                 if path:
                     return frames.with_record(table, record)

@@ -9,6 +9,7 @@ import hashlib
 import json
 import shutil
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from ...engine.model.model import Model
 
 _CONNECT_SECONDS = 15
+_WORKERLESS_SECONDS = 30
+_POLL_SECONDS = 0.1
 _MODELS_KEPT = 512
 _loading = threading.Lock()
 
@@ -92,6 +95,7 @@ def _plan(
     files = [f for f in files if f.suffix.lower() in parquet.SUFFIXES and parquet.row_count(f)]
     if not files:
         raise InvalidInput(f"{data} has no rows in Parquet files. Name a folder of partitions.")
+    parquet.refuse_mixed_crs(files)
     if folder.is_file():
         raise InvalidInput(
             f"{folder} is a file, and partitions go in a folder.", "Choose another {output}."
@@ -165,8 +169,20 @@ def _on_dask(
         ]
         shared = cluster.submit(tuple, shipped, pure=False)
         futures = cluster.map(_score, parts, models=shared, pure=False)
-        for future in distributed.as_completed(futures, loop=cluster.loop):
-            yield future.result()
+        finished = distributed.as_completed(futures, loop=cluster.loop)
+        while not finished.is_empty():
+            # The tasks come first, since an adaptive cluster starts workers only when it has some.
+            if not finished.has_ready():
+                try:
+                    cluster.wait_for_workers(1, timeout=_WORKERLESS_SECONDS)
+                except TimeoutError:
+                    raise ElverError(
+                        f"The Dask scheduler at {address} has had no workers for "
+                        f"{_WORKERLESS_SECONDS} s. Start some with `dask worker {address}`.",
+                        "Then run this again: finished partitions are kept.",
+                    ) from None
+                time.sleep(_POLL_SECONDS)
+            yield from (future.result() for future in finished.next_batch(block=False))
 
 
 def _predict_here(stored: bytes, table: Table, options: PredictOptions, first_row: int) -> Table:

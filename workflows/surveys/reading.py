@@ -13,6 +13,7 @@ from ...engine.data.columns import found_columns
 from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
 from ...gis.cells import refuse_doubts, typed
+from ...gis.coded import codes_by_name, for_model
 from ...gis.geometry import geometry_of
 from ...gis.renaming import with_names
 from ...gis.source import Source, name_of
@@ -62,7 +63,7 @@ def open_surveys(
             for old, new in given.rename.items()
             if given.network is None or found_columns([old], opened.schema.names)
         }
-        source = with_names(opened, own)
+        source, settings = _with_classes(with_names(opened, own), settings, earlier)
         notify(*source.notices)
         names, points, snapped = attribute_columns(source, settings), None, {}
         if given.network is not None:
@@ -95,11 +96,26 @@ def open_surveys(
         snaps=points is not None,
         serving=earlier if served else None,
     ) as network:
+        network.source, settings = _with_classes(network.source, settings, earlier)
         if not points and snapped.get("id") in names and settings.id in (None, snapped["id"]):
             settings = settings.with_(id=snapped["id"])
             given = replace(given, network_id=given.network_id or snapped["network_id"])
         joined = with_network(table, points, network, given, settings, responses)
         yield _traced(joined, selection), network
+
+
+def _with_classes(
+    source: Source, settings: Settings, earlier: Version | None
+) -> tuple[Source, Settings]:
+    """Coded columns as any earlier version knows them, and settings that name the categories."""
+    if earlier:
+        return for_model(source, earlier.summary.levels), settings
+    factors = [
+        column.name
+        for column in source.schema
+        if pa.types.is_dictionary(column.type) or codes_by_name(column)
+    ]
+    return source, settings.with_(factors=(*(settings.factors or ()), *factors) or None)
 
 
 def _traced(surveys: Surveys, selection: Selection | None) -> Surveys:
