@@ -1,8 +1,8 @@
 """A user's whole jobs, on files or data frames. Each is a command, with its flags as keywords.
 
 Those that use models also take a `client`, or else `server` or `registry` with `token` and
-`ca_file`. Notices are warnings of the logger "elver.workflows", which Python prints unless told
-otherwise.
+`ca_file`. Those that read files also take `encoding`, `header_line` and `separator`. Notices are
+warnings of the logger "elver.workflows", which Python prints unless told otherwise.
 """
 
 from .demonstration import demo

@@ -7,9 +7,10 @@ from typing import Any
 from ...engine.arrays import Progress, silent
 from ...engine.errors import InvalidInput
 from ...gis.source import Data
-from ..session import notify, refuse_unknown, take
+from ..session import notify, reads_files, refuse_unknown, take
 
 
+@reads_files
 def network(
     lines: Data,
     output: Path | str | None = None,
@@ -38,6 +39,7 @@ def network(
     return build(lines, layer, path, *reading, *named, progress)
 
 
+@reads_files
 def snap(
     points: Data,
     network: Data,
@@ -61,6 +63,7 @@ def snap(
     return snap_table(points, layer, network, network_layer, output, id, xy, crs, within, progress)
 
 
+@reads_files
 def connectivity(
     lines: Data,
     output: Path | str | None = None,

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...client import to_columns
 from ...engine.arrays import Array, Json
-from ...engine.data.columns import find_column, found_columns, require_column
+from ...engine.data.columns import FIRST_UNNAMED, find_column, found_columns, require_column
 from ...engine.data.response import spell_presence
 from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
@@ -42,7 +42,7 @@ def with_network(
     columns = [
         name
         for name in attribute_columns(network.source, settings)
-        if name not in (network_id, "") and not found_columns([name], own)
+        if name not in (network_id, "", FIRST_UNNAMED) and not found_columns([name], own)
     ]
     names = [*surveys.column_names, *network.source.schema.names]
     if shared := found_columns(columns, surveys.column_names):
