@@ -50,6 +50,8 @@ def _evaluate_each(
 ) -> list[Evaluation]:
     given, layout = take(SurveyInput, flags, data=data), take(Layout, flags, amount=None)
     refuse_unknown(flags)
+    if not isinstance(set or {}, Mapping):
+        raise InvalidInput(advice="{set} takes a dict, with a key for each column.")
     fixed = dict(set or {})
     inputs = {name for version in versions for name in version.summary.inputs}
     if len(versions) > 1 and (unused := [n for n in fixed if not found_columns([n], inputs)]):

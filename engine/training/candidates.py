@@ -12,10 +12,16 @@ from ..errors import InvalidInput
 
 # These match a whole name, in lower case and with nothing between its words.
 _OWNER = r"(site|survey|sample|sampling|visit|event|obs|point|seg|segment|reach|start|end|mid)?"
-_SYSTEM = r"(decimal|verbatim|gps|utm|nztm|nzmg|bng|wgs84|dd|deg|coord|centroid|m)"
+_SYSTEM = (
+    r"(gps|utm|nztm|nzmg|bng|osgb|itm|mga|wgs|nad|etrs|epsg|4326|proj|coords?|coordinate|centroid"
+    r"|point)"
+)
+# What may stand round a coordinate's name, as in `dec_lat_va`, `LAT_DD83` or a merge's `lat_y`.
+_AFFIXES = rf"({_SYSTEM}|decimal|dec|verbatim|dd|deg|degrees|va|start|end|mid|[mxy]|\d)*"
+_AXIS = r"([xyen]|east|north)"
 _COORDINATE = re.compile(
-    rf"{_OWNER}{_SYSTEM}?(lat|latitude|long?|lng|longitude|easting|northing){_SYSTEM}?"
-    rf"|(point|coord|centroid|utm|nztm|nzmg)[xyen]|[xy](coord|utm|nztm|nzmg|coordinate)"
+    rf"{_OWNER}{_AFFIXES}(lat|latitude|long?|lng|longitude|easting|northing){_AFFIXES}"
+    rf"|{_OWNER}({_SYSTEM}\d*{_AXIS}|{_AXIS}{_SYSTEM})\d*m?"
     r"|(upstream|downstream)?routemeasure|(from|to)meas"  # how far along a mapped line
 )
 _COORDINATE_PAIRS = ({"x", "y"}, {"east", "north"})

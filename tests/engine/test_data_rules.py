@@ -276,6 +276,12 @@ NOT_HABITAT = {
     "lat": "coordinate",
     "decimalLongitude": "coordinate",
     "NZTM_E": "coordinate",
+    "X_WGS84": "coordinate",
+    "UTM_North": "coordinate",
+    "dec_long_va": "coordinate",
+    "LAT_DD83": "coordinate",
+    "coords.x1": "coordinate",
+    "lat_y": "coordinate",
     "Shape_Leng": "length",
     "LENGTHKM": "length",
     "Date": "date",
@@ -290,6 +296,7 @@ NOT_HABITAT = {
     "seen": "restates",
 }
 HABITAT = ["long_term_flow", "lat_inflow", "USRainDays", "upstream_km", "eastness", "dam", "elev"]
+HABITAT += ["x1", "n_m"]
 
 
 def test_what_is_not_habitat_is_named_and_left_out_unless_asked_for():

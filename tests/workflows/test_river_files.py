@@ -159,6 +159,13 @@ def test_an_earlier_map_is_no_predictor(surveyed, fit):
     assert again.summary.predictors == HABITAT
 
 
+def test_a_value_to_set_is_given_in_a_dict(surveyed, fit):
+    rivers, surveys = surveyed
+    workflows.train("eel", surveys, network=rivers, xy="x,y", **fit)
+    with pytest.raises(InvalidInput, match="takes a dict"):
+        workflows.evaluate("eel", surveys, network=rivers, set="temp=9", registry=fit["registry"])
+
+
 def test_surveys_may_have_a_subcatchment_of_their_own(surveyed, fit):
     rivers, surveys = surveyed
     surveys = surveys.assign(subcatchment=np.arange(300) % 7)
