@@ -23,7 +23,7 @@ USUAL = (
     "startup",
     "vectors",
 )
-LONG = ("species", "community", "coverage", "soak")
+LONG = ("species", "community", "coverage", "skill", "optimism", "soak")
 
 
 def main(names: list[str]) -> None:

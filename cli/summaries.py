@@ -56,7 +56,7 @@ def print_version(version: "Version", as_json: bool) -> None:
 
 def show_version(version: "Version", as_json: bool) -> None:
     """For one that no job has already given the notices of."""
-    for text in version.summary.notices:
+    for text in version.summary.cautions:
         notice(text)
     print_version(version, as_json)
 
@@ -77,10 +77,11 @@ def _heading(version: "Version") -> Iterator[str]:
     summary = version.summary
     training, settings = summary.training, summary.settings
     aliases = "".join(f" @{alias}" for alias in version.aliases)
+    mark = " (weak)" if summary.is_weak else ""
     presences = f" ({training.presences:,} presences)" if training.presences else ""
     yield (
-        f"{version.ref}{aliases}  {summary.kind}, {summary.family}, "
-        f"of {summary.response} at {training.sites:,} sites{presences}"
+        f"{version.ref}{mark}{aliases}  {summary.kind}, {summary.family}, "
+        f"of {summary.response} at {summary.surveyed}{presences}"
     )
     chosen = {"trees": summary.trees, **{name: getattr(settings, name) for name in _SHOWN_SETTINGS}}
     yield from listed_lines(
@@ -113,7 +114,8 @@ def _scores(summary: "Summary") -> Iterator[str]:
 
 def _folds(summary: "Summary") -> Iterator[str]:
     if folds := summary.cv and summary.cv.folds:
-        rows: list[tuple[Any, ...]] = [("sites", *(fold.sites for fold in folds))]
+        label = "visits" if summary.distinct_sites else "sites"
+        rows: list[tuple[Any, ...]] = [(label, *(fold.sites for fold in folds))]
         if folds[0].presences is not None:
             rows.append(("presences", *(fold.presences for fold in folds)))
         yield from table_lines(("fold", *map(str, range(1, len(folds) + 1))), rows)
@@ -162,6 +164,8 @@ def _data(version: "Version") -> Iterator[str]:
     yield from listed_lines(
         "Read as missing", (f"{k} {n:,}" for k, n in summary.missing.items() if n)
     )
+    if summary.copies:
+        yield f"Rows that repeat an earlier one: {summary.copies:,}"
     if summary.rows_without_response:
         yield f"Rows with no response: {summary.rows_without_response:,}"
     if unmatched := version.provenance.get("unmatched"):

@@ -49,7 +49,8 @@ def _totals(model: Json) -> list[str]:
     from ..report.totals import LABELS
 
     counts, km = model["rows"], model["km"]
-    header = [f"{model['name']}:{model['version']}", "rows", "share", *(["km"] if km else [])]
+    mark = " (weak)" if model["about"]["weak"] else ""
+    header = [f"{model['name']}:{model['version']}{mark}", "rows", "share", *(["km"] if km else [])]
     rows = [
         (
             label,

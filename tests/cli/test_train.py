@@ -170,6 +170,19 @@ def test_noise_leaves_no_version_and_no_output(elver, tmp_path):
     assert not list(tmp_path.glob("*map*"))
 
 
+def test_a_weak_model_is_marked_wherever_it_is_shown_or_scored(elver, tmp_path):
+    noise = np.random.default_rng(1).integers(2, size=len(surveys()))
+    table = surveys().select(["present", *PREDICTORS]).append_column("y", [noise])
+    data = write(tmp_path / "n.csv", table)
+    several = elver("train fish", data, "--response present,y --trees 30 --folds 3 --keep-weak")
+    assert re.search(r"fish-y:1.*weak", several.stdout)
+    assert not re.search(r"fish-present:1.*weak", several.stdout)
+    assert "This model is weak" in several.stderr
+    assert all("(weak)" in elver(command).stdout for command in ("list", "show fish-y"))
+    for arguments in (("evaluate fish-y", data), ("score fish-y", data, "-o", tmp_path / "m.csv")):
+        assert "fish-y:1: This model is weak" in elver(*arguments).stderr
+
+
 def test_too_few_rows_are_refused_with_values_that_work(elver, tmp_path):
     data = write(tmp_path / "few.csv", surveys().slice(0, 40))
     arguments = "train few", data, FIT, "--trees 20 --bag-fraction 0.5 --keep-weak"

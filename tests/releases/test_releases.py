@@ -56,6 +56,14 @@ def test_a_released_registry_opens_and_predicts_the_same(release, tmp_path):
         assert imported.checksum == kept["versions"]["forest:1"]["checksum"]
 
 
+def test_released_bounds_are_said_to_be_too_narrow_until_retrained(extended):
+    client, _ = extended
+    assert "too narrow. Retrain it" in client.get("brt:1").summary.cautions[-1]
+    again = client.retrain("brt:1", simulated(200, seed=2))
+    assert again.summary.cautions == again.summary.notices
+    assert "lower" in client.predict(again.ref, simulated(20)).columns
+
+
 def test_jobs_and_tokens_are_kept(extended, tmp_path):
     client, kept = extended
     assert [job.to_json() for job in client.jobs()] == kept["jobs"]

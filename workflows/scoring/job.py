@@ -85,6 +85,7 @@ def score(
     target = Target(Path(output or ""), form.output_layer, run_record(models, options))
     if is_community(models) and (reason := why_no_richness(models, options)):
         target.notices.append(reason)
+    target.notices.extend(f"{own.ref}: {text}" for own in models for text in own.summary.cautions)
     announce_compilation(client, training=False)
     path, grids = path_of(data), grid_files(data)
     if output is not None:

@@ -70,7 +70,7 @@ def fit_each(
         outcomes.append(outcome)
     if lenient:
         _raise_common_failure(outcomes)
-        _give_notices(outcomes)
+    _give_notices(outcomes)
     return outcomes
 
 
@@ -101,7 +101,10 @@ def _raise_common_failure(outcomes: list[Outcome]) -> None:
 
 
 def _give_notices(outcomes: list[Outcome]) -> None:
-    """Those about the table, which every model repeats. `show` has each model's own."""
+    """Once for those that every model has, and after its name for any other."""
     versions = [own.result for own in outcomes if isinstance(own.result, Version)]
     counts = Counter(text for version in versions for text in set(version.summary.notices))
     notify(*sorted(text for text, count in counts.items() if count == len(versions)))
+    for version in versions:
+        own = (text for text in version.summary.notices if counts[text] < len(versions))
+        notify(*(f"{version.ref}: {text}" for text in own))
