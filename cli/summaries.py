@@ -78,7 +78,8 @@ def _heading(version: "Version") -> Iterator[str]:
     training, settings = summary.training, summary.settings
     aliases = "".join(f" @{alias}" for alias in version.aliases)
     mark = " (weak)" if summary.is_weak else ""
-    presences = f" ({training.presences:,} presences)" if training.presences else ""
+    rest = ", and the rest background" if summary.presence_only else ""
+    presences = f" ({training.presences:,} presences{rest})" if training.presences else ""
     yield (
         f"{version.ref}{mark}{aliases}  {summary.kind}, {summary.family}, "
         f"of {summary.response} at {summary.surveyed}{presences}"

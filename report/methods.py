@@ -35,6 +35,7 @@ def methods_paragraph(version: Version) -> str:
 def _data(summary: Summary, release: str, weighted_by_user: bool) -> Iterator[str]:
     settings, training, names = summary.settings, summary.training, summary.predictors
     found = "presences" if summary.is_binary else "above zero"
+    found += ", and the rest background" if summary.presence_only else ""
     presences = f" ({training.presences:,} {found})" if training.presences else ""
     named = f" ({in_words(names)})" if len(names) <= _MOST_NAMED else ""
     loss = f" with {_LOSSES[summary.family]}" if KINDS[summary.kind].fits_family_loss else ""

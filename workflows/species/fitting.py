@@ -79,7 +79,9 @@ def unless_too_rare(surveys: Surveys, fit: Callable[[], Version]) -> Version:
     response = np.asarray(surveys.table[settings.response])
     counts = {"presences": np.count_nonzero(response > 0)}
     if settings.family in (None, "bernoulli", "adaboost") and settings.kind != "hurdle":
-        counts["absences"] = np.count_nonzero(response == 0)
+        counts["background points" if settings.presence_only else "absences"] = np.count_nonzero(
+            response == 0
+        )
     for what, count in counts.items():
         if count < FEWEST_PRESENCES:
             raise TooRare(f"Only {count} of the {FEWEST_PRESENCES} {what} that a model needs.")
