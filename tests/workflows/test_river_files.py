@@ -149,6 +149,10 @@ def test_tables_that_lost_their_records_train_the_same_model(surveyed, fit):
     assert lost.cv == whole.cv and lost.cv.grouped_by == "subcatchment"
     again = workflows.retrain("eel", bare, network=without_record(rivers), registry=fit["registry"])
     assert again.summary.cv == whole.cv
+    scored = workflows.score("eel", without_record(rivers), registry=fit["registry"])
+    assert scored.attrs["elver"]["models"][0]["km"]["total"] == pytest.approx(
+        rivers.length_km.sum()
+    )
 
 
 def test_an_earlier_map_is_no_predictor(surveyed, fit):

@@ -24,6 +24,7 @@ from ..rivers.record import (
     BULKY_KEYS,
     NetworkRecord,
     carried_record,
+    has_built_columns,
     matching_columns,
     network_record,
     renamed_record,
@@ -109,7 +110,7 @@ def score(
         if path.is_file():
             with open_table(path) as source:
                 network = network_record(carried_record(path, None), source.schema.names)
-            options = _for_network(options, models, network)
+            options = _for_network(options, models, network, source.schema.names)
             target.record.update(run_record(models, options))
         tallies = score_partitions(
             client, path, form.dask, target, models, options, network, progress
@@ -150,7 +151,7 @@ def _table_scorer(
             source = with_points(source, listed(form.xy or ()), form.crs)
         carried = carried_record(data, form.layer)
         network = network_record(carried, source.schema.names)
-        options = _for_network(options, models, network)
+        options = _for_network(options, models, network, source.schema.names)
         planner = planner_for(models, options, source.schema, network)
         with table_changes(planner, options, future, source, carried, options.rename) as changes:
             target.record.update(run_record(models, options), **changes.scenario.record, **carried)
@@ -164,10 +165,16 @@ def _checked(batches: Iterator[pa.RecordBatch], scorer: BatchScorer) -> Iterator
 
 
 def _for_network(
-    options: ScoreOptions, models: Sequence[ScoredModel], network: NetworkRecord | None
+    options: ScoreOptions,
+    models: Sequence[ScoredModel],
+    network: NetworkRecord | None,
+    names: Sequence[str],
 ) -> ScoreOptions:
     """With the network's own lengths, and the columns that it made as they were for training."""
     if network is None:
+        has_lengths = has_built_columns(names) and not find_column("length_km", options.rename)
+        if has_lengths and not options.length:
+            return replace(options, length="length_km", length_unit="km")
         return options
     refuse_replaced_sources(network.recipes, options.rename, models)
     columns = [*network.bookkeeping, *(recipe.column for recipe in network.recipes)]
