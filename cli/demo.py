@@ -28,9 +28,10 @@ def demo(folder: Path) -> None:
     )
     click.echo("\n" + "\n\n".join(parts))
     click.echo(f"\nThe second species is in {folder / 'map.png'} and {folder / 'report.html'}.")
-    click.echo(
-        f"\nMap:    {done.picture} (for a GIS: {done.scoring['output']})\nReport: {done.page}"
-    )
+    click.echo(f"\nMap:    {done.picture} (for a GIS: {done.scoring['output']})")
+    click.echo(f"Dams:   {done.decisions.ranking['output']}")
+    click.echo(f"Warmer: {done.decisions.map_page}, a map to zoom into")
+    click.echo(f"Report: {done.page}")
 
 
 COMMANDS = [demo]

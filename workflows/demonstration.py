@@ -9,21 +9,22 @@ from ..engine.errors import InvalidInput
 from ..gis.source import Target
 from ..gis.tables import read_table, write_table
 from ..report.commands import command_line
+from .mapping import map_
 from .reporting import report
 from .rivers.jobs import connectivity, network
 from .scoring.job import score
 from .session import announce_compilation, notify
 from .training import train
 
-_LEGEND = "Probability of presence"
 _FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html")
-_DECISIONS = ("eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv")
+_DECISIONS = ("eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "eel_warmer.html")
 _FROM_TABLES = ("surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html")
 
 
 class Decisions(NamedTuple):
     warming: Json
     ranking: Json
+    map_page: Path
 
 
 class Demo(NamedTuple):
@@ -57,7 +58,6 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
 
 
 def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
-    from ..report.maps import save_map
     from .simulation.raw import FILES
 
     lines, air, dams, surveys = (folder / "raw" / name for name in FILES)
@@ -74,7 +74,7 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     notify("$ " + command_line("score", "eel", rivers, output=scored))
     scoring = score("eel", rivers, scored, client=client, progress=progress)
     notify("Drawing the map and the report.")
-    save_map(scored, picture, _LEGEND, width="upstream_km")
+    map_(scored, picture, width="upstream_km")
     report("eel", page, map=scored, width="upstream_km", client=client)
     return Demo(built, version, scoring, picture, page, _decide(rivers, dams, client, progress))
 
@@ -84,19 +84,19 @@ def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Dec
         notify("$ " + command_line("score", "eel", rivers, **flags))
         return dict(score("eel", rivers, client=client, progress=progress, **flags))
 
-    warmer, open_river, ranked = (rivers.with_name(name) for name in _DECISIONS)
-    warming = scenario(shift={"temp": 2}, output=warmer)
+    warmer, open_river, ranked, page = (rivers.with_name(name) for name in _DECISIONS)
+    warming = scenario(shift={"temp": 2}, contributions=True, output=warmer)
     # The dams are weighed by the habitat that the river would have without them.
     scenario(remove_barrier="all", output=open_river)
     flags: Json = {"barriers": dams, "barrier_id": "name", "habitat": "prediction"}
     notify("$ " + command_line("connectivity", open_river, **flags, output=ranked))
     ranking = connectivity(open_river, ranked, progress=progress, **flags)
-    return Decisions(warming, ranking)
+    notify("$ " + command_line("map", warmer, output=page))
+    map_(warmer, page)
+    return Decisions(warming, ranking, page)
 
 
 def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
-    from ..report.maps import save_map
-
     notify("Mapping the species that the manual's examples use, whose surveys have segment ids.")
     surveys, segments, scored, picture, page = (folder / name for name in _FROM_TABLES)
     flags: Json = {"response": "present", "exclude": "count,log_effort,length_km"}
@@ -104,7 +104,7 @@ def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
     train("demo", surveys, client=client, progress=progress, **flags)
     flags = {"set": {"method": "electric"}, "length": "length_km"}
     score("demo", segments, scored, client=client, progress=progress, **flags)
-    save_map(scored, picture, _LEGEND, width="flow")
+    map_(scored, picture, width="flow")
     report("demo", page, map=scored, width="flow", client=client)
 
 

@@ -104,6 +104,7 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
     names += "raw", "rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html"
     names += "eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "ranked_dams.csv.json"
+    names += ("eel_warmer.html",)
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
     assert "Serving on 127.0.0.1:" in result.stderr and "report.html" in result.stdout
     assert '"level"' not in result.stderr
@@ -129,6 +130,7 @@ def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
     warmer = read_table(folder / "eel_warmer.gpkg")
     assert warmer["baseline"] == read_table(folder / "eel.gpkg")["prediction"]
     assert warmer["difference"].to_numpy().mean() > 0.05  # the virtual eel likes warmth
+    assert "temp +2, with warmth derived again" in (folder / "eel_warmer.html").read_text("utf-8")
     dams = read_table(folder / "ranked_dams.csv").sort_by("rank_diadromous")
     ending = result.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
     assert ending.partition("(diadromous):")[2].splitlines()[2].startswith(dams["name"][0].as_py())

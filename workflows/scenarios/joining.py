@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...client import to_columns
+from ...engine.arrays import Json
 from ...engine.data.columns import (
     SENTINEL_LABELS,
     as_numbers,
@@ -29,7 +30,8 @@ from ..session import notify
 from .planning import Planner
 from .scenario import Values
 
-_JOIN_MEMORY = "256MB"
+# Each thread takes a share of the memory, so with many the join would not fit.
+_LIMITS: Json = {"memory_limit": "256MB", "threads": 2}
 
 
 @contextmanager
@@ -38,7 +40,7 @@ def joined(new: Source, name: str, source: Source, planner: Planner) -> Iterator
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        duckdb.connect(Path(folder, "join.db"), config={"memory_limit": _JOIN_MEMORY}) as database,
+        duckdb.connect(Path(folder, "join.db"), config=_LIMITS) as database,
     ):
         notify(*new.notices)
         id = _shared_id(new, source, planner, name)
