@@ -15,7 +15,7 @@ from ..gis.styling.scores import ModelScores
 from .charts import INK, PAGE_WIDTH, Chart, Json, label, panel_rows
 from .commands import training_command
 from .maps.captions import conditions, map_title
-from .maps.figures import MapFigure, draw_ramp, draw_rows
+from .maps.figures import MapFigure, draw_ramp, draw_rows, draw_title, halo_key
 from .maps.layout import lay_out
 from .maps.scored import Scored
 from .publishing import Destination, check_request, publish
@@ -174,16 +174,23 @@ def _draw_small_maps(
 ) -> None:
     """On one scale from 0 to 1 where all are of one such quantity, and else each on its own."""
     themes = {model.ref: model.themes["prediction"] for model in models}
-    layout, titles = lay_out(file, themes), {theme.title for theme in themes.values()}
+    flags = {f"{m.ref} outside": m.themes["outside"] for m in models if "outside" in m.themes}
+    layout, titles = lay_out(file, themes | flags), {theme.title for theme in themes.values()}
+    outside = {key: layout.values[key] > 0 for key in flags}
     alike = len(titles) == 1 and all(own.about.binary and not own.on_link for own in models)
     grid = figure.subplots(panel_rows(len(models), _MAPS_ACROSS), _MAPS_ACROSS, squeeze=False)
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, name, model in zip(grid.flat, names, models, strict=False):
         legend = _TENTHS if alike else layout.legends[model.ref]
-        draw_rows(axes, layout, layout.values[model.ref], legend, size=0.5)
+        marked = outside.get(f"{model.ref} outside")
+        draw_rows(axes, layout, layout.values[model.ref], legend, marked, size=0.5)
         axes.set_title(label(name, 32) + (" (weak)" if model.about.weak else ""))
         if not alike:
             draw_ramp(figure, axes, legend, label(themes[model.ref].title, 36))
     if alike:
         draw_ramp(figure, list(grid.flat), _TENTHS, titles.pop())
+    if changes := conditions(file):
+        draw_title(figure, [changes])
+    if any(marked.any() for marked in outside.values()):
+        figure.legend(handles=[halo_key()], loc="outside lower center")

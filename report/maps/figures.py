@@ -30,7 +30,6 @@ from .sites import Sites
 _TALLEST, _MARGIN = 8.0, 1.4  # inches
 _TITLE_LETTERS, _TITLE_LINES = 80, 5
 _FINEST_HATCHED, _HATCH_PERIOD, _HATCH_WIDTH, _HALO_WIDTH = 1_000, 7, 3, 5  # pixels
-_MARK = "Outside the training range"
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,7 @@ class MapFigure:
         marked = outside > 0 if outside is not None and outside.any() else None
         draw_rows(axes, layout, values, legend, marked)
         _draw_scale(axes, layout.extent)
-        lines = [
-            textwrap.fill(label(part, 1_000), _TITLE_LETTERS, max_lines=_TITLE_LINES)
-            for part in self.title
-        ]
-        figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=9.5, fontweight="bold")
+        draw_title(figure, self.title)
 
         keys: list[Artist] = []
         if isinstance(self.theme, Classes):
@@ -70,7 +65,7 @@ class MapFigure:
         else:
             draw_ramp(figure, axes, legend, label(self.theme.title, 90))
         if marked is not None:
-            keys.append(Line2D([], [], color=HALO, lw=6, label=_MARK))
+            keys.append(halo_key())
         for sites in self.sites:
             x, y = sites.places.T
             style: Json = {"c": sites.colour, "ec": INK, "lw": 0.5, "zorder": 3}
@@ -79,6 +74,15 @@ class MapFigure:
             # Given apart, since matplotlib would drop a label that begins with an underscore.
             names = [str(key.get_label()) for key in keys]
             figure.legend(keys, names, loc="outside lower center", ncols=min(len(keys), 5))
+
+
+def draw_title(figure: Figure, parts: Sequence[str]) -> None:
+    lines = (textwrap.fill(label(p, 1_000), _TITLE_LETTERS, max_lines=_TITLE_LINES) for p in parts)
+    figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=9.5, fontweight="bold")
+
+
+def halo_key() -> Line2D:
+    return Line2D([], [], color=HALO, lw=6, label="Outside the training range")
 
 
 def draw_rows(
@@ -161,7 +165,8 @@ def _draw_shapes(
         axes.scatter(x, y, areas, colour_of_row[rows[points]], linewidths=0, zorder=1)
 
     if marked is not None:
-        draw(np.flatnonzero(marked[rows]), np.tile(to_rgba(HALO), (count, 1)), 1 + 2 * thickness)
+        halo = (1 + 2 * thickness) * min(sizes.max(), 1)  # narrower on a small map
+        draw(np.flatnonzero(marked[rows]), np.tile(to_rgba(HALO), (count, 1)), halo)
     # Higher classes go on top, so that nothing flagged is covered.
     draw(np.argsort(values[rows], kind="stable"), colours, 0)
 
