@@ -23,7 +23,7 @@ USUAL = (
     "startup",
     "vectors",
 )
-LONG = ("species", "community", "coverage", "skill", "optimism", "soak")
+LONG = ("species", "community", "coverage", "skill", "optimism", "soak", "crowds", "faults")
 
 
 def main(names: list[str]) -> None:
