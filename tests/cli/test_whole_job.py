@@ -20,7 +20,7 @@ from elver.workflows.simulation.river import simulate_basin, true_probability
 from ..servers import ELVER, Served, free_port, program
 from .running import QUICK, Elver, column, network
 
-EXAMPLE = Path(__file__).parents[2] / "docs/example.R"
+EXAMPLE = Path(__file__).parents[2] / "tests/releases/0.1.0/example.R"
 
 
 def test_same_numbers_embedded_served_and_after_a_restart(elver, shared, tmp_path):
