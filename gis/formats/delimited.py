@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -165,14 +165,14 @@ def _refuse_bad_row(path: Path, body: Path, header: Header, separator: str) -> N
     """DuckDB counts rows where users count lines, and lets two stray quotes make many rows one."""
     width, row_lines, start = len(header.names), [], 1
 
-    def lines() -> Iterator[str]:
+    def lines() -> Generator[str, None, None]:
         with body.open(encoding="utf-8") as file:
             for line in file:
                 row_lines.append(line)
                 yield line
 
-    problem = ""
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    problem, remembered = "", lines()
+    reader = csv.reader(remembered, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
             # A note may run over several lines, but not so that each is as full as a row.
@@ -187,6 +187,7 @@ def _refuse_bad_row(path: Path, body: Path, header: Header, separator: str) -> N
             row_lines.clear()
     except csv.Error:
         problem = "has a quote that is not closed at the end of its cell"
+    remembered.close()  # Windows cannot remove the copy while it is open
     if problem:
         fault = _BadRow(
             f"Line {start} of {path} {problem}. Give each row one cell for each column. Put quotes "
