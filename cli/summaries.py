@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..report.commands import as_flag
 from ..report.records import record_sentences
 from .options import notice, print_json
 
@@ -109,6 +110,10 @@ def _scores(summary: "Summary") -> Iterator[str]:
         if scores
     ]
     yield from table_lines(("", *shown.values()), body)
+    taken = summary.settings.id
+    if taken and summary.cv and summary.cv.grouped_by == taken != summary.requested.id:
+        yield f"{taken} was taken for an id, so rows that share one were held out together."
+        yield f"If it is a predictor, say {as_flag('categorical', taken)}; for another id, --id."
     thresholds = (summary.thresholds or {}).items()
     yield from listed_lines("Thresholds", (f"{rule} {_cell(value)}" for rule, value in thresholds))
 

@@ -1,15 +1,15 @@
 """What `elver score` prints: its scenario and its totals."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from ..engine.arrays import Json
 from .summaries import listed_lines, table_lines
 
 _GROUPS_SHOWN = 10
 _GROUP_COLUMNS = ("total", "suitable", "gained", "lost", "expected", "outside")
 
 
-def describe_scoring(outcome: Json) -> str:
+def describe_scoring(outcome: dict[str, Any]) -> str:
     lines = [f"Wrote {outcome['models'][0]['rows']['total']:,} predictions to {outcome['output']}"]
     if "scenario" in outcome:
         lines += listed_lines("Scenario", [outcome["scenario"]])
@@ -28,7 +28,7 @@ def describe_scoring(outcome: Json) -> str:
     return "\n".join(lines)
 
 
-def _community(outcome: Json) -> Iterator[str]:
+def _community(outcome: dict[str, Any]) -> Iterator[str]:
     """A line for each species."""
     models = outcome["models"]
     unit, digits = ("km", 1) if models[0]["km"] else ("rows", 0)
@@ -45,7 +45,7 @@ def _community(outcome: Json) -> Iterator[str]:
         yield "Their probabilities add up to the column richness."
 
 
-def _totals(model: Json) -> list[str]:
+def _totals(model: dict[str, Any]) -> list[str]:
     from ..report.totals import LABELS
 
     counts, km = model["rows"], model["km"]
@@ -64,7 +64,7 @@ def _totals(model: Json) -> list[str]:
     return table_lines(header, rows)
 
 
-def _groups(model: Json, by: str) -> Iterator[str]:
+def _groups(model: dict[str, Any], by: str) -> Iterator[str]:
     unit, digits = ("km", 1) if model["km"] else ("rows", 0)
     keys = [key for key in _GROUP_COLUMNS if key in model[unit]]
     rows = [

@@ -203,7 +203,7 @@ class Settings:
     # Why a column is no predictor by default, where only the reader of the files can tell.
     unsuited: Mapping[str, str] | None = _setting(_reasons, "", "")
     # Columns that a data frame holds as categories: classes, if they are predictors at all.
-    factors: tuple[str, ...] | None = _setting(_names, "A,B...", "Classes, if they are predictors.")
+    factors: tuple[str, ...] | None = _setting(_names, "", "")
     categorical: tuple[str, ...] | None = _setting(
         _names, "A,B...", "Predictors to read as classes although they hold numbers."
     )

@@ -77,6 +77,18 @@ def test_ids_that_mix_digits_and_guids_are_left_out(elver, tmp_path):
     assert summary["predictors"] == ["temperature", "substrate"]
 
 
+def test_a_guessed_id_and_a_stray_full_stop_are_announced(elver, tmp_path):
+    data = frame().assign(soil_id=np.arange(400) % 40)
+    data.loc[:2, "substrate"] = "mud."
+    data.to_csv(tmp_path / "a.csv", index=False)
+    result = elver("train fish", tmp_path / "a.csv", TRAIN, "--folds 3")
+    assert "soil_id was taken for an id" in result.stdout
+    assert "--categorical soil_id" in result.stdout
+    assert "'mud', 'mud.' differ only in punctuation" in result.stderr
+    result = elver("train fish", tmp_path / "a.csv", TRAIN, "--folds 3 --categorical soil_id")
+    assert "Classes of soil_id" in result.stdout and "taken for an id" not in result.stdout
+
+
 @pytest.mark.parametrize("id", ["--id ''", "--id column1", "--id segment --rename column1=segment"])
 def test_row_names_join_as_the_id(elver, tmp_path, id):
     visits, rivers = tmp_path / "visits.csv", tmp_path / "rivers.csv"

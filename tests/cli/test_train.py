@@ -31,7 +31,8 @@ def test_help_has_an_example(elver, command):
 def test_every_setting_is_a_flag(elver):
     text = elver("train --help").stdout
     assert [name for name in FIELDS if not re.search(rf"^  {flag(name)}\s", text, re.M)] == [
-        "unsuited"
+        "unsuited",
+        "factors",
     ]
 
 
