@@ -20,6 +20,7 @@ USUAL = (
     "rivers",
     "barriers",
     "maps",
+    "webmap",
     "startup",
     "vectors",
 )

@@ -47,7 +47,8 @@ _pair_option = click.option(
     metavar="A,B",
     multiple=True,
     callback=_listed,
-    help="Any of permutation, curves, interactions, surfaces, fits, performance. Default: all.",
+    help="Any of permutation, curves, interactions, surfaces, fits, performance, ranges. "
+    "Default: all.",
 )
 @click.option(
     "--predictors",
@@ -63,7 +64,7 @@ _pair_option = click.option(
 def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any) -> None:
     """Print which predictors matter, how the response follows them, and which interact.
 
-    Surfaces, fitted values and ROC curves are too long to print; --json has them.
+    Surfaces, fitted values, ROC curves and ranges are too long to print; --json has them.
     """
     from ..workflows.session import announce_compilation
 
