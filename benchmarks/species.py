@@ -1,13 +1,16 @@
 """Accuracy on the NCEAS presence and background benchmark (Elith et al. 2020)."""
 
 import statistics
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
+from elver import workflows
+from elver.client import connect
 from elver.engine.assess.metrics import auc
-from elver.engine.errors import NoSkillError
 from elver.engine.fit import train
 from elver.engine.settings import Settings
 from elver.engine.warmup import warm
@@ -16,27 +19,38 @@ from .harness import Row, duration, shared
 
 REGIONS = ("AWT", "NSW", "NZ")
 CATEGORICAL = ("vegsys", "age", "toxicats")
-TARGETS = {"brt": 0.708, "forest": 0.718, "auto": 0.724}
-FOLDS = {"brt": 10, "forest": 0, "auto": 10}  # a forest chooses nothing by them
-AUTO_SECONDS = 10
+TARGETS = {"brt": 0.708, "forest": 0.718}
+FOLDS = {"brt": 10, "forest": 0}  # a forest chooses nothing by them
+# What `species_group` names, and the target. A species that is its own group has no others.
+BACKGROUNDS = {"both backgrounds": ("group", 0.75), "random background alone": ("spid", 0.729)}
+MOST_SECONDS = 360
+
+
+def path(region: str, name: str) -> Path:
+    return shared() / "data" / "nceas" / f"{region}{name}.csv.gz"
+
+
+def read(region: str, name: str) -> pd.DataFrame:
+    return pd.read_csv(path(region, name))
+
+
+def judged(region: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+    """Each species' name, its presences, and its independent surveys with the response `occ`."""
+    for group, records in read(region, "train_po").groupby("group"):
+        suffix = "" if region == "NZ" else f"_{group}"
+        sites, found = read(region, f"test_env{suffix}"), read(region, f"test_pa{suffix}")
+        for name, own in records.groupby("spid"):
+            if len(own) > 2:
+                yield name, own, sites.assign(occ=found[name])
 
 
 def species(region: str) -> Iterator[tuple[str, dict, dict]]:
     """Each species' name, its presences with the background, and its independent surveys."""
-
-    def read(name: str) -> pd.DataFrame:
-        return pd.read_csv(shared() / "data" / "nceas" / f"{region}{name}.csv.gz")
-
-    presences, background = read("train_po"), read("train_bg")
-    predictors = list(background.columns[6:])
-    for group, records in presences.groupby("group"):
-        suffix = "" if region == "NZ" else f"_{group}"
-        sites, found = read(f"test_env{suffix}"), read(f"test_pa{suffix}")
-        for name, own in records.groupby("spid"):
-            if len(own) > 2:
-                training = pd.concat([own, background])[[*predictors, "occ"]]
-                test = sites[predictors].assign(occ=found[name])
-                yield name, *({c: t[c].to_numpy(float) for c in t} for t in (training, test))
+    background = read(region, "train_bg")
+    columns = [*background.columns[6:], "occ"]
+    for name, own, surveys in judged(region):
+        tables = (pd.concat([own, background]), surveys)
+        yield name, *({c: table[c].to_numpy(float) for c in columns} for table in tables)
 
 
 def settings_for(table: dict, **given: object) -> Settings:
@@ -44,25 +58,60 @@ def settings_for(table: dict, **given: object) -> Settings:
     return Settings.read({"response": "occ", "balance": True, "categorical": categorical, **given})
 
 
-def run(targets: dict[str, float] = TARGETS) -> Iterator[Row]:
-    warm(training=True)
+def mean_auc(work: str, scores: dict[str, list[float]], target: float) -> Row:
+    every = [score for own in scores.values() for score in own]
+    by_region = ", ".join(f"{region} {statistics.mean(own):.3f}" for region, own in scores.items())
+    mean = statistics.mean(every)
+    work = f"{work}: mean test AUC, {len(every)} species"
+    return Row(work, f"{mean:.4f} ({by_region})", "", "", f"{target}", mean >= target)
+
+
+def train_region(region: str, species_group: str) -> tuple[list[float], int, float]:
+    """From the files, as a user would: each test AUC, how many models are weak, and the seconds."""
+    flags = {
+        "species": "spid",
+        "presence_only": True,
+        "background": path(region, "train_bg"),
+        "species_group": species_group,
+        "categorical": [name for name in CATEGORICAL if name in read(region, "train_bg")],
+        "keep_weak": True,
+    }
+    with tempfile.TemporaryDirectory() as folder, connect(f"sqlite:///{folder}/elver.db") as client:
+        start = time.perf_counter()
+        outcomes = workflows.train("nceas", path(region, "train_po"), client=client, **flags)
+        seconds = time.perf_counter() - start
+        scores = []
+        for name, _, surveys in judged(region):
+            scored = workflows.score(f"nceas-{name}", surveys, client=client)
+            scores.append(auc(scored["occ"].to_numpy(float), scored["prediction"].to_numpy(float)))
+    return scores, sum(o.result.summary.skill.weak for o in outcomes if not o.passed_over), seconds
+
+
+def presence_only() -> Iterator[Row]:
+    for words, (species_group, target) in BACKGROUNDS.items():
+        scores, weak, seconds = zip(*(train_region(r, species_group) for r in REGIONS), strict=True)
+        yield mean_auc(f"`auto`, {words}", dict(zip(REGIONS, scores, strict=True)), target)
+        work = f"`auto`, {words}: time to train and store them ({sum(weak)} are weak)"
+        total = sum(seconds)
+        yield Row(work, duration(total), "", "", f"{MOST_SECONDS} s", total <= MOST_SECONDS)
+
+
+def single_kinds(targets: dict[str, float] = TARGETS) -> Iterator[Row]:
     for kind, target in targets.items():
-        scores, seconds, refused = {region: [] for region in REGIONS}, [], 0
+        scores, seconds = {region: [] for region in REGIONS}, []
         for region in REGIONS:
             for _, training, test in species(region):
+                settings = settings_for(training, kind=kind, folds=FOLDS[kind], keep_weak=True)
                 start = time.perf_counter()
-                try:
-                    model = train(training, settings_for(training, kind=kind, folds=FOLDS[kind]))
-                    seconds.append(time.perf_counter() - start)
-                    scores[region].append(auc(test["occ"], model.predict(test)["prediction"]))
-                except NoSkillError:
-                    refused += 1
-                    scores[region].append(0.5)
-        every = [score for own in scores.values() for score in own]
-        by_region = ", ".join(f"{r} {statistics.mean(own):.3f}" for r, own in scores.items())
-        work = f"`{kind}`: mean test AUC, {len(every)} species ({refused} refused, counted as 0.5)"
-        mean = statistics.mean(every)
-        yield Row(work, f"{mean:.4f} ({by_region})", "", "", f"{target}", mean >= target)
+                model = train(training, settings)
+                seconds.append(time.perf_counter() - start)
+                scores[region].append(auc(test["occ"], model.predict(test)["prediction"]))
+        yield mean_auc(f"`{kind}`", scores, target)
         taken = f"{duration(statistics.mean(seconds))}, at most {duration(max(seconds))}"
-        limit = (f"{AUTO_SECONDS} s", max(seconds) < AUTO_SECONDS) if kind == "auto" else ("", None)
-        yield Row(f"`{kind}`: time a species, with {FOLDS[kind]} folds", taken, "", "", *limit)
+        yield Row(f"`{kind}`: time a species, with {FOLDS[kind]} folds", taken)
+
+
+def run() -> Iterator[Row]:
+    warm(training=True)
+    yield from presence_only()
+    yield from single_kinds()

@@ -23,7 +23,6 @@ from .tables import fit, simulated
         (200, {}, "brt forest forest gam"),
         (80, {}, "brt forest forest gam ridge"),
         (200, {"presence_only": True}, "forest forest ridge"),
-        
     ],
 )
 def test_the_simple_member_joins_where_records_are_few(rows, given, kinds):
