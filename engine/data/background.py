@@ -5,9 +5,8 @@ import numpy as np
 from ..arrays import Array, Floats
 
 # The random points always keep the rest, so that places unlike any that were visited score low.
-_MOST_FOR_RECORDED = 0.75
-# With this many other species, their places get half of that.
-_SPECIES_FOR_HALF = 2
+_MOST_FOR_RECORDED = 2 / 3
+_SHARE_FOR_A_SPECIES = 1 / 8
 
 
 def pool_background(
@@ -36,4 +35,4 @@ def _recorded_share(places: Array, species: Array, target: int) -> float:
     pairs = np.unique(species[other].astype(np.int64) * width + places[other])
     counts = np.unique(pairs // width, return_counts=True)[1].astype(np.float64)
     effective_species = counts.sum() ** 2 / np.sum(counts**2)  # the inverse of Simpson's index
-    return float(_MOST_FOR_RECORDED * effective_species / (effective_species + _SPECIES_FOR_HALF))
+    return min(_SHARE_FOR_A_SPECIES * float(effective_species), _MOST_FOR_RECORDED)

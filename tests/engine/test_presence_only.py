@@ -19,7 +19,7 @@ def equally_common(species_count, places_each=10):
     return places, places // places_each
 
 
-@pytest.mark.parametrize(("species_count", "share"), [(1, 0), (2, 0.25), (5, 0.5), (29, 0.7)])
+@pytest.mark.parametrize(("species_count", "share"), [(1, 0), (2, 1 / 8), (5, 0.5), (29, 2 / 3)])
 def test_other_species_places_get_more_say_as_the_species_get_more(species_count, share):
     response, weight = pool_background(*equally_common(species_count), 0, 100)
     assert np.flatnonzero(response).tolist() == list(range(10))
