@@ -24,7 +24,18 @@ USUAL = (
     "startup",
     "vectors",
 )
-LONG = ("species", "community", "coverage", "skill", "optimism", "soak", "crowds", "faults")
+LONG = (
+    "species",
+    "bias",
+    "calibration",
+    "community",
+    "coverage",
+    "skill",
+    "optimism",
+    "soak",
+    "crowds",
+    "faults",
+)
 
 
 def main(names: list[str]) -> None:
