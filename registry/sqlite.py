@@ -76,7 +76,8 @@ class SQLite:
             try:
                 with self.deleting_cheaply(connection):
                     self._run(connection, "BEGIN IMMEDIATE")
-                    self._run(connection, f"PRAGMA incremental_vacuum({pages})")
+                    for _ in range(pages):  # Python's driver stops this statement after one page
+                        self._run(connection, "PRAGMA incremental_vacuum(1)")
                     self._run(connection, "COMMIT")
                 if pages == _PAGES_AT_ONCE:
                     time.sleep(STEP_SECONDS / 2)  # gives other connections a turn

@@ -61,7 +61,8 @@ class RValue:
         """NaN for NA. Empty for what is not a vector of numbers."""
         if self.type not in ("REAL", "INT", "LGL"):
             return np.empty(0)
-        return np.asarray(np.ma.filled(self.parsed.value.astype(np.float64), np.nan)).ravel()
+        values = np.ma.filled(self.parsed.value.astype(np.float64), np.nan).ravel()
+        return np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN that signals
 
     def number(self) -> float:
         return float(self.numbers()[0])
