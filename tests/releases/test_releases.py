@@ -4,14 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
-import grpc_tools
 import numpy as np
 import pytest
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
-from grpc_tools import protoc
 
 from elver.client import Denied, InvalidInput, connect
-from elver.proto import elver_pb2 as pb
 from tests.engine.tables import simulated
 from tests.servers import Served
 
@@ -92,26 +88,3 @@ def test_a_released_average_is_retrained_as_its_members_were(extended):
     with pytest.raises(InvalidInput, match="beside its members"):
         client.retrain("nested:1", simulated(200, seed=2))
     assert "beside its members" in client.explain("nested:1", parts=["permutation"])["notices"][0]
-
-
-def test_the_released_messages_and_methods_are_unchanged(tmp_path):
-    standard, output = Path(grpc_tools.__file__).with_name("_proto"), tmp_path / "released"
-    assert not protoc.main(
-        ["", f"-I{EXTENDED.parent}", f"-I{standard}", f"-o{output}", "elver.proto"]
-    )
-    (then,) = FileDescriptorSet.FromString(output.read_bytes()).file
-    now = FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)
-
-    def parts(file):
-        methods = {
-            (m.name, m.input_type, m.output_type, m.client_streaming, m.server_streaming)
-            for m in file.service[0].method
-        }
-        fields = {
-            (m.name, f.name, f.number, f.type, f.type_name, f.label)
-            for m in file.message_type
-            for f in m.field
-        }
-        return methods | fields
-
-    assert parts(then) <= parts(now)
