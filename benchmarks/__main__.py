@@ -32,6 +32,7 @@ LONG = (
     "coverage",
     "skill",
     "optimism",
+    "gate",
     "soak",
     "crowds",
     "faults",
