@@ -161,6 +161,8 @@ class Ticket:
 
     def wait_to_decode(self) -> None:
         """For a message that takes far more memory decoded than sent. Few are decoded at once."""
+        if self._is_heavy:
+            return
         may_wait = self._lane.heavy.empty() and self._lane.size.aside
         with self.standing_aside() if may_wait else nullcontext():
             _wait_for(self._lane.heavy)

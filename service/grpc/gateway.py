@@ -32,10 +32,13 @@ class Gateway:
     """Takes every request as a stream, which is the same on the wire, so that no message is
     waited for or read before its call has been admitted."""
 
-    def __init__(self, access: Access, metrics: Metrics, admission: Admission) -> None:
+    def __init__(
+        self, access: Access, metrics: Metrics, admission: Admission, max_message: int
+    ) -> None:
         self._access = access
         self._metrics = metrics
         self._admission = admission
+        self._max_message = max_message
 
     def add(self, server: grpc.Server, service: ServiceDescriptor, rpcs: Mapping[str, Rpc]) -> None:
         handlers = {
@@ -49,7 +52,7 @@ class Gateway:
         self, server: grpc.Server, method: MethodDescriptor, subscribe: Subscribe
     ) -> None:
         """For a call that needs no token and, once it has subscribed, no thread."""
-        parser = Parser(method.input_type)
+        parser = Parser(method.input_type, self._max_message)
 
         def start(received: Iterator[bytes], context: Context, send: Callable[[Any], None]) -> None:
             try:
@@ -71,7 +74,7 @@ class Gateway:
         )
 
     def _handler(self, method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
-        parser, is_upload = Parser(method.input_type), method.client_streaming
+        parser, is_upload = Parser(method.input_type, self._max_message), method.client_streaming
         self._metrics.expect_errors(method.name)
 
         def start(received: Iterator[bytes], caller: Caller, ticket: Ticket) -> Any:

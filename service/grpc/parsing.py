@@ -4,6 +4,7 @@ Two bytes on the wire make an empty column or a label of a hundred bytes, and co
 even those, so a message within the size limit could take gigabytes before anything was counted.
 """
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...engine import limits
 from ...engine.arrays import Array
 from ...engine.errors import InvalidInput
 from ..config import MIB
+from ..errors import too_large
 from ..handlers.uploads import check_items
 from . import wire
 
@@ -24,6 +26,9 @@ MAX_OTHER_BYTES = 256 << 10
 _MOST_COLUMN_FIELDS = 4 * limits.MAX_COLUMNS
 _HEAVY_BYTES, _HEAVY_ITEMS = 4 * MIB, 200_000
 _FIELD_NUMBERS = 16
+# How gzip and deflate begin. No request does: as tags, they are no wire type and an unused field.
+_COMPRESSED = (b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_EITHER_HEADER = zlib.MAX_WBITS + 32
 
 _FIELDS = {
     wire.COLUMNS: "columns test_columns inputs raw_input_contents",
@@ -36,12 +41,16 @@ _ROLES = {name: role for role, names in _FIELDS.items() for name in names.split(
 
 
 class Parser:
-    def __init__(self, kind: Descriptor) -> None:
+    def __init__(self, kind: Descriptor, max_bytes: int) -> None:
         self._parse = message_factory.GetMessageClass(kind).FromString
         self._roles, self._inner = _layout(kind)
+        holds_bulk = (self._roles != wire.OTHER).any()
+        self._max_bytes = max_bytes if holds_bulk else MAX_OTHER_BYTES
 
     def parse(self, data: bytes, before_heavy: Callable[[], None]) -> Any:
         """`before_heavy` is called first for a message that is within the limits, but costly."""
+        if data.startswith(_COMPRESSED):
+            data = self._decompress(data, before_heavy)
         if len(data) > MAX_OTHER_BYTES:
             totals = self.count(data)
             _check(totals)
@@ -57,10 +66,37 @@ class Parser:
             raise DecodeError("a field runs past the end of its message")
         return list(totals.tolist())
 
+    def _decompress(self, data: bytes, before_heavy: Callable[[], None]) -> bytes:
+        """Left to gRPC, every swollen message is copied on the one thread that all calls need."""
+        whole = _inflate(data, min(_HEAVY_BYTES, self._max_bytes))
+        if whole is None and self._max_bytes > _HEAVY_BYTES:
+            before_heavy()
+            whole = _inflate(data, self._max_bytes)
+        if whole is None:
+            raise too_large(
+                f"Uncompressed, this message may hold {self._max_bytes >> 10:,} KiB. "
+                "Send less, or send a large table through a stream."
+            )
+        return whole
+
 
 def warm() -> None:
     """Compiles the kernel before any caller waits for it."""
-    Parser(empty_pb2.Empty.DESCRIPTOR).count(b"")
+    Parser(empty_pb2.Empty.DESCRIPTOR, 0).count(b"")
+
+
+def _inflate(data: bytes, most: int) -> bytes | None:
+    """None if that would make more than `most` bytes."""
+    stream = zlib.decompressobj(_EITHER_HEADER)
+    try:
+        whole = stream.decompress(data, most + 1)
+    except zlib.error as error:
+        raise DecodeError("the compressed message is damaged") from error
+    if len(whole) > most:
+        return None
+    if not stream.eof or stream.unused_data:
+        raise DecodeError("the compressed message ends in the wrong place")
+    return whole
 
 
 def _check(totals: list[int]) -> None:

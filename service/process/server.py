@@ -115,6 +115,7 @@ class Server:
             options=[
                 ("grpc.so_reuseport", 0),  # or a second server would silently share the port
                 ("grpc.max_receive_message_length", config.max_message_mb * MIB),
+                ("grpc.per_message_decompression", 0),  # `Parser` does it, in the call's turn
                 ("grpc.keepalive_time_ms", 60_000),  # frees the places of callers who vanish
                 ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
             ],
@@ -126,7 +127,7 @@ class Server:
             max_queued=config.max_queued,
             observe=metrics.count_prediction,
         )
-        gateway = Gateway(access, metrics, self._admission)
+        gateway = Gateway(access, metrics, self._admission, config.max_message_mb * MIB)
         gateway.add(server, SERVICE, core.rpcs)
         protocol = Inference(cache, metrics.count_prediction, self._ready)
         gateway.add(server, inference.SERVICE, rpcs_of(protocol))

@@ -186,7 +186,7 @@ def test_a_message_at_the_limits_is_scored(stub):
 )
 def test_the_count_before_parsing_agrees_with_protobuf(columns, data):
     request = pb.TrainRequest(test_columns=[{"labels": a, "strings": b} for a, b in columns])
-    sent, parser = request.SerializeToString(), Parser(pb.TrainRequest.DESCRIPTOR)
+    sent, parser = request.SerializeToString(), Parser(pb.TrainRequest.DESCRIPTOR, 1 << 20)
     sent = sent[: data.draw(st.just(len(sent)) | st.integers(0, len(sent)))]
     try:
         parsed = pb.TrainRequest.FromString(sent).test_columns
