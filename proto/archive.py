@@ -4,26 +4,51 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Iterator
 
-from google.protobuf import proto
+import numpy as np
 
 from ..engine.arrays import Json
-from ..engine.data.table import Table, Text
+from ..engine.data.table import Column, Table, Text
 from . import elver_pb2 as pb
-from . import tables
+from .tables import CODE, NUMBER
 
 FORMAT = 1
 
+_LENGTH_DELIMITED = 2  # protobuf's wire type
+
 
 def table_bytes(table: Table) -> bytes:
+    return b"".join(table_pieces(table))
+
+
+def table_pieces(table: Table) -> Iterator[bytes | memoryview]:
     """Length-prefixed Column messages. Equal tables give equal bytes, however they were sent."""
-    stored = io.BytesIO()
     for name, column in table.items():
-        holder = pb.TrainRequest()
-        settled = column.in_label_order() if isinstance(column, Text) else column
-        tables.encode({name: settled}, holder.columns)
-        proto.serialize_length_prefixed(holder.columns[0], stored)
-    return stored.getvalue()
+        pieces = _column_pieces(name, column)
+        yield _varint(sum(map(len, pieces)))
+        yield from pieces
+
+
+def _column_pieces(name: str, column: Column) -> list[bytes | memoryview]:
+    """What protobuf would write, but with a view of the values where it would make three copies."""
+    if isinstance(column, Text):
+        text = column.in_label_order()
+        field, values = pb.Column.PACKED_CODES_FIELD_NUMBER, np.ascontiguousarray(text.codes, CODE)
+        labels = text.labels
+    else:
+        field, values = pb.Column.PACKED_NUMBERS_FIELD_NUMBER, np.ascontiguousarray(column, NUMBER)
+        labels = []
+    key = _varint(field << 3 | _LENGTH_DELIMITED) + _varint(values.nbytes) if len(values) else b""
+    before, after = pb.Column(name=name), pb.Column(labels=labels)
+    return [before.SerializeToString(), key, values.view(np.uint8).data, after.SerializeToString()]
+
+
+def _varint(number: int) -> bytes:
+    """Seven bits a byte, lowest first. The eighth says that more follow."""
+    return (
+        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+    )
 
 
 def pack(name: str, version: int, model: bytes, data: bytes, carried: Json) -> bytes:

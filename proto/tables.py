@@ -16,8 +16,8 @@ CHUNK_BYTES = 1 << 20
 # Past this a float cannot hold every integer, so such a column travels as text.
 EXACT_INTEGERS = 2**53
 
-_NUMBER = np.dtype("<f8")
-_CODE = np.dtype("<i4")
+NUMBER = np.dtype("<f8")
+CODE = np.dtype("<i4")
 _VALUES_AT_ONCE = 1 << 16
 
 
@@ -42,17 +42,17 @@ def _decode(name: str, message: pb.Column) -> Column:
             "Fill only one of numbers, strings, packed_numbers and packed_codes."
         )
     if numbers:
-        return as_array(numbers, _NUMBER)
+        return as_array(numbers, NUMBER)
     if strings:
         return Text.of(strings)
-    if len(packed) % _NUMBER.itemsize or len(codes) % _CODE.itemsize:
+    if len(packed) % NUMBER.itemsize or len(codes) % CODE.itemsize:
         raise InvalidTable(
             f"Column {name!r:.80} ends part-way through a value. "
             "Pack numbers in 8 bytes each and codes in 4."
         )
     if not codes:
-        return np.frombuffer(packed, _NUMBER)
-    return Text(np.frombuffer(codes, _CODE), message.labels[:]).checked(name)
+        return np.frombuffer(packed, NUMBER)
+    return Text(np.frombuffer(codes, CODE), message.labels[:]).checked(name)
 
 
 def as_array(values: Sequence[float], dtype: DTypeLike) -> Array:
@@ -70,11 +70,11 @@ def encode(
     for name, column in table.items():
         if not isinstance(column, Text):
             if packed:
-                into.add(name=name, packed_numbers=column.astype(_NUMBER, copy=False).tobytes())
+                into.add(name=name, packed_numbers=column.astype(NUMBER, copy=False).tobytes())
             else:
                 into.add(name=name, numbers=column.tolist())
         elif packed:
-            codes = column.codes.astype(_CODE, copy=False).tobytes()
+            codes = column.codes.astype(CODE, copy=False).tobytes()
             into.add(name=name, packed_codes=codes, labels=column.labels)
         else:
             into.add(name=name, strings=column.tolist())

@@ -1,7 +1,8 @@
 """Model bytes and training data, each stored once under its SHA-256."""
 
 import hashlib
-from collections.abc import Iterable
+import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,41 +13,45 @@ from .schema import blobs, jobs, versions
 
 _PART_BYTES = 4 << 20
 
+Pieces = Iterable[bytes | memoryview]
+
 
 @dataclass(frozen=True)
 class Blob:
     """Hashed when it is made, so that no transaction waits for that."""
 
-    data: bytes
+    read: Callable[[], Pieces]  # from the start each time, so that they need no copy of their own
     checksum: str
 
     @classmethod
     def of(cls, data: bytes) -> Self:
-        return cls(data, hashlib.sha256(data).hexdigest())
+        return cls.reading(lambda: [data])
+
+    @classmethod
+    def reading(cls, read: Callable[[], Pieces]) -> Self:
+        return cls(read, _checksum(read()))
 
 
 def put(connection: sa.Connection, blob: Blob) -> None:
     """Storing the same bytes again mends a damaged copy."""
-    stored = hashlib.sha256()
-    for data in _parts(connection, blob.checksum):
-        stored.update(data)
-    if stored.hexdigest() == blob.checksum:
+    if _checksum(_parts(connection, blob.checksum)) == blob.checksum:
         return
     connection.execute(blobs.delete().where(blobs.c.checksum == blob.checksum))
-    for part, start in enumerate(range(0, len(blob.data), _PART_BYTES)):
-        data = blob.data[start : start + _PART_BYTES]
+    for part, data in enumerate(_in_parts(blob.read())):
         connection.execute(blobs.insert(), {"checksum": blob.checksum, "part": part, "data": data})
 
 
 def get(connection: sa.Connection, checksum: str) -> bytes:
-    blob = Blob.of(b"".join(_parts(connection, checksum)))
-    if blob.checksum != checksum:
+    joined = io.BytesIO()
+    joined.writelines(_parts(connection, checksum))
+    data = joined.getvalue()
+    if _checksum([data]) != checksum:
         raise Damaged(
             "DAMAGED",
             f"Stored bytes no longer match their checksum {checksum[:12]}. "
             "Restore the registry from a backup, import an exported copy, or train again.",
         )
-    return blob.data
+    return data
 
 
 def drop_unused(connection: sa.Connection, *checksums: str | None) -> None:
@@ -63,3 +68,26 @@ def _parts(connection: sa.Connection, checksum: str) -> Iterable[bytes]:
     data = sa.cast(blobs.c.data, sa.LargeBinary)  # SQLite lets a damaged cell hold any type
     query = sa.select(data).where(blobs.c.checksum == checksum).order_by(blobs.c.part)
     return connection.scalars(query)
+
+
+def _checksum(pieces: Pieces) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def _in_parts(pieces: Pieces) -> Iterator[bytes]:
+    """The same bytes, in runs of `_PART_BYTES`."""
+    part = bytearray()
+    for piece in pieces:
+        rest = memoryview(piece)
+        while rest:
+            room = _PART_BYTES - len(part)
+            part += rest[:room]
+            rest = rest[room:]
+            if len(part) == _PART_BYTES:
+                yield bytes(part)
+                part.clear()
+    if part:
+        yield bytes(part)

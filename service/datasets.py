@@ -3,38 +3,49 @@
 import io
 import itertools
 from collections.abc import Iterable
+from typing import IO, Any
 
 from google.protobuf import proto
 from google.protobuf.message import DecodeError
 
 from ..engine import limits
-from ..engine.data.table import Table
+from ..engine.data.table import Table, row_count
 from ..engine.errors import InvalidInput, InvalidTable
 from ..proto import elver_pb2 as pb
 from ..proto import tables
-from ..proto.archive import table_bytes
+from ..proto.archive import table_pieces
 from ..registry.blobs import Blob
 from ..registry.registry import Registry
 
+_UNREADABLE = "The stored training data cannot be read. Export it again."
+
 
 def to_blob(table: Table) -> Blob:
-    return Blob.of(table_bytes(table))
-
-
-def from_bytes(data: bytes) -> Table:
-    try:
-        return tables.decode(_columns(io.BytesIO(data)))
-    except (DecodeError, ValueError, OverflowError) as error:
-        raise InvalidTable("The stored training data cannot be read. Export it again.") from error
+    """Shares the table's numbers."""
+    pieces = list(table_pieces(table))
+    return Blob.reading(lambda: pieces)
 
 
 def load(registry: Registry, data_hash: str) -> Table:
-    return from_bytes(registry.versions.read(data_hash))
+    return tables.decode(_columns(io.BytesIO(registry.versions.read(data_hash))))
 
 
-def _columns(stored: io.BytesIO) -> Iterable[pb.Column]:
+def check(stored: IO[bytes]) -> None:
+    """Refuses what `load` would, but holds only one column at a time."""
+    names, lengths = [], set()
+    for message in _columns(stored):
+        names.append(message.name)
+        lengths.add(row_count(tables.decode([message])))
+    if len(set(names)) < len(names) or len(lengths) > 1:
+        raise InvalidTable(_UNREADABLE)
+
+
+def _columns(stored: Any) -> Iterable[pb.Column]:
     for count in itertools.count(1):
-        column = proto.parse_length_prefixed(pb.Column, stored)
+        try:
+            column = proto.parse_length_prefixed(pb.Column, stored)
+        except (DecodeError, ValueError, OverflowError) as error:
+            raise InvalidTable(_UNREADABLE) from error
         if column is None:
             return
         check_width(count)

@@ -3,9 +3,11 @@
 import io
 import json
 import zipfile
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...proto import archive as packing
+from ...proto.tables import CHUNK_BYTES
 from ...registry.blobs import Blob
 from ...registry.versions import Details, Version
 from .. import datasets
@@ -30,9 +32,10 @@ def pack(version: Version, model: bytes, data: bytes) -> bytes:
 
 
 def unpack(packed: io.BytesIO) -> Imported:
-    """Closes `packed` once it has been read, to free its memory."""
+    """The training data stays in `packed`, which must be open until that has been stored."""
     try:
-        manifest, model, data = _read(packed)
+        archive = zipfile.ZipFile(packed)
+        manifest, model, data = _read(archive)
     # zipfile raises a different error for nearly every field that can be wrong.
     except Exception as error:
         raise refusal(
@@ -41,25 +44,31 @@ def unpack(packed: io.BytesIO) -> Imported:
             "This is not a complete file from `elver export`, or it is from a newer Elver. "
             "Export it again.",
         ) from error
-    datasets.from_bytes(data.data)
+    with archive.open("data") as member:
+        datasets.check(member)
     carried = {key: manifest[key] for key in _CARRIED}
     if manifest["version"]:
         carried["provenance"]["imported_from"] = f"{manifest['name']}:{manifest['version']}"
-    details = Details(summary=read_model(model.data).summary, **carried)
-    return Imported(manifest["name"], model, data, details)
+    details = Details(summary=read_model(model).summary, **carried)
+    return Imported(manifest["name"], Blob.of(model), data, details)
 
 
-def _read(packed: io.BytesIO) -> tuple[dict[str, Any], Blob, Blob]:
-    with packed, zipfile.ZipFile(packed) as archive:
-        # Nothing is compressed, so nothing unpacks to more than was uploaded.
-        if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
-            raise ValueError("compressed")
-        manifest = json.loads(archive.read("manifest.json"))
-        model, data = Blob.of(archive.read("model")), Blob.of(archive.read("data"))
+def _read(archive: zipfile.ZipFile) -> tuple[dict[str, Any], bytes, Blob]:
+    def read_data() -> Iterator[bytes]:
+        with archive.open("data") as member:
+            while chunk := member.read(CHUNK_BYTES):
+                yield chunk
+
+    # Nothing is compressed, so nothing unpacks to more than was uploaded.
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise ValueError("compressed")
+    manifest = json.loads(archive.read("manifest.json"))
+    model, data = archive.read("model"), Blob.reading(read_data)
     kinds = {"name": str, "version": int, **_CARRIED}
     sound = (
         manifest["format"] == packing.FORMAT
-        and (manifest["checksum"], manifest["data_hash"]) == (model.checksum, data.checksum)
+        and manifest["checksum"] == Blob.of(model).checksum
+        and manifest["data_hash"] == data.checksum
         and all(isinstance(manifest[key], kind) for key, kind in kinds.items())
         and all(isinstance(value, str) for value in manifest["tags"].values())
         and manifest["elver_version"].isprintable()

@@ -108,8 +108,8 @@ class Catalogue:
                 received.write(request.data)
                 uploads.admit(received.tell(), caller, self._max_upload)
             name, model, data, details = archive.unpack(received)
-        caller.check()
-        version = self._versions.add(check_name(first.name or name), model, data, details)
+            caller.check()
+            version = self._versions.add(check_name(first.name or name), model, data, details)
         self._changed("version imported", caller, model=version.ref)
         return as_message(pb.Version, version)
 

@@ -99,7 +99,8 @@ class Predictions:
         loaded = self._cache.get(request.model, caller)
         # With `set`, the table that is scored can be far larger than the one that was sent.
         cells = row_count(table) * len(loaded.model.inputs)
-        uploads.admit(max(8 * cells, uploads.footprint(table)), caller, self._max_upload)
+        size = max(8 * cells, uploads.footprint(table))
+        uploads.admit(size, caller, self._max_upload, uploads.working_bytes(table))
         options = _predict_options(request)
         return _report(loaded, evaluate(loaded.model, table, request.response or None, options))
 

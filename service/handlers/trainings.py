@@ -126,7 +126,6 @@ class Trainings:
             self._registry.aliases.check_new(name, request.promote)
         fit.check(table, settings)
         promotion.check(request.promote, settings, test, request.test_response)
-        del table, test  # the write may have to wait its turn
         whole = {**task, "settings": settings.to_json(), "provenance": provenance}
         new = Submission(name, whole, data, test_data, request.request_id, fingerprint)
         return self._submit(new, caller), request.wait
