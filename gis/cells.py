@@ -4,7 +4,6 @@ Cells stay text as they pass through, so that `007` and `1.50` are written back 
 How to read a column as numbers is noted in its field's metadata, and `typed` applies it.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -17,6 +16,8 @@ from .source import is_marked
 
 # Field metadata: the Arrow type that holds every cell, a decimal comma, and a reason to refuse.
 _TYPE, _COMMA, _DOUBT = b"elver.type", b"elver.decimal_comma", b"elver.doubt"
+# And that every cell is a number with no space round it, or is empty.
+_BARE = b"elver.bare_numbers"
 
 # No leading zero and at most 15 digits: anything else may be an id that a number would spoil.
 _DIGITS = r"(0|[1-9]\d{0,14})"
@@ -35,23 +36,34 @@ _SPELLINGS = {
 
 @dataclass
 class _Spellings:
-    counts: Counter[str] = field(default_factory=Counter)
+    filled: int = 0  # cells that are not missing
+    words: int = 0  # of those, the ones that are no number
+    is_bare: bool = True
     examples: dict[str, str] = field(default_factory=dict)
 
     def add(self, cells: pa.Array) -> None:
-        rest = trimmed(cells).drop_null()
-        for spelling, pattern in _SPELLINGS.items():
-            matches = pc.match_substring_regex(rest, f"^{pattern}$")
-            if matches.true_count:
-                self.counts[spelling] += matches.true_count
-                self.examples.setdefault(spelling, rest.filter(matches)[0].as_py())
-                rest = rest.filter(pc.invert(matches))
-        self.counts["text"] += len(rest)
+        rest = cells.drop_null()
+        # Most cells are spelt as earlier ones were, and can change nothing but the count.
+        if earlier := sorted(self.examples.keys() - {"grouped"}):  # which would hide a `1.234`
+            usual = _spelt(rest, earlier)
+            self.filled += usual.true_count
+            rest = rest.filter(pc.invert(usual))
+        if not len(rest):
+            return
+        values = trimmed(rest).drop_null()
+        self.is_bare &= values.equals(rest)
+        numbers = values.filter(_spelt(values, _SPELLINGS))
+        self.filled += len(values)
+        self.words += len(values) - len(numbers)
+        for spelling in _SPELLINGS:
+            if len(numbers) and (matches := _spelt(numbers, [spelling])).true_count:
+                self.examples.setdefault(spelling, numbers.filter(matches)[0].as_py())
+                numbers = numbers.filter(pc.invert(matches))
 
     @property
     def seen(self) -> set[str]:
         """A column of words may well hold a `1,2`; only one that is mostly numbers counts."""
-        return set(self.examples) if self.counts["text"] * 2 <= self.counts.total() else set()
+        return set(self.examples) if self.words * 2 <= self.filled else set()
 
     def notes(self, in_file: set[str]) -> dict[bytes, str]:
         seen = self.seen
@@ -69,8 +81,15 @@ class _Spellings:
         if unsure:
             example = self.examples[min(commas | points)]
             return {_DOUBT: f"has numbers such as {example!r}, which may be decimals or thousands"}
-        kind = "string" if self.counts["text"] else "int64" if seen == {"whole"} else "double"
-        return {_TYPE: kind, **({_COMMA: "yes"} if commas else {})}
+        kind = "string" if self.words else "int64" if seen == {"whole"} else "double"
+        marks = {_COMMA: commas, _BARE: self.is_bare and not self.words}
+        return {_TYPE: kind, **{mark: "yes" for mark, applies in marks.items() if applies}}
+
+
+def _spelt(cells: pa.Array, spellings: Iterable[str]) -> pa.Array:
+    """Whether each cell has any of those spellings."""
+    patterns = "|".join(_SPELLINGS[spelling] for spelling in spellings)
+    return pc.match_substring_regex(cells, f"^({patterns})$")
 
 
 def describe(
@@ -93,7 +112,7 @@ def describe(
         pa.field(name, pa.string(), metadata=column.notes(in_file))
         for name, column in zip(names, columns, strict=True)
     ]
-    return pa.schema(fields), rows, [column.counts.total() for column in columns]
+    return pa.schema(fields), rows, [column.filled for column in columns]
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -110,10 +129,12 @@ def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
     for index, column in enumerate(batch.schema):
         notes = column.metadata or {}
         cells, kind = batch.column(index), pa.type_for_alias(notes.get(_TYPE, b"string").decode())
-        if _COMMA in notes:
+        if _COMMA in notes and kind != pa.string():
+            cells = pc.replace_substring(cells, ",", ".")
+        elif _COMMA in notes:  # where words keep their commas
             cells = pc.replace_substring_regex(cells, r"^(\s*[-+]?\d*),(\d)", r"\1.\2")
         if kind != pa.string():
-            cells = trimmed(cells).cast(kind)
+            cells = (cells if _BARE in notes else trimmed(cells)).cast(kind)
         if _TYPE in notes:
             batch = batch.set_column(index, column.name, cells)
     return batch

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
@@ -14,6 +15,7 @@ from ..engine.errors import InvalidInput
 
 # A file or folder's path, or a pandas, GeoPandas, polars or Arrow table.
 Data: TypeAlias = Any
+Item = TypeVar("Item")
 
 # Enough cells that a batch's overheads vanish, and few enough that memory stays small.
 _BATCH_CELLS = 2_000_000
@@ -62,6 +64,15 @@ def name_of(data: Data) -> str:
 
 def batch_rows(columns: int) -> int:
     return max(_BATCH_CELLS // max(columns, 16), 1)
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Each item is worked out while the one before it is being used."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item
 
 
 def is_marked(column: pa.Field, key: bytes) -> bool:

@@ -5,8 +5,7 @@ import functools
 import inspect
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -99,12 +98,3 @@ def announce_compilation(client: Client | None, training: bool = True) -> None:
 
         if is_cold(training):
             notify("Compiling the engine for this machine. It takes up to a minute, and only once.")
-
-
-def one_ahead(items: Iterator[Result]) -> Iterator[Result]:
-    """Each item is worked out while the one before it is being used."""
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = worker.submit(next, items, None)
-            yield item

@@ -19,7 +19,7 @@ from .. import cells
 from ..geometry import geometry_of, shapes_of
 from ..guesses import code_page_notice, encoding_of, guess
 from ..output import complete, peek, raising_behind, record_beside
-from ..source import UNNAMED, Source, Target, batch_rows, free_name, is_marked, marked
+from ..source import UNNAMED, Source, Target, batch_rows, free_name, is_marked, marked, one_ahead
 from .headers import Header, find_header, find_separator
 
 _HEAD_LINES = 200
@@ -106,12 +106,11 @@ def from_lines(
 ) -> Source:
     """Copies the rows below the header into `folder` as UTF-8, which is all that DuckDB reads."""
     lines = map(_with_single_spaces, lines) if separator == " " else lines
-    tidy = (line if line.strip(separator + " \t\n") else "\n" for line in lines)
-    head = list(itertools.islice(tidy, _HEAD_LINES))
+    head = _next_lines(lines, _HEAD_LINES, separator)
     header, body = find_header(path, head, separator), folder / "rows.csv"
     # Empty lines stand for those above, so that each row keeps the number of its line.
-    below = itertools.chain(["\n"] * header.line, head[header.line :], tidy)
-    filled_lines, longest = _copy(below, body)
+    below = itertools.chain(["\n"] * header.line, head[header.line :], lines)
+    filled_lines, longest = _copy(below, separator, body)
     row_bytes = max(_LONGEST_USUAL_ROW, 4 * longest)
     taken = {name.strip().lower() for name in header.names}
     names = [
@@ -132,7 +131,7 @@ def from_lines(
 
     is_csv2 = separator == ";" and header.is_quoted
     try:
-        schema, rows, filled = cells.describe(names, read(names), decimal_comma=is_csv2)
+        schema, rows, filled = cells.describe(names, one_ahead(read(names)), decimal_comma=is_csv2)
     except (duckdb.Error, OSError) as error:
         _refuse_bad_row(path, body, header, separator)
         raise InvalidInput(
@@ -150,12 +149,18 @@ def from_lines(
     return source
 
 
-def _copy(lines: Iterator[str], to: Path) -> tuple[int, int]:
+def _next_lines(lines: Iterator[str], count: int, separator: str) -> list[str]:
+    """With an empty line for each that has only empty cells."""
+    blanks = separator + " \t\n"
+    return [line if line.lstrip(blanks) else "\n" for line in itertools.islice(lines, count)]
+
+
+def _copy(lines: Iterator[str], separator: str, to: Path) -> tuple[int, int]:
     """Returns the number of lines that are not empty, and the length of the longest."""
     filled = longest = 0
     with to.open("w", encoding="utf-8", newline="") as copy:
-        while some := list(itertools.islice(lines, _COPIED_LINES)):
-            copy.writelines(some)
+        while some := _next_lines(lines, _COPIED_LINES, separator):
+            copy.write("".join(some))
             filled += len(some) - some.count("\n")
             longest = max(longest, *map(len, some))
     return filled, longest
@@ -238,7 +243,9 @@ def _as_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _inert(text: pa.Array) -> pa.Array:
     """Text that a spreadsheet would run as a formula gets an apostrophe, and "" an empty cell."""
-    return pc.if_else(pc.equal(text, ""), None, pc.replace_substring_regex(text, _FORMULA, r"'\1"))
+    if pc.match_substring_regex(text, _FORMULA).true_count:  # much quicker than replacing nothing
+        text = pc.replace_substring_regex(text, _FORMULA, r"'\1")
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def _brief(error: Exception) -> str:

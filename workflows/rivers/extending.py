@@ -9,9 +9,9 @@ import pyarrow as pa
 from ...engine.arrays import Json, Progress
 from ...gis.cells import typed
 from ...gis.formats import frames
-from ...gis.source import Data, Source, Target, free_name, path_of
+from ...gis.source import Data, Source, Target, free_name, one_ahead, path_of
 from ...gis.tables import as_it_came, write_table
-from ..session import notify, one_ahead
+from ..session import notify
 
 
 class NewColumns:

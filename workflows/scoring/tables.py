@@ -1,4 +1,4 @@
-"""A table's batches with the scores added, each worked out while the last is being written."""
+"""A table's batches with the scores added, read, scored and written on a thread each."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,8 +6,7 @@ import pyarrow as pa
 
 from ...engine.arrays import Json, Progress
 from ...engine.data.table import Column, Text
-from ...gis.source import Source, Target, free_name
-from ..session import one_ahead
+from ...gis.source import Source, Target, free_name, one_ahead
 from .batch import BatchScorer
 
 
@@ -15,7 +14,8 @@ def scored_batches(
     source: Source, scorer: BatchScorer, target: Target, progress: Progress
 ) -> Iterator[pa.RecordBatch]:
     done = 0
-    for batch, names in one_ahead(_extend(rows, scorer.score(rows)) for rows in source.batches()):
+    scored = (_extend(rows, scorer.score(rows)) for rows in one_ahead(source.batches()))
+    for batch, names in one_ahead(scored):
         if not done:
             _note_names(target, names)
         done += batch.num_rows

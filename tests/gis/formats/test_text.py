@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyogrio
 import pytest
 import xlwt
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from elver.engine.errors import InvalidInput
+from elver.gis.cells import describe, typed
 from elver.gis.guesses import stating
 from elver.gis.tables import open_table, read_table
 
@@ -179,3 +180,27 @@ def test_an_ods_workbook_is_read(tmp_path):
     sheet = SHEET | {"depth": [0.25, None]}
     pyogrio.write_arrow(pa.table(sheet), tmp_path / "a.ods", driver="ODS")
     assert columns(tmp_path / "a.ods") == sheet
+
+
+CELLS = ["1", "-2", "1e3", "1.234", "1.5", "1,234", "1,5", "1 234", " 7", "NA", "007", "x", None]
+
+
+@given(
+    rows=st.lists(st.tuples(*[st.sampled_from(CELLS)] * 2), min_size=1, max_size=6),
+    decimal_comma=st.booleans(),
+)
+@example(rows=[("1 234", "1,234"), ("1.234", "1")], decimal_comma=True)
+@example(rows=[("1.5", "1"), ("NaN", " 2")], decimal_comma=False)
+def test_a_column_is_read_alike_whatever_batch_a_cell_comes_in(rows, decimal_comma):
+    whole = pa.record_batch(list(zip(*rows, strict=True)), pa.schema(dict.fromkeys("ab", "string")))
+    each_row = [whole.slice(row, 1) for row in range(len(rows))]
+    schema, *counts = describe(["a", "b"], each_row, decimal_comma)
+    expected, *expected_counts = describe(["a", "b"], [whole], decimal_comma)
+    assert schema.equals(expected, check_metadata=True) and counts == expected_counts
+    read = typed(pa.RecordBatch.from_arrays(whole.columns, schema=schema))
+    for cells, values in zip(whole.columns, read.columns, strict=True):
+        if values.type != pa.string():
+            assert values.to_pylist() == [
+                None if cell in (None, "NA", "NaN") else float(cell.replace(",", "."))
+                for cell in cells.to_pylist()
+            ]
