@@ -16,6 +16,7 @@ from ..geometry import geometry_of, straightened, with_geometry
 from ..output import complete, peek
 from ..source import Source, Target, batch_rows
 from . import geoparquet
+from .pieces import whole_path
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq")
 _READ_BYTES = 1 << 20
@@ -23,7 +24,7 @@ _ENCODED_AT_ONCE = 16_384
 
 
 def partitions(path: Path) -> list[Path]:
-    """The Parquet files of a folder, with part 2 before part 10."""
+    """A folder's Parquet files, with part 2 before part 10, and pieces in their file's place."""
     files = [
         file
         for file in path.rglob("*")
@@ -31,7 +32,9 @@ def partitions(path: Path) -> list[Path]:
         and file.is_file()
         and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
     ]
-    return sorted(files, key=lambda file: [(len(part), part) for part in file.parts])
+    return sorted(
+        files, key=lambda file: ([(len(part), part) for part in whole_path(file).parts], file.name)
+    )
 
 
 def folder_values(file: Path, root: Path) -> dict[str, str | None]:
@@ -50,13 +53,15 @@ def open_parquet(path: Path, layer: str | None, setting: str) -> Iterator[Source
     yield from_files(partitions(path) if path.is_dir() else [path], path)
 
 
-def from_files(files: list[Path], root: Path) -> Source:
+def from_files(files: list[Path], root: Path, row_groups: range | None = None) -> Source:
+    """`row_groups` are those to read, where there is one file."""
     if not files:
         raise InvalidInput(f"{root} holds no Parquet files or grids. Name a file instead.")
     schemas, rows = [], 0
     for file in files:
         with _opened(file) as opened:
-            stored, rows = _schema(opened), rows + opened.metadata.num_rows
+            stored, groups = _schema(opened), row_groups or range(opened.num_row_groups)
+            rows += sum(opened.metadata.row_group(group).num_rows for group in groups)
         implied = [(key, pa.string()) for key in folder_values(file, root)]
         schemas.append(pa.schema([*stored, *implied], stored.metadata))
         if set(schemas[-1].names) != set(schemas[0].names):
@@ -84,7 +89,7 @@ def from_files(files: list[Path], root: Path) -> Source:
                 stored = [name for name in names if name not in implied]
                 size = batch_rows(len(names))
                 # One thread, since scoring and writing have the cores.
-                for batch in opened.iter_batches(size, columns=stored, use_threads=False):
+                for batch in opened.iter_batches(size, row_groups, stored, use_threads=False):
                     for key, value in implied.items():
                         repeated = pa.repeat(pa.scalar(value, pa.string()), batch.num_rows)
                         batch = batch.append_column(key, repeated)
@@ -122,14 +127,13 @@ def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         writer.add_key_value_metadata({"elver": json.dumps(target.record)})
 
 
-def row_count(file: Path) -> int:
+def footer(file: Path) -> pq.FileMetaData:
     with _opened(file) as opened:
-        return int(opened.metadata.num_rows)
+        return opened.metadata
 
 
 def stored_record(file: Path) -> Json:
-    with _opened(file) as opened:
-        record: Json = json.loads((opened.metadata.metadata or {}).get(b"elver", "{}"))
+    record: Json = json.loads((footer(file).metadata or {}).get(b"elver", "{}"))
     return record
 
 

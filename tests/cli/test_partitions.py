@@ -1,6 +1,7 @@
 """Folders of Parquet files, in one process and on a real Dask cluster on loopback."""
 
 import itertools
+import math
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import ExitStack, suppress
 
 import distributed
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -19,13 +21,13 @@ from .running import network
 FLAGS = "--shift temperature=1 --length length_km"
 
 
-def split(folder, parts):
+def split(folder, parts, row_groups=1):
     """The substrate is in the folders' names and not in the files."""
     table = network().drop_columns(["geom", "substrate"]).replace_schema_metadata()
     for index, rows in enumerate(np.array_split(np.arange(len(table)), parts)):
         file = folder / f"substrate={('mud', 'sand')[index % 2]}" / f"part-{index}.parquet"
         file.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(table.take(rows), file)
+        pq.write_table(table.take(rows), file, math.ceil(len(rows) / row_groups))
     return folder
 
 
@@ -107,17 +109,19 @@ def cluster(tmp_path):
         yield client, processes[1:]
 
 
-def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path, cluster):
+def test_dask_equals_one_process_also_when_a_worker_is_killed(
+    trained, tmp_path, cluster, monkeypatch
+):
     client, workers = cluster
-    data = split(tmp_path / "in", 40)
+    data = split(tmp_path / "in", 4, row_groups=10)
+    monkeypatch.setattr("elver.gis.formats.pieces._ROWS", 1)
     expected = trained.json("score fish,other", data, "-o", tmp_path / "alone", FLAGS)["models"]
 
     def on_dask(name):
         flags = f"{FLAGS} --dask {client.scheduler.address}"
-        assert (
-            trained.json("score fish,other", data, "-o", tmp_path / name, flags)["models"]
-            == expected
-        )
+        models = trained.json("score fish,other", data, "-o", tmp_path / name, flags)["models"]
+        assert models == [own | {"km": pytest.approx(own["km"])} for own in expected]
+        assert len(written(tmp_path / name)) == 40
         assert read_table(tmp_path / name).equals(read_table(tmp_path / "alone"))
         assert not list((tmp_path / name).rglob(".*"))
 
@@ -146,6 +150,49 @@ def test_dask_equals_one_process_also_when_a_worker_is_killed(trained, tmp_path,
     client.run(arm, tmp_path / "marker")
     on_dask("killed")
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
+
+
+@pytest.fixture
+def in_pieces(monkeypatch):
+    """The flag for a cluster in this process, on which a piece has up to 200 rows."""
+    monkeypatch.setattr("elver.gis.formats.pieces._ROWS", 200)
+    place = {"host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **place) as cluster:
+        yield f"--dask {cluster.scheduler_address}"
+
+
+def test_a_large_file_is_scored_in_pieces_and_no_row_is_left_twice(trained, tmp_path, in_pieces):
+    data, output, table = tmp_path / "in", tmp_path / "out", network().slice(0, 700)
+    data.mkdir()
+    pq.write_table(table, data / "a.parquet", row_group_size=100)
+    pq.write_table(table.slice(0, 150), data / "b.parquet", row_group_size=100)
+
+    def redone(*flags):
+        before = written(output)
+        trained("score fish", data, "-o", output, *flags)
+        trained("score fish", data, "-o", tmp_path / "whole.parquet")
+        expected = read_table(tmp_path / "whole.parquet")
+        assert read_table(output).equals(expected)
+        assert pq.read_table(output)["prediction"].equals(expected["prediction"])
+        return sorted(name for name, time in written(output).items() if before.get(name) != time)
+
+    assert redone() == ["a.parquet", "b.parquet"]
+    assert redone(in_pieces) == [f"a.piece-00{number}.parquet" for number in (1, 2, 3, 4)]
+    assert redone(in_pieces) == []
+    changed = table.take([*range(250), 0, *range(251, 600)])
+    pq.write_table(changed, data / "a.parquet", row_group_size=100)
+    assert redone(in_pieces) == ["a.piece-002.parquet"]
+    assert redone() == ["a.parquet"]
+    pq.write_table(table.slice(0, 1), data / "a.piece-001.parquet")
+    assert "Rename one" in trained.refusal("score fish", data, "-o", output, in_pieces)
+
+
+def test_an_error_in_a_piece_names_the_row_of_the_file(trained, tmp_path, in_pieces):
+    table, data = network().slice(0, 600), tmp_path / "a.parquet"
+    slopes = pa.array(["steep" if row == 450 else "0.1" for row in range(600)])
+    pq.write_table(table.drop_columns("slope").append_column("slope", slopes), data, 100)
+    refusal = trained.refusal("score fish", data, "-o", tmp_path / "out", in_pieces)
+    assert "row 451" in refusal.lower() and "a.parquet" in refusal
 
 
 def test_a_scheduler_with_no_workers_is_named(trained, tmp_path, monkeypatch):

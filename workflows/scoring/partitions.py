@@ -1,5 +1,6 @@
 """Scores a folder of Parquet files to another, file by file, here or on a Dask cluster.
 
+On Dask a large file is scored in pieces, each to a file of its own, so that workers share it.
 Each output file records what it was made from, so that a rerun does only what is missing.
 """
 
@@ -24,6 +25,7 @@ from ...engine.errors import ElverError, InvalidInput
 from ...engine.model.options import PredictOptions
 from ...gis.extras import require_extra
 from ...gis.formats import parquet
+from ...gis.formats.pieces import Piece, digest, piece_paths, pieces_of, whole_path
 from ...gis.output import FINISHED, SCRATCH_PREFIX, complete
 from ...gis.source import Target
 from ...report.totals import Tally
@@ -47,6 +49,7 @@ _loading = threading.Lock()
 class _Part:
     root: Path
     file: Path
+    piece: Piece
     output: Path
     options: ScoreOptions
     network: NetworkRecord | None
@@ -62,15 +65,18 @@ def score_partitions(
     network: NetworkRecord | None,
     progress: Progress,
 ) -> list[Tally]:
-    parts = _plan(data.resolve(), target.path.resolve(), options, network)
+    folder = target.path.resolve()
+    parts = _plan(data.resolve(), folder, bool(dask), options, network)
+    superseded = _superseded(data, folder, parts)
+    (folder / FINISHED).unlink(missing_ok=True)
     results = _on_dask(client, dask, parts, models) if dask else (_score(p, models) for p in parts)
     finished = {}
     for part, record, was_there in results:
-        finished[part.file] = record, was_there
+        finished[part.output] = record, was_there
         progress("Scoring partitions", len(finished) / len(parts))
     tallies = [Tally() for _ in models]
     for part in parts:  # in one order, so that sums of kilometres do not depend on timing
-        for tally, counts in zip(tallies, finished[part.file][0]["tallies"], strict=True):
+        for tally, counts in zip(tallies, finished[part.output][0]["tallies"], strict=True):
             tally.merge(counts)
     records = [record for record, _ in finished.values()]
     require_chosen(options.where, sum(record["rows_chosen"] for record in records))
@@ -80,6 +86,8 @@ def score_partitions(
     kept = sum(was_there for _, was_there in finished.values())
     if kept:
         target.notices.append(f"Kept {kept:,} of {len(parts):,} partitions from an earlier run.")
+    for file in superseded:
+        file.unlink()
     for scratch in list(target.path.rglob(SCRATCH_PREFIX + "*")):  # left by killed workers
         shutil.rmtree(scratch, ignore_errors=True)
     with complete(target.path / FINISHED) as path:
@@ -88,41 +96,57 @@ def score_partitions(
 
 
 def _plan(
-    data: Path, folder: Path, options: ScoreOptions, network: NetworkRecord | None
+    data: Path, folder: Path, in_pieces: bool, options: ScoreOptions, network: NetworkRecord | None
 ) -> list[_Part]:
-    """Pairs each input with its output, and marks the folder as unfinished."""
+    """Pairs each input, or each of its pieces, with its output."""
     root, files = (data, parquet.partitions(data)) if data.is_dir() else (data.parent, [data])
-    files = [f for f in files if f.suffix.lower() in parquet.SUFFIXES and parquet.row_count(f)]
-    if not files:
+    parts: dict[Path, _Part] = {}
+    for file in files:
+        if file.suffix.lower() not in parquet.SUFFIXES:
+            continue
+        if not (footer := parquet.footer(file)).num_rows:
+            continue
+        pieces = pieces_of(footer) if in_pieces else [Piece(range(footer.num_row_groups))]
+        outputs = piece_paths(folder / file.relative_to(root), len(pieces))
+        for piece, output in zip(pieces, outputs, strict=True):
+            if output in parts:
+                raise InvalidInput(
+                    f"{parts[output].file} and {file} would both be scored to {output}. Rename one."
+                )
+            parts[output] = _Part(root, file, piece, output, options, network)
+    if not parts:
         raise InvalidInput(f"{data} has no rows in Parquet files. Name a folder of partitions.")
-    parquet.refuse_mixed_crs(files)
+    parquet.refuse_mixed_crs(list(dict.fromkeys(part.file for part in parts.values())))
+    return list(parts.values())
+
+
+def _superseded(data: Path, folder: Path, parts: Sequence[_Part]) -> list[Path]:
+    """Earlier outputs of the same inputs, cut in other pieces. Refuses any other Parquet file."""
     if folder.is_file():
         raise InvalidInput(
             f"{folder} is a file, and partitions go in a folder.", "Choose another {output}."
         )
-    parts = [_Part(root, file, folder / file.relative_to(root), options, network) for file in files]
-    outputs = {part.output for part in parts}
-    for file in parquet.partitions(folder):
-        if file not in outputs or "made_from" not in parquet.stored_record(file):
+    outputs, present = {part.output for part in parts}, parquet.partitions(folder)
+    wholes = set(map(whole_path, outputs))
+    for file in present:
+        if whole_path(file) not in wholes or "made_from" not in parquet.stored_record(file):
             raise InvalidInput(
                 f"{file} is not the output of any file in {data}, and would be read as part of "
                 "the result.",
                 "Choose another {output}, or remove it.",
             )
-    (folder / FINISHED).unlink(missing_ok=True)
-    return parts
+    return [file for file in present if file not in outputs]
 
 
 def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, bool]:
     """Also says whether the output was there already."""
-    with part.file.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    rows = digest(part.file, parquet.footer(part.file), part.piece)
     record = run_record(models, part.options)
-    made_from = hashlib.sha256(json.dumps([record, digest], sort_keys=True).encode()).hexdigest()
+    made_from = hashlib.sha256(json.dumps([record, rows], sort_keys=True).encode()).hexdigest()
     stored = parquet.stored_record(part.output) if part.output.exists() else {}
     if stored.get("made_from") == made_from:
         return part, stored, True
-    source = parquet.from_files([part.file], part.root)
+    source = parquet.from_files([part.file], part.root, part.piece.row_groups)
     try:
         planner = planner_for(models, part.options, source.schema, part.network, whole=False)
         scenario = planner.plan(part.options)
@@ -135,7 +159,9 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, boo
         parquet.write_parquet(target, (batch.drop_columns(implied) for batch in batches))
     except InvalidInput as error:
         if error.at:
-            error.at = error.at._replace(file=str(part.file))
+            error.at = error.at._replace(
+                row=part.piece.first_row + error.at.row, file=str(part.file)
+            )
         raise (error if error.at else error.within(f"{part.file}:")) from None
     return part, record, False
 
