@@ -11,7 +11,7 @@ from .simulated import in_new_process
 
 # Each kernel, and the operation that its loop is made of, as LLVM writes it for a vector.
 HOT = {
-    "trees.replay:_find_leaves": r"select <\d+ x i1> .*<(\d+) x i8>",
+    "trees.circuits.circuit:_run": r"select <\d+ x i1> .*<(\d+) x i8>",
     "data.screening:screen": r"fadd <(\d+) x double>",
     "trees.boosting.grower:_route": r"icmp eq <(\d+) x i8>",
     "trees.boosting.histograms:_add_rows": r"add <(\d+) x i64>",

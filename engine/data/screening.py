@@ -1,5 +1,6 @@
 """Turning a batch of columns into the matrix that scorers read, and noting what is amiss."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -143,11 +144,13 @@ def name_outside(outside: Array, names: list[str]) -> Text:
     # One item a row. Opaque bytes compare far more slowly, and are only needed past 63 predictors.
     item = np.dtype(np.int64 if len(outside) == 1 else f"V{8 * len(outside)}")
     flagged = outside[:, rows].T.flatten().view(item)
-    patterns = np.unique(flagged)
-    codes[rows] = np.searchsorted(patterns, flagged) + 1
-    words = patterns.view(np.int64).reshape(-1, len(outside)).tolist()
-    labels = [
-        ";".join(name for bit, name in enumerate(names) if pattern[bit >> 6] >> (bit & 63) & 1)
-        for pattern in words
-    ]
-    return Text(codes, ["", *labels])
+    if 1 << len(names) <= 8 * len(codes):  # counting every possible pattern beats a search
+        is_found = np.bincount(flagged, minlength=1) > 0
+        patterns = np.flatnonzero(is_found)
+        codes[rows] = np.cumsum(is_found, dtype=np.int32)[flagged]
+    else:
+        patterns = np.unique(flagged)
+        codes[rows] = np.searchsorted(patterns, flagged) + 1
+    words = patterns.view(np.uint8).reshape(-1, item.itemsize)
+    bits = np.unpackbits(words, axis=1, count=len(names), bitorder="little").tolist()
+    return Text(codes, ["", *(";".join(itertools.compress(names, own)) for own in bits)])

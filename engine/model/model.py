@@ -22,6 +22,7 @@ from .similarity import similarity
 from .summary import Summary
 
 _FEWEST_ROWS_FOR_A_THREAD = 2_048
+_ROWS_THAT_PREPARE = 1_024
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,16 @@ class Model:
     @functools.cached_property
     def nbytes(self) -> int:
         return array_bytes(self)
+
+    def prepare(self) -> None:
+        """Build what scoring many rows needs, so that no caller waits and `nbytes` counts it."""
+        matrix = np.zeros((len(self.schema.predictors), _ROWS_THAT_PREPARE))
+        for scorer in (
+            self.scorer,
+            *self.replicates,
+            *([self.bounds.error] if self.bounds else ()),
+        ):
+            scorer.mean(matrix)
 
     def encode(self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0) -> Encoding:
         encoding = self.schema.encode(table, options.set, options.shift, first_row)

@@ -1,5 +1,8 @@
 """How trees are laid out in memory and in stored models."""
 
+import functools
+import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,6 +42,22 @@ class Trees:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    @functools.cached_property
+    def unit(self) -> float:
+        """Values are added as 64-bit multiples of this, so that their order does not matter."""
+        largest = np.maximum.reduceat(np.abs(self.nodes["value"]), self.starts[:-1]).sum()
+        return math.ldexp(1.0, max(math.frexp(largest)[1] - 62, sys.float_info.min_exp))
+
+    @functools.cached_property
+    def tests(self) -> Array:
+        """For each tree, its cuts. A set of levels is one wherever neighbouring levels part."""
+        counts = (self.nodes["predictor"] != LEAF).astype(np.int32)
+        by_levels = np.flatnonzero(counts & (self.nodes["level_set"] != NUMERIC))
+        sides = np.unpackbits(self.level_sets, axis=1, bitorder="little")
+        partings = np.count_nonzero(sides[:, 1:] != sides[:, :-1], axis=1)
+        counts[by_levels] = np.maximum(partings, 1)[self.nodes["level_set"][by_levels]]
+        return np.add.reduceat(counts, self.starts[:-1], dtype=np.int64)
 
     @classmethod
     def join(cls, parts: Sequence["Trees"]) -> "Trees":

@@ -12,9 +12,7 @@ from ..model.contributions import Contributions
 from ..model.scorer import Scorer, require
 from .dependence import dependence_sum
 from .nodes import Trees
-from .replay import Plan, plan_replay, replay_sum
-from .shapley import shapley_values
-from .walking import walk_sum
+from .totals import Totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +22,8 @@ class TreeScorer(Scorer):
     averages_background = False
 
     @functools.cached_property
-    def _plan(self) -> Plan | None:
-        return plan_replay(self.trees)
-
-    def total(self, matrix: Floats) -> Floats:
-        """The sum of the trees' values. All the kernels give the same bits."""
-        if self._plan is not None:
-            return replay_sum(self._plan, matrix)
-        return walk_sum(self.trees, matrix)
+    def totals(self) -> Totals:
+        return Totals(self.trees)
 
     def check(self, level_counts: Ints) -> None:
         self.trees.check(level_counts)
@@ -48,13 +40,13 @@ class BoostedTrees(TreeScorer):
     constant: float
 
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
-        return self.total(matrix) + (self.constant + offset)
+        return self.totals.of_values(matrix) + (self.constant + offset)
 
     def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
         return dependence_sum(self.trees, held, points, len(background)) + self.constant
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
-        parts, expected = shapley_values(self.trees, matrix)
+        parts, expected = self.totals.of_contributions(matrix)
         return Contributions(parts, np.full(matrix.shape[1], expected) + (self.constant + offset))
 
     def check(self, level_counts: Ints) -> None:
@@ -67,7 +59,7 @@ class AveragedTrees(TreeScorer):
     """The mean of the trees, on the response scale at an offset of zero."""
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
-        return with_offset(self.family, self.total(matrix) / len(self.trees), offset)
+        return with_offset(self.family, self.totals.of_values(matrix) / len(self.trees), offset)
 
     @property
     def scale(self) -> str:
@@ -77,7 +69,7 @@ class AveragedTrees(TreeScorer):
         return dependence_sum(self.trees, held, points, len(background)) / len(self.trees)
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
-        parts, expected = shapley_values(self.trees, matrix)
+        parts, expected = self.totals.of_contributions(matrix)
         # An offset multiplies a count, and so every part of it.
         parts *= (np.exp(offset) if self.family == "poisson" else 1.0) / len(self.trees)
         base = np.full(matrix.shape[1], expected / len(self.trees))

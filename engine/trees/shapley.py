@@ -22,6 +22,7 @@ from .nodes import LEAF, Trees
 
 _BLOCK = 256
 _MOST_PATH_CELLS = 2_000_000
+_HEADROOM = 8  # a value, and each term of one, can be a few times the largest leaf
 
 _STEP = np.dtype(
     [
@@ -47,24 +48,36 @@ class _Path(NamedTuple):
     sums: Floats  # over the leaves below, of value times product
 
 
-def shapley_values(trees: Trees, matrix: Floats) -> tuple[Floats, float]:
-    """For the sum of the trees: a row for each predictor, and the mean that they start from."""
-    depth = _deepest(trees.nodes, trees.starts, np.zeros(np.diff(trees.starts).max(), np.int32))
-    t, w = np.polynomial.legendre.leggauss(max(1, (min(depth, len(matrix)) + 1) // 2))
-    block = int(np.clip(_MOST_PATH_CELLS // ((depth + 1) * len(t)), 1, _BLOCK))
+class Shapley:
+    """The values of some trees, as whole numbers of `unit`, so that they add up in any order."""
 
-    def explain_block(rows: slice) -> tuple[Floats, float]:
-        part = np.array(matrix[:, rows], order="C")
-        by_row, by_t = (depth + 1, part.shape[1]), (depth + 1, len(t), part.shape[1])
-        steps, turns = np.zeros(depth + 1, _STEP), np.zeros(by_row, np.int32)
-        path = _Path(
-            (t + 1) / 2, w / 2, steps, turns, np.ones(by_row), np.ones(by_t), np.zeros(by_t)
+    def __init__(self, trees: Trees, predictor_count: int) -> None:
+        self.trees, self.unit = trees, trees.unit * _HEADROOM
+        depths = np.zeros(np.diff(trees.starts).max(), np.int32)
+        self._depth = _deepest(trees.nodes, trees.starts, depths)
+        points = max(1, (min(self._depth, predictor_count) + 1) // 2)
+        t, w = np.polynomial.legendre.leggauss(points)
+        self._t, self._w = (t + 1) / 2, w / 2 / self.unit
+        # The mean of the trees' sum, from which the values start.
+        self.expected = self.of_block(np.arange(len(trees)), np.empty((predictor_count, 0)))[1]
+
+    def of(self, chosen: Array, matrix: Floats) -> Array:
+        """Summed over the trees numbered in `chosen`: (predictors, rows)."""
+        block = int(np.clip(_MOST_PATH_CELLS // ((self._depth + 1) * len(self._t)), 1, _BLOCK))
+        blocks = parallel_map(
+            lambda rows: self.of_block(chosen, np.array(matrix[:, rows], order="C"))[0],
+            spans(matrix.shape[1], block) or [slice(0)],
         )
-        values = np.zeros_like(part)
-        return values, _add_trees(trees.nodes, trees.starts, trees.level_sets, part, path, values)
+        return np.concatenate(blocks, axis=1)
 
-    blocks = parallel_map(explain_block, spans(matrix.shape[1], block) or [slice(0)])
-    return np.concatenate([values for values, _ in blocks], axis=1), blocks[0][1]
+    def of_block(self, chosen: Array, matrix: Floats) -> tuple[Array, float]:
+        """The same for a few rows, and the mean of those trees' sum."""
+        trees, steps = self.trees, np.zeros(self._depth + 1, _STEP)
+        by_row, by_t = (len(steps), matrix.shape[1]), (len(steps), len(self._t), matrix.shape[1])
+        turns, values = np.zeros(by_row, np.int32), np.zeros(matrix.shape, np.int64)
+        path = _Path(self._t, self._w, steps, turns, np.ones(by_row), np.ones(by_t), np.zeros(by_t))
+        roots = trees.starts[chosen]
+        return values, _add_trees(trees.nodes, roots, trees.level_sets, matrix, path, values)
 
 
 @kernel
@@ -108,7 +121,7 @@ def _enter(path: _Path, depth: int, child: int, predictor: int, share: float) ->
 
 
 @subkernel
-def _leave(path: _Path, depth: int, values: Floats) -> None:
+def _leave(path: _Path, depth: int, values: Array) -> None:
     """Credits the predictor for the leaves below, less what its earlier split will be credited."""
     step = path.steps[depth]
     z, before = step["share"], path.steps[step["earlier"]]["share"]
@@ -120,7 +133,7 @@ def _leave(path: _Path, depth: int, values: Floats) -> None:
         stays, leaves = w * ((1 - z) / (z * (1 - t) + t) - old), w * (-1 / (1 - t) - old)
         above, here = path.sums[depth - 1, point], path.sums[depth, point]
         for row in range(len(here)):
-            credit[row] += here[row] * (stays if passes[row] != 0 else leaves * passed[row])
+            credit[row] += int(here[row] * (stays if passes[row] != 0 else leaves * passed[row]))
             above[row] += here[row]
 
 
@@ -141,11 +154,11 @@ def _arrive(nodes: Array, index: int, sets: Array, matrix: Floats, path: _Path, 
 
 @kernel
 def _add_trees(
-    nodes: Array, starts: Ints, sets: Array, matrix: Floats, path: _Path, values: Floats
+    nodes: Array, roots: Ints, sets: Array, matrix: Floats, path: _Path, values: Array
 ) -> float:
     expected = 0.0
     path.steps[0]["share"] = path.steps[0]["cover"] = 1.0
-    for root in starts[:-1]:
+    for root in roots:
         depth = 0
         _arrive(nodes, int(root), sets, matrix, path, depth)
         while depth >= 0:

@@ -1,4 +1,4 @@
-"""Scoring deep trees, by sending a list of rows down from the root and parting it at each node."""
+"""Scoring trees by walking down them: many rows through a tree, or one row through many trees."""
 
 from typing import Any
 
@@ -20,10 +20,17 @@ def _room(matrix: Floats) -> tuple[Array, Array]:
 
 
 def walk_sum(trees: Trees, matrix: Floats) -> Floats:
-    total, (lists, stack) = np.zeros(matrix.shape[1]), _room(matrix)
-    pair = np.empty(lists.shape)
-    _walk_sum(trees.nodes, trees.starts, trees.level_sets, matrix, lists, stack, pair, total)
-    return total
+    total, (lists, stack) = np.zeros(matrix.shape[1], np.int64), _room(matrix)
+    arrays, values = (trees.nodes, trees.starts, trees.level_sets), np.empty(lists.shape[1])
+    _walk_sum(*arrays, trees.unit, matrix, lists, stack, values, total)
+    return np.asarray(total * trees.unit)
+
+
+def walk_singly(trees: Trees, matrix: Floats) -> Floats:
+    """As `walk_sum`, and quicker for a few rows."""
+    total, places = np.empty(matrix.shape[1], np.int64), np.empty((2, len(trees)), np.uint32)
+    _walk_singly(trees.nodes, trees.starts, trees.level_sets, trees.unit, matrix, places, total)
+    return np.asarray(total * trees.unit)
 
 
 def walk_each(trees: Trees, matrix: Floats) -> Floats:
@@ -105,24 +112,55 @@ def _walk_sum(
     nodes: Array,
     starts: Ints,
     sets: Array,
+    unit: float,
     matrix: Floats,
     lists: Array,
     stack: Array,
-    pair: Floats,
-    total: Floats,
+    values: Floats,
+    total: Array,
 ) -> None:
+    scale = 1 / unit
     for first in range(0, len(total), _BLOCK):
         part = total[first : first + _BLOCK]
-        one, other = pair[0][: len(part)], pair[1][: len(part)]
-        # Trees are added in pairs, as replay adds them, so that both give the same bits.
-        for tree in range(0, len(starts) - 1, 2):
-            _descend(nodes[starts[tree] :], sets, matrix, first, lists, stack, one)
-            if tree + 2 < len(starts):
-                _descend(nodes[starts[tree + 1] :], sets, matrix, first, lists, stack, other)
-            else:
-                other[:] = 0.0
+        for tree in range(len(starts) - 1):
+            _descend(nodes[starts[tree] :], sets, matrix, first, lists, stack, values[: len(part)])
             for row in range(len(part)):
-                part[row] += one[row] + other[row]
+                part[row] += int(values[row] * scale)
+
+
+@kernel
+def _walk_singly(
+    nodes: Array,
+    starts: Ints,
+    sets: Array,
+    unit: float,
+    matrix: Floats,
+    places: Array,
+    total: Array,
+) -> None:
+    """Every tree takes a step in turn, so that none waits for memory or for a guess at a branch."""
+    roots, reached, scale = places[0], places[1], 1 / unit
+    for row in range(len(total)):
+        walking, found = len(roots), 0
+        for tree in range(walking):
+            roots[tree] = reached[tree] = starts[tree]
+        while walking:
+            kept = 0
+            for tree in range(walking):
+                node, root = nodes[reached[tree]], roots[tree]
+                value = matrix[np.uint32(max(node["predictor"], 0)), row]
+                is_leaf, child = node["predictor"] == LEAF, node["left"] + (value >= node["cut"])
+                if node["level_set"] != NUMERIC and value == value and not is_leaf:
+                    level = int(value)
+                    child = (
+                        node["left"] + 1 - (sets[node["level_set"], level >> 3] >> (level & 7) & 1)
+                    )
+                child += (node["missing"] - child) * (value != value)
+                found += int(node["value"] * scale) * is_leaf
+                roots[np.uint64(kept)], reached[np.uint64(kept)] = root, root + child
+                kept += 1 - is_leaf
+            walking = kept
+        total[row] = found
 
 
 @kernel

@@ -1,0 +1,202 @@
+"""Wiring the sum of some trees as a circuit.
+
+Each of a tree's distinct values has a number. For each bit of that number, the tree is a gate for
+every split below which the bit varies. Small trees share a table, which holds the sum of every
+combination of their values.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, Flags, Ints
+from ...runtime.kernels import kernel, subkernel
+from ..nodes import LEAF, NUMERIC, Trees
+from .circuit import AT_ONCE, CODES, FIRST_DIGIT, FIRST_SPARE, GATE, Circuit
+from .conditions import number_conditions
+
+_UNREACHED = -1
+# Gates for a tree, for each level of its depth, at which walking down it is as quick.
+_GATES_FOR_A_LEVEL = 700
+_MOST_GATES_IN_A_TREE = 60_000  # masks are numbered in 16 bits
+# A circuit may be small, or not much larger than its trees.
+_FEW_GATES, _MOST_GATES_FOR_A_NODE = 1_000_000, 8
+
+
+def wire_sum(trees: Trees, gaps: Flags) -> Circuit | None:
+    """For rows that lack only the predictors marked in `gaps`. None if walking is better.
+
+    The circuit's one output is in the trees' `unit`.
+    """
+    nodes, count = trees.nodes, len(trees)
+    most = _GATES_FOR_A_LEVEL * count * max(math.log2(len(nodes) / count), 1)
+    most = min(most, _FEW_GATES + _MOST_GATES_FOR_A_NODE * len(nodes))
+    if trees.tests.sum() > most or 2 * trees.tests.max() > _MOST_GATES_IN_A_TREE:
+        return None
+    numbers, sizes = np.full(len(nodes), _UNREACHED, np.int16), np.zeros(count, np.int32)
+    values, room = np.empty(len(nodes), np.int64), np.empty(np.diff(trees.starts).max(), np.int64)
+    if not _number_values(nodes, trees.starts, gaps, trees.unit, room, numbers, values, sizes):
+        return None
+    bits = np.frexp(sizes - 1)[1]
+    if np.sum(np.minimum(bits, 3) * trees.tests) > most:  # the higher bits vary in few places
+        return None
+
+    order, firsts = _share_tables(sizes.tolist())
+    conditions, of_node, missing = number_conditions(trees, len(gaps))
+    tables = len(firsts) - 1
+    circuit = Circuit(
+        conditions,
+        np.empty(2 * np.sum(bits * trees.tests), GATE),
+        np.zeros(tables + 1, np.int32),
+        np.empty(bits.sum(), np.uint8),
+        np.zeros(tables + 1, np.int32),
+        np.zeros(tables * CODES, np.int64),
+        np.arange(tables, dtype=np.uint64) * CODES,
+        np.zeros(tables // AT_ONCE, np.int32),
+        FIRST_SPARE + 2 * int(trees.tests.max()),
+    )
+    missing[~gaps] = _UNREACHED
+    numbered = of_node, missing, numbers, values, sizes
+    _wire(nodes, trees.starts, trees.level_sets, *numbered, order, firsts, room, circuit)
+    return circuit._replace(gates=circuit.gates[: circuit.gate_starts[-1]].copy())
+
+
+def _share_tables(sizes: list[int]) -> tuple[Ints, Ints]:
+    """The trees in order of table, and where each table's begin. Empty tables fill the batch."""
+    rising = sorted(range(len(sizes)), key=sizes.__getitem__)
+    order, firsts, low = [], [0], 0
+    while low < len(rising):
+        order.append(rising.pop())
+        codes = sizes[order[-1]]
+        while low < len(rising) and codes * sizes[rising[low]] <= CODES:
+            order.append(rising[low])
+            codes, low = codes * sizes[rising[low]], low + 1
+        firsts.append(len(order))
+    firsts += [len(order)] * (-(len(firsts) - 1) % AT_ONCE)
+    return np.array(order, np.int32), np.array(firsts, np.int32)
+
+
+@kernel
+def _number_values(
+    nodes: Array,
+    starts: Ints,
+    gaps: Flags,
+    unit: float,
+    stack: Array,
+    numbers: Array,
+    values: Array,
+    sizes: Ints,
+) -> bool:
+    """List each tree's values from its start in `values`. False if a byte cannot number them.
+
+    Leaves are taken from left to right, so that a small branch varies only in the lowest bits.
+    """
+    for tree in range(len(sizes)):
+        root, size, waiting = starts[tree], 0, 1
+        stack[0] = 0
+        while waiting:
+            waiting -= 1
+            index = root + stack[waiting]
+            node, number = nodes[index], 0
+            if node["predictor"] != LEAF:
+                stack[waiting] = node["missing"]
+                waiting += gaps[node["predictor"]] and node["missing"] > node["left"] + 1
+                stack[waiting], stack[waiting + 1] = node["left"] + 1, node["left"]
+                waiting += 2
+            else:
+                values[root + size] = int(node["value"] / unit)
+                while values[root + number] != values[root + size]:
+                    number += 1
+                size = max(size, number + 1)
+            numbers[index] = number
+            if size > CODES:
+                return False
+        sizes[tree] = size
+    return True
+
+
+@subkernel
+def _gate(gates: Array, made: int, condition: Any, then: int, otherwise: int) -> tuple[int, int]:
+    """Add a gate unless it would change nothing. Gives its mask, and how many gates there are."""
+    if then == otherwise:
+        return then, made
+    gate = gates[made]
+    gate["condition"], gate["then"], gate["otherwise"] = condition, then, otherwise
+    gate["out"] = FIRST_SPARE + made
+    return FIRST_SPARE + made, made + 1
+
+
+@subkernel
+def _wire_bit(
+    nodes: Array,
+    sets: Array,
+    of_node: Ints,
+    missing: Ints,
+    numbers: Array,
+    bit: int,
+    masks: Array,
+    gates: Array,
+) -> int:
+    """Gates for one bit of one tree, from its leaves up. Gives how many: the last has the bit."""
+    made = 0
+    for index in range(len(nodes) - 1, -1, -1):
+        node, mask = nodes[index], numbers[index] >> bit & 1  # NO_ROWS or ALL_ROWS
+        if node["predictor"] != LEAF and numbers[index] != _UNREACHED:
+            condition, left = np.int64(of_node[index]), node["left"]
+            if node["level_set"] == NUMERIC:
+                lowest = masks[left]
+                mask, made = _gate(gates, made, condition, masks[left + 1], lowest)
+            else:  # a gate at each level that goes another way than the one before
+                going_left = sets[node["level_set"]]
+                mask = lowest = before = masks[left + 1 - (going_left[0] & 1)]
+                for level in range(1, 8 * len(going_left)):
+                    child = masks[left + 1 - (going_left[level >> 3] >> (level & 7) & 1)]
+                    if child != before:
+                        mask, made = _gate(gates, made, condition + level, child, mask)
+                    before = child
+            # So far a missing value has gone with the lowest values.
+            condition = np.int64(missing[node["predictor"]])
+            if condition != _UNREACHED and masks[node["missing"]] != lowest:
+                mask, made = _gate(gates, made, condition, masks[node["missing"]], mask)
+        masks[index] = mask
+    if masks[0] != FIRST_SPARE + made - 1 or not made:  # a set of levels parted nothing
+        gates[made]["condition"], gates[made]["then"] = 0, masks[0]
+        gates[made]["otherwise"], made = masks[0], made + 1
+    return made
+
+
+@kernel
+def _wire(
+    nodes: Array,
+    starts: Ints,
+    sets: Array,
+    of_node: Ints,
+    missing: Ints,
+    numbers: Array,
+    values: Array,
+    sizes: Ints,
+    order: Ints,
+    firsts: Ints,
+    masks: Array,
+    circuit: Circuit,
+) -> None:
+    made = digits = 0
+    for table in range(len(firsts) - 1):
+        cells, codes = circuit.cells[table * CODES :], 1
+        for place in range(firsts[table], firsts[table + 1]):
+            tree = order[place]
+            root, end, bit = starts[tree], starts[tree + 1], 0
+            while 1 << bit < sizes[tree]:
+                own, gates = nodes[root:end], circuit.gates[made:]
+                made += _wire_bit(
+                    own, sets, of_node[root:], missing, numbers[root:], bit, masks, gates
+                )
+                circuit.gates[made - 1]["out"] = FIRST_DIGIT + digits - circuit.weight_starts[table]
+                circuit.weights[digits] = codes << bit
+                bit, digits = bit + 1, digits + 1
+            for number in range(sizes[tree] - 1, -1, -1):
+                for code in range(codes):
+                    cells[number * codes + code] = cells[code] + values[root + number]
+            codes *= sizes[tree]
+        circuit.gate_starts[table + 1], circuit.weight_starts[table + 1] = made, digits
