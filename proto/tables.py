@@ -36,6 +36,8 @@ def decode(messages: Iterable[pb.Column]) -> dict[str, Column]:
 def _decode(name: str, message: pb.Column) -> Column:
     numbers, strings = message.numbers, message.strings
     packed, codes = message.packed_numbers, message.packed_codes
+    if not (numbers or strings or codes or len(packed) % NUMBER.itemsize):  # the commonest, first
+        return np.frombuffer(packed, NUMBER)
     if bool(numbers) + bool(strings) + bool(packed) + bool(codes) > 1:
         raise InvalidTable(
             f"Column {name!r:.80} comes in two forms. "
@@ -50,8 +52,6 @@ def _decode(name: str, message: pb.Column) -> Column:
             f"Column {name!r:.80} ends part-way through a value. "
             "Pack numbers in 8 bytes each and codes in 4."
         )
-    if not codes:
-        return np.frombuffer(packed, NUMBER)
     return Text(np.frombuffer(codes, CODE), message.labels[:]).checked(name)
 
 

@@ -41,7 +41,7 @@ class Predictor:
 
     def predict(self, table: Table) -> Table:
         output = self._model.predict(table, self._options, self._row)
-        self._row += row_count(output)
+        self._row += len(output["prediction"])
         return output
 
     def predict_message(self, table: Table, caller: Caller) -> Table:
