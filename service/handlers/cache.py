@@ -6,8 +6,6 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from ...engine.errors import DamagedModelError
 from ...registry.errors import Damaged, Missing, Unreachable
 from ...registry.registry import Registry
@@ -19,8 +17,6 @@ if TYPE_CHECKING:
     from ...engine.model.model import Model
 
 log = logging.getLogger(__name__)
-
-_SAMPLE = np.linspace(0.123, 0.124, 64)
 
 
 @dataclass
@@ -100,9 +96,7 @@ class ModelCache:
             if cached := self._cached(version):
                 return _Pointer(cached, count)
             model = read_model(self._registry.versions.read(version.checksum))
-            # Scoring builds its tables on first use. Do that now, so that the first caller does
-            # not wait for them and `nbytes` counts them.
-            model.predict(dict.fromkeys(model.inputs, _SAMPLE))
+            model.prepare()
             self.loads += 1
             pointer = _Pointer(Loaded(version, model), count)
             # Also by number, which is how a stream that lost its connection asks again.
