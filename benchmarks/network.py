@@ -18,8 +18,11 @@ from elver.workflows.simulation.river import simulate_network, simulate_surveys
 from .harness import Row, duration, medians
 
 SMALL, REGION, NATION = 1_000, 850_000, 8_500_000
-_PREDICTORS = ["temperature", "distance_to_sea", "slope", "forest", "substrate", "flow"]
-_PREDICTORS += ["noise_a", "noise_b", "length_km"]
+PREDICTORS = ["temperature", "distance_to_sea", "slope", "forest", "substrate", "flow"]
+PREDICTORS += ["noise_a", "noise_b", "length_km"]
+FIT = {"trees": 1000, "tree_complexity": 5, "learning_rate": 0.005, "folds": 0}
+# What no `score` can do without.
+_LIBRARIES = "import numba, pyarrow.compute, pyarrow.parquet, sqlalchemy"
 # The command, and then its own peak memory. A child's rusage would count its parent's as well.
 MEASURED = """
 import atexit, sys
@@ -33,11 +36,11 @@ main()
 def write_network(path: Path, network: pa.Table, rows: int) -> None:
     """Segments drawn from the simulated basin, and jittered so that no two are alike."""
     random = np.random.default_rng(0)
-    schema = network.select(["segment", *_PREDICTORS]).schema.remove_metadata()
+    schema = network.select(["segment", *PREDICTORS]).schema.remove_metadata()
     with pq.ParquetWriter(path, schema) as writer:
         for start in range(0, rows, REGION):
             count = min(REGION, rows - start)
-            drawn = network.select(_PREDICTORS).take(random.integers(len(network), size=count))
+            drawn = network.select(PREDICTORS).take(random.integers(len(network), size=count))
             columns = [
                 pc.multiply(column, random.normal(1, 0.02, count))
                 if column.type == pa.float64()
@@ -56,22 +59,31 @@ def copy_through_arrow(source: Path, target: Path) -> None:
             writer.write_batch(batch)
 
 
-def run() -> Iterator[Row]:
+def simulated_basin() -> tuple[pa.Table, pa.Table]:
+    """Its segments, and its surveys with their predictors."""
     network = simulate_network().drop_columns("geom")
-    surveys = simulate_surveys(network).join(network, "segment").sort_by("segment")
+    return network, simulate_surveys(network).join(network, "segment").sort_by("segment")
+
+
+def peak_mb_of_score(*words: object) -> float:
+    command = [sys.executable, "-c", MEASURED, "score", *map(str, words)]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return float(printed.split()[-1])
+
+
+def run() -> Iterator[Row]:
+    network, surveys = simulated_basin()
     peaks: dict[int, float] = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         registry, output = f"sqlite:///{folder}/elver.db", folder / "map.parquet"
         with connect(registry) as client:
-            fit = {"trees": 1000, "tree_complexity": 5, "learning_rate": 0.005, "folds": 0}
-            client.train("fish", surveys, response="present", predictors=_PREDICTORS, **fit)
+            client.train("fish", surveys, response="present", predictors=PREDICTORS, **FIT)
 
         def score(rows: int) -> None:
-            words = ["score", "fish", folder / f"{rows}.parquet", "-o", output]
-            command = [sys.executable, "-c", MEASURED, *words, "--registry", registry]
-            printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-            peaks[rows] = max(peaks.get(rows, 0), float(printed.split()[-1]))
+            data = folder / f"{rows}.parquet"
+            peak = peak_mb_of_score("fish", data, "-o", output, "--registry", registry)
+            peaks[rows] = max(peaks.get(rows, 0), peak)
             assert pq.read_metadata(output).num_rows == rows
             output.unlink()
 
@@ -79,7 +91,8 @@ def run() -> Iterator[Row]:
             write_network(folder / f"{rows}.parquet", network, rows)
         runs = {str(rows): functools.partial(score, rows) for rows in (SMALL, REGION, NATION)}
         runs["copy"] = lambda: copy_through_arrow(folder / f"{NATION}.parquet", folder / "copy")
-        small, region, nation, copy = medians(runs, repeats=3).values()
+        runs["imports"] = lambda: subprocess.check_call([sys.executable, "-c", _LIBRARIES])
+        small, region, nation, copy, imports = medians(runs, repeats=3).values()
 
     rate, peak = NATION / nation, peaks[NATION]
     yield Row(
@@ -87,8 +100,8 @@ def run() -> Iterator[Row]:
         f"{duration(nation)}, {rate / 1e6:.2f} million rows/s",
         f"only copying the file with pyarrow: {duration(copy)}",
         f"{copy / nation:.2f}x",
-        "1 million rows/s",
-        rate >= 1e6,
+        "2 million rows/s",
+        rate >= 2e6,
     )
     against = f"{REGION:,} segments: "
     yield Row(
@@ -108,5 +121,10 @@ def run() -> Iterator[Row]:
         peak < 1000,
     )
     yield Row(
-        f"Score {SMALL:,} segments, with start-up", duration(small), "", "", "2 s", small <= 2
+        f"Score {SMALL:,} segments, with start-up",
+        duration(small),
+        f"only importing numba, pyarrow and SQLAlchemy: {duration(imports)}",
+        f"{imports / small:.2f}x",
+        "1.2 s",
+        small <= 1.2,
     )

@@ -85,8 +85,11 @@ class _Elver(click.Group):
     ),
 )
 @click.version_option(package_name="elver")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Fit species distribution models, keep every version, and score whole river networks."""
+    if context.invoked_subcommand == "score":
+        gc.set_threshold(500_000)  # more objects than it imports; a server would pause too long
 
 
 if __name__ == "__main__":

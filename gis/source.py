@@ -1,7 +1,7 @@
 """An open table of any format, and the job of writing one."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,7 +66,7 @@ def batch_rows(columns: int) -> int:
     return max(_BATCH_CELLS // max(columns, 16), 1)
 
 
-def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
     """Each item is worked out while the one before it is being used."""
     with ThreadPoolExecutor(1) as worker:
         coming = worker.submit(next, items, None)

@@ -1,6 +1,7 @@
 """A table's batches with the scores added, read, scored and written on a thread each."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 
 import pyarrow as pa
 
@@ -14,13 +15,17 @@ def scored_batches(
     source: Source, scorer: BatchScorer, target: Target, progress: Progress
 ) -> Iterator[pa.RecordBatch]:
     done = 0
-    scored = (_extend(rows, scorer.score(rows)) for rows in one_ahead(source.batches()))
-    for batch, names in one_ahead(scored):
-        if not done:
-            _note_names(target, names)
-        done += batch.num_rows
-        progress("Scoring", done / source.rows)
-        yield batch
+    # Closed here, so that after an error no thread is still reading when the file is put away.
+    with (
+        closing(one_ahead(source.batches())) as read,
+        closing(one_ahead(_extend(rows, scorer.score(rows)) for rows in read)) as scored,
+    ):
+        for batch, names in scored:
+            if not done:
+                _note_names(target, names)
+            done += batch.num_rows
+            progress("Scoring", done / source.rows)
+            yield batch
 
 
 def _note_names(target: Target, names: Mapping[str, str]) -> None:
