@@ -27,7 +27,7 @@ def hold_to_core(core: int) -> None:
 def scheduler_with(workers: int) -> Iterator[str]:
     import distributed
 
-    place = {"host": "127.0.0.1", "dashboard_address": None}
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **place) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

@@ -19,6 +19,7 @@ from elver.gis.tables import read_record, read_table
 from .running import network
 
 FLAGS = "--shift temperature=1 --length length_km"
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 def split(folder, parts, row_groups=1):
@@ -156,8 +157,9 @@ def test_dask_equals_one_process_also_when_a_worker_is_killed(
 def in_pieces(monkeypatch):
     """The flag for a cluster in this process, on which a piece has up to 200 rows."""
     monkeypatch.setattr("elver.gis.formats.pieces._ROWS", 200)
-    place = {"host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **place) as cluster:
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", **LOOPBACK
+    ) as cluster:
         yield f"--dask {cluster.scheduler_address}"
 
 
@@ -197,7 +199,7 @@ def test_an_error_in_a_piece_names_the_row_of_the_file(trained, tmp_path, in_pie
 
 def test_a_scheduler_with_no_workers_is_named(trained, tmp_path, monkeypatch):
     monkeypatch.setattr("elver.workflows.scoring.partitions._WORKERLESS_SECONDS", 1)
-    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         flags = f"--dask {cluster.scheduler_address}"
         data = split(tmp_path / "in", 2)
         result = trained("score fish", data, "-o", tmp_path / "out", flags, status=1)
