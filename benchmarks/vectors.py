@@ -15,8 +15,8 @@ HOT = {
     "data.screening:screen": r"fadd <(\d+) x double>",
     "trees.boosting.grower:_route": r"icmp eq <(\d+) x i8>",
     "trees.boosting.histograms:_add_rows": r"add <(\d+) x i64>",
-    "trees.boosting.histograms:subtract": r"sub (?:nsw )?<(\d+) x i64>",
-    "trees.boosting.splitting:_peak": r"fdiv <(\d+) x double>",
+    "trees.boosting.histograms:build_histogram": r"sub (?:nsw )?<(\d+) x i64>",
+    "trees.boosting.splitting:find_split": r"fdiv <(\d+) x double>",
     "trees.boosting.losses:set_residuals": r"fdiv <(\d+) x double>",
     "trees.boosting.losses:_sum_curvatures": r"fdiv <(\d+) x double>",
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import limits
-from ...arrays import Array, Flags, Floats
+from ...arrays import Array, Flags, Floats, on_cache_line
 from ...data.sites import Sites
 from ...runtime.interruption import checkpoint
 from ...runtime.intrinsics import MATCH_WIDTH
@@ -17,6 +17,7 @@ from ..nodes import NODE, NUMERIC, Trees, level_set_width
 from . import state
 from .histograms import LIST_SLACK
 from .loop import boost
+from .scans import LANES, SLACK
 from .state import DRAW_BLOCK, Grown, Problem, Rows, Scratch, Team
 from .team import CACHE_LINE
 
@@ -66,6 +67,7 @@ class Booster:
         self.gains = np.zeros(len(sites.columns))
         self.tree_count = 0
         self._binned, self._splits = binned, recipe.tree_complexity
+        self._histogram_size = -(-(2 * len(bins.lowest) + SLACK) // LANES) * LANES
         self._additive = sites.family.name in ("gaussian", "laplace")
         link = self.constant + sites.offset
         self._score = link if self._additive else np.exp(link, out=link)
@@ -110,7 +112,7 @@ class Booster:
         if self._problem.loss == state.LAPLACE:
             members = 1  # a median cannot be put together from parts
         rounds = np.zeros(members * CACHE_LINE, np.int64)
-        widest = max(2 * len(self._problem.lowest), 6 * self._splits + 3) if members > 1 else 0
+        widest = max(self._histogram_size, 6 * self._splits + 3) if members > 1 else 0
         board = np.empty((2, members, widest), np.int64)
         edges = [blocks * member // members * DRAW_BLOCK for member in range(members + 1)]
         jobs = [
@@ -155,12 +157,12 @@ class Booster:
     def _scratch(self) -> Scratch:
         leaves, nodes, levels = 2 * self._splits + 1, 3 * self._splits + 1, limits.MAX_LEVELS + 1
         return Scratch(
-            np.empty((leaves, 2 * len(self._problem.lowest)), np.int64),
+            on_cache_line(8 * leaves * self._histogram_size).view(np.int64).reshape(leaves, -1),
             np.empty(leaves, state.OPEN_LEAF),
             np.empty(nodes, np.int64),
             np.empty(levels, np.int64),
             np.empty(levels),
-            np.empty(2 * levels, np.int64),
+            np.empty(2 * levels + SLACK, np.int64),
             np.empty(levels, np.uint8),
             np.empty(3 * leaves, np.int64),
             np.empty(leaves),

@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Array
 from ...runtime.kernels import subkernel
 from ..nodes import LEAF, NUMERIC
-from .histograms import build_histogram, subtract
+from .histograms import build_histogram
 from .splitting import TIE, best_cut, find_split, first_with, order_levels, row_count
 from .state import Grown, Problem, Rows, Scratch, Team
 
@@ -123,9 +123,9 @@ def _search_children(
     for child in children:
         if child != largest and leaves[child]["weight"]:
             leaves[child]["histogram"] = free
-            build_histogram(problem, rows, team, child, scratch.histograms[free])
+            own, above = scratch.histograms[free], scratch.histograms[inherited]
+            build_histogram(problem, rows, team, child, own, above)
             find_split(problem, scratch, leaves[child])
-            subtract(scratch.histograms[inherited], scratch.histograms[free])
             free += 1
     leaves[largest]["histogram"] = inherited
     find_split(problem, scratch, leaves[largest])
@@ -139,7 +139,7 @@ def grow(
     leaves, nodes, root = scratch.leaves, grown.nodes[tree], 0
     rows.leaf[:] = 0
     histogram, end = scratch.histograms[0], 2 * problem.bin_starts[1]
-    build_histogram(problem, rows, team, root, histogram)
+    build_histogram(problem, rows, team, root, histogram, histogram[:0])
     _open_leaf(problem, scratch, nodes, leaves[0], root, histogram[end - 2], histogram[end - 1])
     leaves[0]["histogram"] = 0
     find_split(problem, scratch, leaves[0])

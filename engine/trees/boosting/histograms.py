@@ -5,6 +5,7 @@ import numpy as np
 from ...arrays import Array, Ints
 from ...runtime.intrinsics import MATCH_WIDTH, add_pair, bit_count, lowest_bit, matches, prefetch
 from ...runtime.kernels import subkernel
+from .scans import accumulate
 from .state import Problem, Rows, Team
 from .team import combine
 
@@ -58,7 +59,10 @@ def _add_rows(codes: Array, starts: Ints, rows: Rows, chosen: Array, histogram: 
 
 
 @subkernel
-def build_histogram(problem: Problem, rows: Rows, team: Team, leaf: int, histogram: Array) -> None:
+def build_histogram(
+    problem: Problem, rows: Rows, team: Team, leaf: int, histogram: Array, parent: Array
+) -> None:
+    """Also subtracts it from `parent`, unless that is empty."""
     histogram[:] = 0
     chosen, starts = rows.chosen[: choose_rows(rows, leaf)], problem.bin_starts
     if problem.wide:
@@ -67,16 +71,10 @@ def build_histogram(problem: Problem, rows: Rows, team: Team, leaf: int, histogr
         _add_rows(problem.by_row, starts, rows, chosen, histogram)
     combine(team, histogram, False)
     # Running sums subtract as well as plain ones do, and leave the search with independent steps.
-    for predictor in range(len(starts) - 1):
-        sums = histogram[2 * starts[predictor] : 2 * starts[predictor + 1]]
-        residual = weight = 0
-        for cell in range(len(sums) // 2):
-            residual += sums[2 * cell]
-            weight += sums[2 * cell + 1]
-            sums[2 * cell], sums[2 * cell + 1] = residual, weight
-
-
-@subkernel
-def subtract(histogram: Array, part: Array) -> None:
-    for index in range(len(histogram)):
-        histogram[index] -= part[index]
+    # Every predictor's bins have the same total, so taking that off starts the next from zero.
+    residual = weight = 0
+    for cell in range(starts[1]):
+        residual, weight = residual + histogram[2 * cell], weight + histogram[2 * cell + 1]
+    for predictor in range(1, len(starts) - 1):
+        add_pair(histogram, 2 * starts[predictor], -residual, -weight)
+    accumulate(histogram, parent)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from ...arrays import Array
 from ...runtime.kernels import subkernel
+from .scans import LANES, peak_gain
 from .state import Problem, Scratch
 
 # Gains closer than this are a tie, which goes to the first predictor and then the lowest cut.
@@ -18,21 +17,20 @@ def row_count(problem: Problem, weight: int) -> int:
 
 
 @subkernel
-def _gain(left: int, left_weight: int, both: int, weight: int, direction: float) -> float:
+def _gain(left: int, left_weight: int, both: int, weight: int) -> float:
     """The fall in squared error from parting some rows from the rest, times the weight of all."""
     lean = float(left) * float(weight) - float(both) * float(left_weight)
-    lean = 0.0 if lean * direction > 0 else lean
     return lean * lean / (float(left_weight) * float(weight - left_weight))
 
 
 @subkernel
 def first_with(problem: Problem, sums: Array, rows: int) -> int:
     """The first bin by which `rows` rows have been counted."""
-    low, high = 0, len(sums) // 2
-    while low < high:
-        middle = (low + high) // 2
-        enough = row_count(problem, sums[2 * middle + 1]) >= rows
-        low, high = (low, middle) if enough else (middle + 1, high)
+    low, size = 0, len(sums) // 2
+    while size:  # as many steps whatever the answer, so that no branch is mispredicted
+        half = size // 2
+        low += (size - half) * (row_count(problem, sums[2 * (low + half) + 1]) < rows)
+        size = half
     return low
 
 
@@ -69,30 +67,15 @@ def _allowed(problem: Problem, sums: Array) -> tuple[int, int]:
 
 
 @subkernel
-def _peak(problem: Problem, sums: Array, predictor: int) -> float:
-    first, end = _allowed(problem, sums)
-    if first == end:
-        return 0.0
-    cells, direction = sums[2 * first : 2 * end], problem.directions[predictor]
-    both, weight = sums[-2], sums[-1]
-    # Positive doubles sort as their bits do, and a maximum of integers compiles to vectors.
-    peak = 0
-    for cell in range(len(cells) // 2):
-        gain = _gain(cells[2 * cell], cells[2 * cell + 1], both, weight, direction)
-        peak = max(peak, np.float64(gain).view(np.int64))  # type: ignore[assignment]
-    return float(np.int64(peak).view(np.float64))
-
-
-@subkernel
 def best_cut(problem: Problem, sums: Array, predictor: int) -> int:
     """The last bin that goes left."""
-    peak, direction = _peak(problem, sums, predictor), problem.directions[predictor]
-    both, weight = sums[-2], sums[-1]
-    first, end = _allowed(problem, sums)
-    for cell in range(first, end):
-        left, left_weight = sums[2 * cell], sums[2 * cell + 1]
-        if _gain(left, left_weight, both, weight, direction) * TIE >= peak:
-            return cell
+    (first, end), direction = _allowed(problem, sums), problem.directions[predictor]
+    peak, step = peak_gain(sums, first, end, direction), LANES * LANES
+    while step:
+        if first + step < end and peak_gain(sums, first, first + step, direction) * TIE < peak:
+            first += step
+        else:
+            step //= LANES
     return first
 
 
@@ -105,12 +88,13 @@ def find_split(problem: Problem, scratch: Scratch, leaf: Any) -> None:
         sums = histogram[2 * starts[predictor] : 2 * starts[predictor + 1] - 2]  # but for missing
         if problem.level_counts[predictor]:
             sums = scratch.level_sums[: order_levels(scratch, sums)]
-        peak = _peak(problem, sums, predictor)
+        first, end = _allowed(problem, sums)
+        peak = peak_gain(sums, first, end, problem.directions[predictor]) if first < end else 0.0
         if peak == 0:
             continue
         gain = peak / sums[-1]
         if sums[-1] != leaf["weight"]:
             both, weight = leaf["residual"], leaf["weight"]
-            gain += _gain(sums[-2], sums[-1], both, weight, 0.0) / weight
+            gain += _gain(sums[-2], sums[-1], both, weight) / weight
         if gain > leaf["gain"] * TIE:
             leaf["gain"], leaf["predictor"] = gain, predictor

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from ...arrays import Array, Floats, Ints
-from ...runtime.intrinsics import MASK_BYTES, choose_bits, weigh_bits
+from ...arrays import Array, Floats, Ints, on_cache_line
 from ...runtime.kernels import kernel, subkernel
 from .conditions import ALL_ROWS, BLOCK, NO_ROWS, OCCUPIED, Conditions, make_masks, mask_of
+from .masks import MASK_BYTES, choose_bits, weigh_bits
 
 CODES = 256
 AT_ONCE = 8  # tables that are read in one pass over the rows
@@ -39,8 +39,7 @@ class Circuit(NamedTuple):
 def run_circuit(circuit: Circuit, matrix: Floats, totals: Array) -> None:
     """Add to `totals`, which is (outputs, rows)."""
     size = (circuit.first_condition + circuit.conditions.most_masks) * MASK_BYTES
-    room = np.empty(MASK_BYTES + AT_ONCE * BLOCK + size, np.uint8)
-    room = room[-room.ctypes.data % MASK_BYTES :]  # so that no mask straddles two cache lines
+    room = on_cache_line(AT_ONCE * BLOCK + size)
     occupied = np.empty(len(circuit.conditions.always), OCCUPIED)
     _run(circuit, matrix, np.empty(BLOCK, np.uint32), occupied, room, totals)
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import Array, Floats, Ints
-from ...runtime.intrinsics import MASK_BYTES, bit_count, choose_bits
+from ...runtime.intrinsics import bit_count
 from ...runtime.kernels import subkernel
 from ..nodes import LEAF, NUMERIC, Trees
+from .masks import MASK_BYTES, choose_bits
 
 BLOCK = 8 * MASK_BYTES  # row r is bit r // MASK_BYTES of byte r % MASK_BYTES
 NO_ROWS, ALL_ROWS = 0, 1  # the first two masks
