@@ -66,9 +66,7 @@ def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any
 
     Surfaces, fitted values, ROC curves and ranges are too long to print; --json has them.
     """
-    from ..workflows.session import announce_compilation
 
-    announce_compilation(client)
     request["pairs"] = pair
     answer = client.explain(ref, **request)
     for text in answer["notices"]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .additive.terms import Additive
 from .data.schema import Schema, Variable
 from .fit import train
 from .settings import Settings
@@ -9,17 +10,26 @@ from .trees.nodes import LEAF, NODE, Trees
 from .trees.scorers import BoostedTrees
 from .trees.walking import walk_sum
 
+_TABLE = {"x": np.arange(64.0) / 2, "y": np.arange(64.0) / 3}
+
 
 def warm(training: bool) -> None:
-    """Every kernel that scores and, if `training`, those that boost."""
-    values = np.arange(64.0)
-    table = {"x": values / 2, "y": values / 3}
+    """Every kernel that a prediction can need and, if `training`, those that boost."""
     if training:
-        train(table, Settings(response="y", predictors=("x",), trees=1, folds=0))
+        warm_boosting()
     stump = np.zeros(1, NODE)
     stump["predictor"] = LEAF
     trees = Trees(stump, np.array([0, 1], np.int32), np.zeros((0, 1), np.uint8))
-    matrix = Schema((Variable("x"),), Variable("y")).encode(table).rows().matrix
-    for rows in (matrix, matrix[:, :1].copy()):
-        BoostedTrees("gaussian", trees, 0).link(rows)
-    walk_sum(trees, values[None])
+    line = Additive("gaussian", 0.0, np.array([0, 2], np.int32), np.zeros(2), np.zeros(2), False)
+    matrix = Schema((Variable("x"),), Variable("y")).encode(_TABLE).rows().matrix
+    for scorer in (BoostedTrees("gaussian", trees, 0), line):
+        scorer.link(matrix)
+        scorer.link(matrix[:, :1].copy())
+        scorer.contributions(matrix, 0.0)
+    walk_sum(trees, matrix)
+
+
+def warm_boosting() -> None:
+    """The kernels that fit the default kind and score it."""
+    model = train(_TABLE, Settings(response="y", predictors=("x",), trees=1, folds=0))
+    model.predict({"x": np.zeros(1)})

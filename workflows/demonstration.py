@@ -13,7 +13,7 @@ from .mapping import map_
 from .reporting import report
 from .rivers.jobs import connectivity, network
 from .scoring.job import score
-from .session import announce_compilation, notify
+from .session import notify
 from .training import train
 
 _FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html")
@@ -47,7 +47,6 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
     folder = Path(folder)
     notify("Simulating river lines, air temperatures, dams and surveys of a virtual eel.")
     _write_files(folder)
-    announce_compilation(None)
     registry = f"sqlite:///{folder / 'elver.db'}"
     config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
     # Without TLS, whatever the environment says.

@@ -12,7 +12,7 @@ from ..engine.settings import Settings
 from ..gis.source import Data
 from .comparison import Compared, Comparison
 from .patterns import is_pattern, matching
-from .session import announce_compilation, connected, listed, notify, refuse_unknown, take
+from .session import connected, listed, notify, refuse_unknown, take
 from .species.layout import Layout
 from .species.reading import read_to_test
 from .surveys.tables import SurveyInput
@@ -58,7 +58,6 @@ def _evaluate_each(
         raise InvalidInput(f"None of these versions uses {unused[0]!r}.", "Correct {set}.")
     notify(*_weaknesses(versions))
     surveys_for = read_to_test(versions, given, layout, response, id)
-    announce_compilation(client, training=False)
     evaluations = []
     for position, version in enumerate(versions):
         surveys = surveys_for(position)

@@ -8,7 +8,7 @@ from ..client import Client
 from ..engine.errors import InvalidInput
 from ..gis.source import Data
 from .patterns import is_pattern, matching, species_of, suffix_of
-from .session import announce_compilation, connected, listed
+from .session import connected, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +40,6 @@ def report(
         species = [(species_of(version), version) for version in matching(client, ref)]
         name = re.sub(r"[^\w.-]", "", ref.removesuffix(suffix_of(ref))).strip("-.") or "community"
         return write_community_report(name, species, output, map, formats=listed(format), **flags)
-    announce_compilation(client)
     pairs = [listed(names) for names in pair]
     return write_report(client, ref, output, map, pairs=pairs, formats=listed(format), **flags)
 
@@ -73,7 +72,6 @@ def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: An
     if figure not in makers:
         raise InvalidInput(f"The figures are {', '.join(makers)} and map, not {figure!r:.80}.")
     make, parts = makers[figure]
-    announce_compilation(client)
     for chart in make(version.summary, client.explain(version.ref, parts=parts, **flags)):
         return chart.figure()
     raise InvalidInput(f"{version.ref} has no {figure} to draw.")

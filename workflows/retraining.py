@@ -9,7 +9,7 @@ from ..engine.training.retraining import retraining_settings
 from ..gis.source import Data, path_of
 from ..report.commands import command_line, retraining_command
 from .patterns import is_pattern, matching, species_of, suffix_of
-from .session import announce_compilation, connected, notify, refuse_unknown, take
+from .session import connected, notify, refuse_unknown, take
 from .species.fitting import Outcome, fit_each, unless_too_rare
 from .species.layout import Layout
 from .species.reading import read_for_each, read_to_test
@@ -41,7 +41,6 @@ def retrain(
     refuse_unknown(flags)
     if given.network is not None and not given.topology:
         given = dataclasses.replace(given, topology=versions[0].provenance.get("topology"))
-    announce_compilation(client)
     settings = [retraining_settings(version.summary) for version in versions]
     # To decide on a promotion, an earlier version predicts these surveys too.
     surveys_for = read_for_each(

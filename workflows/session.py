@@ -89,12 +89,3 @@ def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
 def notify(*notices: str) -> None:
     for notice in notices:
         logging.getLogger(__package__).warning("%s", notice)
-
-
-def announce_compilation(client: Client | None, training: bool = True) -> None:
-    """Unless `client` has a server, which compiled before it began to answer."""
-    if client is None or client.is_embedded:
-        from ..engine.runtime.kernels import is_cold
-
-        if is_cold(training):
-            notify("Compiling the engine for this machine. It takes up to a minute, and only once.")

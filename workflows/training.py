@@ -15,7 +15,7 @@ from ..engine.settings import FIELDS, Settings, split_names
 from ..gis.guesses import all_stated
 from ..gis.source import Data, path_of
 from ..report.commands import command_line
-from .session import announce_compilation, connected, notify, take
+from .session import connected, notify, take
 from .species.fitting import Outcome, fit_each
 from .species.layout import FILES, Layout
 from .species.training import Request, train_on_records
@@ -54,7 +54,6 @@ def train(
         return train_on_records(request, given, layout, only, flags)
     first, *others = responses = _responses(flags.get("response"))
     settings = Settings.read({**flags, "response": first})
-    announce_compilation(client)
     surveys = read_surveys(given, settings, others)
     columns = found_columns(responses, surveys.table)
 

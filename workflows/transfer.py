@@ -5,7 +5,7 @@ from pathlib import Path
 from ..client import Client, Version
 from ..engine.errors import InvalidInput
 from ..gis.output import complete
-from .session import announce_compilation, connected, notify
+from .session import connected, notify
 
 _R_FILES = (".rds", ".rdata", ".rda")
 
@@ -34,7 +34,6 @@ def import_(file: Path | str, *, name: str | None = None, client: Client) -> Ver
     from ..engine.storage import dumps  # these load compiled code
     from .gbm.fits import read_gbm
 
-    announce_compilation(None)
     model, table = read_gbm(path, name)
     version = client.import_model(
         name or path.stem, dumps(model), table, {"fitted_in_r": path.name}

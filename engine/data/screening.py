@@ -82,7 +82,8 @@ class Encoding(NamedTuple):
 @subkernel
 def _is_widened(value: float) -> bool:
     """Whether a fraction was a float32, allowing for its having been printed to 15 digits."""
-    return bool((abs(value - np.float32(value)) <= 1e-14 * abs(value)) & (value != np.floor(value)))
+    parts = value * (8.0 if abs(value) < 1e3 else 1.0)  # eighths there are short decimals already
+    return bool((abs(value - np.float32(value)) <= 1e-14 * abs(value)) & (parts != np.floor(parts)))
 
 
 @kernel

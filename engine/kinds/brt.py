@@ -34,7 +34,7 @@ _DEFAULT_GRID: dict[str, list[float]] = {
     "bag_fraction": [0.5, 0.75],
 }
 _MOST_HISTOGRAM_BYTES = 4 << 30
-_ROW_TREES_BETWEEN_REPORTS = 30_000_000
+_ROW_TREES_BETWEEN_REPORTS = 2_000_000
 
 
 def _recipe(sites: Sites, settings: Settings) -> Recipe:

@@ -47,11 +47,8 @@ class Model:
     def prepare(self) -> None:
         """Build what scoring many rows needs, so that no caller waits and `nbytes` counts it."""
         matrix = np.zeros((len(self.schema.predictors), _ROWS_THAT_PREPARE))
-        for scorer in (
-            self.scorer,
-            *self.replicates,
-            *([self.bounds.error] if self.bounds else ()),
-        ):
+        of_bounds = (self.bounds.error,) if self.bounds else self.replicates
+        for scorer in (self.scorer, *of_bounds):
             scorer.mean(matrix)
 
     def encode(self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0) -> Encoding:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -97,9 +97,17 @@ def ballots(means: Floats) -> Floats:
     return np.asarray((1 + np.sign(means - 0.5)) / 2)
 
 
-def array_bytes(value: object) -> int:
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if isinstance(value, tuple):
-        return sum(map(array_bytes, value))
-    return sum(map(array_bytes, getattr(value, "__dict__", {}).values()))
+def array_bytes(value: object, stored_only: bool = False) -> int:
+    """Of every array that it holds, each once: or only of those that are not worked out anew."""
+    waiting, seen = [value], {}
+    while waiting:
+        own = waiting.pop()
+        if id(own) not in seen:
+            seen[id(own)] = own
+            if isinstance(own, tuple):
+                waiting += own
+            elif stored_only:
+                waiting += [getattr(own, f.name) for f in fields(own)] if is_dataclass(own) else []
+            else:
+                waiting += getattr(own, "__dict__", {}).values()
+    return sum(own.nbytes for own in seen.values() if isinstance(own, np.ndarray))

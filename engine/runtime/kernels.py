@@ -6,7 +6,6 @@ intrinsics, and use constants from any module.
 
 import functools
 import hashlib
-import importlib
 import inspect
 import os
 import pickle
@@ -18,10 +17,22 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+
+from .compiling import announce_compilations
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CONSTANTS = (int, float, tuple, np.ndarray, np.generic, np.dtype)
+
+announce_compilations()
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first loads the whole compiler, which takes 0.3 s and no kernel needs."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @functools.cache
@@ -66,12 +77,14 @@ def _compile(function: Function, **options: Any) -> Function:
     folder = _cache_folder(function.__module__)
     # Without the runtime there is no reference counting, which otherwise costs an atomic
     # operation for each slice taken in a loop.
-    jit = numba.njit(nogil=True, error_model="numpy", _nrt=False, cache=bool(folder), **options)
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder or "")
-    try:
-        return cast(Function, jit(function))
-    finally:
-        numba.config.CACHE_DIR = previous
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, **options)(function)
+    if folder:
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled._cache = _Cache(function)
+        finally:
+            numba.config.CACHE_DIR = previous
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
@@ -88,14 +101,3 @@ def subkernel(function: Function) -> Function:
         tuple(map(numba.types.unliteral, args)), kws
     )
     return cast(Function, compiled)
-
-
-def is_cold(training: bool = True) -> bool:
-    """Whether a long compilation is ahead, which is worth telling a user who will wait."""
-    module, name = ("trees.boosting.loop", "boost") if training else ("data.screening", "screen")
-    return not is_cached(getattr(importlib.import_module(f"..{module}", __package__), name))
-
-
-def is_cached(compiled: Callable[..., Any]) -> bool:
-    folder = _cache_folder(compiled.__module__)
-    return folder is not None and any(folder.rglob(f"*.{compiled.__name__}-*.nbc"))

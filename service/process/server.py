@@ -15,7 +15,6 @@ import prometheus_client
 
 from ...engine import warmup
 from ...engine.errors import InvalidInput
-from ...engine.runtime import kernels
 from ...proto import elver_pb2, inference
 from ...registry.registry import Registry
 from ..config import MIB, ServerConfig
@@ -96,8 +95,6 @@ class Server:
         if config.metrics_port is not None:
             self.metrics_port = _export(metrics, config.metrics_host, config.metrics_port, stack)
 
-        if kernels.is_cold(training=False):
-            log.info("compiling the kernels, which is done once")
         warmup.warm(training=False)
         parsing.warm()
         stack.callback(Supervisor(registry, config).stop)

@@ -16,7 +16,7 @@ from ...engine.assess.results import Promotion
 from ...engine.data.table import Table
 from ...engine.fit import average_models, train
 from ...engine.model.model import Model
-from ...engine.runtime.kernels import is_cold
+from ...engine.runtime.compiling import is_compiling
 from ...engine.settings import Settings
 from ...engine.storage import dumps, loads
 from ...proto.errors import as_failure
@@ -41,7 +41,7 @@ class _Lease:
 
     def __init__(self, registry: Registry, job: Job, seconds: float, show: Progress | None) -> None:
         self._registry, self._job, self._seconds, self._show = registry, job, seconds, show
-        self._latest = ("Compiling the engine, only once" if is_cold() else "Starting", 0.0)
+        self._latest = "Starting", 0.0
         self._lost = False
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._renew, name="lease", daemon=True)
@@ -73,8 +73,9 @@ class _Lease:
 
     def _renew(self) -> None:
         while not self._lost and not self._done.wait(_RENEW_SECONDS):
+            latest = ("Compiling the engine, only once", 0.0) if is_compiling() else self._latest
             try:
-                self._registry.jobs.renew(self._job, self._seconds, *self._latest)
+                self._registry.jobs.renew(self._job, self._seconds, *latest)
             except LeaseLost:
                 self._lost = True
             except (Unreachable, Full):

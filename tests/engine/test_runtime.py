@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from elver.engine.runtime.compiling import NOTICE
 from elver.engine.runtime.threads import cpu_allowance, parallel_map
 
 from .tables import fit, simulated
@@ -49,6 +50,21 @@ def test_a_cache_that_others_can_write_is_not_used(tmp_path):
     tmp_path.chmod(0o777)
     run("from elver.engine.warmup import warm; warm(False)", ELVER_CACHE=str(tmp_path))
     assert not list(tmp_path.iterdir())
+
+
+ANNOUNCED = """
+import logging, sys, numba, numpy
+from elver.engine.additive.terms import add_terms
+logging.basicConfig(stream=sys.stdout, format="%(message)s")
+numba.njit(lambda: 1)()
+print("another library has compiled")
+add_terms(numpy.zeros((1, 1), "u4"), numpy.zeros((1, 1)), numpy.zeros(2), numpy.zeros(1))
+"""
+
+
+def test_any_kernel_says_that_it_compiles_and_only_the_first_time(tmp_path):
+    first, second = (run(ANNOUNCED, ELVER_CACHE=str(tmp_path)).splitlines() for _ in range(2))
+    assert first == ["another library has compiled", NOTICE] and second == first[:1]
 
 
 SCORE = """

@@ -14,6 +14,7 @@ import pytest
 import sqlalchemy as sa
 
 from elver.client import ElverError, Unavailable, connect
+from elver.engine.runtime import compiling
 from elver.engine.storage import loads
 from elver.proto import elver_pb2 as pb
 from elver.registry import schema
@@ -274,4 +275,4 @@ def test_it_serves_with_nowhere_to_cache_kernels(tmp_path, local, sqlite):
     server = Served(tmp_path, sqlite, "--workers", 0, env=os.environ | nowhere)
     with server, server.connect() as client:
         assert client.predict("eel", ROW).values == local.predict("eel", ROW).values
-        assert server.events("compiling the kernels, which is done once")
+        assert server.events(compiling.NOTICE)

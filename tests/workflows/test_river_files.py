@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 from elver import workflows
 from elver.engine.errors import InvalidInput
-from elver.engine.runtime import kernels
 
 from ..cli.running import network
 
@@ -105,16 +104,6 @@ def test_a_line_that_opens_a_loop_is_not_also_counted_as_reversed(shared, tmp_pa
     check = workflows.network(shared / "data/yamaska/raw_rivers.gpkg", tmp_path / "o.gpkg")["check"]
     counts = {own["fault"]: own["count"] for own in check["faults"]}
     assert check["drawn_upstream"] == counts["reversed"] and counts["loop"]
-
-
-def test_only_the_first_run_says_that_it_compiles(tmp_path, monkeypatch, caplog):
-    workflows.network(fork())
-    caplog.clear()
-    workflows.network(fork())
-    assert "Compiling" not in caplog.text
-    monkeypatch.setattr(kernels, "_cache_folder", lambda module: tmp_path)
-    workflows.snap(on_stem(100), fork())
-    assert "Compiling" in caplog.text
 
 
 @pytest.fixture(scope="module")

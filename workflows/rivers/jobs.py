@@ -7,7 +7,7 @@ from typing import Any
 from ...engine.arrays import Progress, silent
 from ...engine.errors import InvalidInput
 from ...gis.source import Data
-from ..session import notify, reads_files, refuse_unknown, take
+from ..session import reads_files, refuse_unknown, take
 
 
 @reads_files
@@ -35,7 +35,6 @@ def network(
     refuse_unknown(flags)
     path = None if output is None else Path(output)
     named = _by_name(sample, "sample"), _by_name(derive, "derive")
-    _announce_compilation()
     return build(lines, layer, path, *reading, *named, progress)
 
 
@@ -59,7 +58,6 @@ def snap(
     """
     from .snapping import snap_table
 
-    _announce_compilation()
     return snap_table(points, layer, network, network_layer, output, id, xy, crs, within, progress)
 
 
@@ -85,7 +83,6 @@ def connectivity(
     reading = take(RiverFlags, flags), take(BarrierFlags, flags)
     refuse_unknown(flags)
     path = None if output is None else Path(output)
-    _announce_compilation()
     return rank_barriers(lines, layer, path, *reading, habitat, progress)
 
 
@@ -99,11 +96,3 @@ def _by_name(given: Mapping[str, Any] | Sequence[str] | None, setting: str) -> M
     if len(named) < len(parts):
         raise InvalidInput(advice=f"Give each of {{{setting}}} its own name, as in NAME=VALUE.")
     return named
-
-
-def _announce_compilation() -> None:
-    from ...engine.runtime.kernels import is_cached
-    from ...river.passes import carry_down_main
-
-    if not is_cached(carry_down_main):
-        notify("Compiling the river code for this machine. It takes up to a minute, and only once.")

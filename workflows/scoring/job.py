@@ -32,7 +32,6 @@ from ..rivers.record import (
 from ..scenarios.changes import table_changes
 from ..scenarios.planning import refuse_replaced_sources
 from ..session import (
-    announce_compilation,
     connected,
     listed,
     notify,
@@ -87,7 +86,6 @@ def score(
     if is_community(models) and (reason := why_no_richness(models, options)):
         target.notices.append(reason)
     target.notices.extend(f"{own.ref}: {text}" for own in models for text in own.summary.cautions)
-    announce_compilation(client, training=False)
     path, grids = path_of(data), grid_files(data)
     if output is not None:
         for own in (data, split_path(future, 1)[0]):

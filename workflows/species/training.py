@@ -8,7 +8,7 @@ from ...engine.arrays import Json, Progress
 from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
 from ...gis.source import free_name
-from ..session import announce_compilation, notify
+from ..session import notify
 from ..surveys.tables import SurveyInput, Surveys
 from .fitting import Outcome, fit_each, unless_too_rare
 from .layout import Layout
@@ -35,7 +35,6 @@ def train_on_records(
     if not isinstance(layout.amount, str | None):
         raise InvalidInput(advice="Give one {response} here: the column of counts.")
     settings = Settings.read({**flags, "response": layout.amount or "presence"})
-    announce_compilation(request.client)
     request.progress("Reading the records", 0)
     community = read_community(given, layout, settings)
 
