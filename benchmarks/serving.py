@@ -66,11 +66,13 @@ def _latencies(
 ) -> Iterator[Row]:
     """Each call starts from a built message and ends with the reply parsed."""
     predictors = surveys.drop(columns="Angaus")
-    one = to_columns(predictors[:1])
+    one, every = to_columns(predictors[:1]), to_columns(predictors)
+    model = loads(client.model_bytes("eel"))
     with _empty_call() as empty, ExitStack() as stack:
         calls = {"elver": _predict(stub, predictors[:1]), "empty": empty}
         calls["client"] = lambda: client.predict("eel", one)
-        bulk = {"elver": _predict(stub, predictors)}
+        bulk = {"elver": _predict(stub, predictors), "empty": empty}
+        bulk["engine"] = lambda: model.predict(every)
         peers = ["MLServer with LightGBM"]
         if shutil.which("mlserver") and installed("lightgbm"):
             release = subprocess.check_output(["mlserver", "--version"], text=True).split()[-1]
@@ -86,7 +88,9 @@ def _latencies(
     yield versus("`Predict`, one row", ours, best, single.get(best), 1)
     yield Row("`Predict`, one row, from arrays to arrays in Python", duration(single["client"]))
     for peer in peers:
-        yield versus("`Predict`, 1,000 rows", thousand["elver"], peer, thousand.get(peer), 20)
+        yield versus("`Predict`, 1,000 rows", thousand["elver"], peer, thousand.get(peer), 25)
+    parts = f"an empty gRPC call {duration(thousand['empty'])}"
+    yield Row("Of that", f"{parts}; the engine alone {duration(thousand['engine'])}")
 
 
 def _stream(client: Client, predictors: pd.DataFrame) -> Row:
