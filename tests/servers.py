@@ -188,7 +188,9 @@ class Postgres:
 
     def _run(self, name, *arguments):
         command = [program(name), "--pgdata=data", *arguments]
-        done = subprocess.run(command, cwd=self._folder, user=self._user, capture_output=True)
+        if self._user:  # not `user=`, whose full fork restarts gRPC's threads, which then abort
+            command = [program("setpriv"), "--reuid", self._user, *command]
+        done = subprocess.run(command, cwd=self._folder, capture_output=True)
         assert done.returncode == 0, done.stderr
 
 
