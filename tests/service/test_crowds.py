@@ -16,6 +16,7 @@ from elver.proto import elver_pb2 as pb
 from elver.proto import inference
 from elver.service.grpc import admission
 from elver.service.handlers.predictions import Predictor
+from tests.engine.tables import simulated
 from tests.servers import PATIENCE, eventually, fetch
 
 from .helpers import (
@@ -179,7 +180,8 @@ def test_uploads_share_one_limit_and_a_stalled_one_gives_way(sqlite, monkeypatch
 
 
 def test_an_abandoned_explanation_stops(local, sqlite, monkeypatch):
-    request = pb.ExplainRequest(model="eel", request={"parts": ["permutation"]})
+    local.train("long", simulated(5000), **QUICK | {"trees": 1000})
+    request = pb.ExplainRequest(model="long", request={"parts": ["permutation"]})
     with in_process(sqlite) as server, stub_for(server) as stub:
         with held_at(monkeypatch, Booster, "advance") as steps:
             call = stub.Explain.future(request)
@@ -189,7 +191,8 @@ def test_an_abandoned_explanation_stops(local, sqlite, monkeypatch):
             eventually(lambda: not ticket._context.is_active())
         eventually(lambda: 'code="CANCELLED",rpc="Explain"' in metrics_of(server))
         abandoned = len(steps)
-        stub.Explain(request)
+        assert all(trees < 1000 for _, trees in steps)  # not even one fit is seen through
+        stub.Explain(pb.ExplainRequest(model="eel", request=request.request))
         assert abandoned <= thread_count() and len(steps) >= abandoned + 5
 
 
