@@ -54,14 +54,15 @@ def copy_layer(source: Path, target: Path) -> None:
 def against_copy(
     work: str, client: Client, data: Path, copy: Callable[[Path, Path], None], by: str, most: float
 ) -> Row:
-    def output(name: str) -> Path:
-        return Path(tempfile.mkdtemp(dir=data.parent), name + data.suffix)
+    def then_remove(write: Callable[[Path], object]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            write(Path(folder, data.name))
 
     runs = {
-        "elver": lambda: workflows.score("eel", data, output("scored"), client=client),
-        "copy": lambda: copy(data, output("copy")),
+        "elver": lambda: then_remove(lambda to: workflows.score("eel", data, to, client=client)),
+        "copy": lambda: then_remove(lambda to: copy(data, to)),
     }
-    ours, theirs = medians(runs, repeats=3).values()
+    ours, theirs = medians(runs).values()
     return Row(
         f"{work} ({data.stat().st_size / 1e6:,.0f} MB)",
         duration(ours),

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..engine.data.columns import MISSING_WORDS
 from ..engine.errors import InvalidInput
+from ..engine.runtime.threads import parallel_map
 from .source import is_marked
 
 # Field metadata: the Arrow type that holds every cell, a decimal comma, and a reason to refuse.
@@ -102,8 +103,7 @@ def describe(
     columns, rows = [_Spellings() for _ in names], 0
     for batch in batches:
         rows += batch.num_rows
-        for column, cells in zip(columns, batch.columns, strict=True):
-            column.add(cells)
+        parallel_map(lambda pair: _Spellings.add(*pair), zip(columns, batch.columns, strict=True))
     in_file = {spelling for column in columns for spelling in column.seen}
     in_file |= (
         {"comma"} if decimal_comma and not in_file & {"point", "point or thousands"} else set()

@@ -65,9 +65,9 @@ def write_geopackage(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         if target.path.exists():
             _check_replaceable(target.path, layer)
             shutil.copy(target.path, path)
-        record = _write(path, "GPKG", target, rest)
+        record, rows = _write(path, "GPKG", target, rest)
         _store_domains(path, layer, schema, record.get("written_as", {}))
-        store_styles(path, layer, record)
+        store_styles(path, layer, record, rows)
         if _state(target.path) != before:
             raise RuntimeError(f"{target.path} was changed during scoring. Run the command again.")
 
@@ -78,7 +78,8 @@ def write_shapefile(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     stale = [target.path.with_suffix(ending) for ending in (".prj", ".qix", ".sbn", ".sbx")]
     with complete(target.path, stale) as path:
         options, rest = _with_shape_type(straightened(batch, target.notices) for batch in batches)
-        record_beside(path, _write(path, SHAPEFILE, target, rest, RESIZE="YES", **options))
+        record, _ = _write(path, SHAPEFILE, target, rest, RESIZE="YES", **options)
+        record_beside(path, record)
 
 
 def write_flatgeobuf(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
@@ -89,7 +90,8 @@ def write_flatgeobuf(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
 
 def _write(
     path: Path, driver: str, target: Target, batches: Iterable[pa.RecordBatch], **options: str
-) -> Json:
+) -> tuple[Json, int]:
+    """Returns the record as it was stored, and the number of rows."""
     schema, rest = peek(map(typed, batches))
     geometry = geometry_of(schema) if driver == "GPKG" else required_geometry(schema)
     # These formats take names that differ only in case for one column.
@@ -149,7 +151,7 @@ def _write(
         if fault := _fault_in(plain, driver, layer, sent, bool(target.record)):
             raise not_whole(target.path, fault)
     target.notices.extend(dict.fromkeys(str(complaint.message) for complaint in complaints[:5]))
-    return record
+    return record, sent
 
 
 def _fault_in(path: Path, driver: str, layer: str, rows: int, has_record: bool) -> str | None:

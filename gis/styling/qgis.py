@@ -45,7 +45,7 @@ _WKB_POINTS, _WKB_LINES = (1, 4), (2, 5, 8, 9, 11)
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 
 
-def store_styles(path: Path, layer: str, record: Json) -> None:
+def store_styles(path: Path, layer: str, record: Json, rows: int) -> None:
     """Styles a scored layer. Those that a user saved are kept, and stay the default."""
     if "models" not in record:
         return
@@ -61,7 +61,7 @@ def store_styles(path: Path, layer: str, record: Json) -> None:
         file.execute(f"DELETE {own} AND owner = '{_OWNER}'", [layer])
         has_default = file.execute(f"SELECT 1 {own} AND useAsDefault", [layer]).fetchone()
         columns = sorted({name for theme in themes.values() for name in theme.read_columns})
-        sample, symbol = _sample(file, layer, columns), _symbol(file, layer, geometry[0])
+        sample, symbol = _sample(file, layer, columns, rows), _symbol(file, layer, geometry[0])
         for index, (name, theme) in enumerate(themes.items()):
             style = _qml(_expression(theme), theme.legend(sample), symbol)
             is_default = index == 0 and not has_default
@@ -82,8 +82,7 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _sample(file: sqlite3.Connection, layer: str, columns: list[str]) -> Table:
-    (rows,) = file.execute(f"SELECT count(*) FROM {_quoted(layer)}").fetchone()
+def _sample(file: sqlite3.Connection, layer: str, columns: list[str], rows: int) -> Table:
     kept = math.ceil(_SAMPLE_PERIOD * _SAMPLE_ROWS / rows)
     query = f"SELECT {', '.join(map(_quoted, columns))} FROM {_quoted(layer)}"
     found = file.execute(f"{query} WHERE _rowid_ % {_SAMPLE_PERIOD} < ?", [kept]).fetchall()
