@@ -12,6 +12,7 @@ from .harness import HEADER
 
 USUAL = (
     "eel",
+    "scoring",
     "large",
     "forest",
     "scaling",

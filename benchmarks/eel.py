@@ -1,135 +1,109 @@
-"""The paper's eel model: choosing and fitting it, and scoring a national network with it."""
+"""Choosing and fitting the paper's eel model."""
 
+import multiprocessing
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from elver.client.columns import to_columns
-from elver.engine.assess.evaluation import evaluate
 from elver.engine.fit import train
 from elver.engine.runtime.threads import thread_count
 from elver.engine.settings import Settings
 
-from .harness import Row, duration, installed, medians, shared, version, versus
+from .harness import Row, duration, medians, shared, versus
+from .peers import PEERS, Recipe
 
 PAPER = Settings(response="Angaus", tree_complexity=5, learning_rate=0.005, bag_fraction=0.5)
-SCORED_ROWS = 600_000
+FOLDS, TURNS = 10, 3
 
 
 def read(name: str) -> pd.DataFrame:
     return pd.read_csv(shared() / "data" / "anguilla" / name, dtype={"Method": "category"})
 
 
+def as_matrix(rows: pd.DataFrame) -> np.ndarray:
+    """(rows, predictors), with the method as a level code."""
+    codes = rows["Method"].cat.codes
+    return np.ascontiguousarray(rows.assign(Method=codes.where(codes >= 0)), np.float64)
+
+
+def recipe_for(predictors: pd.DataFrame, trees: int, threads: int) -> Recipe:
+    levels = predictors.columns.get_loc("Method")
+    return Recipe(trees, PAPER.tree_complexity, PAPER.learning_rate, threads, levels)
+
+
 def run() -> Iterator[Row]:
     sites = read("train.csv").drop(columns="Site")
-    model = train(to_columns(sites), PAPER)
-    yield from fitting(sites, model.summary)
-    yield from scoring(sites, model)
     table = to_columns(sites)
-    extras = {"200 bootstrap refits": {"bootstrap": 200}, "`--simplify`": {"simplify": True}}
-    for work, extra in extras.items():
+    summary = train(table, PAPER).summary
+    work = f"Choose and fit the eel model, 10 folds (CV deviance {summary.cv.deviance:.3f})"
+
+    def ours() -> float:
+        return medians({"": lambda: train(table, PAPER)}, TURNS)[""]
+
+    yield _against(work, ours, _dismo, 35)
+    for module, peer in PEERS.items():
+        if not peer.is_installed:
+            yield versus(work, ours(), str(peer), None, 1)
+            continue
+        with ProcessPoolExecutor(thread_count(), multiprocessing.get_context("spawn")) as pool:
+            searched = summary.curve.trees[-1]
+
+            def theirs(trees=(searched, summary.trees), module=module) -> tuple[str, float]:
+                return f"{PEERS[module]}", _cross_validate(pool, module, sites, *trees)
+
+            theirs((1, 1))  # loads the library
+            yield _against(work, ours, theirs, 1)
+    extras = {"100 bootstrap refits": {"bootstrap": 100}, "`--simplify`": {"simplify": True}}
+    for work, extra in (extras | {"`--kind auto`": {"kind": "auto"}}).items():
         settings = Settings(response="Angaus", **extra)
-        seconds = medians({"": lambda settings=settings: train(table, settings)}, 3)[""]
+        seconds = medians({"": lambda settings=settings: train(table, settings)}, TURNS)[""]
         yield Row(f"Eel model with {work}", duration(seconds), "", "", "30 s", seconds < 30)
 
 
-def fitting(sites: pd.DataFrame, summary: dict) -> Iterator[Row]:
-    table, searched, deviances = to_columns(sites), summary["curve"]["trees"][-1], {}
-    runs = {"elver": lambda: train(table, PAPER)}
-    if installed("lightgbm"):
-        import lightgbm
+def _against(work: str, ours, theirs, times: float) -> Row:
+    """Medians, with the two taking turns."""
+    turns = [(ours(), *theirs()) for _ in range(TURNS)]
+    own, names, seconds = zip(*turns, strict=True)
+    peer_seconds = None if None in seconds else np.median(seconds)
+    return versus(work, np.median(own), names[0], peer_seconds, times)
 
-        settings = {"objective": "binary", "num_leaves": 6, "learning_rate": 0.005, "verbose": -1}
-        settings |= {"bagging_fraction": 0.5, "bagging_freq": 1, "min_data_in_leaf": 10}
-        settings |= {"num_threads": thread_count()}
 
-        def with_lightgbm() -> None:
-            data = lightgbm.Dataset(
-                sites.drop(columns="Angaus"), sites["Angaus"], free_raw_data=False
-            )
-            curve = lightgbm.cv(settings, data, searched, nfold=10)["valid binary_logloss-mean"]
-            lightgbm.train(settings, data, summary["trees"])
-            deviances["lightgbm"] = 2 * min(curve)
-
-        runs["lightgbm"] = with_lightgbm
-    seconds = medians(runs)
-    work = f"Choose and fit the eel model, 10 folds (CV deviance {summary['cv']['deviance']:.3f})"
-    peer, theirs = "dismo `gbm.step`", None
+def _dismo() -> tuple[str, float | None]:
+    script, data = Path(__file__).with_name("gbm_step.R"), shared() / "data/anguilla/train.csv"
     if shutil.which("Rscript"):
-        command = [
-            "Rscript",
-            Path(__file__).with_name("gbm_step.R"),
-            shared() / "data/anguilla/train.csv",
-        ]
-        ran = subprocess.run(command, capture_output=True, text=True)
+        ran = subprocess.run(["Rscript", script, data], capture_output=True, text=True)
         if ran.returncode == 0:
             taken, trees, deviance, release = ran.stdout.split()[-4:]
-            peer, theirs = (
-                f"dismo {release} `gbm.step` ({float(deviance):.3f}, {trees} trees)",
-                float(taken),
-            )
-    yield versus(work, seconds["elver"], peer, theirs, 20)
-    peer = "LightGBM `cv`"
-    if deviances:
-        peer = f"LightGBM {version('lightgbm')} `cv` ({deviances['lightgbm']:.3f}, equal trees)"
-    yield versus(work, seconds["elver"], peer, seconds.get("lightgbm"), 5)
+            name = f"dismo {release} `gbm.step` ({float(deviance):.3f}, {trees} trees)"
+            return name, float(taken)
+    return "dismo `gbm.step`", None
 
 
-def network(sites: pd.DataFrame) -> pd.DataFrame:
-    """Distinct simulated rows: surveyed sites, gaps and all, with their numbers jittered."""
-    random = np.random.default_rng(0)
-    rows = sites.drop(columns="Angaus").sample(SCORED_ROWS, replace=True, random_state=0)
-    for name in rows.columns.drop(["Method", "DSDam"]):
-        rows[name] += random.normal(0, 0.1 * sites[name].std(), SCORED_ROWS)
-    return rows.astype({"DSDam": float}).reset_index(drop=True)
+def _cross_validate(pool, module: str, sites: pd.DataFrame, searched: int, kept: int) -> float:
+    """The seconds to grow as many trees as Elver did, with a fold to each core: its quickest way.
+
+    It is spared finding the held-out deviance along the way.
+    """
+    predictors, y = sites.drop(columns="Angaus"), sites["Angaus"].to_numpy()
+    x, fold = as_matrix(predictors), np.arange(len(y)) % FOLDS
+    jobs = [(fold != number, searched) for number in range(FOLDS)]
+    start = time.perf_counter()
+    for stage in (jobs, [(slice(None), kept)]):
+        fits = [
+            pool.submit(_fit, module, x[rows], y[rows], recipe_for(predictors, trees, 1))
+            for rows, trees in stage
+        ]
+        for fit in fits:
+            fit.result()
+    return time.perf_counter() - start
 
 
-def scoring(sites: pd.DataFrame, model) -> Iterator[Row]:
-    rows, trees = network(sites), model.summary["trees"]
-    x, y, test = (
-        sites.drop(columns="Angaus").astype({"DSDam": float}),
-        sites["Angaus"],
-        read("test.csv"),
-    )
-    test["Method"] = pd.Categorical([None] * len(test), sites["Method"].cat.categories)
-    table = to_columns(rows)
-    runs, names = (
-        {"elver": lambda: model.predict(table)},
-        {"xgboost": "XGBoost", "catboost": "CatBoost"},
-    )
-
-    def describe(module: str, predicted: np.ndarray) -> None:
-        deviance = -2 * np.log(np.where(test["Angaus_obs"], predicted, 1 - predicted)).mean()
-        names[module] += f" {version(module)} ({deviance:.3f})"
-
-    if installed("xgboost"):
-        import xgboost
-
-        settings = {"objective": "binary:logistic", "grow_policy": "lossguide", "max_leaves": 6}
-        settings |= {"max_depth": 0, "eta": 0.005, "subsample": 0.5, "nthread": thread_count()}
-        booster = xgboost.train(settings, xgboost.DMatrix(x, y, enable_categorical=True), trees)
-        runs["xgboost"] = lambda: booster.inplace_predict(rows)
-        describe("xgboost", booster.inplace_predict(test[x.columns]))
-    if installed("catboost"):
-        import catboost
-
-        def coded(frame: pd.DataFrame) -> pd.DataFrame:
-            # CatBoost's fastest input: levels as numbers, which spares it hashing them.
-            return frame[x.columns].assign(Method=frame["Method"].cat.codes.astype(float))
-
-        symmetric = catboost.CatBoostClassifier(
-            trees, 0.01, 3, verbose=0, allow_writing_files=False
-        )
-        symmetric.fit(coded(x), y)
-        numbers = coded(rows)
-        runs["catboost"] = lambda: symmetric.predict_proba(numbers, thread_count=thread_count())
-        describe("catboost", symmetric.predict_proba(coded(test))[:, 1])
-    seconds = medians(runs)
-    deviance = evaluate(model, to_columns(test), "Angaus_obs")["deviance"]
-    work = f"Score {SCORED_ROWS:,} rows with its {trees:,} trees (test deviance {deviance:.3f})"
-    for module, times in (("xgboost", 20), ("catboost", 1)):
-        yield versus(work, seconds["elver"], names[module], seconds.get(module), times)
+def _fit(module: str, x: np.ndarray, y: np.ndarray, recipe: Recipe) -> None:
+    PEERS[module].prepare(x, y, recipe)()

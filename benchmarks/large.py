@@ -1,96 +1,65 @@
-"""Boosting on a million rows, from float64 arrays to a model, each fit in its own process."""
+"""Boosting on a million rows, from arrays to a model, each fit in its own process."""
 
 import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
-from .harness import Row, installed, resident_mb, version, versus
+from .harness import Row, versus
+from .peers import PEERS, Recipe
 from .simulated import as_table, deviance, in_new_process, measured, simulate
 
-ROWS, TREES, RATE, BAG, REPEATS = 1_000_000, 300, 0.1, 0.5, 3
+ROWS, TREES, RATE, REPEATS = 1_000_000, 300, 0.1, 3
+_TIMED_ONCE = 4  # a peer that takes this many times as long
 
 
-def with_elver(x, y, splits, threads):
+def with_elver(x, y, recipe):
     from elver.engine.fit import train
     from elver.engine.settings import Settings
 
-    settings = Settings(
-        response="y",
-        folds=0,
-        trees=TREES,
-        tree_complexity=splits,
-        learning_rate=RATE,
-        bag_fraction=BAG,
-    )
-    model = train(as_table(x, y), settings)
-    return lambda new: model.predict(as_table(new, new[0]))["prediction"]
+    chosen = {"trees": recipe.trees, "tree_complexity": recipe.splits, "learning_rate": recipe.rate}
+    settings = Settings(response="y", folds=0, bag_fraction=0.5, **chosen)
+    table = as_table(np.ascontiguousarray(x.T), y)
+
+    def fit():
+        model = train(table, settings)
+        return lambda new: lambda: model.predict(as_table(new.T, new[:, 0]))["prediction"]
+
+    return fit
 
 
-def with_lightgbm(x, y, splits, threads):
-    import lightgbm
+def measure(name: str, splits: int, threads: int) -> tuple[float, float, float]:
+    prepare = with_elver if name == "elver" else PEERS[name].prepare
+    recipe = Recipe(TREES, splits, RATE, threads, binned=True)
 
-    settings = {
-        "objective": "binary",
-        "num_leaves": splits + 1,
-        "learning_rate": RATE,
-        "verbose": -1,
-    }
-    settings |= {"bagging_fraction": BAG, "bagging_freq": 1, "min_data_in_leaf": 10}
-    model = lightgbm.train(settings | {"num_threads": threads}, lightgbm.Dataset(x.T, y), TREES)
-    return lambda new: model.predict(new.T)
+    def fitting(rows: int, recipe: Recipe):
+        x, y = simulate(rows)
+        return prepare(np.ascontiguousarray(x.T), y, recipe)
 
-
-def with_xgboost(x, y, splits, threads):
-    import xgboost
-
-    settings = {
-        "objective": "binary:logistic",
-        "grow_policy": "lossguide",
-        "max_leaves": splits + 1,
-    }
-    settings |= {"max_depth": 0, "eta": RATE, "subsample": BAG, "nthread": threads}
-    model = xgboost.train(settings, xgboost.QuantileDMatrix(x.T, y, nthread=threads), TREES)
-    return lambda new: model.inplace_predict(new.T)
-
-
-FITS = {"elver": with_elver, "lightgbm": with_lightgbm, "xgboost": with_xgboost}
-
-
-def measure(name: str, splits: int, threads: int) -> tuple[float, float, float, float]:
-    FITS[name](*simulate(6_000), splits, threads)  # loads the library
-    x, y = simulate(ROWS)
-    x = x if name == "elver" else np.asfortranarray(x)  # each gets the layout that suits it
-    predict, seconds, memory = measured(lambda: FITS[name](x, y, splits, threads))
-    whole = resident_mb(peak=True)
+    fitting(6_000, recipe._replace(trees=2))()  # loads the library
+    model, seconds, memory = measured(fitting(ROWS, recipe))
     new, found = simulate(200_000, seed=1)
-    return seconds, memory, whole, deviance(found, predict(new))
+    return seconds, memory, deviance(found, model(np.ascontiguousarray(new.T))())
 
 
 def run() -> Iterator[Row]:
     from elver.engine.runtime.threads import thread_count
 
-    names = [name for name in FITS if installed(name)]
     for splits in (5, 31):
-        turns = [
-            [in_new_process(measure, name, splits, thread_count()) for name in names]
-            for _ in range(REPEATS)
-        ]
-        figures = dict(zip(names, np.median(turns, axis=0), strict=True))
-        seconds, memory, whole, ours = figures["elver"]
+        turns = {"elver": []} | {name: [] for name, peer in PEERS.items() if peer.is_installed}
+        for _ in range(REPEATS):
+            for name, own in turns.items():
+                if not own or own[0][0] < _TIMED_ONCE * turns["elver"][0][0]:
+                    own.append(in_new_process(measure, name, splits, thread_count()))
+        seconds, memory, ours = np.median(turns["elver"], axis=0)
         work = f"Fit {TREES} trees of {splits} splits to {ROWS:,} rows by 20 (deviance {ours:.4f})"
-        for name, label in (("lightgbm", "LightGBM"), ("xgboost", "XGBoost")):
-            if name not in figures:
-                yield versus(work, seconds, label, None, 1)
+        work += f", in {memory:.0f} MB"
+        for name, peer in PEERS.items():
+            if name not in turns:
+                yield versus(work, seconds, str(peer), None, 1)
                 continue
-            their_seconds, their_memory, their_whole, theirs = figures[name]
-            row = versus(work, seconds, f"{label} {version(name)} ({theirs:.4f})", their_seconds, 1)
-            yield dataclasses.replace(row, met=bool(row.met and ours < 1.005 * theirs))
-            yield Row(
-                "Its memory: taken by the fit (whole process)",
-                f"{memory:.0f} MB ({whole:.0f})",
-                f"{label}: {their_memory:.0f} MB ({their_whole:.0f})",
-                f"{their_memory / memory:.2f}x",
-                "1x",
-                bool(memory <= their_memory),
-            )
+            their_seconds, their_memory, theirs = np.median(turns[name], axis=0)
+            label = f"{peer} ({theirs:.4f}, {their_memory:.0f} MB)"
+            row = versus(work, seconds, label, their_seconds, 1)
+            is_as_good = ours < 1.005 * theirs and memory <= their_memory
+            yield dataclasses.replace(row, met=bool(row.met and is_as_good))

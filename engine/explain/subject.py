@@ -73,7 +73,7 @@ class Subject:
 
 
 def node_count(scorer: Scorer) -> int:
-    return array_bytes(scorer) // NODE.itemsize
+    return array_bytes(scorer, stored_only=True) // NODE.itemsize
 
 
 def steps_per_row(scorer: Scorer, predictors: int) -> float:
