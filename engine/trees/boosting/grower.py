@@ -72,7 +72,7 @@ def _split(
     sums = scratch.histograms[leaf["histogram"]][2 * start : 2 * (start + missing)]
     if problem.level_counts[predictor]:
         sums = scratch.level_sums[: order_levels(scratch, sums)]
-    last = best_cut(problem, sums, predictor)
+    last = best_cut(problem, sums, leaf)
     left, left_weight = sums[2 * last], sums[2 * last + 1]
 
     first, end = rows.first, rows.first + len(rows.y)

@@ -12,10 +12,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ...runtime.intrinsics import I64, address, call, repeated, shuffled
+from ...runtime.intrinsics import I8, I64, address, call, repeated, shuffled
 
 LANES = 8
 SLACK = 2 * LANES  # numbers past the end of its bins that `peak_gain` may read, and then ignores
+_ORDER = [0, 4, 1, 5, 2, 6, 3, 7]  # the cheapest in which to part two vectors of pairs
+_MARGIN = 1e-6  # for rounding
 _WHOLE, _REAL = ir.VectorType(I64, LANES), ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -44,43 +46,59 @@ def _accumulate(typing: Any, histogram: Any, parent: Any) -> Any:
     return types.void(histogram, parent), emit
 
 
-def _peak_gain(typing: Any, sums: Any, first: Any, end: Any, direction: Any) -> Any:
+def _peak_gain(typing: Any, sums: Any, first: Any, end: Any, direction: Any, bar: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def read(at: Any, kind: Any) -> Any:
             return builder.load(address(context, builder, signature, (args[0], at), kind), align=8)
+
+        def lowered(gain: Any) -> Any:
+            return repeated(builder, builder.fmul(gain, gain.type(1 - _MARGIN)), LANES)
 
         size = context.make_array(signature.args[0])(context, builder, args[0]).nitems
         both, weight = (
             repeated(builder, read(builder.sub(size, I64(back)), I64), LANES) for back in (2, 1)
         )
-        direction, zero = repeated(builder, args[3], LANES), ir.Constant(_REAL, None)
-        peaks = cgutils.alloca_once_value(builder, ir.Constant(_WHOLE, None))
+        both, of_all = builder.sitofp(both, _REAL), builder.sitofp(weight, _REAL)
+        peak, bar = (cgutils.alloca_once_value(builder, x) for x in (I64(0), lowered(args[4])))
         with cgutils.for_range_slice(builder, args[1], args[2], I64(LANES)) as (at, _):
             pairs = read(builder.add(at, at), ir.VectorType(I64, 2 * LANES))
             left, left_weight = (
-                shuffled(builder, pairs, pairs, range(part, 2 * LANES, 2)) for part in (0, 1)
+                shuffled(builder, pairs, pairs, [2 * place + part for place in _ORDER])
+                for part in (0, 1)
             )
-            wholes = left, weight, both, left_weight, builder.sub(weight, left_weight)
-            ours, of_all, all_, of_left, of_right = (builder.sitofp(x, _REAL) for x in wholes)
-            lean = builder.fsub(builder.fmul(ours, of_all), builder.fmul(all_, of_left))
-            gain = builder.fdiv(builder.fmul(lean, lean), builder.fmul(of_left, of_right))
-            remaining = repeated(builder, builder.sub(args[2], at), LANES)
-            inside = builder.icmp_signed("<", ir.Constant(_WHOLE, list(range(LANES))), remaining)
-            allowed = builder.fcmp_unordered("<=", builder.fmul(lean, direction), zero)
-            # Positive doubles sort as their bits do.
-            bits, peak = builder.bitcast(gain, _WHOLE), builder.load(peaks)
-            better = builder.and_(allowed, builder.icmp_signed(">", bits, peak))
-            better = builder.and_(inside, better)
-            builder.store(builder.select(better, bits, peak), peaks)
-        peak = call(builder, f"llvm.vector.reduce.smax.v{LANES}i64", I64, builder.load(peaks))
-        return builder.bitcast(peak, ir.DoubleType())
+            left, of_left = builder.sitofp(left, _REAL), builder.sitofp(left_weight, _REAL)
+            lean = builder.fsub(builder.fmul(left, of_all), builder.fmul(both, of_left))
+            square = builder.fmul(lean, lean)
+            # Few bins come near the best so far, and a product tells which without dividing.
+            needed = builder.fmul(of_left, builder.fsub(of_all, of_left))
+            near = builder.fcmp_ordered(">", square, builder.fmul(builder.load(bar), needed))
+            with builder.if_then(cgutils.is_not_null(builder, builder.bitcast(near, I8)), False):
+                of_right = builder.sitofp(builder.sub(weight, left_weight), _REAL)
+                gain = builder.fdiv(square, builder.fmul(of_left, of_right))
+                remaining = repeated(builder, builder.sub(args[2], at), LANES)
+                against = builder.fmul(lean, repeated(builder, args[3], LANES))
+                allowed = builder.and_(
+                    builder.icmp_signed("<", ir.Constant(_WHOLE, _ORDER), remaining),
+                    builder.fcmp_ordered("<=", against, ir.Constant(_REAL, None)),
+                )
+                # Positive doubles sort as their bits do.
+                so_far = repeated(builder, builder.load(peak), LANES)
+                bits = builder.select(allowed, builder.bitcast(gain, _WHOLE), so_far)
+                best = call(builder, f"llvm.vector.reduce.smax.v{LANES}i64", I64, bits)
+                best = call(builder, "llvm.smax.i64", I64, best, builder.load(peak))
+                builder.store(best, peak)
+                raised, held = lowered(builder.bitcast(best, args[4].type)), builder.load(bar)
+                is_higher = builder.fcmp_ordered(">", raised, held)
+                builder.store(builder.select(is_higher, raised, held), bar)
+        return builder.bitcast(builder.load(peak), args[4].type)
 
-    return types.float64(sums, types.int64, types.int64, types.float64), emit
+    return types.float64(sums, types.int64, types.int64, types.float64, types.float64), emit
 
 
 # Turn pairs into running sums of pairs, and take those from `parent` unless it is empty. The
 # length is a multiple of LANES.
 accumulate: Callable[[Any, Any], None] = intrinsic(_accumulate)
-# The greatest `splitting._gain` of a cut after a bin from `first` to before `end`, or 0. A cut that
-# goes against the direction (1 to rise, -1 to fall, 0 for free) gains nothing.
-peak_gain: Callable[[Any, int, int, float], float] = intrinsic(_peak_gain)
+# The greatest `splitting._gain` of a cut after a bin from `first` to before `end`, if that reaches
+# the bar, and otherwise something less. A cut against the direction (1 to rise, -1 to fall, 0 for
+# free) gains nothing.
+peak_gain: Callable[[Any, int, int, float, float], float] = intrinsic(_peak_gain)

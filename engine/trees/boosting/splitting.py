@@ -67,13 +67,14 @@ def _allowed(problem: Problem, sums: Array) -> tuple[int, int]:
 
 
 @subkernel
-def best_cut(problem: Problem, sums: Array, predictor: int) -> int:
+def best_cut(problem: Problem, sums: Array, leaf: Any) -> int:
     """The last bin that goes left."""
-    (first, end), direction = _allowed(problem, sums), problem.directions[predictor]
-    peak, step = peak_gain(sums, first, end, direction), LANES * LANES
+    (first, end), direction = _allowed(problem, sums), problem.directions[leaf["predictor"]]
+    peak, step = leaf["peak"], LANES * LANES
     while step:
-        if first + step < end and peak_gain(sums, first, first + step, direction) * TIE < peak:
-            first += step
+        last = first + step
+        if last < end and peak_gain(sums, first, last, direction, peak) * TIE < peak:
+            first = last
         else:
             step //= LANES
     return first
@@ -89,12 +90,13 @@ def find_split(problem: Problem, scratch: Scratch, leaf: Any) -> None:
         if problem.level_counts[predictor]:
             sums = scratch.level_sums[: order_levels(scratch, sums)]
         first, end = _allowed(problem, sums)
-        peak = peak_gain(sums, first, end, problem.directions[predictor]) if first < end else 0.0
-        if peak == 0:
+        if first == end:
             continue
-        gain = peak / sums[-1]
-        if sums[-1] != leaf["weight"]:
-            both, weight = leaf["residual"], leaf["weight"]
-            gain += _gain(sums[-2], sums[-1], both, weight) / weight
-        if gain > leaf["gain"] * TIE:
-            leaf["gain"], leaf["predictor"] = gain, predictor
+        of_gaps, both, weight = 0.0, leaf["residual"], leaf["weight"]
+        if sums[-1] != weight:
+            of_gaps = _gain(sums[-2], sums[-1], both, weight) / weight
+        bar = (leaf["gain"] - of_gaps) * sums[-1]
+        peak = peak_gain(sums, first, end, problem.directions[predictor], bar)
+        gain = peak / sums[-1] + of_gaps
+        if peak and gain > leaf["gain"] * TIE:
+            leaf["gain"], leaf["peak"], leaf["predictor"] = gain, peak, predictor

@@ -70,6 +70,7 @@ class Team(NamedTuple):
 OPEN_LEAF = np.dtype(
     [
         ("gain", "f8"),
+        ("peak", "f8"),  # the part of that which comes from the cut, times the weight that it parts
         ("predictor", "i8"),
         ("node", "i8"),
         ("histogram", "i8"),
