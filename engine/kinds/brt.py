@@ -5,18 +5,18 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from ..arrays import Progress, silent
 from ..data.columns import quoted
 from ..data.sites import Sites
 from ..errors import InvalidInput
 from ..model.summary import Details, Summary, Trial
-from ..runtime.threads import spans
 from ..settings import Settings
 from ..training.folds import Folds, make_folds
 from ..training.learning import Fitted, Learned
 from ..trees.binning import EXACT_ROWS
-from ..trees.boosting.booster import QUANTILE_BINS, Binned, Booster, Recipe, as_trees
+from ..trees.boosting.booster import QUANTILE_BINS, Binned, Recipe, Stand
 from ..trees.boosting.stepwise import Choice, Path, follow_path, most_trees
 from ..trees.nodes import Trees
 from ..trees.scorers import BoostedTrees
@@ -111,16 +111,16 @@ def _check_bag(rows: int, recipe: Recipe, where: str) -> None:
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
     binned, recipe, trees = Binned.of(sites), _recipe(sites, settings), settings.trees or 0
     notices, held_out, curve, trials = [], None, None, None
+    whole = None
     if folds:
         if settings.tune or settings.grid:
             path, trials = _tune(binned, settings, folds, progress)
         elif settings.learning_rate is None:
             path = _find_rate(binned, recipe, folds, settings.trees, progress)
         else:
-            path = follow_path(
-                binned, recipe, folds, lambda x: progress("Cross-validating", x), settings.trees
-            )
-        recipe, trees, held_out = path.recipe, path.trees, path.held_out
+            report = partial(progress, "Cross-validating")
+            path = follow_path(binned, recipe, folds, report, settings.trees, is_final=True)
+        recipe, trees, held_out, whole = path.recipe, path.trees, path.held_out, path.whole
         curve = path.curve()
         if settings.trees is None and trees < FEWEST_TREES and recipe.learning_rate > _SLOWEST_RATE:
             notices.append(
@@ -128,7 +128,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
             )
 
     def refit(others: Sites, stream: int) -> Fitted:
-        return _fit(Binned.of(others), recipe, trees, stream, silent)
+        return _fit(others, Stand(Binned.of(others), recipe, stream), trees, silent)
 
     chosen = settings.with_(
         trees=trees,
@@ -137,17 +137,16 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         bag_fraction=recipe.bag_fraction,
         min_node_size=recipe.min_node_size,
     )
-    fitted = _fit(binned, recipe, trees, 0, progress)
+    fitted = _fit(sites, whole or Stand(binned, recipe), trees, progress)
     return Learned(fitted, chosen, refit, held_out, Details(curve=curve, tuning=trials), notices)
 
 
-def _fit(binned: Binned, recipe: Recipe, trees: int, stream: int, progress: Progress) -> Fitted:
-    booster, parts = Booster(binned, recipe, stream=stream), []
-    for batch in spans(trees, 1 + _ROW_TREES_BETWEEN_REPORTS // len(binned.sites)):
-        progress("Fitting", batch.start / trees)
-        parts.append(as_trees(booster.advance(batch.stop - batch.start)))
-    scorer = BoostedTrees(binned.sites.family.name, Trees.join(parts), booster.constant)
-    return Fitted(scorer, booster.gains)
+def _fit(sites: Sites, stand: Stand, trees: int, progress: Progress) -> Fitted:
+    while stand.tree_count < trees:
+        progress("Fitting", stand.tree_count / trees)
+        stand.grow_to(min(trees, stand.tree_count + 1 + _ROW_TREES_BETWEEN_REPORTS // len(sites)))
+    scorer = BoostedTrees(sites.family.name, Trees.join(stand.parts), stand.constant)
+    return Fitted(scorer, stand.gains)
 
 
 def best_length(sites: Sites, settings: Settings) -> float:
@@ -171,9 +170,7 @@ def _find_rate(
         rounded = float(f"{min(max(rate, _SLOWEST_RATE), _FASTEST_RATE):.2g}")
         return dataclasses.replace(recipe, learning_rate=rounded)
 
-    def report(share: float) -> None:
-        progress("Cross-validating", share)
-
+    report = partial(progress, "Cross-validating")
     pilot = follow_path(
         binned,
         at(_PILOT_RATE),
@@ -181,12 +178,11 @@ def _find_rate(
         lambda share: progress("Finding a learning rate", share),
         step=_PILOT_STEP,
     )
-    path = follow_path(
-        binned, at(_PILOT_RATE * pilot.trees / (trees or _AIMED_TREES)), folds, report, trees
-    )
+    rate = _PILOT_RATE * pilot.trees / (trees or _AIMED_TREES)
+    path = follow_path(binned, at(rate), folds, report, trees, is_final=True)
     while not trees and path.trees < FEWEST_TREES and path.recipe.learning_rate > _SLOWEST_RATE:
         slower = path.recipe.learning_rate * path.trees / _AIMED_TREES
-        path = follow_path(binned, at(slower), folds, report)
+        path = follow_path(binned, at(slower), folds, report, is_final=True)
     return path
 
 

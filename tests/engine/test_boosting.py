@@ -54,6 +54,16 @@ def test_held_out_responses_do_not_reach_the_trees():
     assert len({as_trees(booster.advance(20)).nodes.tobytes() for booster in boosters}) == 1
 
 
+@pytest.mark.parametrize("rate", [None, 0.01])
+def test_the_model_grown_beside_the_folds_is_the_one_that_its_settings_give_alone(rate):
+    chosen = fit(simulated(), folds=3, learning_rate=rate)
+    settings = chosen.summary.settings
+    alone = fit(simulated(), folds=0, trees=settings.trees, learning_rate=settings.learning_rate)
+    assert settings.trees > 200
+    assert chosen.scorer.trees.nodes.tobytes() == alone.scorer.trees.nodes.tobytes()
+    assert chosen.summary.influence == pytest.approx(alone.summary.influence, rel=1e-12)
+
+
 def test_many_levels_on_a_large_table():
     random = np.random.default_rng(0)
     code, effect = random.integers(300, size=9000).astype(np.int32), random.normal(size=300)

@@ -178,6 +178,17 @@ class Booster:
         )
 
 
+class Stand(Booster):
+    """A booster of all the rows, which keeps its trees."""
+
+    def __init__(self, binned: Binned, recipe: Recipe, stream: int = 0) -> None:
+        super().__init__(binned, recipe, stream=stream)
+        self.parts: list[Trees] = []
+
+    def grow_to(self, count: int) -> None:
+        self.parts.append(as_trees(self.advance(count - self.tree_count)))
+
+
 def as_trees(grown: Grown) -> Trees:
     """Without the room that the trees did not use."""
     nodes = grown.nodes[np.arange(grown.nodes.shape[1]) < grown.sizes[:, None]]

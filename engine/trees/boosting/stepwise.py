@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...arrays import Floats
 from ...model.summary import DevianceCurve, Trial
 from ...runtime.threads import parallel_map
 from ...training.folds import Folds
-from .booster import Binned, Booster, Recipe
+from .booster import Binned, Booster, Recipe, Stand
 
 STEP = 50
 _WINDOW = 10
@@ -33,6 +34,7 @@ class Path:
     counts: list[int]
     deviances: Floats  # a row for each count, a column for each fold
     choices: list[Choice]  # for each fold
+    whole: Stand | None  # with no more than `trees`
 
     def curve(self) -> DevianceCurve:
         spread = self.deviances.std(axis=1, ddof=1) / np.sqrt(self.deviances.shape[1])
@@ -58,12 +60,17 @@ def follow_path(
     report: Callable[[float], None],
     trees: int | None = None,
     step: int = STEP,
+    is_final: bool = False,
 ) -> Path:
-    """To the best number of trees or, if `trees` is given, to that number."""
+    """To the best number of trees or, if `trees` is given, to that number.
+
+    If it `is_final`, the model of all the sites is begun beside the folds, so that no core waits.
+    """
     sites = binned.sites
     held_out = folds.held_out()
     boosters = [Booster(binned, recipe, rows, 1 + fold) for fold, rows in enumerate(held_out)]
     tests = [(rows, sites.y[rows], sites.weight[rows]) for rows in map(np.flatnonzero, held_out)]
+    whole = Stand(binned, recipe) if is_final else None
     end = trees or most_trees(recipe.tree_complexity)
     tolerance = _TOLERANCE * sites.null_deviance()
 
@@ -73,11 +80,19 @@ def follow_path(
         mean = booster.mean(rows)
         return mean, sites.family.deviance(y, mean, weight)
 
+    def advance_all(needed: int) -> list[tuple[Floats, float]]:
+        jobs: list[Callable[[], Any]] = [partial(advance, fold) for fold in range(folds.count)]
+        # It takes two steps at a time, to catch up, and so that cores come out even.
+        if whole and needed >= whole.tree_count + 2 * step:
+            jobs.insert(0, partial(whole.grow_to, whole.tree_count + 2 * step))
+        return parallel_map(lambda job: job(), jobs)[-folds.count :]
+
     counts: list[int] = []
     deviances, means = [], []
     choices: dict[int, Choice] = {}
+    best_count = 0  # which only ever rises
     while not counts or counts[-1] < end:
-        predictions, by_fold = zip(*parallel_map(advance, range(folds.count)), strict=True)
+        predictions, by_fold = zip(*advance_all(best_count), strict=True)
         counts.append(boosters[0].tree_count)
         deviances.append(by_fold)
         means.append(sum(by_fold) / len(by_fold))
@@ -92,7 +107,7 @@ def follow_path(
         if not trees and len(means) >= 2 * _WINDOW and not gained > tolerance:
             break
     best = folds.gather(best_predictions)
-    return Path(recipe, best_count, best, counts, np.array(deviances), list(choices.values()))
+    return Path(recipe, best_count, best, counts, np.array(deviances), [*choices.values()], whole)
 
 
 def most_trees(tree_complexity: int) -> int:
