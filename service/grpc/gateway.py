@@ -84,15 +84,18 @@ class Gateway:
         def reply_once(received: Iterator[bytes], context: Context) -> bytes:
             try:
                 caller, ticket = self._identify(rpc, context)
+                guarded = guard.set(caller.check)
                 with ticket:
                     reply: bytes = start(received, caller, ticket).SerializeToString()
-                    return reply
+                guard.reset(guarded)  # or the call is in a cycle, and waits for the collector
+                return reply
             except Exception as error:
                 self._refuse(method.name, error, context)
 
         def reply_in_turn(received: Iterator[bytes], context: Context) -> Iterator[bytes]:
             try:
                 caller, ticket = self._identify(rpc, context)
+                guard.set(caller.check)  # gRPC gives each call context variables of its own
                 with ticket:
                     for reply in start(received, caller, ticket):
                         data = reply.SerializeToString()
@@ -111,9 +114,7 @@ class Gateway:
         if rpc.scope and not self._access.is_open:
             name = self._access.identify(context.invocation_metadata(), rpc.scope)
         ticket = self._admission.ticket(rpc.lane, context)
-        caller = Caller(name, context.is_active, ticket.standing_aside, ticket.hold)
-        guard.set(caller.check)  # gRPC gives each call context variables of its own
-        return caller, ticket
+        return Caller(name, context.is_active, ticket.standing_aside, ticket.hold), ticket
 
     def _refuse(self, name: str, error: Exception, context: Context) -> NoReturn:
         # gRPC keeps some errors in a cycle, and with them whatever their frames had received.

@@ -1,6 +1,8 @@
 """A crowd of one kind of call, or a silent database, leaves the rest of the server working."""
 
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -206,6 +208,21 @@ def test_an_abandoned_evaluation_stops(local, sqlite, monkeypatch):
             (ticket,) = server._admission._lanes["analysis"].seated
             eventually(lambda: not ticket._context.is_active())
         eventually(lambda: 'code="CANCELLED",rpc="Evaluate"' in metrics_of(server))
+
+
+def test_an_answered_call_is_freed_without_the_collector(local, sqlite, monkeypatch):
+    with in_process(sqlite) as server, stub_for(server) as stub:
+        with held_at(monkeypatch, Predictor, "predict") as scoring:
+            call = stub.Predict.future(predict_request())
+            eventually(lambda: scoring)
+            tickets = weakref.WeakSet(server._admission._lanes["predict"].seated)
+            assert len(tickets) == 1
+            gc.disable()
+        try:
+            assert call.result().version == 1
+            eventually(lambda: not tickets, 20)
+        finally:
+            gc.enable()
 
 
 def test_a_deleted_models_metrics_go(local, sqlite):
