@@ -140,18 +140,18 @@ def screen(
 
 def name_outside(outside: Array, names: list[str]) -> Text:
     """Each row's flagged predictors, joined by semicolons."""
-    codes = np.zeros(outside.shape[1], np.int32)
-    rows = np.flatnonzero(outside.any(axis=0))
-    # One item a row. Opaque bytes compare far more slowly, and are only needed past 63 predictors.
-    item = np.dtype(np.int64 if len(outside) == 1 else f"V{8 * len(outside)}")
-    flagged = outside[:, rows].T.flatten().view(item)
-    if 1 << len(names) <= 8 * len(codes):  # counting every possible pattern beats a search
-        is_found = np.bincount(flagged, minlength=1) > 0
-        patterns = np.flatnonzero(is_found)
-        codes[rows] = np.cumsum(is_found, dtype=np.int32)[flagged]
+    if 1 << len(names) <= 8 * outside.shape[1]:  # counting every possible pattern beats a search
+        patterns = np.flatnonzero(np.bincount(outside[0])[1:]) + 1
+        numbers = np.zeros(1 << len(names), np.int32)
+        numbers[patterns] = np.arange(len(patterns)) + 1
+        codes = numbers[outside[0]]
     else:
+        codes, rows = np.zeros(outside.shape[1], np.int32), np.flatnonzero(outside.any(axis=0))
+        # Opaque bytes compare far more slowly, and are only needed past 63 predictors.
+        item = np.dtype(np.int64 if len(outside) == 1 else f"V{8 * len(outside)}")
+        flagged = outside[:, rows].T.flatten().view(item)
         patterns = np.unique(flagged)
         codes[rows] = np.searchsorted(patterns, flagged) + 1
-    words = patterns.view(np.uint8).reshape(-1, item.itemsize)
+    words = patterns.view(np.uint8).reshape(-1, 8 * len(outside))
     bits = np.unpackbits(words, axis=1, count=len(names), bitorder="little").tolist()
     return Text(codes, ["", *(";".join(itertools.compress(names, own)) for own in bits)])

@@ -1,6 +1,5 @@
 """A fitted model, and the one way from a table to its predictions."""
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -40,8 +39,9 @@ class Model:
     def inputs(self) -> list[str]:
         return self.schema.inputs
 
-    @functools.cached_property
+    @property
     def nbytes(self) -> int:
+        """It grows as scoring builds its tables."""
         return array_bytes(self)
 
     def prepare(self) -> None:
@@ -70,13 +70,7 @@ class Model:
         if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:
             joined, flagged = self._predict_part(encoding.rows(), options)
         else:
-            size = min(max(-(-count // free_threads()), _FEWEST_ROWS_FOR_A_THREAD), ROWS_AT_ONCE)
-            results = parallel_map(
-                lambda rows: self._predict_part(encoding.rows(rows), options), spans(count, size)
-            )
-            parts, flags = zip(*results, strict=True)
-            joined = {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
-            flagged = any(flags)
+            joined, flagged = self._predict_in_parts(encoding, count, options)
         answer: dict[str, Column] = dict(joined)
         if flagged:
             answer["outside"] = name_outside(joined["outside"], self.schema.names)
@@ -85,6 +79,23 @@ class Model:
         if "mess_predictor" in joined:
             answer["mess_predictor"] = Text(joined["mess_predictor"], self.schema.names)
         return answer
+
+    def _predict_in_parts(
+        self, encoding: Encoding, count: int, options: PredictOptions
+    ) -> tuple[dict[str, Array], bool]:
+        joined: dict[str, Array] = {}
+
+        def fill(rows: slice) -> bool:
+            part, flagged = self._predict_part(encoding.rows(rows), options)
+            for name, values in part.items():
+                if name not in joined:  # two threads may get here, and only one's array is kept
+                    joined.setdefault(name, np.empty((*values.shape[:-1], count), values.dtype))
+                joined[name][..., rows] = values
+            return flagged
+
+        size = min(max(-(-count // free_threads()), _FEWEST_ROWS_FOR_A_THREAD), ROWS_AT_ONCE)
+        flags = parallel_map(fill, spans(count, size))
+        return joined, any(flags)
 
     def _predict_part(
         self, encoded: Encoded, options: PredictOptions

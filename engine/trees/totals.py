@@ -17,6 +17,7 @@ from .walking import walk_singly, walk_sum
 # A circuit runs every gate however few the rows. One row's walk takes as long as this many tests.
 _TESTS_FOR_A_WALK = 10
 _FEW_ROWS = 8
+_MOST_WIRINGS = 6  # the last allows every gap
 _ROWS_WORTH_TABLES = 2_000  # making the tables takes about as long as explaining these without
 
 Wiring = TypeVar("Wiring")
@@ -29,11 +30,14 @@ class _ForGaps(Generic[Wiring]):
 
     def __init__(self) -> None:
         self._made: tuple[Flags, Wiring] | None = None
+        self._wirings = 0
 
     def fitting(self, matrix: Floats, wire: Callable[[Flags], Wiring]) -> Wiring:
         gaps, made = np.asarray(np.isnan(matrix).any(axis=1)), self._made
         if made is None or (gaps > made[0]).any():
-            gaps = gaps if made is None else gaps | made[0]
+            self._wirings += 1
+            if made is not None:
+                gaps |= made[0] | (self._wirings >= _MOST_WIRINGS)
             self._made = made = gaps, wire(gaps)
         return made[1]
 

@@ -39,12 +39,14 @@ class Numbering(NamedTuple):
 def number_conditions(trees: Trees, predictor_count: int) -> Numbering:
     nodes = trees.nodes
     inner = np.flatnonzero(nodes["predictor"] != LEAF)
-    used = nodes["predictor"][inner]
+    inner = inner[np.argsort(nodes["predictor"][inner])]
+    counts = np.bincount(nodes["predictor"][inner])
+    ends = np.cumsum(counts)
     of_node, missing = np.zeros(len(nodes), np.int32), np.zeros(predictor_count, np.int32)
     cuts, always, predictors = [np.empty(0)], [np.empty(0, bool)], []
     start = word = most_masks = 0
-    for predictor in np.flatnonzero(np.bincount(used)):
-        own = inner[used == predictor]
+    for predictor in np.flatnonzero(counts):
+        own = inner[ends[predictor] - counts[predictor] : ends[predictor]]
         missing[predictor] = first = 64 * word
         if nodes["level_set"][own[0]] == NUMERIC:
             distinct, position = np.unique(nodes["cut"][own], return_inverse=True)

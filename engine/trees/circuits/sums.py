@@ -5,6 +5,7 @@ every split below which the bit varies. Small trees share a table, which holds t
 combination of their values.
 """
 
+import bisect
 import math
 from typing import Any
 
@@ -68,10 +69,13 @@ def _share_tables(sizes: list[int]) -> tuple[Ints, Ints]:
     order, firsts, low = [], [0], 0
     while low < len(rising):
         order.append(rising.pop())
-        codes = sizes[order[-1]]
-        while low < len(rising) and codes * sizes[rising[low]] <= CODES:
+        room = CODES // sizes[order[-1]]
+        # The smallest trees while another could follow them, and then the largest that fits.
+        while low < len(rising) and sizes[rising[low]] ** 2 <= room:
             order.append(rising[low])
-            codes, low = codes * sizes[rising[low]], low + 1
+            room, low = room // sizes[rising[low]], low + 1
+        if (end := bisect.bisect(rising, room, low, key=sizes.__getitem__)) > low:
+            order.append(rising.pop(end - 1))
         firsts.append(len(order))
     firsts += [len(order)] * (-(len(firsts) - 1) % AT_ONCE)
     return np.array(order, np.int32), np.array(firsts, np.int32)
