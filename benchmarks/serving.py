@@ -35,6 +35,7 @@ Call = Callable[[], object]
 
 EEL = {"response": "Angaus", "tree_complexity": 5, "learning_rate": 0.005, "trees": 1050}
 STREAM_ROWS = 2_400_000
+SETTLING_SECONDS = 0.05
 
 EMPTY_SERVER = """
 import concurrent.futures, sys, grpc
@@ -142,12 +143,15 @@ def _times(call: Call, count: int) -> list[float]:
 
 
 def _median_calls(calls: dict[str, Call], run_length: int) -> dict[str, float]:
-    """They take turns, in runs, after one run each to warm up."""
+    """They take turns, in runs. Each starts untimed, while the last one's threads may spin."""
     times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(16):
+    for _ in range(15):
         for name, call in calls.items():
+            settled = time.perf_counter() + SETTLING_SECONDS
+            while time.perf_counter() < settled:
+                call()
             times[name] += _times(call, run_length)
-    return {name: float(np.median(found[run_length:])) for name, found in times.items()}
+    return {name: float(np.median(found)) for name, found in times.items()}
 
 
 def _at_most(work: str, ours: float, peer: str, theirs: float, times: float) -> Row:
