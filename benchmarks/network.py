@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from elver import workflows
 from elver.client import connect
 from elver.workflows.simulation.river import simulate_network, simulate_surveys
 
@@ -87,12 +88,17 @@ def run() -> Iterator[Row]:
             assert pq.read_metadata(output).num_rows == rows
             output.unlink()
 
+        def score_here() -> None:
+            workflows.score("fish", folder / f"{NATION}.parquet", output, registry=registry)
+            output.unlink()
+
         for rows in (SMALL, REGION, NATION):
             write_network(folder / f"{rows}.parquet", network, rows)
         runs = {str(rows): functools.partial(score, rows) for rows in (SMALL, REGION, NATION)}
         runs["copy"] = lambda: copy_through_arrow(folder / f"{NATION}.parquet", folder / "copy")
         runs["imports"] = lambda: subprocess.check_call([sys.executable, "-c", _LIBRARIES])
-        small, region, nation, copy, imports = medians(runs, repeats=3).values()
+        runs["here"] = score_here
+        small, region, nation, copy, imports, here = medians(runs, repeats=3).values()
 
     rate, peak = NATION / nation, peaks[NATION]
     yield Row(
@@ -102,6 +108,12 @@ def run() -> Iterator[Row]:
         f"{copy / nation:.2f}x",
         "2 million rows/s",
         rate >= 2e6,
+    )
+    yield Row(
+        "The same from Python, with no start-up",
+        f"{duration(here)}, {NATION / here / 1e6:.2f} million rows/s",
+        f"only copying the file with pyarrow: {duration(copy)}",
+        f"{copy / here:.2f}x",
     )
     against = f"{REGION:,} segments: "
     yield Row(

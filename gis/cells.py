@@ -46,11 +46,12 @@ class _Spellings:
         rest = cells.drop_null()
         # Most cells are spelt as earlier ones were, and can change nothing but the count.
         if earlier := sorted(self.examples.keys() - {"grouped"}):  # which would hide a `1.234`
+            if _all_spelt(rest, earlier):
+                self.filled += len(rest)
+                return
             usual = _spelt(rest, earlier)
             self.filled += usual.true_count
             rest = rest.filter(pc.invert(usual))
-        if not len(rest):
-            return
         values = trimmed(rest).drop_null()
         self.is_bare &= values.equals(rest)
         numbers = values.filter(_spelt(values, _SPELLINGS))
@@ -89,8 +90,18 @@ class _Spellings:
 
 def _spelt(cells: pa.Array, spellings: Iterable[str]) -> pa.Array:
     """Whether each cell has any of those spellings."""
-    patterns = "|".join(_SPELLINGS[spelling] for spelling in spellings)
-    return pc.match_substring_regex(cells, f"^({patterns})$")
+    return pc.match_substring_regex(cells, f"^{_pattern(spellings)}$")
+
+
+def _all_spelt(cells: pa.Array, spellings: Iterable[str]) -> bool:
+    """By one match, which is twice as quick, of the cells joined by a byte that no text holds."""
+    in_one_list = pa.ListArray.from_arrays([0, len(cells)], cells.cast(pa.binary()))
+    joined, number = pc.binary_join(in_one_list, b"\xff"), _pattern(spellings)
+    return bool(pc.match_substring_regex(joined, rf"^{number}(\xff{number})*$").true_count)
+
+
+def _pattern(spellings: Iterable[str]) -> str:
+    return f"({'|'.join(_SPELLINGS[spelling] for spelling in spellings)})"
 
 
 def describe(

@@ -191,6 +191,7 @@ CELLS = ["1", "-2", "1e3", "1.234", "1.5", "1,234", "1,5", "1 234", " 7", "NA", 
 )
 @example(rows=[("1 234", "1,234"), ("1.234", "1")], decimal_comma=True)
 @example(rows=[("1.5", "1"), ("NaN", " 2")], decimal_comma=False)
+@example(rows=[("1", "1"), ("1\n2", "1\xff2")], decimal_comma=False)
 def test_a_column_is_read_alike_whatever_batch_a_cell_comes_in(rows, decimal_comma):
     whole = pa.record_batch(list(zip(*rows, strict=True)), pa.schema(dict.fromkeys("ab", "string")))
     each_row = [whole.slice(row, 1) for row in range(len(rows))]
