@@ -8,11 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
+from ..engine.arrays import Floats
 from .charts import Json, label
 
 MOST_LEVELS = 12
 _TICK_GAP = 0.13  # of the axis
 _LETTERS_ACROSS = 140  # a whole figure
+_ROOM_FOR_BANDS = 7.0  # times the odds or the count, beyond the curves themselves
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
@@ -61,6 +63,21 @@ def scale_numbers(axes: Axes, side: str, axis: Json) -> None:
     ticks.set_major_locator(FixedLocator(decades))
     ticks.set_major_formatter(_PLAIN)
     ticks.set_minor_locator(NullLocator())
+
+
+def limit_link_axis(axes: Axes, link: str, curves: Floats, bounds: Floats) -> None:
+    """Keeps near the curves' own range. A bound of 0 is endlessly far, and would flatten them."""
+    lowest, highest = curves.min(), curves.max()
+    if link == "logit":
+        floor = lowest / (lowest + (1 - lowest) * _ROOM_FOR_BANDS)
+        ceiling = highest / (highest + (1 - highest) / _ROOM_FOR_BANDS)
+    else:
+        floor, ceiling = lowest / _ROOM_FOR_BANDS, highest * _ROOM_FOR_BANDS
+    if bounds.min() < floor or bounds.max() > ceiling:
+        spaced = axes.yaxis.get_transform()
+        low, high = spaced.transform(np.clip([bounds.min(), bounds.max()], floor, ceiling))
+        margin = 0.1 * (high - low)
+        axes.set_ylim(*spaced.inverted().transform(np.array([low - margin, high + margin])))
 
 
 def tick_link_axis(axes: Axes, link: str) -> None:

@@ -15,6 +15,7 @@ from .axes import (
     class_places,
     commonest,
     is_classes,
+    limit_link_axis,
     name_classes,
     scale_numbers,
     tick_link_axis,
@@ -69,6 +70,9 @@ def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     def on_axis(values: Sequence[float]) -> Any:
         return np.clip(values, _EDGE, 1 - _EDGE if link == "logit" else None) if link else values
 
+    def pooled(*keys: str) -> Any:
+        return on_axis([value for curve in shown for key in keys for value in curve[key]])
+
     def draw(figure: Figure) -> None:
         grid = panels(figure, len(shown), _COLUMNS, sharey=True)
         grid[0].set_yscale(link or "linear")
@@ -79,6 +83,8 @@ def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
             axes.set_xlabel(axis_name(summary, curve["predictor"], f" ({share:.1f}%)"))
             axes.grid(axis="y")
             axes.margins(y=0.1)
+        if link and "lower" in shown[0]:
+            limit_link_axis(grid[0], link, pooled("response"), pooled("lower", "upper"))
         if link:
             tick_link_axis(grid[0], link)
         figure.supylabel(prediction_name(summary) + (f" ({link} scale)" if link else ""))
