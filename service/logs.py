@@ -31,3 +31,6 @@ def configure(level: int = logging.INFO) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger(__package__).setLevel(level)
+    if level > logging.INFO:
+        # This is a worker in someone's terminal, where a job's stage says that it is compiling.
+        logging.getLogger("elver.engine").setLevel(logging.ERROR)
