@@ -1,6 +1,7 @@
 """How long a command takes to begin, and the first compilation. See network.py for `score`."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -8,7 +9,10 @@ from collections.abc import Iterator
 
 from .harness import Row, duration, medians
 
-WARM = "from elver.engine.warmup import warm; warm(training=True)"
+WARMINGS = {
+    "to fit and score boosted trees": "warm_boosting()",
+    "of that and of every kind's scoring and contributions": "warm(training=True)",
+}
 
 
 def run() -> Iterator[Row]:
@@ -18,7 +22,12 @@ def run() -> Iterator[Row]:
 
     taken = seconds("-m", "elver.cli.main", "--help", repeats=9)
     yield Row("`elver --help`", duration(taken), target="0.3 s", met=taken <= 0.3)
-    with tempfile.TemporaryDirectory() as cache:
-        cold, cached = (seconds("-c", WARM, repeats=1, ELVER_CACHE=cache) for _ in range(2))
-    figure = f"{duration(cold)}; then {duration(cached)}, imports included"
-    yield Row("First compilation of fitting and scoring", figure, target="40 s", met=cold <= 40)
+    for work, code in WARMINGS.items():
+        turns = []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as cache:
+                words = "-c", f"from elver.engine import warmup; warmup.{code}"
+                turns.append([seconds(*words, repeats=1, ELVER_CACHE=cache) for _ in range(2)])
+        cold, cached = map(statistics.median, zip(*turns, strict=True))
+        figure = f"{duration(cold)}; then {duration(cached)}, imports included"
+        yield Row(f"First compilation, {work}", figure, target="10 s", met=cold <= 10)
