@@ -16,7 +16,7 @@ SCORED_PER_SITE = 600
 def measure(rows: int, trees: int, predictors: int) -> list[tuple[float, float]]:
     """The seconds and MB to fit with 10 folds, and to score."""
     settings = Settings(response="y", trees=trees, tree_complexity=5, learning_rate=0.005)
-    train(as_table(*simulate(100)), settings.with_(trees=1))  # loads the kernels
+    train(as_table(*simulate(100)), settings.with_(trees=1, keep_weak=True))  # loads the kernels
     sites, network = (as_table(*simulate(n, predictors)) for n in (rows, SCORED_PER_SITE * rows))
     model = train(sites, settings.with_(folds=0))
     figures = []
