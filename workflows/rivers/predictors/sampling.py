@@ -43,6 +43,7 @@ class Sample:
     column: str | None  # or band
     summary: str | None  # `MEAN` or `CLASS`, where the values are not to decide
     is_derived_from: bool = False  # so that whole numbers are measurements, however few
+    nodata: list[float] | None = None  # values that were stated to mean missing
 
 
 def parse_sample(given: Any) -> Sample:
