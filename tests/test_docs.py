@@ -28,9 +28,13 @@ def demo(tmp_path_factory):
     return folder
 
 
+def todays_examples():
+    return {p.name: blocks(p) for p in PAGES if blocks(p) and p.name not in TESTED_APART}
+
+
 def examples():
     """Today's pages, and those of each release whose examples have changed since."""
-    today = {p.name: blocks(p) for p in PAGES if blocks(p) and p.name not in TESTED_APART}
+    today = todays_examples()
     yield from (pytest.param(own, id=name) for name, own in today.items())
     for manual in sorted(ROOT.glob("tests/releases/*/manual.json")):
         for name, listed in json.loads(manual.read_text()).items():

@@ -7,11 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from elver import workflows
 from elver.client import Denied, InvalidInput, connect
+from elver.gis.tables import read_table
 from tests.engine.tables import simulated
 from tests.servers import Served
 
+from .write_files import WARMER
+
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("**/answers.json"))
+FILES = sorted(Path(__file__).parent.glob("*/files"))
 EXTENDED = Path(__file__).parent / "0.1.0/extended"
 
 
@@ -88,3 +93,38 @@ def test_a_released_average_is_retrained_as_its_members_were(extended):
     with pytest.raises(InvalidInput, match="beside its members"):
         client.retrain("nested:1", simulated(200, seed=2))
     assert "beside its members" in client.explain("nested:1", parts=["permutation"])["notices"][0]
+
+
+@pytest.fixture(params=FILES, ids=lambda path: path.parent.name)
+def files(request, tmp_path, monkeypatch):
+    """A client of the registry that scored a release's files, in a copy of their folder."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "files"))
+    with connect("sqlite:///registry.sqlite") as client:
+        yield client
+
+
+@pytest.mark.parametrize("network", ["rivers.gpkg", "rivers.parquet", "rivers.csv"])
+def test_a_released_network_keeps_its_links_recipes_and_barriers(files, network):
+    workflows.score("eel", network, "again.csv", client=files, **WARMER)
+    again, then = read_table("again.csv"), read_table("warmer.gpkg")
+    for name in ("prediction", "baseline"):
+        np.testing.assert_allclose(again[name], then[name], rtol=1e-6)
+    opened = {"remove_barrier": "A", "set": WARMER["set"]}
+    assert workflows.score("eel", network, "opened.csv", client=files, **opened)["rows"] == 63
+    retrained = workflows.retrain("eel", "surveys.csv", network=network, client=files)
+    assert retrained.summary.predictors == files.get("eel:1").summary.predictors
+    assert retrained.provenance["recipes"] == files.get("eel:1").provenance["recipes"]
+
+
+def test_released_scored_files_are_mapped_and_reported(files):
+    workflows.map("warmer.gpkg", "warmer.html")
+    workflows.report("eel:1", "eel.html", map="warmer.gpkg", client=files)
+    workflows.report("fish-*", "fish.html", map="fish.parquet", client=files)
+    assert "eel:1" in Path("warmer.html").read_text(encoding="utf-8")
+    assert "warmth" in Path("eel.html").read_text(encoding="utf-8")
+    assert "richness" in Path("fish.html").read_text(encoding="utf-8").lower()
+
+
+def test_a_released_community_is_retrained_from_its_long_table(files):
+    outcomes = workflows.retrain("fish-*", "catches.csv", network="rivers.gpkg", client=files)
+    assert [outcome.result.ref for outcome in outcomes] == ["fish-eel:2", "fish-trout:2"]

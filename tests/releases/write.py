@@ -1,6 +1,6 @@
-"""Keeps a registry as this release writes it, with a model of each kind and their predictions.
+"""Keeps what this release stores: a model of each kind, files with records, and its examples.
 
-Run once for each release that changes the model format or the schema:
+Run once for each release:
 python -m tests.releases.write VERSION. What it wrote for earlier releases is never changed.
 """
 
@@ -14,6 +14,9 @@ from elver.client import connect
 from elver.engine.settings import KINDS
 from elver.registry.registry import Registry
 from tests.engine.tables import labels_of, simulated
+from tests.test_docs import todays_examples
+
+from .write_files import write_files
 
 BOOSTED = {"trees": 8, "learning_rate": 0.2, "tree_complexity": 3}
 SMALL = {
@@ -80,6 +83,8 @@ def write(folder):
     (folder / "elver.db").rename(folder / "registry.sqlite")
     kept = {"rows": rows, "versions": answers, "jobs": jobs, "token": token}
     (folder / "answers.json").write_text(json.dumps(kept))
+    (folder / "manual.json").write_text(json.dumps(todays_examples(), indent=1))
+    write_files(folder.resolve() / "files")
 
 
 if __name__ == "__main__":
