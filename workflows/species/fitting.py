@@ -16,9 +16,15 @@ FEWEST_PRESENCES = 5
 
 
 class TooRare(ElverError):
-    """A species was found, or missed, in too few places for a model to be fitted and tested."""
+    """A species was found in too few places for a model to be fitted and tested."""
 
     code, reason = "FAILED_PRECONDITION", "TOO_RARE"
+
+
+class TooCommon(ElverError):
+    """A species was missed in too few places for a model to be fitted and tested."""
+
+    code, reason = "FAILED_PRECONDITION", "TOO_COMMON"
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Outcome:
     name: str  # of its model
     response: str
     result: Version | ElverError
-    # Whether it has no model only because it is too rare or shows no skill, which is no failure.
+    # Whether it has no model only as it is too rare, too common or shows no skill: no failure.
     passed_over: bool = False
 
 
@@ -65,7 +71,7 @@ def fit_each(
         except ElverError as error:
             # Its traceback and its cause would keep the species' whole table in memory.
             error.__cause__ = error.__context__ = None
-            passed_over = lenient and isinstance(error, TooRare | NoSkillError)
+            passed_over = lenient and isinstance(error, TooRare | TooCommon | NoSkillError)
             outcome = Outcome(model, name, error.with_traceback(None), passed_over)
         outcomes.append(outcome)
     if lenient:
@@ -75,22 +81,22 @@ def fit_each(
 
 
 def unless_too_rare(surveys: Surveys, fit: Callable[[], Version]) -> Version:
+    """Fits, unless the species has too few presences or too few absences."""
     settings = surveys.settings
     response = np.asarray(surveys.table[settings.response])
-    counts = {"presences": np.count_nonzero(response > 0)}
-    if settings.family in (None, "bernoulli", "adaboost") and settings.kind != "hurdle":
-        counts["background points" if settings.presence_only else "absences"] = np.count_nonzero(
-            response == 0
-        )
-    for what, count in counts.items():
-        if count < FEWEST_PRESENCES:
-            raise TooRare(f"Only {count} of the {FEWEST_PRESENCES} {what} that a model needs.")
+    found, missed = np.count_nonzero(response > 0), np.count_nonzero(response == 0)
+    is_binary = settings.family in (None, "bernoulli", "adaboost") and settings.kind != "hurdle"
+    if found < FEWEST_PRESENCES:
+        raise TooRare(f"Only {found} of the {FEWEST_PRESENCES} presences that a model needs.")
+    if is_binary and missed < FEWEST_PRESENCES:
+        zeros = "background points" if settings.presence_only else "absences"
+        raise TooCommon(f"Only {missed} of the {FEWEST_PRESENCES} {zeros} that a model needs.")
     try:
         return fit()
     except InvalidInput as error:
-        # This is the advice when all the presences are in one of the groups that are held out.
+        # This is the advice when all presences, or all absences, are in one held-out group.
         if settings.folds and {"folds", "trees"} <= set(error.settings):
-            raise TooRare(error.problem) from None
+            raise (TooCommon if found > missed else TooRare)(error.problem) from None
         raise
 
 

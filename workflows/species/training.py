@@ -10,6 +10,7 @@ from ...engine.settings import Settings
 from ...gis.source import free_name
 from ..session import notify
 from ..surveys.tables import SurveyInput, Surveys
+from .census import census_of_records
 from .fitting import Outcome, fit_each, unless_too_rare
 from .layout import Layout
 from .names import chosen, model_names
@@ -58,12 +59,15 @@ def train_on_records(
         notify(*version.summary.notices)
         return version
 
-    def fit_species(
-        model: str, species: str, request_id: str | None, progress: Progress
-    ) -> Version:
-        surveys, about = surveys_of(species), {"community": request.name, "species": species}
+    species = chosen(only, community.names)
+    shared: Json = {"community": request.name}
+    if not settings.presence_only:
+        shared |= census_of_records(request.name, community, species, chosen=bool(only))
+
+    def fit_species(model: str, name: str, request_id: str | None, progress: Progress) -> Version:
+        surveys, about = surveys_of(name), {**shared, "species": name}
         return unless_too_rare(surveys, lambda: fit(model, surveys, about, request_id, progress))
 
     models = model_names(request.name, community.names)
-    wanted = {models[species]: species for species in chosen(only, community.names)}
+    wanted = {models[name]: name for name in species}
     return fit_each(wanted, fit_species, request.request_id, request.progress)
