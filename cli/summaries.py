@@ -28,8 +28,16 @@ _SCORES = {
     "correlation": "correlation",
 }
 _EVALUATION = (
-    *("sites", "presences", "rows_without_response", "null_deviance", *_SCORES, "rmse", "mae"),
-    *("boyce", "calibration_intercept", "calibration_slope"),
+    *("sites", "presences", "training_rows", "rows_without_response", "null_deviance", *_SCORES),
+    *(
+        "auc_lower",
+        "auc_upper",
+        "rmse",
+        "mae",
+        "boyce",
+        "calibration_intercept",
+        "calibration_slope",
+    ),
     *("threshold", "sensitivity", "specificity", "tss", "kappa"),
 )
 _SHOWN_SETTINGS = (
@@ -70,7 +78,8 @@ def describe_version(version: "Version") -> str:
 
 def describe_evaluation(scores: "Evaluation") -> str:
     shown = [name for name in _EVALUATION if hasattr(scores, name)]
-    rows = [(_SCORES.get(name, name).replace("_", " "), getattr(scores, name)) for name in shown]
+    titles = _SCORES | {"auc_lower": "AUC, 90% from", "auc_upper": "AUC, 90% to"}
+    rows = [(titles.get(name, name).replace("_", " "), getattr(scores, name)) for name in shown]
     return "\n".join(table_lines((f"{scores.name}:{scores.version}", ""), rows))
 
 
@@ -110,6 +119,9 @@ def _scores(summary: "Summary") -> Iterator[str]:
         if scores
     ]
     yield from table_lines(("", *shown.values()), body)
+    if summary.cv and summary.cv.auc_lower is not None:
+        ends = f"{summary.cv.auc_lower:.3f} to {summary.cv.auc_upper:.3f}"
+        yield f"The held-out AUC has a 90% confidence interval of {ends}."
     taken = summary.settings.id
     if taken and summary.cv and summary.cv.grouped_by == taken != summary.requested.id:
         yield f"{taken} was taken for an id, so rows that share one were held out together."
@@ -128,11 +140,18 @@ def _folds(summary: "Summary") -> Iterator[str]:
 
 
 def _influence(summary: "Summary") -> Iterator[str]:
-    ranked = sorted(summary.influence.items(), key=lambda item: -item[1])
+    ranked = list(summary.drivers.items())
     lines = table_lines(("influence", "%"), [(name, f"{share:.1f}") for name, share in ranked])
     yield lines[0]
     for line, (_, share) in zip(lines[1:], ranked, strict=True):
         yield f"{line}  {'#' * round(_BAR * share / (ranked[0][1] or 1))}".rstrip()
+    if of_visit := summary.visit_columns:
+        rows = [
+            (name, f"{summary.influence[name]:.1f}", str(summary.held.get(name, "")))
+            for name in of_visit
+        ]
+        yield ""
+        yield from table_lines(("describing the visit", "%", "held at"), rows)
 
 
 def _by_kind(summary: "Summary") -> Iterator[str]:

@@ -3,7 +3,7 @@
 from ..engine.errors import ElverError, InvalidInput
 from .client import Client, connect
 from .columns import to_columns
-from .errors import Denied, NotFound, Unavailable
+from .errors import Denied, NotFound, Unavailable, WeakModelWarning
 from .results import AliasMove, Job, Prediction, Version
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Prediction",
     "Unavailable",
     "Version",
+    "WeakModelWarning",
     "connect",
     "to_columns",
 ]

@@ -4,6 +4,7 @@ import builtins
 import importlib.metadata
 import json
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from ..proto import elver_pb2 as pb
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
 from .columns import factors_in, to_columns
+from .errors import WeakModelWarning
 from .results import AliasMove, Job, Prediction, Version
 from .transport import Transport
 
@@ -72,14 +74,16 @@ class Client:
 
     def predict(self, ref: str, data: Any, **options: Any) -> Prediction:
         """`options` are `first_row`, and the fields of `engine.model.options.PredictOptions`."""
-        return self._transport.predict(_predict_header(ref, options), to_columns(data))
+        return _warned(self._transport.predict(_predict_header(ref, options), to_columns(data)))
 
     def predict_stream(
         self, ref: str, batches: Iterable[Any], **options: Any
     ) -> Iterator[Prediction]:
         """One answer for each batch, all from one version, even across a dropped connection."""
         header = _predict_header(ref, options)
-        return self._transport.predict_stream(header, map(to_columns, batches))
+        return (
+            _warned(x) for x in self._transport.predict_stream(header, map(to_columns, batches))
+        )
 
     def evaluate(
         self,
@@ -255,6 +259,17 @@ class Client:
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
+
+
+def _warned(prediction: Prediction) -> Prediction:
+    if prediction.weak:
+        warnings.warn(
+            f"{prediction.name}:{prediction.version} is weak: on held-out sites it did no better "
+            "than chance might. Its predictions may be noise.",
+            WeakModelWarning,
+            stacklevel=3,
+        )
+    return prediction
 
 
 def _message(kind: Any, **fields: Any) -> Any:

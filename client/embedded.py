@@ -48,7 +48,8 @@ class Embedded:
         for batch in batches:
             with translated_errors():
                 output = predictor.predict(batch)
-            yield Prediction(predictor.version.name, predictor.version.version, output)
+            version = predictor.version
+            yield Prediction(version.name, version.version, output, predictor.is_weak)
 
     def finish(self, job_id: int, progress: Progress | None) -> pb.Version:
         asked = pb.JobRequest(id=job_id)

@@ -17,6 +17,10 @@ class Unavailable(ElverError):
     """The server or its database is away or overloaded. The same call may work later."""
 
 
+class WeakModelWarning(UserWarning):
+    """The version that predicted did no better than chance on held-out sites."""
+
+
 _BY_CODE: dict[str, type[ElverError]] = {
     "INVALID_ARGUMENT": InvalidInput,
     "NOT_FOUND": NotFound,

@@ -141,4 +141,4 @@ def _prediction(replies: list[pb.PredictResponse]) -> Prediction:
     table = concatenate([tables.decode(reply.columns) for reply in replies])
     if len(replies) == 1:  # as writable as what an embedded registry returns
         table = {k: v if isinstance(v, Text) else v.copy() for k, v in table.items()}
-    return Prediction(replies[0].name, replies[0].version, table)
+    return Prediction(replies[0].name, replies[0].version, table, replies[0].weak)

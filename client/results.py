@@ -66,10 +66,10 @@ class Version(_Message):
             ("held-out deviance", cv and cv.deviance),
             ("held-out AUC", cv and cv.auc),
             ("held-out correlation", cv and cv.correlation),
+            *((f"{name} is held at", str(value)) for name, value in summary.held.items()),
             *(("notice", text) for text in summary.cautions),
         ]
-        ranked = sorted(summary.influence.items(), key=lambda item: -item[1])
-        influence = [(name, f"{percent:.1f}") for name, percent in ranked]
+        influence = [(name, f"{percent:.1f}") for name, percent in summary.drivers.items()]
         known = [fact for fact in facts if fact[1] is not None]
         return html_table([self.ref, ""], known) + html_table(
             ["predictor", "influence %"], influence
@@ -130,6 +130,7 @@ class Prediction:
     name: str
     version: int
     columns: Table
+    weak: bool = False  # whether the version failed the test of skill
 
     @property
     def values(self) -> NDArray[np.float64]:

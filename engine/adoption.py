@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Floats
-from .assess.evaluation import evaluate, observe
+from .assess.evaluation import evaluate
+from .assess.observing import observe
 from .data.schema import Schema
 from .data.table import Table
 from .errors import InvalidInput

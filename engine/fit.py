@@ -20,6 +20,7 @@ from .settings import Settings
 from .training.assembly import Trained, assemble
 from .training.copies import fold_with_copies
 from .training.folds import Folds, make_folds
+from .training.grouping import PLACE
 from .training.learning import Learned, cv_scores, predict_held_out
 from .training.preparation import Prepared, prepare
 from .training.retraining import changed, member_settings, require_members, with_members
@@ -73,7 +74,8 @@ def _with_cv_by_id(
     assert folds is not None and held_out is not None
     by_row = np.full(len(prepared.used), np.nan)
     by_row[prepared.used] = held_out
-    return learned.with_details(cv_by_id=cv_scores(by_id, folds, held_out, settings.id)), by_row
+    scores = cv_scores(by_id, folds, held_out, settings.id or PLACE, prepared.segments)
+    return learned.with_details(cv_by_id=scores), by_row
 
 
 def average_models(members: Mapping[str, Model], table: Table, combine: str | None = None) -> Model:
@@ -101,7 +103,7 @@ def fold_scorers(model: Model, table: Table) -> tuple[Prepared, Folds, list[Scor
 def _as_chosen(settings: Settings) -> Settings:
     if members := settings.whole_members:
         return member_settings(settings, [*map(_as_chosen, members)])
-    return settings.with_(tune=False, grid=None, simplify=False)
+    return settings.as_fitted().with_(tune=False, grid=None, simplify=False)
 
 
 def _plan(table: Table, settings: Settings) -> tuple[Prepared, Folds | None]:

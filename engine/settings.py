@@ -21,6 +21,7 @@ BOOSTED = ("brt", "hurdle")
 BAGGED = ("bagging", "forest")
 # The settings that give a column a part other than predictor.
 ROLES = ("response", "weight", "offset", "id", "group")
+NONE = ("none",)  # for a setting whose columns Elver would otherwise find for itself
 _LONGEST_TEXT = 120
 _LISTED_NAME = re.compile(r',((?:\s*"[^"]*")?(?:\([^()]*\)|\[[^][]*\]|[^,])*)')
 
@@ -59,6 +60,13 @@ def _items(value: Any) -> list[Any]:
 
 def _names(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_name(item) for item in _items(value)))
+
+
+def _axes(value: Any) -> tuple[str, ...]:
+    names = _names(value)
+    if len(names) != 2 and names not in (NONE, ()):
+        raise ValueError("two columns, the eastward one first, or none")
+    return names
 
 
 def _switch(value: Any) -> bool:
@@ -204,6 +212,15 @@ class Settings:
     unsuited: Mapping[str, str] | None = _setting(_reasons, "", "")
     # Columns that a data frame holds as categories: classes, if they are predictors at all.
     factors: tuple[str, ...] | None = _setting(_names, "", "")
+    # The columns that came from a network, and so describe the place. No map has the others.
+    mapped: tuple[str, ...] | None = _setting(_names, "", "")
+    # Whether the table was made from records, so that no other column can be a species.
+    one_species: bool | None = _setting(_switch, "", "")
+    visit_columns: tuple[str, ...] | None = _setting(
+        _names,
+        "A,B...",
+        "What describes a visit and not its place, or none. Default: method, effort and time.",
+    )
     categorical: tuple[str, ...] | None = _setting(
         _names, "A,B...", "Predictors to read as classes although they hold numbers."
     )
@@ -211,6 +228,8 @@ class Settings:
     offset: str | None = _setting(_name, "COL", "An offset on the link scale, such as log effort.")
     id: str | None = _setting(_id_name, "COL", "The segment id. Its surveys stay in one fold.")
     group: str | None = _setting(_name, "COL", "Rows that share this value stay in one fold.")
+    # The coordinates that make spatial blocks. Its flag is among those for reading surveys.
+    xy: tuple[str, ...] | None = _setting(_axes, "", "")
     nodata: Mapping[str, list[str]] | None = _setting(
         _markers, "COL=VALUE...", "A value that means missing."
     )
@@ -336,6 +355,14 @@ class Settings:
 
     def with_(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
+
+    def without_hints(self) -> Self:
+        """Less all that only helps to choose the predictors."""
+        return self.with_(exclude=None, unsuited=None, factors=None, mapped=None, one_species=None)
+
+    def as_fitted(self) -> Self:
+        """A fitted model's settings, in a form that finds no columns anew."""
+        return self.with_(xy=self.xy or NONE, visit_columns=self.visit_columns or NONE)
 
     def as_kind(self, kind: str, **changes: Any) -> Self:
         """These settings for another kind of model, less those that it has no use for."""

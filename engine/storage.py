@@ -31,7 +31,8 @@ from .model.summary import Summary
 from .trees.nodes import NODE, Trees
 from .trees.scorers import AveragedTrees, BoostedTrees
 
-FORMAT = 2  # 1 differs only in what it lacks: bounds, and calibrated models
+# Earlier formats differ only in what they lack: 2, held values; 1, bounds and calibration too.
+FORMAT = 3
 _MAGIC = b"ELVERMDL"
 _HEADER = struct.Struct("<8sIQQ")
 _DIGEST_SIZE = 32
@@ -48,7 +49,7 @@ _STORED: dict[str, tuple[type, str]] = {
     "Model": (Model, "schema scorer summary references held_out replicates bounds held_out_by_id"),
     "Bounds": (Bounds, "error unit offset knots curve_errors"),
     "Schema": (Schema, "predictors response offset exact"),
-    "Variable": (Variable, "name levels low high nodata"),
+    "Variable": (Variable, "name levels low high nodata held years"),
     "Trees": (Trees, "nodes starts level_sets"),
     "BoostedTrees": (BoostedTrees, "family trees constant"),
     "AveragedTrees": (AveragedTrees, "family trees"),
@@ -150,7 +151,7 @@ def _check(model: Model) -> None:
     schema = model.schema
     require(isinstance(model, Model) and isinstance(schema, Schema), "it is not a model")
     for variable in (*schema.predictors, schema.response, schema.offset or schema.response):
-        texts = (variable.name, *variable.levels, *variable.nodata)
+        texts = (variable.name, *variable.levels, *variable.nodata, variable.held or "")
         sound = all(isinstance(text, str) for text in texts)
         require(sound and variable.low <= variable.high, "a column's description is wrong")
     require(len(model.references) == len(schema.predictors) > 0, "its predictors do not match")

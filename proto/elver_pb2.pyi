@@ -107,7 +107,7 @@ class PredictRequest(_message.Message):
     """How many rows came before these, so that errors number rows as the caller's file does."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
-        """Matched to predictors by name. Others are ignored."""
+        """Matched to predictors by name. Others are ignored. Method, effort and time may be left out."""
 
     @_builtins.property
     def set(self) -> _struct_pb2.Struct:
@@ -153,8 +153,11 @@ class PredictResponse(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
+    WEAK_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.int
+    weak: _builtins.bool
+    """The version failed the test of skill, so its predictions may be noise."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """prediction, outside, missing; lower and upper if the model was bootstrapped; then any extras."""
@@ -165,10 +168,11 @@ class PredictResponse(_message.Message):
         name: _builtins.str = ...,
         version: _builtins.int = ...,
         columns: _abc.Iterable[Global___Column] | None = ...,
+        weak: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "name", b"name", "version", b"version", "weak", b"weak"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -53,7 +53,7 @@ def _evaluate_each(
     if not isinstance(set or {}, Mapping):
         raise InvalidInput(advice="{set} takes a dict, with a key for each column.")
     fixed = dict(set or {})
-    inputs = {name for version in versions for name in version.summary.inputs}
+    inputs = {name for version in versions for name in _settable(version)}
     if len(versions) > 1 and (unused := [n for n in fixed if not found_columns([n], inputs)]):
         raise InvalidInput(f"None of these versions uses {unused[0]!r}.", "Correct {set}.")
     notify(*_weaknesses(versions))
@@ -64,12 +64,24 @@ def _evaluate_each(
         own = {
             name: value
             for name, value in fixed.items()
-            if len(versions) == 1 or found_columns([name], version.summary.inputs)
+            if len(versions) == 1 or found_columns([name], _settable(version))
         }
         with surveys.tracing_errors(version):
             observed = surveys.settings.response
             evaluations.append(client.evaluate(version.ref, surveys.table, observed, set=own))
+    notify(*dict.fromkeys(filter(None, map(_about_training_rows, evaluations))))
     return evaluations
+
+
+def _about_training_rows(scores: Evaluation) -> str | None:
+    rows = f"{scores.training_rows:,} of the {scores.sites:,} rows are at places used in training"
+    if scores.in_sample:
+        return f"{rows}, which had no cross-validation. The scores show fit, and not prediction."
+    return f"{rows}, and are scored out of fold." if scores.training_rows else None
+
+
+def _settable(version: Version) -> list[str]:
+    return [*version.summary.inputs, *version.summary.held]
 
 
 @connected

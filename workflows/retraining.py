@@ -60,6 +60,8 @@ def retrain(
         options |= {"request_id": request_id, "progress": progress}
         if surveys.provenance.get("subcatchments"):
             options["group"] = surveys.settings.group
+        if surveys.settings.xy != settings[positions[model]].xy:
+            options["xy"] = surveys.settings.xy
         if tests_for:
             tested = tests_for(positions[model])
             options["test"] = tested.table

@@ -1,28 +1,33 @@
 """Judging a model on a table with known responses."""
 
-import dataclasses
-
 import numpy as np
 
-from ..data.columns import find_column, require_column
-from ..data.families import FAMILIES
-from ..data.response import balanced, check_values, refuse_first, spell_presence
-from ..data.schema import Variable
-from ..data.sites import Sites
 from ..data.table import Table, row_count
-from ..errors import InvalidInput
 from ..model.model import Model
 from ..model.options import PLAIN, PredictOptions
-from .metrics import agreement, boyce, calibration, confusion, headcount
+from .matching import Contender, first_copy
+from .metrics import agreement, auc_interval, boyce, calibration, confusion, headcount
+from .observing import observe
 from .results import AmountEvaluation, Evaluation, PresenceEvaluation
 
 
 def evaluate(
-    model: Model, table: Table, response: str | None = None, options: PredictOptions = PLAIN
+    model: Model,
+    table: Table,
+    response: str | None = None,
+    options: PredictOptions = PLAIN,
+    fitted: Contender | None = None,
 ) -> Evaluation:
+    """With `fitted`, the model's own table, rows that it was fitted to are scored out of fold."""
     sites = observe(model, table, response, options)
     y, mean, null = sites.y, model.scorer.predict(sites), sites.null_deviance()
+    own_rows = np.full(len(sites), -1)
+    if fitted and fitted.table:
+        own_rows = fitted.training_rows(table, options.set)[sites.rows]
+        mean = fitted.out_of_fold(mean, own_rows)
     scores = {**headcount(sites), **agreement(sites, mean), "null_deviance": null}
+    scores["training_rows"] = int(np.count_nonzero(own_rows >= 0))
+    scores["in_sample"] = scores["training_rows"] > 0 and model.held_out is None
     scores["deviance_explained"] = 1 - sites.deviance(mean) / null if np.ptp(y) and null else None
     scores["rows_without_response"] = row_count(table) - len(sites)
     if not sites.family.binary:
@@ -34,31 +39,6 @@ def evaluate(
     rates = {"sensitivity": found, "specificity": rejected, "tss": found + rejected - 1}
     for name, rate in {**rates, "kappa": kappa}.items():
         scores[name] = None if np.isnan(rate) else float(rate)
-    scores |= calibration(y, mean)
+    places = first_copy(sites.place_matrix()) if scores["training_rows"] else None
+    scores |= calibration(y, mean) | auc_interval(scores["auc"], y, places)
     return PresenceEvaluation(**scores, threshold=threshold, boyce=boyce(y, mean))
-
-
-def observe(
-    model: Model, table: Table, response: str | None = None, options: PredictOptions = PLAIN
-) -> Sites:
-    """The rows that have a response, weighted as in training where the table allows it."""
-    trained, settings = model.schema.response, model.summary.settings
-    family = FAMILIES[model.scorer.family]
-    name = require_column(response or trained.name, table, "response")
-    y = dataclasses.replace(trained, name=name).numbers(spell_presence(table[name]))
-    check_values(y, family, name)
-    weight = np.ones(len(y))
-    if settings.weight and (found := find_column(settings.weight, table)):
-        weight = Variable(found).numbers(table[found])
-        wrong = ~np.isnan(y) & ~((weight >= 0) & np.isfinite(weight))
-        refuse_first(wrong, found, "a weight cannot be missing or negative")
-    known = ~np.isnan(y) & (weight > 0)
-    if not known.any():
-        raise InvalidInput(f"No row has a value in {name!r}.", "Check {response}.")
-    encoding = model.encode(table, options)
-    offset = np.zeros(len(y)) if encoding.offset is None else encoding.offset
-    sites = Sites(model.schema, family, encoding.columns(), y, weight, offset)
-    sites = (sites if known.all() else sites.take(known)).with_(rows=np.flatnonzero(known))
-    if settings.balance and np.ptp(sites.y):
-        return sites.with_(weight=balanced(sites.y, sites.weight))
-    return sites

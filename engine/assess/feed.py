@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array, Flags, Floats
 from ..data.columns import quoted
 from ..data.table import Text
+from ..data.visits import role_by_name
 from .matching import Contender, first_copy, first_match
 from .metrics import correlation, ranks
 
@@ -22,6 +23,7 @@ _MOST_BEYOND_RANGE = 0.2  # of the new rows, a quarter of the range or more beyo
 _MOST_SHRINKING = 50  # percentages sent as shares are 100 times smaller, and metres as km 1,000
 _MOST_CORRECTED = 0.05  # of the holder's responses
 _MOST_NEW_COPIES = 0.1  # of the rows
+_TIMES = ("year", "season")  # later surveys rightly have other values
 _CLEAR_FALL = 3.0  # standard errors
 
 
@@ -52,7 +54,9 @@ def _lost_predictors(holder: Contender, now: Floats, unseen: Flags) -> list[str]
     gaps = np.isnan(now).mean(axis=1)
     if unseen.sum() >= FEWEST_ROWS:
         gaps = np.maximum(gaps, np.isnan(now[:, unseen]).mean(axis=1))
-    gaps[(now == now[:, :1]).all(axis=1)] = 1
+    # One year's surveys may well be made in one way.
+    of_place = holder.model.schema.of_place
+    gaps[of_place] = np.where((now == now[:, :1]).all(axis=1), 1, gaps)[of_place]
     names = holder.model.schema.names
     influence = np.array([holder.model.summary.influence[name] for name in names]) / 100
     lost = influence * np.maximum(gaps - np.isnan(holder.sites.matrix()).mean(axis=1), 0)
@@ -67,7 +71,8 @@ def _rescaled_predictors(holder: Contender, fresh: Floats) -> list[str]:
     for variable, before, now in columns:
         before, now = before[~np.isnan(before)], now[~np.isnan(now)]
         matters = holder.model.summary.influence[variable.name] >= _LEAST_INFLUENCE
-        if variable.levels or not matters or min(len(before), len(now)) < FEWEST_ROWS:
+        is_time = variable.years or (variable.held and role_by_name(variable.name) in _TIMES)
+        if variable.levels or is_time or not matters or min(len(before), len(now)) < FEWEST_ROWS:
             continue
         margin = (variable.high - variable.low) / 4
         beyond = np.mean((now < variable.low - margin) | (now > variable.high + margin))

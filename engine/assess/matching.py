@@ -2,16 +2,18 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, Flags, Floats
-from ..data.columns import as_text, canonical_label, find_column, require_column
+from ..data.columns import as_text, canonical_label, find_column, found_columns, require_column
 from ..data.sites import Sites
 from ..data.table import Table, row_count
+from ..model.bounds import from_steady, to_steady
 from ..model.model import Model
-from .evaluation import observe
+from .observing import observe
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +32,60 @@ class Contender:
         return dataclasses.replace(self.model.schema, offset=None).encode(table).rows().matrix
 
     def has_seen(self, table: Table) -> Flags:
-        """The rows that share a segment id, or every predictor's value, with a training row."""
+        """The rows that share a segment id, or every value of the place, with a training row."""
         if not self.table:  # it was imported without its data, so there is no telling
             return np.zeros(row_count(table), bool)
-        seen = first_match(self.read(table), self.sites.matrix()) >= 0
+        of_place = self.model.schema.of_place or slice(None)
+        seen = first_match(self.read(table)[of_place], self.sites.place_matrix()) >= 0
+        return seen | (self._rows_by_id(table) >= 0)
+
+    def training_rows(self, table: Table, fixed: Iterable[str] = ()) -> Array:
+        """For each row of any table, a training site at the same place, or -1.
+
+        It is the same visit, where there is one. The columns `fixed` are not compared.
+        """
+        schema, ignored = self.model.schema, found_columns(fixed, self.model.schema.names)
+        given = self.read({**table, **{n: np.full(row_count(table), np.nan) for n in ignored}})
+        given[[name in ignored or not find_column(name, table) for name in schema.names]] = np.nan
+        known = self.sites.matrix()
+        visits = first_match(given, known)
+        if len(visits) == len(self.sites) and (visits == first_match(known, known)).all():
+            return np.arange(len(visits))  # it is the training table itself
+        places, known = given[schema.of_place], known[schema.of_place]
+        if np.isnan(places).all():
+            return np.full(len(visits), -1)
+        rows = np.where(visits >= 0, visits, first_match(places, known))
+        # Where the predictors are few and coarse, new places equal old ones by chance.
+        shuffled = np.random.default_rng(0).permuted(places, axis=1)
+        by_chance = np.count_nonzero(first_match(shuffled, known) >= 0)
+        if 2 * by_chance > np.count_nonzero(rows >= 0):
+            return self._rows_by_id(table)
+        return rows
+
+    def out_of_fold(self, mean: Floats, rows: Array) -> Floats:
+        """Predictions less what the model gained by being fitted to their `training_rows`."""
+        if self.model.held_out is None or (rows < 0).all():
+            return mean
+        family, sites = self.sites.family, self.sites.take(rows[rows >= 0])
+        fitted, held_out = self.model.scorer.predict(sites), self.model.held_out[sites.rows]
+        direct = mean[rows >= 0]
+        # The visit may differ from the one that was fitted, in its method or its offset.
+        change = to_steady(family, direct) - to_steady(family, fitted)
+        moved = from_steady(family, to_steady(family, held_out) + change)
+        fair = mean.copy()
+        fair[rows >= 0] = np.where(np.isnan(held_out), direct, np.where(change, moved, held_out))
+        return fair
+
+    def _rows_by_id(self, table: Table) -> Array:
+        """For each row of any table, a training site with its segment id, or -1."""
         segment = self.model.summary.settings.id
-        if segment and (column := find_column(segment, table)):
-            trained = as_text(self.table[require_column(segment, self.table, "id")])
-            surveyed, ids = set(map(canonical_label, trained.labels)) - {""}, as_text(table[column])
-            seen |= ids.by_row((canonical_label(label) in surveyed for label in ids.labels), False)
-        return seen
+        if not (segment and (column := find_column(segment, table))):
+            return np.full(row_count(table), -1)
+        trained = as_text(self.table[require_column(segment, self.table, "id")])
+        labels, ids = [*map(canonical_label, trained.labels), ""], as_text(table[column])
+        codes, firsts = np.unique(trained.codes[self.sites.rows], return_index=True)
+        rows = {labels[code]: row for code, row in zip(codes, firsts, strict=True)} | {"": -1}
+        return ids.by_row((rows.get(canonical_label(label), -1) for label in ids.labels), -1)
 
 
 def first_match(given: Floats, known: Floats) -> Array:

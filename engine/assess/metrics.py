@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Flags, Floats, Json
+from ..arrays import Array, Flags, Floats, Json
 from ..data.families import FAMILIES
 from ..data.sites import Sites
 from ..model.summary import Headcount, Scores
+
+_Z_90 = 1.645
 
 
 def auc(y: Floats, predicted: Floats) -> float | None:
@@ -18,6 +20,26 @@ def auc(y: Floats, predicted: Floats) -> float | None:
         return None
     below = np.searchsorted(absent, present, "left") + np.searchsorted(absent, present, "right")
     return float(below.sum() / (2 * len(present) * len(absent)))
+
+
+def auc_interval(
+    estimate: float | None, y: Floats, places: Array | None = None, error: float = 0
+) -> Json:
+    """A 90% confidence interval for an AUC, as `auc_lower` and `auc_upper`.
+
+    It holds each true value from which the estimate is not too far by Newcombe's (2006) variance,
+    so it stays wide near 1 when presences are few. Visits to one of the `places` count once, and
+    it reaches at least as far as any known standard `error` implies.
+    """
+    if estimate is None:
+        return {"auc_lower": None, "auc_upper": None}
+    places = np.arange(len(y)) if places is None else places
+    present, absent = (len(np.unique(places[rows])) for rows in (y > 0, y == 0))
+    true = np.linspace(0, 1, 2001)
+    overlap = ((present + absent) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    variance = np.maximum(true * (1 - true) * (1 + overlap) / (present * absent), error**2)
+    held = np.append(true[(true - estimate) ** 2 <= _Z_90**2 * variance], estimate)
+    return {"auc_lower": float(held.min()), "auc_upper": float(held.max())}
 
 
 def correlation(first: Floats, second: Floats) -> float | None:

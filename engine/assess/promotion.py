@@ -14,11 +14,12 @@ from ..arrays import Array, Flags, Floats
 from ..data.columns import fold_case, require_column
 from ..data.sites import Sites
 from ..data.table import Table
+from ..data.visits import role_by_name
 from ..errors import InvalidInput
 from ..settings import Settings
-from .evaluation import observe
 from .feed import FEWEST_ROWS, what_changed
 from .matching import Contender, first_copy, first_match
+from .observing import observe
 
 MIN_OF_EACH_CLASS = 5
 # In standard errors: the least gain on all rows, and the most loss on the holder's own.
@@ -48,7 +49,7 @@ class _Paired(NamedTuple):
     def of(cls, sites: Sites, new: Floats, holder: Floats, rows: Flags) -> "_Paired":
         ours, theirs = (sites.family.deviances(sites.y, mean)[rows] for mean in (new, holder))
         weight = sites.weight[rows] / sites.weight.mean()
-        return cls(ours, theirs, weight, first_copy(sites.matrix())[rows])
+        return cls(ours, theirs, weight, first_copy(sites.place_matrix())[rows])
 
     def beside(self, other: "_Paired") -> "_Paired":
         apart = other._replace(place=other.place + self.place.max(initial=0) + 1)
@@ -71,13 +72,18 @@ def check(alias: str, settings: Settings, test: Table, test_response: str) -> No
     if test:
         require_column(test_response or settings.response, test, "test_response")
         for name in filter(None, [*(settings.predictors or ()), settings.offset]):
-            require_column(name, test, "test")
+            if not _may_be_held(name, settings):
+                require_column(name, test, "test")
     elif alias and not settings.folds:
         raise InvalidInput(
             "Without cross-validation there are no out-of-fold predictions to judge a promotion "
             "on.",
             "Give a {test} table, or train with {folds}.",
         )
+
+
+def _may_be_held(name: str, settings: Settings) -> bool:
+    return name in settings.visit_columns if settings.visit_columns else bool(role_by_name(name))
 
 
 def judge(
@@ -134,7 +140,8 @@ def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
     holders = holder.model.held_out
     if by_id is not None and holder.model.held_out_by_id is not None:
         holders = holder.model.held_out_by_id
-    elif holder.model.summary.settings.group:  # it was held out only by groups, so both are
+    elif holder.model.summary.settings.group or holder.model.summary.settings.xy:
+        # it was held out only by groups, so both are
         held_out = new.model.held_out
     predicted = np.where(match >= 0, held_out[sites.rows][match], direct)
     old = _Paired.of(trusted, predicted, holders[trusted.rows], fair)

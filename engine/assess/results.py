@@ -10,6 +10,8 @@ class Evaluation(Scores, Headcount):
     name: str | None = None  # of the version, if the model is in a registry
     version: int | None = None
     rows_without_response: int
+    training_rows: int = 0  # those at places that the version was fitted to
+    in_sample: bool = False  # if it was not cross-validated, so they are not scored out of fold
     null_deviance: float
     deviance_explained: float | None
 
@@ -20,6 +22,8 @@ class AmountEvaluation(Evaluation):
 
 
 class PresenceEvaluation(Evaluation):
+    auc_lower: float | None  # its 90% confidence interval
+    auc_upper: float | None
     boyce: float | None
     calibration_intercept: float | None
     calibration_slope: float | None

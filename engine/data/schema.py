@@ -25,6 +25,7 @@ from .columns import (
 )
 from .screening import UNSEEN_LEVEL, Encoding, Screen
 from .table import Column, Table, Text, row_count
+from .visits import as_years
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Variable:
     low: float = 0.0  # a predictor's training range
     high: float = 0.0
     nodata: tuple[str, ...] = ()  # canonical labels
+    held: str | None = None  # if it describes a visit: its value where a table has none
+    years: bool = False  # whether it is the year of a date
 
     @functools.cached_property
     def nodata_numbers(self) -> list[float]:
@@ -66,6 +69,8 @@ class Variable:
 
     def unscreened(self, column: Column, first_row: int = 0) -> Floats:
         """Numbers with their sentinels still in, or level codes."""
+        if self.years:
+            return as_years(column)
         if not self.levels:
             return as_numbers(column, self.name, self.nodata, first_row)
         text = as_text(column)
@@ -79,7 +84,8 @@ class Variable:
                 f"It knows {quoted(self.levels)}.",
                 "Give {set} one of those, or NA.",
             )
-        if not self.levels and read_number(text) is None:
+        is_date = self.years and not math.isnan(as_years(Text.of([text]))[0])
+        if not (self.levels or is_date) and read_number(text) is None:
             raise InvalidInput(
                 f"{self.name} takes a number or NA, not {text!r:.80}.", "Correct {set}."
             )
@@ -100,6 +106,21 @@ class Schema:
     @functools.cached_property
     def inputs(self) -> list[str]:
         return self.names + ([self.offset.name] if self.offset else [])
+
+    @functools.cached_property
+    def held(self) -> dict[str, str]:
+        """The predictors that describe a visit, with their values where a table lacks them."""
+        return {v.name: v.held for v in self.predictors if v.held is not None}
+
+    @property
+    def required(self) -> list[str]:
+        """The inputs that a table must have."""
+        return [name for name in self.inputs if name not in self.held]
+
+    @property
+    def of_place(self) -> list[int]:
+        """The positions of the predictors that describe the place."""
+        return [index for index, name in enumerate(self.names) if name not in self.held]
 
     @functools.cached_property
     def level_counts(self) -> Ints:
@@ -129,6 +150,8 @@ class Schema:
         try:
             found = [table[name] for name in self.inputs]
         except KeyError:
+            if absent := {n: x for n, x in self.held.items() if not find_column(n, table)}:
+                return self.encode(table, absent, shifts, first_row)
             found = [table[name] for name in bind(self.inputs, table)]
         pairs = zip(self.predictors, found, strict=False)
         columns = [variable.unscreened(column, first_row) for variable, column in pairs]
@@ -151,7 +174,8 @@ class Schema:
     def with_blanks(self, table: Table) -> Table:
         """An average keeps its first member's table, which may lack another's predictor."""
         blank = np.full(row_count(table), np.nan)
-        return {**table, **{name: blank for name in self.names if not find_column(name, table)}}
+        absent = (name for name in self.names if not find_column(name, table))
+        return {**table, **{name: blank for name in absent if name not in self.held}}
 
     def _input(self, name: str, advice: str) -> Variable:
         found = find_column(name, self.inputs)

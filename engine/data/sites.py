@@ -51,6 +51,10 @@ class Sites:
         """One row a predictor, one column a site."""
         return np.stack([column[rows] for column in self.columns])
 
+    def place_matrix(self) -> Floats:
+        """As `matrix`, of the predictors that describe the place, if any does."""
+        return self.matrix()[self.schema.of_place or slice(None)]
+
     def group_numbers(self) -> Array:
         """From 0, with none skipped. Without groups, each site is its own."""
         if self.groups is None:

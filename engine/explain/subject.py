@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Array, Floats
-from ..assess.evaluation import observe
+from ..assess.observing import observe
 from ..data.sites import Sites
 from ..data.table import Table
 from ..errors import InvalidInput

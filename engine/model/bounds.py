@@ -23,7 +23,7 @@ def to_steady(family: Family, mean: Floats) -> Floats:
     return np.sqrt(np.maximum(mean, 0)) if family.logarithmic else mean
 
 
-def _from_steady(family: Family, steady: Floats) -> Floats:
+def from_steady(family: Family, steady: Floats) -> Floats:
     if family.binary:
         return np.sin(np.clip(steady, 0, math.pi / 2)) ** 2
     return np.maximum(steady, 0) ** 2 if family.logarithmic else steady
@@ -33,7 +33,7 @@ def _around(family: Family, mean: Floats, error: Floats, percent: float) -> Floa
     """(2, rows): lower and upper."""
     reach = NormalDist().inv_cdf(0.5 + min(percent, _WIDEST_PERCENT) / 200) * error
     centre = to_steady(family, mean)
-    return _from_steady(family, np.stack([centre - reach, centre + reach]))
+    return from_steady(family, np.stack([centre - reach, centre + reach]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ _MOST_REFERENCE_VALUES = 20_000
 
 
 def reference_values(sites: Sites) -> tuple[Floats, ...]:
-    """Each numeric predictor's training values in order: of a large table, a sample."""
+    """Each numeric predictor of the place, in order: of a large table, a sample."""
     references, rows = [], sample_rows(len(sites), _MOST_REFERENCE_VALUES)
     for column, variable in zip(sites.columns, sites.schema.predictors, strict=True):
-        values = np.sort(column[:0] if variable.levels else column[rows])
+        is_compared = not variable.levels and variable.held is None
+        values = np.sort(column[rows] if is_compared else column[:0])
         values = values[~np.isnan(values)]
         values[:1], values[-1:] = variable.low, variable.high
         references.append(values)

@@ -1,7 +1,10 @@
 """What is known about a fitted model, short of its function. It loads no compiled code."""
 
+from dataclasses import field
+
 from ..arrays import Json
 from ..data.families import FAMILIES
+from ..data.visits import role_by_name
 from ..records import Record
 from ..settings import Settings
 
@@ -35,6 +38,8 @@ class CrossValidation(Scores):
     deviance_se: float | None
     correlation_se: float | None
     auc_se: float | None
+    auc_lower: float | None  # its 90% confidence interval
+    auc_upper: float | None
     deviance_explained: float
     grouped_by: str | None
     folds: list[Headcount]
@@ -133,7 +138,8 @@ class Summary(Details):
     requested: Settings
     trees: int
     predictors: list[str]
-    inputs: list[str]  # the predictors and any offset
+    inputs: list[str]  # what a table must have: the predictors that are not held, and any offset
+    held: Json = field(default_factory=dict)  # a value for each predictor that describes a visit
     levels: dict[str, list[str]]
     influence: dict[str, float]  # percent
     training: TrainingScores
@@ -153,6 +159,23 @@ class Summary(Details):
     def presence_only(self) -> bool:
         """Whether its zeros were background, so that it predicts relative suitability."""
         return self.settings.presence_only
+
+    @property
+    def visit_columns(self) -> list[str]:
+        """The predictors that describe a visit. Before format 3, only their names tell."""
+        if self.held or self.requested.visit_columns or self.presence_only:
+            return [name for name in self.predictors if name in self.held]
+        return [name for name in self.predictors if role_by_name(name) == "method"]
+
+    @property
+    def method_column(self) -> str | None:
+        return next((name for name in self.visit_columns if role_by_name(name) == "method"), None)
+
+    @property
+    def drivers(self) -> dict[str, float]:
+        """The influence of each predictor that describes the place, largest first."""
+        ranked, of_visit = sorted(self.influence.items(), key=lambda x: -x[1]), self.visit_columns
+        return {name: percent for name, percent in ranked if name not in of_visit}
 
     @property
     def is_weak(self) -> bool:

@@ -13,6 +13,7 @@ from ..model.summary import CrossValidation, Skill, Summary, TrainingScores
 from ..settings import Settings
 from .copies import count_copies
 from .folds import Folds
+from .grouping import grouped_by
 from .learning import Learned, cv_scores, shares
 from .preparation import Prepared
 from .skill import judge_skill, weak_notice
@@ -33,7 +34,7 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     notices = prepared.notes.notices + learned.notices
     cv, held_out, skill = None, None, learned.details.skill
     if folds and learned.held_out is not None:
-        cv = cv_scores(sites, folds, learned.held_out, settings.group or settings.id)
+        cv = cv_scores(sites, folds, learned.held_out, grouped_by(settings), prepared.places)
         skill = judge_skill(sites, folds, learned.held_out, prepared.segments)
         notices += _cv_notices(prepared, cv, skill)
         held_out = np.full(len(prepared.used), np.nan)
@@ -44,12 +45,15 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     learned = learned.with_details(
         skill=skill, copies=copies or None, distinct_sites=_distinct_sites(prepared)
     )
-    if copies and not (requested.id or requested.group):  # where repeat visits are expected
+    if copies and not (
+        requested.id or requested.group or settings.xy
+    ):  # where repeat visits are expected
         notices.append(
             f"{copies:,} of the rows are copies of an earlier one. Copies are held out together."
         )
     judged = fitted if learned.held_out is None else learned.held_out
     influence = zip(sites.schema.names, 100 * shares(learned.fitted.importance), strict=True)
+    held = [variable for variable in sites.schema.predictors if variable.held is not None]
     summary = Summary(
         kind=settings.kind,
         family=sites.family.name,
@@ -58,7 +62,8 @@ def assemble(trained: Trained, requested: Settings) -> Model:
         requested=requested,
         trees=scorer.tree_count,
         predictors=sites.schema.names,
-        inputs=sites.schema.inputs,
+        inputs=sites.schema.required,
+        held={v.name: v.held if v.levels else _number(v.held) for v in held},
         levels={v.name: list(v.levels) for v in sites.schema.predictors if v.levels},
         influence={name: float(x) for name, x in sorted(influence, key=lambda pair: -pair[1])},
         training=TrainingScores(
@@ -73,10 +78,14 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     return Model(sites.schema, scorer, summary, reference_values(sites), held_out)
 
 
+def _number(label: str | None) -> float:
+    number = float(str(label))
+    return int(number) if number.is_integer() else number
+
+
 def _distinct_sites(prepared: Prepared) -> int | None:
-    """None unless some id was visited more than once."""
-    ids = prepared.sites.groups if prepared.segments is None else prepared.segments
-    if ids is None or not prepared.settings.id:
+    """None unless some place was visited more than once."""
+    if (ids := prepared.places) is None:
         return None
     count = len(np.unique(ids))
     return count if count < len(ids) else None

@@ -1,13 +1,15 @@
 """Columns that are not habitat, and so are predictors only if they are named."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..arrays import Flags, Floats
-from ..data.columns import are_dates, as_numbers, fold_case, holds_words, is_identifier
+from ..data.columns import are_dates, as_numbers, holds_words, is_identifier
 from ..data.response import spell_presence
 from ..data.table import Column, Table, Text
+from ..data.visits import FIRST_YEAR, LAST_YEAR, squeezed
 from ..errors import InvalidInput
 
 # These match a whole name, in lower case and with nothing between its words.
@@ -25,6 +27,13 @@ _COORDINATE = re.compile(
     r"|(upstream|downstream)?routemeasure|(from|to)meas"  # how far along a mapped line
 )
 _COORDINATE_PAIRS = ({"x", "y"}, {"east", "north"})
+_AXES = (
+    ("longitude", "latitude"),
+    ("long?|lng", "lat"),
+    ("east", "north"),
+    ("x", "y"),
+    ("e", "n"),
+)
 _LENGTH = re.compile(
     r"(seg|segment|reach|line|shape|shapest|geodes)?(length|leng|len)(km|m|metres?|meters?)?"
 )
@@ -43,14 +52,13 @@ _OF_SCORING = re.compile(
     r"(.*?)(prediction|outside|missing|presence|lower|upper|mess|messpredictor|baseline|change"
     r"|difference|contribution.*)\d?"
 )
-_FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _FAR_FROM_ZERO = 100_000  # no measurement in whole numbers keeps so close to ids as large as this
 _FEWEST_TO_TELL = 10
 
 
 def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> str | None:
     """`table` lacks the response `y`, which is NaN in unused rows. `ids` are any numeric ids."""
-    column, word = table[name], _squeezed(name)
+    column, word = table[name], squeezed(name)
     if why := _why_elver_wrote(word, table):
         return why
     if is_identifier(name, column):
@@ -64,12 +72,12 @@ def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> st
         return None
     known = values[~np.isnan(values)]
     whole = len(known) > 0 and bool((known == np.round(known)).all())
-    years = whole and known.min() >= _FIRST_YEAR and known.max() <= _LAST_YEAR
+    years = whole and known.min() >= FIRST_YEAR and known.max() <= LAST_YEAR
     if _DATE.fullmatch(word) or (years and (word == "y" or re.search("year|yr", word))):
         return "is a date or year"
-    if word == "m" and whole and "y" in map(_squeezed, table) and known.max() <= 12:
+    if word == "m" and whole and "y" in map(squeezed, table) and known.max() <= 12:
         return "is a date or year"
-    paired = any(word in pair and pair <= set(map(_squeezed, table)) for pair in _COORDINATE_PAIRS)
+    paired = any(word in pair and pair <= set(map(squeezed, table)) for pair in _COORDINATE_PAIRS)
     if _COORDINATE.fullmatch(word) or paired:
         return "is a coordinate"
     if _LENGTH.fullmatch(word):
@@ -77,7 +85,7 @@ def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> st
     if whole and (_LINK.fullmatch(word) or any(_points_into(known, own) for own in ids)):
         return "links segments"
     used = ~np.isnan(y)
-    return "restates the response" if _restates(values[used], y[used]) else None
+    return "restates the response" if restates(values[used], y[used]) else None
 
 
 def numbers_in(column: Column) -> Floats | None:
@@ -88,13 +96,21 @@ def numbers_in(column: Column) -> Floats | None:
         return None
 
 
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\W_]", "", fold_case(name))
+def coordinate_columns(names: Sequence[str]) -> tuple[str, ...]:
+    """The eastward and the northward coordinate, if two columns are named as a pair of them."""
+    by_word = {squeezed(name): name for name in reversed(names)}
+    for east, north in _AXES:
+        for word in map(squeezed, names):
+            if _COORDINATE.fullmatch(word) or {word, north} in _COORDINATE_PAIRS:
+                for at in re.finditer(east, word):
+                    if partner := by_word.get(word[: at.start()] + north + word[at.end() :]):
+                        return by_word[word], partner
+    return ()
 
 
 def _why_elver_wrote(word: str, table: Table) -> str | None:
     def has(*words: str) -> bool:
-        return set(words) <= set(map(_squeezed, table))
+        return set(words) <= set(map(squeezed, table))
 
     if _OF_SNAPPING.fullmatch(word):
         return "says how a survey was snapped"
@@ -116,8 +132,8 @@ def _points_into(values: Floats, ids: Floats) -> bool:
     return bool(low > max(_FAR_FROM_ZERO, high - low) and near.mean() > 0.9)
 
 
-def _restates(values: Floats, y: Floats) -> bool:
-    """As a count does a presence, or a presence a count, or a logarithm what it is of."""
+def restates(values: Floats, y: Floats) -> bool:
+    """Whether a column restates the response, as a count does a presence, or its logarithm."""
     found: Flags = y != 0
     recorded = np.nan_to_num(values) != 0
     if min(found.sum(), (~found).sum()) >= _FEWEST_TO_TELL:

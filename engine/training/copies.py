@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, Floats
 from ..data.sites import Sites
 from ..errors import InvalidInput
+from .blocks import joined
 from .folds import Folds, make_folds
 from .preparation import Prepared
 
@@ -29,7 +30,7 @@ def fold_with_copies(prepared: Prepared) -> tuple[Prepared, Folds | None]:
     except InvalidInput:  # every presence has the same predictors
         return prepared, stated
     if folds and stated:
-        if settings.group and folds.count < stated.count:
+        if (settings.group or settings.xy) and folds.count < stated.count:
             return prepared, stated  # the groups, such as years, are meant to share their places
         folds = dataclasses.replace(folds, as_stated=stated.of_site)
     segments = prepared.segments
@@ -39,18 +40,19 @@ def fold_with_copies(prepared: Prepared) -> tuple[Prepared, Folds | None]:
 
 
 def _with_copies_grouped(sites: Sites) -> Sites:
-    """Rows with equal predictors join one group, unless chance explains their equality."""
-    keys, groups = _keys(sites.columns), sites.group_numbers()
+    """Rows with equal predictors of the place join one group, unless chance explains that."""
+    places, groups = sites.select(sites.schema.of_place), sites.group_numbers()
+    keys = _keys(places.columns)
     if _repeats(keys) == 0:
         return sites
     # Repeats within a group are together already, and are no sign that others are copies.
-    apart = np.unique(_keys([*sites.columns, groups.astype(np.float64)]), return_index=True)[1]
-    if not _beyond_chance(sites.take(apart), _repeats(keys[apart])):
+    apart = np.unique(_keys([*places.columns, groups.astype(np.float64)]), return_index=True)[1]
+    if not _beyond_chance(places.take(apart), _repeats(keys[apart])):
         return sites
     _, sets, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     alone = sizes[sets] > _LARGEST_SHARE * len(sites)
     sets[alone] = len(sizes) + np.arange(np.count_nonzero(alone))
-    return sites.with_(groups=_joined(groups, sets).astype(np.int32))
+    return sites.with_(groups=joined(groups, sets).astype(np.int32))
 
 
 def count_copies(sites: Sites) -> int:
@@ -86,16 +88,3 @@ def _beyond_chance(sites: Sites, repeats: int) -> bool:
     random = np.random.default_rng(0)
     by_chance = _repeats(_keys(random.permutation(column) for column in sites.columns))
     return by_chance < len(sites) / 2 and repeats > by_chance + 3 * math.sqrt(by_chance)
-
-
-def _joined(groups: Array, sets: Array) -> Array:
-    """For each row, the lowest group that it is tied to through any chain of groups and sets."""
-    parent = np.arange(groups.max() + 1)
-    while True:
-        roots, lowest = parent[groups], np.full(sets.max() + 1, len(parent))
-        np.minimum.at(lowest, sets, roots)
-        if np.array_equal(lowest[sets], roots):
-            return np.asarray(roots)
-        np.minimum.at(parent, roots, lowest[sets])
-        while not np.array_equal(parent, parent[parent]):
-            parent = parent[parent]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..arrays import Flags, Floats, Json, Progress
-from ..assess.metrics import agreement, headcount, mean_and_error
+from ..arrays import Flags, Floats, Ints, Json, Progress
+from ..assess.metrics import agreement, auc_interval, headcount, mean_and_error
 from ..data.sites import Sites
 from ..errors import InvalidInput
 from ..model.scorer import Scorer
@@ -64,7 +64,7 @@ def shares(importance: Floats) -> Floats:
 
 
 def cv_scores(
-    sites: Sites, folds: Folds, held_out: Floats, grouped_by: str | None
+    sites: Sites, folds: Folds, held_out: Floats, grouped_by: str | None, places: Ints | None
 ) -> CrossValidation:
     by_fold = [agreement(sites, held_out, rows) for rows in folds.held_out()]
     scores: dict[str, Any] = {}
@@ -72,6 +72,7 @@ def cv_scores(
         scores[name], scores[f"{name}_se"] = mean_and_error(fold[name] for fold in by_fold)
     return CrossValidation(
         **scores,
+        **auc_interval(scores["auc"], sites.y, places, scores["auc_se"] or 0),
         deviance_explained=1 - sites.deviance(held_out) / (sites.null_deviance() or 1),
         grouped_by=grouped_by,
         folds=[headcount(sites, rows) for rows in folds.held_out()],

@@ -1,49 +1,25 @@
 """The data rules: from a table and settings to a schema and sites."""
 
 import dataclasses
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from .. import limits
 from ..arrays import Flags, Floats, Ints, Json
-from ..data.columns import (
-    SENTINEL_LABELS,
-    as_text,
-    canonical_label,
-    holds_words,
-    is_identifier,
-    quoted,
-    read_number,
-    require_column,
-    sentinels_for,
-)
+from ..data.columns import is_identifier, require_column
 from ..data.families import FAMILIES
 from ..data.response import balanced, refuse_first, spell_presence
 from ..data.schema import Schema, Variable
-from ..data.screening import UNSEEN_LEVEL
 from ..data.sites import Sites
-from ..data.table import Column, Table, Text, row_count
+from ..data.table import Table, Text, row_count
 from ..errors import InvalidInput
-from ..settings import ROLES, Settings
-from .candidates import numbers_in, why_not_habitat
+from ..settings import NONE, ROLES, Settings
+from .candidates import numbers_in
+from .grouping import group_codes, group_rows
+from .other_species import other_species
+from .predictors import Notes, read_numbers, read_predictors
 from .response import check_offset, check_response, choose_family
-
-# Past this, a text column that nobody asked for is dates or notes rather than classes.
-_MOST_LEVELS_UNASKED = 100
-# Not the signs that tell classes apart, as in A+ and A-, <5 and >5, or 1.5 m and 15 m.
-_PUNCTUATION = re.compile(r"""[\s_'"?!*]|[.,;:/-](?=[^\W\d]|\s)|[.,;:]$""")
-
-
-@dataclass
-class Notes:
-    """What was done to the data, for the summary."""
-
-    rows_without_response: int
-    left_out: dict[str, str] = field(default_factory=dict)
-    missing: dict[str, int] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -51,8 +27,15 @@ class Prepared:
     sites: Sites
     settings: Settings  # with the family, the predictors and every column's own spelling
     used: Flags  # which of the table's rows are sites
-    segments: Ints | None  # groups by id, where the folds follow other groups
+    segments: Ints | None  # groups by id or place, where the folds follow larger groups
     notes: Notes
+
+    @property
+    def places(self) -> Ints | None:
+        """Equal for the visits to one place, if an id or coordinates tell."""
+        if self.segments is None and self.settings.id:
+            return self.sites.groups
+        return self.segments
 
     def without(self, names: list[str], reason: str) -> "Prepared":
         known = self.sites.schema.names
@@ -67,7 +50,7 @@ class Prepared:
 def prepare(table: Table, settings: Settings) -> Prepared:
     _check_size(table)
     settings = _spell_names(table, settings)
-    response, y = _read_numbers(
+    response, y = read_numbers(
         spell_presence(table[settings.response]), settings.response, settings
     )
     used = ~np.isnan(y)
@@ -87,14 +70,12 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     if settings.offset and family.logarithmic:
         check_offset(y[used], weight[used], offset[used], family, settings)
 
-    predictors = _read_predictors(table, settings, np.where(used, y, np.nan), notes)
+    predictors = read_predictors(table, settings, np.where(used, y, np.nan), notes)
     if settings.id is None:
         taken = {*settings.role_columns, *(v.name for v in predictors)}
         settings = settings.with_(id=_segment_column(table, [n for n in table if n not in taken]))
     rows = slice(None) if used.all() else used
-    segments, groups = (
-        _group_codes(table[name])[rows] if name else None for name in (settings.id, settings.group)
-    )
+    groups, segments, xy = group_rows(table, settings, used, y[rows])
     sites = Sites(
         Schema(tuple(predictors), response, offset_variable),
         family,
@@ -102,18 +83,51 @@ def prepare(table: Table, settings: Settings) -> Prepared:
         y[rows],
         balanced(y[rows], weight[rows]) if settings.balance else weight[rows],
         offset[rows],
-        segments if groups is None else groups,
+        groups,
     )
+    sites = _of_habitat(sites, settings, segments if settings.group or xy else groups, notes)
     gaps = zip(sites.schema.names, sites.columns, strict=True)
     notes.missing = {name: n for name, values in gaps if (n := int(np.isnan(values).sum()))}
-    settings = _with_predictors(settings, sites).with_(family=family.name)
-    return Prepared(sites, settings, used, None if groups is None else segments, notes)
+    settings = _with_predictors(settings, sites).with_(family=family.name, xy=xy)
+    return Prepared(sites, settings, used, segments, notes)
+
+
+def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: Notes) -> Sites:
+    """The sites without any other species. Raises if nothing that describes the place is left."""
+    if not (settings.predictors or settings.mapped or settings.one_species):
+        unasked = {}
+        for variable, values in zip(sites.schema.predictors, sites.columns, strict=True):
+            if variable.held is None and variable.name not in (settings.categorical or ()):
+                unasked[variable.name] = _as_amounts(variable, values)
+        species = other_species(unasked, settings.response, sites.y, places)
+        notes.left_out |= dict.fromkeys(species, "is another species")
+        sites = sites.select([i for i, n in enumerate(sites.schema.names) if n not in species])
+    if not (sites.columns if settings.predictors else sites.schema.of_place):
+        why = notes.left_out | dict.fromkeys(sites.schema.held, "describes the visit")
+        reasons = "".join(f"; {name!r} {reason}" for name, reason in [*why.items()][:10])
+        raise InvalidInput(
+            f"No column is left to be a predictor{reasons}.", "Name some with {predictors}."
+        )
+    return sites
+
+
+def _as_amounts(variable: Variable, values: Floats) -> Floats:
+    """A predictor's numbers: for classes, 1 and 0 if they are yes and no, or else NaN."""
+    if not variable.levels:
+        return values
+    amounts = numbers_in(spell_presence(Text.of(variable.levels)))
+    if amounts is None:
+        return np.full(len(values), np.nan)
+    return np.asarray(np.append(amounts, np.nan)[np.nan_to_num(values, nan=-1).astype(np.int64)])
 
 
 def _with_predictors(settings: Settings, sites: Sites) -> Settings:
     categorical = tuple(v.name for v in sites.schema.predictors if v.levels) or None
-    settled = dict.fromkeys(("exclude", "unsuited", "factors"))
-    return settings.with_(predictors=tuple(sites.schema.names), categorical=categorical, **settled)
+    return settings.without_hints().with_(
+        predictors=tuple(sites.schema.names),
+        categorical=categorical,
+        visit_columns=tuple(sites.schema.held) or None,
+    )
 
 
 def _check_size(table: Table) -> None:
@@ -131,41 +145,21 @@ def _spell_names(table: Table, settings: Settings) -> Settings:
     """The settings with each column named as the table names it."""
     changes: Json = {}
     naming = ("predictors", "exclude", "categorical", "nodata", "monotone", "label", "unit")
-    for key in (*ROLES, *naming):
+    for key in (*ROLES, *naming, "visit_columns", "xy"):
         given = getattr(settings, key)
+        if key in ("visit_columns", "xy") and given == NONE:
+            continue
         if isinstance(given, str):
             changes[key] = require_column(given, table, key)
         elif isinstance(given, tuple):
             changes[key] = tuple(dict.fromkeys(require_column(n, table, key) for n in given))
         elif given:
             changes[key] = {require_column(n, table, key): value for n, value in given.items()}
-    if changes["response"] in changes.get("predictors", ()):
-        raise InvalidInput(
-            f"{changes['response']!r} is the response.", "Take it out of {predictors}."
-        )
+    for key in ("predictors", "visit_columns"):
+        if changes["response"] in changes.get(key, ()):
+            problem = f"{changes['response']!r} is the response."
+            raise InvalidInput(problem, f"Take it out of {{{key}}}.")
     return settings.with_(**changes)
-
-
-def _declared_nodata(name: str, settings: Settings) -> tuple[str, ...]:
-    return tuple(canonical_label(marker) for marker in (settings.nodata or {}).get(name, ()))
-
-
-def _read_numbers(
-    column: Column, name: str, settings: Settings, is_predictor: bool = False
-) -> tuple[Variable, Floats]:
-    nodata = _declared_nodata(name, settings)
-    try:
-        numbers = Variable(name, nodata=nodata).numbers(column)
-    except InvalidInput as error:
-        advice = "Correct it, or if it means missing, say {nodata}."
-        if is_predictor:
-            advice += " If the column holds classes, say {categorical}."
-        fixes = {"nodata": {name: "VALUE"}, "categorical": name}
-        raise InvalidInput(error.problem, advice, at=error.at, **fixes) from None
-    variable = Variable(name, nodata=nodata + sentinels_for(numbers))
-    values = variable.encode(numbers) if is_predictor else variable.numbers(numbers)
-    refuse_first(np.abs(values) > 1e100, name, "the value is infinite or too large")
-    return variable, values
 
 
 def _read_role(
@@ -173,108 +167,15 @@ def _read_role(
 ) -> tuple[Variable | None, Floats]:
     if name is None:
         return None, np.broadcast_to(default, len(used))
-    variable, values = _read_numbers(table[name], name, settings)
+    variable, values = read_numbers(table[name], name, settings)
     refuse_first(used & np.isnan(values), name, "a weight or offset cannot be missing")
     return variable, values
-
-
-def _read_predictors(
-    table: Table, settings: Settings, y: Floats, notes: Notes
-) -> dict[Variable, Floats]:
-    taken = {*settings.role_columns, *(settings.exclude or ())}
-    predictors, used = {}, ~np.isnan(y)
-    names = settings.predictors or [name for name in table if name not in taken]
-    rest = {name: column for name, column in table.items() if name != settings.response}
-    ids = [] if settings.predictors else _numeric_ids(rest, settings)
-    for name in names:
-        column, declared = table[name], name in (settings.categorical or ())
-        asked = declared or bool(settings.predictors)
-        why = None if asked else why_not_habitat(name, rest, y, ids)
-        if why := why or (None if asked else (settings.unsuited or {}).get(name)):
-            notes.left_out[name] = why
-            continue
-        is_factor = name in (settings.factors or ())
-        if declared or is_factor or holds_words(table[name], _declared_nodata(name, settings)):
-            variable = _learn_levels(table[name], name, settings, used, notes.notices)
-            if not asked and len(variable.levels) > _MOST_LEVELS_UNASKED:
-                notes.left_out[name] = (
-                    f"has {len(variable.levels):,} labels, and was not named as categorical"
-                )
-                continue
-            if len(variable.levels) > limits.MAX_LEVELS:
-                raise InvalidInput(
-                    f"Column {name!r} has {len(variable.levels):,} levels; the limit is "
-                    f"{limits.MAX_LEVELS:,}. Merge some, or leave the column out."
-                )
-            values = variable.encode(column) if variable.levels else np.full(len(used), np.nan)
-        else:
-            variable, values = _read_numbers(column, name, settings, is_predictor=True)
-        low, high = (end.reduce(values, where=used, initial=np.nan) for end in (np.fmin, np.fmax))
-        if np.isnan(low):
-            notes.left_out[name] = "has no values"
-        else:
-            ranged = Variable(name, variable.levels, float(low), float(high), variable.nodata)
-            predictors[ranged] = values
-    if not predictors:
-        reasons = "".join(f"; {name!r} {why}" for name, why in [*notes.left_out.items()][:10])
-        raise InvalidInput(
-            f"No column is left to be a predictor{reasons}.", "Name some with {predictors}."
-        )
-    return predictors
-
-
-def _numeric_ids(table: Table, settings: Settings) -> list[Floats]:
-    named = (name for name in table if name == settings.id or is_identifier(name, table[name]))
-    found = (numbers_in(table[name]) for name in named)
-    return [ids for ids in found if ids is not None and not np.isnan(ids).all()]
-
-
-def _learn_levels(
-    column: Column, name: str, settings: Settings, used: Flags, notices: list[str]
-) -> Variable:
-    text = as_text(column)
-    codes, labels = text.codes, text.labels
-    blank = Variable(name, nodata=_declared_nodata(name, settings) + SENTINEL_LABELS)
-    spellings: dict[str, list[str]] = {}
-    present, counts = np.unique(codes[used & (codes >= 0)], return_counts=True)
-    for _, label in sorted(zip(-counts, (labels[code] for code in present), strict=True)):
-        if blank.code_of(label) == UNSEEN_LEVEL:
-            spellings.setdefault(canonical_label(label), []).append(label)
-    notices.extend(
-        f"In {name!r}, {quoted(merged)} were read as one level."
-        for merged in spellings.values()
-        if len(merged) > 1
-    )
-    alike: dict[str, list[str]] = {}
-    for key, (commonest, *_) in spellings.items():
-        if read_number(key) is None:
-            alike.setdefault(_PUNCTUATION.sub("", key), []).append(commonest)
-    notices.extend(
-        f"In {name!r}, {quoted(apart)} differ only in punctuation or spaces, but are separate "
-        "levels. If they are one, spell them alike."
-        for apart in alike.values()
-        if len(apart) > 1
-    )
-    levels = tuple(
-        spellings[key][0].strip() if read_number(key) is None else key for key in sorted(spellings)
-    )
-    return Variable(name, levels, nodata=blank.nodata)
-
-
-def _group_codes(column: Column) -> Ints:
-    """Numbered by first appearance, so that an id's type changes nothing. Blanks stand alone."""
-    if isinstance(column, Text):
-        keys: dict[str, float] = {"": np.nan}
-        numbered = [keys.setdefault(canonical_label(label), len(keys)) for label in column.labels]
-        column = column.by_row(numbered, np.nan)
-    _, first, codes = np.unique(column, return_index=True, return_inverse=True, equal_nan=False)
-    return first[codes].astype(np.int32)
 
 
 def _segment_column(table: Table, spare: list[str]) -> str | None:
     """An identifier that repeats marks repeat visits, which must not straddle folds."""
     counts = {
-        name: len(np.unique(_group_codes(table[name])))
+        name: len(np.unique(group_codes(table[name])))
         for name in spare
         if is_identifier(name, table[name])
     }

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..data.visits import role_by_name
 from ..errors import InvalidInput
 from ..model.summary import Summary
 from ..settings import Settings
@@ -19,21 +20,21 @@ def retraining_settings(summary: Summary) -> Settings:
     # A class that arrived empty this time is still a class.
     classes = dict.fromkeys((*(asked.categorical or ()), *(used.categorical or ())))
     # New data need not have a labelled column that the model does not use.
-    kept = {summary.response, *summary.inputs, *dropped}
+    kept = {summary.response, *summary.inputs, *summary.held, *dropped}
     label, unit = (
         {name: text for name, text in (texts or {}).items() if name in kept} or None
         for texts in (used.label, used.unit)
     )
-    return asked.with_(
+    # Those that simplification dropped are known by their names again.
+    of_visit = (*summary.held, *(name for name in dropped if role_by_name(name)))
+    return asked.without_hints().with_(
+        visit_columns=asked.visit_columns or of_visit or None,
         label=label,
         unit=unit,
         family=used.family,
         id=used.id,
         predictors=asked.predictors or (*summary.predictors, *dropped),
         categorical=tuple(classes) or None,
-        exclude=None,
-        unsuited=None,
-        factors=None,
     )
 
 

@@ -1,7 +1,8 @@
 """Whether held-out predictions rank the sites better than chance would.
 
 The statistic is the agreement, within folds, between the ranks of the predictions and what was
-found. For presence data that is a test of the cross-validated AUC.
+found. For presence data that is a test of the cross-validated AUC. What method, effort and time
+explain is first taken from both, since a map must owe its skill to the place.
 """
 
 import math
@@ -22,6 +23,7 @@ LEVEL = 0.04
 _RECIPROCITY = 2
 _FEWEST_PLACES_TO_RANK = 4
 _OFFSET_CLASSES = 8
+_ROWS_FOR_A_PIECE, _MOST_PIECES, _BACKFITS = 100, 6, 10
 
 
 def judge_skill(sites: Sites, folds: Folds, held_out: Floats, places: Array | None = None) -> Skill:
@@ -39,10 +41,15 @@ def judge_skill(sites: Sites, folds: Folds, held_out: Floats, places: Array | No
     gain = np.round(sites.family.to_link(held_out) - null, 10)
     ranks = sites.weight * _centred(_ranks(gain, strata), strata, sites.weight)
     found = _centred(_residuals(sites, null), strata, sites.weight)
+    fitted = int(strata.max()) + 1
+    if pieces := _visit_pieces(sites):
+        ranks = sites.weight * _freed(ranks / sites.weight, pieces, strata, sites.weight)
+        found = _freed(found, pieces, strata, sites.weight)
+        fitted += sum(int(classes.max()) * (1 + bool(x.any())) for classes, x in pieces)
 
     variance = _variance(ranks, found, places, groups)
     variance *= np.average(found**2, weights=sites.weight**2)
-    variance *= len(sites) / max(len(sites) - int(strata.max()) - 1, 1)  # lost by centring
+    variance *= len(sites) / max(len(sites) - fitted, 1)  # lost by centring
     score = np.sum(ranks * found) / math.sqrt(_RECIPROCITY * variance) if variance > 1e-20 else 0.0
     p_value = NormalDist().cdf(-float(score))
     return Skill(p_value=p_value, weak=p_value > LEVEL)
@@ -103,6 +110,33 @@ def _ranks(values: Floats, strata: Array) -> Floats:
 def _centred(values: Floats, classes: Array, weight: Floats) -> Floats:
     means = np.bincount(classes, weight * values) / np.bincount(classes, weight)
     return np.asarray(values - means[classes])
+
+
+def _visit_pieces(sites: Sites) -> list[tuple[Array, Floats]]:
+    """For each column that describes a visit: its classes or ranges, and the ranks within those."""
+    count, pieces = min(len(sites) // _ROWS_FOR_A_PIECE + 1, _MOST_PIECES), []
+    for variable, values in zip(sites.schema.predictors, sites.columns, strict=True):
+        if variable.held is not None:
+            order = _ranks(np.nan_to_num(values), np.zeros(len(sites), np.int64))
+            labels = (
+                values if variable.levels else np.where(np.isnan(values), -1, order * count // 1)
+            )
+            classes = np.unique(labels, return_inverse=True)[1]
+            pieces.append((classes, np.round(_centred(order, classes, sites.weight), 12)))
+    return pieces
+
+
+def _freed(
+    values: Floats, pieces: list[tuple[Array, Floats]], strata: Array, weight: Floats
+) -> Floats:
+    """What is left of `values` after an additive fit to the folds and to how visits were made."""
+    for _ in range(_BACKFITS):
+        for classes, x in pieces:
+            values = _centred(values, classes, weight)
+            products, squares = (np.bincount(classes, weight * x * v) for v in (values, x))
+            values = values - x * (products / np.maximum(squares, 1e-12))[classes]
+        values = _centred(values, strata, weight)
+    return values
 
 
 def _variance(ranks: Floats, found: Floats, places: Array, groups: Array) -> float:

@@ -66,8 +66,8 @@ class Inference:
     def ModelMetadata(self, request: Any, caller: Caller) -> Any:
         loaded = self._cache.get(_ref(request.name, request.version), caller)
         model, nothing = loaded.model, np.empty(0)
-        inputs = {name: name in model.summary.levels for name in model.inputs}
-        scored = model.predict(dict.fromkeys(inputs, nothing))
+        inputs = {name: name in model.summary.levels for name in model.summary.inputs}
+        scored = model.predict(dict.fromkeys(model.inputs, nothing))
         outputs = {name: isinstance(column, Text) for name, column in scored.items()}
         return message(
             "ModelMetadataResponse",
@@ -94,6 +94,7 @@ class Inference:
             model_name=name,
             model_version=str(loaded.version.version),
             id=request.id,
+            parameters={"weak": {"bool_param": True}} if predictor.is_weak else {},
             outputs=[_tensor(key, isinstance(output[key], Text), rows) for key in wanted],
         )
         # Replies take the request's form: tritonclient sends and reads only raw contents.

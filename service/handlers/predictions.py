@@ -35,6 +35,7 @@ class Predictor:
     def __init__(self, loaded: Loaded, request: pb.PredictRequest) -> None:
         self.version = loaded.version
         self.packed = request.packed
+        self.is_weak = loaded.model.summary.is_weak
         self._model = loaded.model
         self._options = _predict_options(request)
         self._row = request.first_row
@@ -94,6 +95,7 @@ class Predictions:
     @rpc("predict", "analysis")
     def Evaluate(self, requests: Iterator[pb.EvaluateRequest], caller: Caller) -> pb.Report:
         from ...engine.assess.evaluation import evaluate
+        from ...engine.assess.matching import Contender
 
         request, (table,) = uploads.receive(requests, caller, self._max_upload, "columns")
         loaded = self._cache.get(request.model, caller)
@@ -102,7 +104,10 @@ class Predictions:
         size = max(8 * cells, uploads.footprint(table))
         uploads.admit(size, caller, self._max_upload, uploads.working_bytes(table))
         options = _predict_options(request)
-        return _report(loaded, evaluate(loaded.model, table, request.response or None, options))
+        fitted = Contender(loaded.model, datasets.load(self._registry, loaded.version.data_hash))
+        caller.check()
+        response = request.response or None
+        return _report(loaded, evaluate(loaded.model, table, response, options, fitted))
 
     @rpc("train", "analysis")
     def Explain(self, request: pb.ExplainRequest, caller: Caller) -> pb.Report:
@@ -122,7 +127,9 @@ class Predictions:
         started = perf_counter()
         output = predictor.predict_message(uploads.decode(request.columns), caller)
         version = predictor.version
-        response = pb.PredictResponse(name=version.name, version=version.version)
+        response = pb.PredictResponse(
+            name=version.name, version=version.version, weak=predictor.is_weak
+        )
         tables.encode(output, response.columns, predictor.packed)
         self._observe(name, version.name, output, perf_counter() - started)
         return response

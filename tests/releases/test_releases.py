@@ -110,7 +110,8 @@ def test_a_released_network_keeps_its_links_recipes_and_barriers(files, network)
     for name in ("prediction", "baseline"):
         np.testing.assert_allclose(again[name], then[name], rtol=1e-6)
     opened = {"remove_barrier": "A", "set": WARMER["set"]}
-    assert workflows.score("eel", network, "opened.csv", client=files, **opened)["rows"] == 63
+    workflows.score("eel", network, "opened.csv", client=files, **opened)
+    assert len(read_table("opened.csv")["prediction"]) == 63
     retrained = workflows.retrain("eel", "surveys.csv", network=network, client=files)
     assert retrained.summary.predictors == files.get("eel:1").summary.predictors
     assert retrained.provenance["recipes"] == files.get("eel:1").provenance["recipes"]

@@ -31,7 +31,7 @@ def read_community(
     from .visits import read_visits
 
     read = read_presences if settings.presence_only else read_visits
-    community = read(given, layout, settings, earlier, served)
+    community = read(given, layout, settings.with_(one_species=True), earlier, served)
     pa.default_memory_pool().release_unused()  # the file's columns, before any model needs room
     return community
 

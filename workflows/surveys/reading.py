@@ -11,7 +11,7 @@ from ...client import Version, to_columns
 from ...engine.arrays import Json
 from ...engine.data.columns import found_columns
 from ...engine.errors import InvalidInput
-from ...engine.settings import Settings
+from ...engine.settings import NONE, Settings
 from ...gis.cells import refuse_doubts, typed
 from ...gis.coded import codes_by_name, for_model
 from ...gis.geometry import geometry_of
@@ -20,13 +20,14 @@ from ...gis.source import Source, name_of
 from ...gis.tables import open_table, read_record
 from ..session import listed, notify
 from .network import SurveyedNetwork, open_network
+from .places import geometry_for_folds, with_coordinates
 from .segments import with_network
 from .tables import NETWORK, Selection, SurveyInput, Surveys, attribute_columns, used_columns
 
 if TYPE_CHECKING:
     from ..rivers.reading.points import Points
 
-_NEEDING_NETWORK = ("topology", "network_layer", "network_id", "xy", "crs", "within")
+_NEEDING_NETWORK = ("topology", "network_layer", "network_id", "within")
 
 
 Opened = tuple[Surveys, SurveyedNetwork | None]
@@ -56,6 +57,9 @@ def open_surveys(
     they were for `earlier`. If that version is to be `served` the table, the network's columns must
     have been made as its own were.
     """
+    if given.xy and (given.network is None or tuple(listed(given.xy)) == NONE):
+        settings = settings.with_(xy=Settings.read({"response": "-", "xy": given.xy}).xy)
+        given = replace(given, xy=None)
     with open_table(selection.table if selection else given.data, given.layer) as opened:
         # A name that the surveys lack is left for the network.
         own = {
@@ -78,7 +82,11 @@ def open_surveys(
             names = [name for name in names if name in kept or name not in placing]
         used = [*used_columns(names, settings), *found_columns(responses, names)]
         refuse_doubts(pa.schema(map(source.schema.field, used)))
-        table = pa.Table.from_batches(map(typed, source.batches(names or source.schema.names)))
+        shapes = geometry_for_folds(source, settings, names) if given.network is None else None
+        read = [*names, *filter(None, [shapes])] or source.schema.names
+        table = pa.Table.from_batches(map(typed, source.batches(read)))
+        if shapes:
+            table = with_coordinates(table.drop_columns(shapes), table[shapes])
     provenance: Json = {"data": name_of(given.data)}
     if given.network is None:
         for name in _NEEDING_NETWORK:

@@ -10,16 +10,15 @@ import pyarrow as pa
 from ...client import to_columns
 from ...engine.arrays import Array, Json
 from ...engine.data.columns import FIRST_UNNAMED, find_column, found_columns, require_column
-from ...engine.data.response import spell_presence
 from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
-from ...engine.training.candidates import numbers_in
 from ...gis.cells import refuse_doubts
 from ...gis.source import free_name, name_of
 from ..rivers.record import has_built_columns
 from ..session import listed, notify
 from .join import Join, join, join_rows, link_columns
 from .network import SurveyedNetwork
+from .places import geometry_for_folds, with_coordinates
 from .tables import NETWORK, SUBCATCHMENT, SurveyInput, Surveys, attribute_columns, used_columns
 
 if TYPE_CHECKING:
@@ -51,11 +50,12 @@ def with_network(
         network.topology = _built_links(network, network_id) if settings.folds else None
     by_river = _holds_out_subcatchments(network, settings, names)
     settings, left_out = _with_network_roles(network, network_id, columns, settings)
-    if not settings.predictors:
-        settings = _without_survey_numbers(surveys.drop_columns(shared), settings)
+    settings = settings.with_(mapped=tuple(columns) or None)
     used = used_columns(columns, settings)
     refuse_doubts(pa.schema(map(network.source.schema.field, filter(None, [network_id, *used]))))
 
+    # With no links to make sub-catchments, the lines' places make spatial blocks.
+    shapes = None if by_river else geometry_for_folds(network.source, settings, names)
     if points:
         surveys, joined, snapping = _snapped(
             surveys, points, network, network_id, columns, given, settings
@@ -63,7 +63,12 @@ def with_network(
         provenance |= snapping
     else:
         ids = surveys[require_column(str(settings.id), surveys.column_names, "id")]
-        joined = join(ids.combine_chunks(), network.source, str(network_id), columns)
+        joined = join(
+            ids.combine_chunks(),
+            network.source,
+            str(network_id),
+            [*columns, *filter(None, [shapes])],
+        )
         joined.check_repeats(used)
         if joined.positions.null_count == len(ids):
             raise InvalidInput(joined.describe_unmatched(), "Check {id} and {network}.")
@@ -77,6 +82,8 @@ def with_network(
     origins |= dict.fromkeys(columns, (NETWORK, joined.network_rows[matched]))
     for name in columns:
         table = table.append_column(name, joined.segments[name].take(matched))
+    if shapes and not points:
+        table = with_coordinates(table, joined.segments[shapes].take(matched))
     if by_river:
         group = free_name(SUBCATCHMENT, {name.strip().lower() for name in names})
         labels = network.subcatchment_labels(joined.network_rows[matched], settings.folds)
@@ -194,13 +201,3 @@ def _with_network_roles(
     if new := [name for name in classes if not found_columns([name], settings.categorical or ())]:
         settings = settings.with_(categorical=(*(settings.categorical or ()), *new))
     return settings, left_out
-
-
-def _without_survey_numbers(surveys: pa.Table, settings: Settings) -> Settings:
-    """Other species, effort and the like, which no map could use. Classes such as method stay."""
-    unsuited = {
-        name: "is a number that only the surveys have"
-        for name, column in to_columns(surveys).items()
-        if numbers_in(spell_presence(column)) is not None
-    }
-    return settings.with_(unsuited={**unsuited, **(settings.unsuited or {})} or None)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -15,9 +14,6 @@ from ...engine.errors import Cell, InvalidInput
 from ...engine.settings import Settings
 from ...gis.geometry import geometry_of
 from ...gis.source import FEATURE_ID, Data, Source, is_marked, path_of
-
-if TYPE_CHECKING:
-    pass
 
 SUBCATCHMENT = "subcatchment"
 NETWORK = "the network"  # as the origin of a column
@@ -91,8 +87,7 @@ def attribute_columns(source: Source, settings: Settings) -> list[str]:
 
 def used_columns(names: Sequence[str], settings: Settings) -> list[str]:
     if settings.predictors:
-        return list(
-            dict.fromkeys(found_columns([*settings.predictors, *settings.role_columns], names))
-        )
+        named = [*settings.predictors, *settings.role_columns, *(settings.visit_columns or ())]
+        return list(dict.fromkeys(found_columns(named, names)))
     excluded = found_columns(settings.exclude or (), names)
     return [name for name in names if name not in excluded]

@@ -39,7 +39,7 @@ def average_whole(
     summaries = [model.summary for model in models.values()]
     first = summaries[0].settings
     schema = _merge_schemas([model.schema for model in models.values()])
-    prepared = prepare(table, first)
+    prepared = prepare(table, first.as_fitted())
     rows = np.flatnonzero(prepared.used)
     columns = dataclasses.replace(schema, offset=None).encode(schema.with_blanks(table)).columns()
     sites = prepared.sites.with_(schema=schema, columns=tuple(c[rows] for c in columns), rows=rows)
@@ -51,6 +51,7 @@ def average_whole(
         combine=how,
         keep_weak=any(summary.settings.keep_weak for summary in summaries),
         predictors=tuple(schema.names),
+        visit_columns=tuple(schema.held) or None,
         categorical=tuple(v.name for v in schema.predictors if v.levels) or None,
     )
     prepared, folds = fold_with_copies(prepared)
@@ -138,6 +139,10 @@ def _merge_schemas(schemas: list[Schema]) -> Schema:
         levels = known.levels + tuple(v for v in variable.levels if canonical_label(v) not in seen)
         high = len(levels) - 1.0 if levels else max(known.high, variable.high)
         merged[fold_case(variable.name)] = dataclasses.replace(
-            known, levels=levels, low=min(known.low, variable.low), high=high
+            known,
+            levels=levels,
+            low=min(known.low, variable.low),
+            high=high,
+            held=known.held or variable.held,
         )
     return dataclasses.replace(schemas[0], predictors=tuple(merged.values()))

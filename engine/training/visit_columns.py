@@ -1,0 +1,88 @@
+"""Choosing the columns that describe a visit, and the values at which a map holds them."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Floats
+from ..data.columns import are_dates, as_text, canonical_label, is_identifier
+from ..data.schema import Variable
+from ..data.table import Column, Table, Text
+from ..data.visits import Role, are_years, as_years, names_an_extent, role_by_name, squeezed
+from ..settings import NONE, Settings
+from .candidates import numbers_in, restates
+
+_DAYS_IN_A_YEAR = 366
+_MOST_LEVELS = 100
+
+
+def visit_columns(table: Table, names: Sequence[str], settings: Settings, y: Floats) -> list[str]:
+    """Those of the columns `names` that describe a visit, unless the settings say which do."""
+    if settings.visit_columns:
+        return [] if settings.visit_columns == NONE else list(settings.visit_columns)
+    if settings.presence_only:  # nobody visited the background
+        return []
+    roles = {
+        name: role
+        for name in names
+        if name not in (settings.mapped or ()) and (role := _role(name, table, settings, y))
+    }
+    if settings.predictors:
+        return list(roles)
+    # A year and a date say the same, and so do an offset and effort.
+    dated = sorted(
+        (name for name in roles if roles[name] == "year" and holds_years(name, table[name])),
+        key=lambda name: isinstance(table[name], Text),
+    )
+    spare = [*dated[1:], *(name for name in roles if settings.offset and roles[name] == "effort")]
+    return [name for name in roles if name not in spare]
+
+
+def holds_years(name: str, column: Column) -> bool:
+    """Whether a column that describes a visit is read as years."""
+    is_time = role_by_name(name) not in ("effort", "method") or _are_dates(column)
+    return is_time and are_years(as_years(column))
+
+
+def with_held_value(variable: Variable, values: Floats) -> Variable:
+    """The variable, held at its commonest class, its latest time or its median."""
+    known = values[~np.isnan(values)]
+    if variable.levels:
+        commonest = variable.levels[np.bincount(known.astype(np.int64)).argmax()]
+        return dataclasses.replace(variable, held=commonest)
+    counts_days = role_by_name(variable.name) == "year" and known.max() > _DAYS_IN_A_YEAR
+    value = np.quantile(known, 1 if variable.years or counts_days else 0.5, method="lower")
+    return dataclasses.replace(variable, held=canonical_label(repr(float(value))))
+
+
+def _role(name: str, table: Table, settings: Settings, y: Floats) -> Role | None:
+    column, role = table[name], role_by_name(name)
+    values, is_unmapped = numbers_in(column), bool(settings.mapped)
+    if role is None and squeezed(name) == "m" and "y" in map(squeezed, table):
+        role = "season"
+    if role == "year" or (role is None and (is_unmapped or squeezed(name) == "y")):
+        if holds_years(name, column) and (values is not None or role or _are_dates(column)):
+            return "year"
+        if role:
+            return None if values is None else role
+    if values is None or name in (*(settings.categorical or ()), *(settings.factors or ())):
+        # A class that only the surveys have must be held at something, whatever it is.
+        role = role or ("observer" if is_unmapped else None)
+        is_class = len(as_text(column).labels) <= _MOST_LEVELS and not _are_dates(column)
+        return role if role and is_class and not is_identifier(name, column) else None
+    used = ~np.isnan(y)
+    if role is None and is_unmapped and names_an_extent(name):
+        role = "effort"
+    if role == "effort":
+        # A fish's length is blank or 0 where none was caught, and effort never is.
+        is_logarithm = (values < 0).any() or squeezed(name).startswith(("log", "ln"))
+        was_made = ~np.isnan(values) if is_logarithm else values > 0
+        empty = used & (y == 0)
+        if was_made[empty if empty.any() else used].mean() < 0.5:
+            return None
+    return role if role and not restates(values[used], y[used]) else None
+
+
+def _are_dates(column: Column) -> bool:
+    return isinstance(column, Text) and are_dates(column.labels)
