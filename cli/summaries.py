@@ -29,15 +29,8 @@ _SCORES = {
 }
 _EVALUATION = (
     *("sites", "presences", "training_rows", "rows_without_response", "null_deviance", *_SCORES),
-    *(
-        "auc_lower",
-        "auc_upper",
-        "rmse",
-        "mae",
-        "boyce",
-        "calibration_intercept",
-        "calibration_slope",
-    ),
+    *("auc_lower", "auc_upper", "rmse", "mae"),
+    *("boyce", "calibration_intercept", "calibration_slope"),
     *("threshold", "sensitivity", "specificity", "tss", "kappa"),
 )
 _SHOWN_SETTINGS = (

@@ -71,7 +71,7 @@ def _rescaled_predictors(holder: Contender, fresh: Floats) -> list[str]:
     for variable, before, now in columns:
         before, now = before[~np.isnan(before)], now[~np.isnan(now)]
         matters = holder.model.summary.influence[variable.name] >= _LEAST_INFLUENCE
-        is_time = variable.years or (variable.held and role_by_name(variable.name) in _TIMES)
+        is_time = variable.years or role_by_name(variable.name) in _TIMES
         if variable.levels or is_time or not matters or min(len(before), len(now)) < FEWEST_ROWS:
             continue
         margin = (variable.high - variable.low) / 4

@@ -45,9 +45,8 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     learned = learned.with_details(
         skill=skill, copies=copies or None, distinct_sites=_distinct_sites(prepared)
     )
-    if copies and not (
-        requested.id or requested.group or settings.xy
-    ):  # where repeat visits are expected
+    expects_repeats = requested.id or requested.group or settings.xy
+    if copies and not expects_repeats:
         notices.append(
             f"{copies:,} of the rows are copies of an earlier one. Copies are held out together."
         )

@@ -75,9 +75,9 @@ def read_predictors(
             notes.left_out[name] = "has no values"
             continue
         variable = dataclasses.replace(variable, low=float(low), high=float(high))
-        predictors[with_held_value(variable, values[used]) if name in of_visit else variable] = (
-            values
-        )
+        if name in of_visit:
+            variable = with_held_value(variable, values[used])
+        predictors[variable] = values
     return predictors
 
 

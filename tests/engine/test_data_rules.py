@@ -284,8 +284,6 @@ NOT_HABITAT = {
     "lat_y": "coordinate",
     "Shape_Leng": "length",
     "LENGTHKM": "length",
-    "Date": "date",
-    "survey_year": "year",
     "parent_s": "links",
     "LINKNO": "links",
     "to_seg": "links",

@@ -1,3 +1,5 @@
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -5,7 +7,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics as peer
 
 from elver.engine.assess.evaluation import evaluate
-from elver.engine.assess.metrics import auc, boyce
+from elver.engine.assess.metrics import auc, auc_interval, boyce
 from elver.engine.data.table import take
 from elver.engine.model.model import PredictOptions
 
@@ -94,3 +96,13 @@ def test_the_offset_is_not_credited_to_the_model():
     model = fit(table, kind="gam", family="poisson", offset="o", folds=0)
     explained = evaluate(model, table)["deviance_explained"]
     assert explained == pytest.approx(model.summary["training"]["deviance_explained"])
+
+
+@pytest.mark.parametrize(("present", "separation"), [(6, 2.5), (6, 1), (60, 1)])
+def test_the_interval_of_an_auc_holds_the_truth(present, separation):
+    random, truth = np.random.default_rng(0), NormalDist().cdf(separation / 2**0.5)
+    y = (np.arange(200) < present).astype(float)
+    ends = [auc_interval(auc(y, random.normal(separation * y)), y) for _ in range(300)]
+    held = np.mean([end["auc_lower"] <= truth <= end["auc_upper"] for end in ends])
+    assert 0.86 <= held <= 0.99
+    assert auc_interval(0.997, y)["auc_lower"] < (0.9 if present < 10 else 0.99)
