@@ -1,7 +1,7 @@
 """The results for several species, as text for a person to read and as an exit status."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from ..workflows.species.fitting import Outcome
 
 _NO_SKILL = "No skill, so not stored without --keep-weak"
+_TOO_FEW = {"TOO_RARE": "Too rare", "TOO_COMMON": "Too common"}
+_INTERVAL = "AUC, 90% interval"
 _EVALUATED = {
     "sites": "sites",
     "presences": "presences",
+    "training_rows": "training rows",
     "deviance": "deviance",
     "auc": "AUC",
+    "interval": _INTERVAL,
     "tss": "TSS",
     "boyce": "Boyce",
     "correlation": "correlation",
@@ -46,9 +50,16 @@ def stored(outcomes: Sequence["Outcome"]) -> list["Version"]:
 
 
 def describe_evaluations(evaluations: Sequence["Evaluation"]) -> str:
-    keys = [key for key in _EVALUATED if any(own.get(key) is not None for own in evaluations)]
-    rows = [(f"{own.name}:{own.version}", *map(own.get, keys)) for own in evaluations]
+    scores = [{**each, "interval": _auc_interval(each)} for each in evaluations]
+    keys = [key for key in _EVALUATED if any(each.get(key) is not None for each in scores)]
+    rows = [(f"{each['name']}:{each['version']}", *map(each.get, keys)) for each in scores]
     return "\n".join(table_lines(["model", *(_EVALUATED[key] for key in keys)], rows))
+
+
+def _auc_interval(scores: Mapping[str, Any]) -> str | None:
+    if scores.get("auc_lower") is None:
+        return None
+    return f"{scores['auc_lower']:.3f} to {scores['auc_upper']:.3f}"
 
 
 def _as_json(outcome: "Outcome") -> dict[str, Any]:
@@ -69,28 +80,32 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
         elif not outcome.passed_over:
             failed.append(f"{outcome.name} failed: {error_text(result)}")
         else:
-            why = _NO_SKILL if result.reason == "NO_SKILL" else f"Too rare. {result.problem[:-1]}"
+            few = _TOO_FEW.get(result.reason)
+            why = f"{few}. {result.problem[:-1]}" if few else _NO_SKILL
             passed_over.setdefault(why, []).append(outcome.response)
-    header = ["model", "species", "presences", "CV deviance", "CV AUC", ""]
+    header = ["model", "species", "presences", "CV deviance", "CV AUC", _INTERVAL, ""]
     blocks = [table_lines(header, rows), _about_the_data(stored(outcomes))] if rows else []
     blocks.append(
         [own for why in sorted(passed_over) for own in listed_lines(why, passed_over[why])]
     )
+    if passed_over and any("census" in version.provenance for version in stored(outcomes)):
+        blocks[-1].append("Richness counts a species with no model at its prevalence.")
     return "\n\n".join("\n".join(lines) for lines in (*blocks, failed) if lines)
 
 
 def _row(species: str, version: "Version") -> list[Any]:
     summary = version.summary
-    scores = (with_error(summary.cv, key) for key in ("deviance", "auc"))
+    cv: Mapping[str, Any] = summary.cv or {}
+    scores = with_error(summary.cv, "deviance"), cv.get("auc") or "", _auc_interval(cv) or ""
     mark = "weak" if summary.is_weak else ""
     return [version.ref, species, summary.training.presences or "", *scores, mark]
 
 
 def _about_the_data(versions: Sequence["Version"]) -> list[str]:
     summaries = [version.summary for version in versions]
-    lines = listed_lines(
-        "Predictors", dict.fromkeys(n for own in summaries for n in own.predictors)
-    )
+    lines = listed_lines("Predictors", dict.fromkeys(n for each in summaries for n in each.drivers))
+    held = (f"{name} ({value})" for each in summaries for name, value in each.held.items())
+    lines += listed_lines("Describing the visit, and held for maps", dict.fromkeys(held))
     left_out = {name: why for own in summaries for name, why in own.left_out.items()}
     left_out |= versions[0].provenance.get("not_predictors", {})
     lines += listed_lines("Left out", (f"{name} ({why})" for name, why in left_out.items()))

@@ -66,15 +66,21 @@ def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any
 
     Surfaces, fitted values, ROC curves and ranges are too long to print; --json has them.
     """
+    from ..report.visits import of_place, visit_rows
 
     request["pairs"] = pair
-    answer = client.explain(ref, **request)
+    version = client.get(ref)
+    answer = client.explain(version.ref, **request)
     for text in answer["notices"]:
         notice(text)
     if as_json:
-        print_json(answer)
-    else:
-        click.echo("\n\n".join("\n".join(lines) for lines in _explanation(answer, request)))
+        print_json(answer | {"visit_columns": version.summary.visit_columns})
+        return
+    named = [*(request["predictors"] or ()), *(name for names in pair for name in names)]
+    blocks = list(_explanation(of_place(answer, version.summary, named), request))
+    if not request["predictors"] and (rows := visit_rows(version.summary)):
+        blocks.append(table_lines([*map(str.lower, rows[0])], ([*row.values()] for row in rows)))
+    click.echo("\n\n".join("\n".join(lines) for lines in blocks))
 
 
 @click.command(

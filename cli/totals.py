@@ -1,28 +1,33 @@
 """What `elver score` prints: its scenario and its totals."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 from .summaries import listed_lines, table_lines
 
 _GROUPS_SHOWN = 10
-_GROUP_COLUMNS = ("total", "suitable", "gained", "lost", "expected", "outside")
+_SIDES = (
+    "Inside and outside are of the training range. No survey supports what is predicted outside."
+)
 
 
 def describe_scoring(outcome: dict[str, Any]) -> str:
-    lines = [f"Wrote {outcome['models'][0]['rows']['total']:,} predictions to {outcome['output']}"]
+    from ..gis.styling.scores import supplied_in_words
+
+    models = outcome["models"]
+    written = models[0]["rows"]["total"] + models[0]["rows"].get("repeated", 0)
+    lines = [f"Wrote {written:,} predictions to {outcome['output']}"]
     if "scenario" in outcome:
         lines += listed_lines("Scenario", [outcome["scenario"]])
+    if "held" in outcome:
+        lines += textwrap.wrap(f"With {supplied_in_words(outcome)}. --set gives other values.", 100)
     if outcome.get("community"):
         lines += ["", *_community(outcome)]
-    for model in () if outcome.get("community") else outcome["models"]:
-        lines += ["", *_totals(model)]
-        causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
-        lines += listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
-        if (model["km"] or "scenario" in outcome) and "suitable" not in model["rows"]:
-            lines.append("To count what is suitable, give --threshold.")
-        if "groups" in model:
-            lines += ["", *_groups(model, outcome["by"])]
+    for model in () if outcome.get("community") else models:
+        lines += ["", *_totals(model, outcome)]
+    if any(model["rows"].get("total_outside") for model in models):
+        lines += ["", _SIDES]
     if "totals_file" in outcome:
         lines += ["", f"All the totals by {outcome['by']} are in {outcome['totals_file']}"]
     return "\n".join(lines)
@@ -30,47 +35,39 @@ def describe_scoring(outcome: dict[str, Any]) -> str:
 
 def _community(outcome: dict[str, Any]) -> Iterator[str]:
     """A line for each species."""
-    models = outcome["models"]
-    unit, digits = ("km", 1) if models[0]["km"] else ("rows", 0)
-    keys = [key for key in (*_GROUP_COLUMNS, "missing") if any(key in own[unit] for own in models)]
-    rows = [
-        (
-            f"{own['name']}:{own['version']}",
-            *(f"{own[unit][key]:,.{digits}f}" if key in own[unit] else "" for key in keys),
-        )
-        for own in models
-    ]
-    yield from table_lines((unit, *keys), rows)
+    from ..report.tabulating import parts_table
+    from ..report.totals import at_prevalence
+
+    models, others = outcome["models"], outcome.get("unmodelled", ())
+    parts = {_name(model): model for model in models}
+    parts |= {f"{one['name']} (no model)": at_prevalence(one, models[0]) for one in others}
+    header, *rows = parts_table("km" if models[0]["km"] else "rows", parts)
+    yield from table_lines(header, rows)
+    if unknown := [_name(model) for model in models if model.get("mostly_outside")]:
+        yield from listed_lines("No change is claimed where most is outside", unknown)
     if outcome.get("richness"):
         yield "Their probabilities add up to the column richness."
+        prevalences = (f"{one['species']} {one['prevalence']:.3f}" for one in others)
+        yield from listed_lines("With no model, and so counted at their prevalence", prevalences)
 
 
-def _totals(model: dict[str, Any]) -> list[str]:
-    from ..report.totals import LABELS
+def _totals(model: dict[str, Any], outcome: dict[str, Any]) -> Iterator[str]:
+    from ..report.tabulating import groups_table, no_claim, totals_table
 
-    counts, km = model["rows"], model["km"]
-    mark = " (weak)" if model["about"]["weak"] else ""
-    header = [f"{model['name']}:{model['version']}{mark}", "rows", "share", *(["km"] if km else [])]
-    rows = [
-        (
-            label,
-            counts.get(key, ""),
-            f"{counts[key] / counts['total']:.1%}" if key in counts else "",
-            f"{km[key]:,.1f}" if key in km else "",
-        )[: len(header)]
-        for key, label in LABELS.items()
-        if key in km or counts.get(key) or (key in counts and key != "without_length")
-    ]
-    return table_lines(header, rows)
+    header, *rows = totals_table(_name(model), model)
+    yield from table_lines(header, rows)
+    causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
+    yield from listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
+    if model.get("mostly_outside"):
+        yield from textwrap.wrap(no_claim(model), 100)
+    elif (model["km"] or "scenario" in outcome) and "suitable" not in model["rows"]:
+        yield "To count what is suitable, give --threshold."
+    if "groups" in model:
+        header, *rows = groups_table(outcome["by"], model, _GROUPS_SHOWN)
+        yield from ("", *table_lines(header, rows))
+        if (more := len(model["groups"]) - _GROUPS_SHOWN) > 0:
+            yield f"and {more:,} smaller"
 
 
-def _groups(model: dict[str, Any], by: str) -> Iterator[str]:
-    unit, digits = ("km", 1) if model["km"] else ("rows", 0)
-    keys = [key for key in _GROUP_COLUMNS if key in model[unit]]
-    rows = [
-        (own["group"] or "(none)", *(f"{own[unit][key]:,.{digits}f}" for key in keys))
-        for own in model["groups"][:_GROUPS_SHOWN]
-    ]
-    yield from table_lines((f"{unit} by {by}", *keys), rows)
-    if (more := len(model["groups"]) - _GROUPS_SHOWN) > 0:
-        yield f"and {more:,} smaller"
+def _name(model: dict[str, Any]) -> str:
+    return f"{model['name']}:{model['version']}" + (" (weak)" if model["about"]["weak"] else "")

@@ -31,6 +31,16 @@ def held_out_by_river(version: "Version") -> bool:
     return bool(version.provenance.get("subcatchments") or version.provenance.get("topology"))
 
 
+def held_out_together(version: "Version") -> str | None:
+    """What cross-validation kept in one fold, in words. None if it took random rows."""
+    grouped_by = version.summary.cv and version.summary.cv.grouped_by
+    if held_out_by_river(version):
+        return "whole sub-catchments of the river network"
+    if grouped_by in ("spatial block", "spatial_block"):  # the second is a column of presences
+        return "whole spatial blocks, which are squares of the area"
+    return f"all the rows that share a value of {grouped_by}" if grouped_by else None
+
+
 def training_command(version: "Version") -> str:
     """As it was typed or, for a version trained some other way, its equivalent."""
     origin, asked = version.provenance, version.summary.requested
@@ -65,8 +75,13 @@ def _train(
 ) -> str:
     # The network's links make the groups, in a column that no file has.
     asked = settings.with_(group=None) if by_river else settings
-    flags = {key: value for key, value in asked.to_json().items() if value != FIELDS[key].default}
-    return command_line("train", name, data, **flags, **reading)
+    flags = {
+        key: value
+        for key, value in asked.to_json().items()
+        # A setting with no help has no flag, except that `xy` shares one with reading.
+        if value != FIELDS[key].default and (FIELDS[key].metadata["help"] or key == "xy")
+    }
+    return command_line("train", name, data, **{**flags, **reading})
 
 
 def setting_text(name: str, value: object) -> str:

@@ -1,5 +1,6 @@
 """One report for many species: their skill, their predictors, small maps and richness."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -19,10 +20,10 @@ from .maps.figures import MapFigure, draw_ramp, draw_rows, draw_title, halo_key
 from .maps.layout import lay_out
 from .maps.scored import Scored
 from .publishing import Destination, check_request, publish
-from .terms import figure_text, with_error
+from .terms import auc_text, figure_text
 
 _MOST_PREDICTORS, _NAMED_PREDICTORS = 20, 3
-_MAPS_ACROSS, _MAPS_IN_A_FIGURE = 3, 12
+_MAPS_ACROSS, _MAPS_IN_A_FIGURE, _TITLE_LETTERS = 3, 12, 28
 _TENTHS = Legend.of_ranges([tenth / 10 for tenth in range(1, 10)], BLUES)
 
 
@@ -32,11 +33,15 @@ def write_community_report(
     output: Path | str,
     scored: Data = None,
     *,
+    unmodelled: Sequence[Json] = (),
     figures: Path | str | None = None,
     formats: Sequence[str] = ("png",),
     **reading: str | None,
 ) -> list[Path]:
-    """`species` pairs each one's name with its model. The rest is as for `write_report`."""
+    """`species` pairs each one's name with its model, and `unmodelled` has the others' prevalences.
+
+    The rest is as for `write_report`.
+    """
     check_request(Path(output), scored, figures, formats, reading)
     versions = [version for _, version in species]
     charts = {"richness": [], "influence": [_influence_chart(species)], "maps": []}
@@ -54,6 +59,10 @@ def write_community_report(
         lead=_lead(versions),
         notices=[f"No better than chance on held-out sites: {in_words(weak)}."] if weak else [],
         skill=[_skill_row(name, version) for name, version in species],
+        unmodelled=[
+            {"Species": one["species"], "Prevalence": f"{one['prevalence']:.3f}"}
+            for one in unmodelled
+        ],
         skill_note=_skill_note(versions),
         commands=list(dict.fromkeys(map(training_command, versions))),
         example=versions[0].ref,
@@ -74,13 +83,13 @@ def _lead(versions: Sequence[Version]) -> str:
 
 def _skill_row(name: str, version: Version) -> Json:
     summary, cv = version.summary, version.summary.cv
-    ranked = sorted(summary.influence, key=summary.influence.__getitem__, reverse=True)
-    leading = [own for own in ranked[:_NAMED_PREDICTORS] if summary.influence[own] >= 5]
+    strongest = list(summary.drivers.items())[:_NAMED_PREDICTORS]
+    leading = [predictor for predictor, percent in strongest if percent >= 5]
     return {
         "Species": name + (" (weak)" if summary.is_weak else ""),
         "Version": version.version,
         "Presences": figure_text(summary.training.presences),
-        "AUC": with_error(cv, "auc") if cv and summary.is_binary else "",
+        "AUC": auc_text(cv) if cv and summary.is_binary else "",
         "Explained": f"{cv.deviance_explained:.0%}" if cv else "",
         "Leading predictors": ", ".join(leading),
     }
@@ -91,21 +100,23 @@ def _skill_note(versions: Sequence[Version]) -> str:
     groups = {own.summary.cv.grouped_by for own in versions if own.summary.cv}
     if len(groups) == 1 and None not in groups:
         note += f", in folds by {groups.pop()}"
-    note += ", and ± is one standard error over folds."
+    note += ". In brackets is the AUC's 90% confidence interval, which few presences make wide."
+    if any(cv and cv.auc_se and cv.auc_lower is None for cv in (v.summary.cv for v in versions)):
+        note += " Where there is none, ± is one standard error over folds."
     if any(version.summary.presence_only for version in versions):
         note += " They measure presences against background."
     return note
 
 
 def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
-    influences: list[Mapping[str, float]] = [version.summary.influence for _, version in species]
+    influences: list[Mapping[str, float]] = [version.summary.drivers for _, version in species]
     names = list(dict.fromkeys(name for own in influences for name in own))
     names.sort(key=lambda name: -sum(own.get(name, 0) for own in influences))
     shown = names[:_MOST_PREDICTORS]
     percents = np.array([[own.get(name, np.nan) for name in shown] for own in influences])
 
     def draw(figure: Figure) -> None:
-        axes, darkest = figure.subplots(), max(np.nanmax(percents), 1)
+        axes, darkest = figure.subplots(), np.nanmax(percents, initial=1)
         axes.pcolormesh(percents, cmap="Blues", vmin=0, vmax=darkest, ec="white", lw=1)
         for row, column in np.argwhere(percents >= 0.5):
             percent = percents[row, column]
@@ -113,12 +124,15 @@ def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
             axes.text(column + 0.5, row + 0.5, f"{percent:.0f}", ha="center", va="center", **style)
         axes.xaxis.tick_top()
         axes.set_xticks(np.arange(len(shown)) + 0.5, map(label, shown), rotation=40, ha="left")
-        axes.set_yticks(np.arange(len(species)) + 0.5, [label(name, 36) for name, _ in species])
+        axes.set_yticks(np.arange(len(species)) + 0.5, [label(name, 60) for name, _ in species])
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
 
     caption = "Relative influence: each predictor's share of a species' model, in percent."
+    of_visit = dict.fromkeys(name for _, v in species for name in v.summary.visit_columns)
+    if of_visit:
+        caption += f" The rest goes to what describes the visit: {in_words(list(of_visit))}."
     if len(shown) < len(names):
         caption += f" These are the {len(shown)} of {len(names)} with the most in all."
     rows = [
@@ -141,13 +155,12 @@ def _scores_of(file: Scored, versions: Sequence[Version]) -> list[ModelScores]:
 
 def _richness_charts(file: Scored, models: Sequence[ModelScores]) -> Iterator[Chart]:
     """Only if it is the sum of just these."""
-    if (theme := file.richness) and len(models) == len(file.models):
-        flags = [model.themes["outside"] for model in models if "outside" in model.themes]
-        layout = lay_out(file, {"richness": theme}, flags)
-        title = map_title(file, theme.title, models)
+    if (theme := file.richness.get("richness")) and len(models) == len(file.models):
+        layout, title = lay_out(file, {"richness": theme}), map_title(file, theme, models)
+        others = len(file.record.get("unmodelled", ()))
         caption = (
-            f"How many of the {len(models)} modelled species to expect at a visit: the sum of "
-            "their probabilities of presence."
+            f"How many of the {len(models) + others} species to expect at a visit: the sum of "
+            f"their probabilities{', or with no model their prevalences' if others else ''}."
         )
         yield MapFigure(layout, "richness", theme, title).chart("map-richness", caption)
 
@@ -165,7 +178,7 @@ def _small_maps(file: Scored, names: list[str], models: list[ModelScores]) -> It
 
         caption = f"Predictions for {name_of(file.data)}. {conditions(file)}".strip()
         rows = panel_rows(len(models[own]), _MAPS_ACROSS)
-        inches = rows * (shape * PAGE_WIDTH / _MAPS_ACROSS + 0.25) + 0.6
+        inches = rows * (shape * PAGE_WIDTH / _MAPS_ACROSS + 0.35) + 0.9
         yield Chart(f"maps-{number}", caption, draw, inches)
 
 
@@ -174,18 +187,20 @@ def _draw_small_maps(
 ) -> None:
     """On one scale from 0 to 1 where all are of one such quantity, and else each on its own."""
     themes = {model.ref: model.themes["prediction"] for model in models}
-    flags = {f"{m.ref} outside": m.themes["outside"] for m in models if "outside" in m.themes}
-    layout, titles = lay_out(file, themes | flags), {theme.title for theme in themes.values()}
-    outside = {key: layout.values[key] > 0 for key in flags}
+    layout, titles = lay_out(file, themes), {theme.title for theme in themes.values()}
+    outside = {ref: marked > 0 for ref, marked in layout.outside.items()}
     alike = len(titles) == 1 and all(own.about.binary and not own.on_link for own in models)
     grid = figure.subplots(panel_rows(len(models), _MAPS_ACROSS), _MAPS_ACROSS, squeeze=False)
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, name, model in zip(grid.flat, names, models, strict=False):
         legend = _TENTHS if alike else layout.legends[model.ref]
-        marked = outside.get(f"{model.ref} outside")
+        marked = outside.get(model.ref)
         draw_rows(axes, layout, layout.values[model.ref], legend, marked, size=0.5)
-        axes.set_title(label(name, 32) + (" (weak)" if model.about.weak else ""))
+        # Centred in its cell, a map would hide from the layout the room that its title needs.
+        axes.set_anchor("N")
+        title = label(name, 4 * _TITLE_LETTERS) + (" (weak)" if model.about.weak else "")
+        axes.set_title(textwrap.fill(title, _TITLE_LETTERS))
         if not alike:
             draw_ramp(figure, axes, legend, label(themes[model.ref].title, 36))
     if alike:

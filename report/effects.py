@@ -35,7 +35,8 @@ def influence_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         for row in explained["influence"]
         for name in [row["predictor"]]
     ]
-    shown = rows[:_MOST_BARS]
+    if not (shown := rows[:_MOST_BARS]):
+        return
 
     def draw(figure: Figure) -> None:
         left, *right = panels(figure, 1 + bool(shuffled), 2, sharey=True)
@@ -57,15 +58,27 @@ def influence_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
             " Permutation importance is how much worse held-out sites are predicted when the "
             "predictor is shuffled (mean ± one standard error over folds)."
         )
+    if summary.visit_columns:
+        caption += " What describes the visit has the rest, and is shown apart."
     caption += _only(len(shown), len(rows))
     yield Chart("influence", caption, draw, 0.7 + 0.2 * len(shown), rows)
 
 
 def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
-    curves = explained["curves"]
+    if curves := explained["curves"]:
+        yield _curves(summary, curves, explained["scale"], "curves", len(summary.drivers))
+
+
+def visit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
+    if curves := explained["visit_curves"]:
+        yield _curves(summary, curves, explained["scale"], "visit", len(summary.visit_columns))
+
+
+def _curves(summary: Summary, curves: list[Json], scale: str, name: str, count: int) -> Chart:
+    """`count` is how many predictors there are of this sort, with or without a curve."""
     used = [curve for curve in curves if summary.influence[curve["predictor"]]]
     shown = (used or curves)[:_MOST_PANELS]
-    link = link_name(summary) if explained["scale"] == "link" else None
+    link = link_name(summary) if scale == "link" else None
 
     def on_axis(values: Sequence[float]) -> Any:
         return np.clip(values, _EDGE, 1 - _EDGE if link == "logit" else None) if link else values
@@ -109,13 +122,15 @@ def curve_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
             predictor=curve["predictor"],
         )
     ]
-    caption += _only(len(shown), len(summary.predictors))
-    yield Chart("curves", caption, draw, _grid_height(len(shown)), rows)
+    caption += _only(len(shown), count)
+    return Chart(name, caption, draw, _grid_height(len(shown)), rows)
 
 
 def fit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     fits = explained["fits"]
     shown, predicted = fits["predictors"][:_MOST_PANELS], np.array(fits["predicted"])
+    if not shown:
+        return
     groups = [(np.ones(len(predicted), bool), BLUE, "")]
     if summary.is_binary:
         found = np.array(fits["observed"]) > 0

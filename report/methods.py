@@ -6,9 +6,9 @@ from ..client import Version
 from ..engine.kinds import KINDS
 from ..engine.kinds.kind import counted, in_words
 from ..engine.model.summary import Summary
-from .commands import held_out_by_river
+from .commands import held_out_together
 from .records import record_sentences
-from .terms import figure_text, kind_name, with_error
+from .terms import auc_text, figure_text, kind_name, with_error
 
 _LOSSES = {
     "bernoulli": "a Bernoulli likelihood",
@@ -18,16 +18,17 @@ _LOSSES = {
     "laplace": "absolute-error loss",
 }
 _MOST_NAMED = 15
+_INTERVAL = "90% confidence interval "
 
 
 def methods_paragraph(version: Version) -> str:
-    summary, by_river = version.summary, held_out_by_river(version)
+    summary = version.summary
     weighted_by_user = "background" not in version.provenance
     parts = (
         _data(summary, version.elver_version, weighted_by_user),
         record_sentences(version),
         _fitting(summary),
-        _validation(summary, by_river),
+        _validation(summary, held_out_together(version)),
     )
     return " ".join(sentence for part in (*parts, _results(summary)) for sentence in part)
 
@@ -44,6 +45,12 @@ def _data(summary: Summary, release: str, weighted_by_user: bool) -> Iterator[st
         f"{counted(len(names), 'predictor')}{named}, using {kind_name(summary)}{loss} "
         f"in Elver {release}."
     )
+    if of_visit := summary.visit_columns:
+        held = in_words([f"{name} at {value}" for name, value in summary.held.items()] or [""])
+        yield (
+            f"Of these, {in_words(of_visit)} described the visit and not the place"
+            + (f"; unless a map says otherwise, it holds {held}." if held else ".")
+        )
     if settings.weight and weighted_by_user:
         yield f"Sites were weighted by {settings.weight}."
     if settings.balance:
@@ -70,20 +77,14 @@ def _fitting(summary: Summary) -> Iterator[str]:
         )
 
 
-def _validation(summary: Summary, by_river: bool) -> Iterator[str]:
+def _validation(summary: Summary, together: str | None) -> Iterator[str]:
     settings, cv = summary.settings, summary.cv
     if not cv:
         yield "The model was not cross-validated."
         return
-    how = ""
-    if by_river:
-        how = ", holding out whole sub-catchments of the river network"
-    elif cv.grouped_by == "spatial_block":
-        how = ", holding out whole square blocks of the area"
-    elif cv.grouped_by:
-        how = f", keeping sites that share a value of {cv.grouped_by} in one fold"
+    how = f", holding out {together}" if together else ""
     yield f"We used {len(cv.folds)}-fold cross-validation{how} (seed {settings.seed})."
-    auc = "" if cv.auc is None else f", and AUC was {with_error(cv, 'auc')}"
+    auc = "" if cv.auc is None else f", and AUC was {auc_text(cv, _INTERVAL)}"
     yield (
         f"Held-out deviance was {with_error(cv, 'deviance')} (mean ± standard error over folds) "
         f"against a null deviance of {figure_text(summary.training.null_deviance)}, "

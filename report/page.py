@@ -17,11 +17,13 @@ from .methods import methods_paragraph
 from .publishing import Destination, check_request, publish
 from .terms import kind_name
 from .totals import totals_of
+from .visits import of_place, visit_rows
 
 # Each takes the version's summary and its explanation, and yields a chart if it has one.
 _SECTIONS = {
     "influence": (effects.influence_charts,),
     "responses": (effects.curve_charts, effects.fit_charts),
+    "visit": (effects.visit_charts,),
     "interactions": (effects.interaction_charts, effects.surface_charts),
     "performance": (diagnostics.performance_charts, diagnostics.fold_charts),
     "fitting": (
@@ -60,7 +62,10 @@ def write_report(
         charts["maps"] = list(map_charts(summary, file))
         tally = totals_of(scored, file.layer, file.model.checksum)
         mapped = Mapped(name_of(scored), file.record, tally)
-    explained = client.explain(version.ref, pairs=pairs)
+    whole = client.explain(version.ref, pairs=pairs)
+    explained = of_place(whole, summary)
+    if pairs:  # which are drawn even if they describe the visit
+        explained["surfaces"] = whole["surfaces"]
     for section, makers in _SECTIONS.items():
         charts[section] = [chart for make in makers for chart in make(summary, explained)]
 
@@ -73,9 +78,10 @@ def write_report(
         notices=summary.cautions + explained["notices"],
         overview=overview(version, explained, mapped),
         mapped=mapped,
-        totals=mapped and total_rows(mapped.tally),
-        groups=mapped and group_rows(mapped.tally, mapped.record.get("by", "")),
+        totals=mapped and total_rows(mapped.tally.claims()),
+        groups=mapped and group_rows(mapped.tally.claims(), mapped.record.get("by", "")),
         predictors=predictor_rows(summary, explained["ranges"]),
+        visit=visit_rows(summary),
         odmap=odmap(version, explained, mapped),
         headline=tables.headline(summary),
         scores=tables.score_rows(summary),

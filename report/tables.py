@@ -6,7 +6,7 @@ from ..engine.records import Record
 from ..engine.settings import FIELDS
 from .charts import Json
 from .commands import setting_text
-from .terms import figure_text, with_error
+from .terms import auc_text, figure_text, with_error
 
 
 def headline(summary: Summary) -> list[tuple[str, str]]:
@@ -23,6 +23,8 @@ def headline(summary: Summary) -> list[tuple[str, str]]:
         (f"{scores.deviance_explained:.0%}", f"deviance explained, {basis}"),
         (figure_text(getattr(scores, measure[1])), f"{measure[0]}, {basis}{averaged}"),
     ]
+    if cv and cv.auc_lower is not None:
+        facts.append((f"{cv.auc_lower:.2f} to {cv.auc_upper:.2f}", "its 90% confidence interval"))
     return [(value, name) for value, name in facts if value]
 
 
@@ -40,7 +42,7 @@ def score_rows(summary: Summary) -> list[Json]:
             "Explained": f"{share:.1%}"
             if (share := getattr(scores, "deviance_explained", None))
             else "",
-            **({"AUC": with_error(scores, "auc")} if summary.is_binary else {}),
+            **({"AUC": auc_text(scores)} if summary.is_binary else {}),
             "Correlation": with_error(scores, "correlation"),
         }
         for name, scores in sources.items()

@@ -56,3 +56,10 @@ def with_error(scores: Record, key: str) -> str:
     if value is None:
         return "undefined"
     return figure_text(float(value)) + ("" if error is None else f" ± {figure_text(float(error))}")
+
+
+def auc_text(scores: Record, lead: str = "") -> str:
+    """With its 90% confidence interval after `lead`, or else with any standard error."""
+    if scores.get("auc_lower") is None:
+        return with_error(scores, "auc")
+    return "{auc:.3f} ({0}{auc_lower:.3f} to {auc_upper:.3f})".format(lead, **scores)

@@ -1,13 +1,14 @@
 """A scored file's map."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..engine.arrays import Array, Json
 from ..engine.errors import InvalidInput
 from ..gis.geometry import geometry_of
-from ..gis.source import Data, name_of
-from ..gis.tables import grid_files, open_table, read_record, read_table
+from ..gis.source import Data
+from ..gis.tables import grid_files, open_table, read_record
 from .session import listed, notify, reads_files, refuse_unknown
 
 if TYPE_CHECKING:
@@ -67,12 +68,15 @@ def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
     """Placed by their points, else by `xy`, else by columns that are named as coordinates."""
     from ..report.maps.sites import Surveys
     from .rivers.reading.points import coordinate_columns, read_points
+    from .species.records import read_sheet
+    from .species.sites import outcomes
 
-    with open_table(data) as source:
+    with open_table(data, None) as source:
         points = read_points(source, None, None)
         points = points or read_points(source, xy or coordinate_columns(source.schema.names), crs)
     places, system = (points.xy, points.crs) if points else (None, None)
-    return Surveys(name_of(data), read_table(data), places, system)
+    sheet = read_sheet(data, None, {})
+    return Surveys(sheet.name, sheet.table, places, system, functools.partial(outcomes, sheet))
 
 
 def _stream_order(scored: Data, layer: str | None) -> Array | None:

@@ -9,6 +9,7 @@ from ..engine.errors import InvalidInput
 from ..gis.source import Data
 from .patterns import is_pattern, matching, species_of, suffix_of
 from .session import connected, listed
+from .species.census import unmodelled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,9 +38,13 @@ def report(
     if is_pattern(ref):
         if pair:
             raise InvalidInput(advice="{pair} is for the report on one model.")
-        species = [(species_of(version), version) for version in matching(client, ref)]
+        versions = matching(client, ref)
+        species = [(species_of(version), version) for version in versions]
         name = re.sub(r"[^\w.-]", "", ref.removesuffix(suffix_of(ref))).strip("-.") or "community"
-        return write_community_report(name, species, output, map, formats=listed(format), **flags)
+        others = unmodelled(ref, versions)
+        return write_community_report(
+            name, species, output, map, unmodelled=others, formats=listed(format), **flags
+        )
     pairs = [listed(names) for names in pair]
     return write_report(client, ref, output, map, pairs=pairs, formats=listed(format), **flags)
 
@@ -55,6 +60,7 @@ def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: An
     from ..report import diagnostics, effects
     from ..report.maps import map_charts
     from ..report.maps.scored import Scored
+    from ..report.visits import of_place
 
     # How each is drawn, and the parts of an explanation that it needs.
     makers = {
@@ -72,6 +78,9 @@ def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: An
     if figure not in makers:
         raise InvalidInput(f"The figures are {', '.join(makers)} and map, not {figure!r:.80}.")
     make, parts = makers[figure]
-    for chart in make(version.summary, client.explain(version.ref, parts=parts, **flags)):
+    named = listed(flags.get("predictors") or ())
+    named += [name for pair in flags.get("pairs") or () for name in listed(pair)]
+    explained = of_place(client.explain(version.ref, parts=parts, **flags), version.summary, named)
+    for chart in make(version.summary, explained):
         return chart.figure()
     raise InvalidInput(f"{version.ref} has no {figure} to draw.")

@@ -13,7 +13,7 @@ from ...client import to_columns
 from ...engine.arrays import Json
 from ...engine.data.table import Table
 from .legends import Legend
-from .scores import model_scores, richness_theme
+from .scores import model_scores, richness_themes
 from .themes import Change, Extrapolation, Theme
 
 STYLE_TABLE = "layer_styles"
@@ -70,11 +70,11 @@ def store_styles(path: Path, layer: str, record: Json, rows: int) -> None:
 
 def _themes(record: Json, names: list[str]) -> dict[str, Theme]:
     """By the style's name, with the default first."""
-    richness, models = richness_theme(record, names), model_scores(record, names)
+    richness, models = richness_themes(record, names).values(), model_scores(record, names)
+    themes = {theme.name: theme for theme in richness}
     if len(models) == 1:
-        return {theme.name: theme for theme in models[0].themes.values()}
-    predictions = {model.ref: model.themes["prediction"] for model in models}
-    return {richness.name: richness, **predictions} if richness else predictions
+        return themes | {theme.name: theme for theme in models[0].themes.values()}
+    return themes | {model.ref: model.themes["prediction"] for model in models}
 
 
 def _quoted(name: str) -> str:
@@ -105,7 +105,10 @@ def _expression(theme: Theme) -> str:
     if isinstance(theme, Extrapolation):
         return f"if(coalesce({first}, '') = '', 0, 1)"
     if isinstance(theme, Change):
-        return f"CASE WHEN {second[0]} > 0 THEN 2 WHEN {second[0]} < 0 THEN 3 ELSE {first} END"
+        change, *flags = second
+        cases = [f"WHEN coalesce({flag}, '') <> '' THEN 4" for flag in flags]
+        cases += [f"WHEN {change} > 0 THEN 2", f"WHEN {change} < 0 THEN 3"]
+        return f"CASE {' '.join(cases)} ELSE {first} END"
     return f"{first} - {second[0]}" if second else theme.columns[0]
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 from ...engine.arrays import Json
 from ...engine.data.columns import find_column, fold_case
+from ...engine.data.visits import role_by_name
 from ...engine.model.summary import Summary
 from ...engine.records import Record
 from . import legends
@@ -21,6 +23,7 @@ _SCORES = (
     "baseline",
     "difference",
     "change",
+    "baseline_outside",
 )
 
 
@@ -36,6 +39,7 @@ class About(Record):
     labels: dict[str, str]
     units: dict[str, str]
     weak: bool  # whether it failed the test of skill
+    visit_columns: list[str] | None = None  # the predictors that describe a visit
 
     @classmethod
     def of_model(cls, summary: Summary) -> Self:
@@ -46,9 +50,11 @@ class About(Record):
             quantity += f" ({unit})"
         if settings.combine == "vote":
             quantity = "Share of votes for presence"
+        elif summary.is_binary and settings.balance:  # which leaves no probability
+            quantity = "Relative suitability"
         elif summary.is_binary:
-            # With balanced weights, a prediction is no longer a probability.
-            quantity = "Relative suitability" if settings.balance else "Probability of presence"
+            roles = set(map(role_by_name, summary.visit_columns)) - {"year"}
+            quantity = f"Probability of {'a catch' if roles else 'presence'}"
         return cls(
             quantity=quantity,
             response=summary.response,
@@ -59,6 +65,7 @@ class About(Record):
             labels=labels,
             units=dict(settings.unit or {}),
             weak=summary.is_weak,
+            visit_columns=summary.visit_columns or None,
         )
 
     def caption(self, column: str) -> str:
@@ -91,36 +98,57 @@ class ModelScores:
     on_link: bool
     columns: dict[str, str]  # the file's name for each score that it has
     contributions: dict[str, str]  # and for each predictor's, and that of the base
+    species: str  # as the records spell it, or else the response
+    layout: Json  # of the long table that it was trained on, if it was
+    held: Json  # the value in every row, for each visit column that has just one
+
+    @property
+    def quantity(self) -> str:
+        """What its predictions are, with the survey method that they are for."""
+        if self.on_link:
+            return "Prediction on the link scale"
+        methods = (x for name, x in self.held.items() if role_by_name(name) == "method")
+        return " by ".join([self.about.quantity, *map(str, islice(methods, 1))])
+
+    def flags(self, *scores: str) -> tuple[str, ...]:
+        """The file's names for those of `outside` and `baseline_outside` that it has."""
+        return tuple(self.columns[name] for name in scores if name in self.columns)
 
     @property
     def themes(self) -> dict[str, Theme]:
         """Those that the columns allow, under the name of the column that each is chiefly of."""
-        own, about = self.columns, self.about
-        quantity = "Prediction on the link scale" if self.on_link else about.quantity
+        named, about, quantity = self.columns, self.about, self.quantity
         from_zero = about.binary and not self.on_link
-        prediction = own["prediction"]
+        prediction = named["prediction"]
+
+        flags, both = self.flags("outside"), self.flags("outside", "baseline_outside")
 
         def like_prediction(name: str, title: str, column: str) -> Theme:
-            return Amount(name, title, (column,), from_zero=from_zero, scaled_as=prediction)
+            marked = self.flags("baseline_outside") if name == "Baseline" else flags
+            return Amount(
+                name, title, (column,), legends.BLUES, from_zero, prediction, flags=marked
+            )
 
         themes = {"prediction": like_prediction("Prediction", quantity, prediction)}
-        if "baseline" in own:
-            baseline = own["baseline"]
-            if "change" in own and "presence" in own:
-                pair = own["presence"], own["change"]
-                themes["change"] = Change("Gains and losses", "Gains and losses", pair)
-            title = f"{quantity}: change from the baseline"
-            themes["difference"] = Difference("Change in prediction", title, (prediction, baseline))
+        if "baseline" in named:
+            baseline = named["baseline"]
+            if "change" in named and "presence" in named:
+                columns = named["presence"], named["change"], *both
+                themes["change"] = Change("Gains and losses", "Gains and losses", columns)
+            pair, title = (prediction, baseline), f"{quantity}: change from the baseline"
+            themes["difference"] = Difference("Change in prediction", title, pair, flags=both)
             themes["baseline"] = like_prediction("Baseline", f"{quantity}: baseline", baseline)
-        if "lower" in own and "upper" in own:
+        if "lower" in named and "upper" in named:
             interval = f"{about.interval:g}% interval" if about.interval else "interval"
             for end in ("lower", "upper"):
                 title = f"{quantity}: {end} bound of the {interval}"
-                themes[end] = like_prediction(f"{end.title()} bound", title, own[end])
-            pair, title = (own["upper"], own["lower"]), f"Width of the {interval}"
-            themes["interval"] = Amount("Width of bounds", title, pair, legends.BROWNS, from_zero)
-        if "outside" in own:
-            themes["outside"] = Extrapolation("Extrapolation", "Extrapolation", (own["outside"],))
+                themes[end] = like_prediction(f"{end.title()} bound", title, named[end])
+            pair, title = (named["upper"], named["lower"]), f"Width of the {interval}"
+            themes["interval"] = Amount(
+                "Width of bounds", title, pair, legends.BROWNS, from_zero, flags=flags
+            )
+        if "outside" in named:
+            themes["outside"] = Extrapolation("Extrapolation", "Extrapolation", (named["outside"],))
         return themes
 
 
@@ -137,6 +165,14 @@ def kept_column(record: Json, name: str, available: Collection[str]) -> str | No
     return find_column(written.get(find_column(name, written), name), available)
 
 
+def base_name(predictors: Collection[str]) -> str:
+    """What the contribution that the predictors' are added to is called."""
+    name = "base"
+    while name in predictors:
+        name += "_"
+    return name
+
+
 def model_scores(record: Json, available: Collection[str]) -> list[ModelScores]:
     """For each model whose predictions are among the `available` columns."""
     models = record.get("models") or [{"name": "", "version": 0, "checksum": ""}]
@@ -148,9 +184,7 @@ def model_scores(record: Json, available: Collection[str]) -> list[ModelScores]:
         prefix = prefix if len(models) > 1 or record.get("community") else ""
         about = About.of(model["about"]) if "about" in model else _UNKNOWN
         scores = [key for key in _SCORES if _was_added(key, record, model)]
-        base = "base"
-        while base in about.inputs:
-            base += "_"
+        base = base_name([*about.inputs, *(about.visit_columns or ())])
         parts = [*about.inputs, base] if "contributions" in record.get("extras", ()) else []
         columns, contributions = (
             {
@@ -163,14 +197,54 @@ def model_scores(record: Json, available: Collection[str]) -> list[ModelScores]:
         if "prediction" in columns:
             on_link, ref = record.get("scale") == "link", f"{name}:{version}" if name else ""
             found.append(
-                ModelScores(name, ref, model["checksum"], about, on_link, columns, contributions)
+                ModelScores(
+                    name,
+                    ref,
+                    model["checksum"],
+                    about,
+                    on_link,
+                    columns,
+                    contributions,
+                    model.get("species", about.response),
+                    model.get("layout", {}),
+                    record.get("held", {}).get(ref, {}),
+                )
             )
     return found
 
 
-def richness_theme(record: Json, available: Collection[str]) -> Theme | None:
-    column = added_column(record, "richness", available) if record.get("richness") else None
-    return Amount("Richness", "Expected number of species", (column,)) if column else None
+def richness_themes(record: Json, available: Collection[str]) -> dict[str, Theme]:
+    """By the name that Elver gave each column. Empty if the file has no richness."""
+    if not (record.get("richness") and (richness := added_column(record, "richness", available))):
+        return {}
+    models, title = model_scores(record, available), "Expected number of species"
+
+    def flags(*scores: str) -> tuple[str, ...]:
+        return tuple(column for model in models for column in model.flags(*scores))
+
+    themes: dict[str, Theme] = {
+        "richness": Amount("Richness", title, (richness,), flags=flags("outside"))
+    }
+    if "scenario" in record and (baseline := added_column(record, "richness_baseline", available)):
+        themes["richness_difference"] = Difference(
+            "Change in richness",
+            f"{title}: change from the baseline",
+            (richness, baseline),
+            flags=flags("outside", "baseline_outside"),
+        )
+        themes["richness_baseline"] = Amount(
+            "Baseline richness",
+            f"{title}: baseline",
+            (baseline,),
+            scaled_as=richness,
+            flags=flags("baseline_outside"),
+        )
+    return themes
+
+
+def repeats_column(record: Json, available: Collection[str]) -> str | None:
+    """The one that marks the rows which repeat a segment, if the file has any."""
+    return added_column(record, "repeated", available) if "added" in record else None
 
 
 def scenario_in_words(record: Json) -> str:
@@ -181,17 +255,28 @@ def scenario_in_words(record: Json) -> str:
 
 
 def supplied_in_words(record: Json) -> str:
-    """The values that were set with no scenario, such as a survey method."""
+    """The values in every row that are no part of a scenario, such as a survey method."""
+    held: dict[str, dict[str, None]] = {}  # models may have been trained on different surveys
+    for values in record.get("held", {}).values():
+        for name, value in values.items():
+            held.setdefault(name, {})[str(value)] = None
     scenario = fold_case(scenario_in_words(record))
-    settings = (f"{name} set to {value}" for name, value in record.get("set", {}).items())
-    return " and ".join(words for words in settings if fold_case(words) not in scenario)
+    given = (
+        f"{k} set to {x}" for k, x in record.get("set", {}).items() if not find_column(k, held)
+    )
+    return ", ".join(
+        [
+            *(f"{name} held at {' or '.join(values)}" for name, values in held.items()),
+            *(words for words in given if fold_case(words) not in scenario),
+        ]
+    )
 
 
 def _was_added(score: str, record: Json, model: Json) -> bool:
     """A network may have its own column called `lower` or `change`, which is then no score."""
     if score in ("lower", "upper") and "about" in model:
         return model["about"].get("interval") is not None
-    if score in ("baseline", "difference", "change") and record:
+    if score in ("baseline", "difference", "change", "baseline_outside") and record:
         # Release 0.1.0 compared with a baseline only when it was given lengths.
         return "scenario" in record or bool(
             record.get("length") and record.keys() & {"set", "shift"}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,11 +20,13 @@ class Theme(ABC):
     name: str  # in a menu
     title: str  # over the legend
     columns: tuple[str, ...]  # as the file names them
+    # The columns that say where these values are extrapolated, which a map marks with a halo.
+    flags: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def read_columns(self) -> tuple[str, ...]:
         """Those that its values and its legend need."""
-        return self.columns
+        return (*self.columns, *self.flags)
 
     @abstractmethod
     def values(self, table: Table) -> Floats:
@@ -33,6 +35,13 @@ class Theme(ABC):
     @abstractmethod
     def legend(self, table: Table) -> Legend:
         """One that suits these rows, which may be a sample."""
+
+
+def extrapolated(table: Table, flags: Sequence[str]) -> Floats:
+    """1 where any of the columns, which name predictors or in a raster count them, has one."""
+    columns = (table[name] for name in flags)
+    counts = [outside_counts(column) if isinstance(column, Text) else column for column in columns]
+    return np.asarray(np.greater(counts, 0).any(axis=0), np.float64)
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Amount(Theme):
 
     @property
     def read_columns(self) -> tuple[str, ...]:
-        return (*self.columns, *filter(None, [self.scaled_as]))
+        return (*super().read_columns, *filter(None, [self.scaled_as]))
 
     def values(self, table: Table) -> Floats:
         first, *second = (
@@ -82,21 +91,19 @@ class Classes(Theme):
 
 @dataclass(frozen=True)
 class Extrapolation(Classes):
-    """Of `outside`, which names predictors in a table and counts them in a raster."""
+    """Of `outside`."""
 
     @property
     def classes(self) -> dict[str, str]:
         return {"Within the training range": legends.PALE, "Outside it": legends.PURPLE}
 
     def values(self, table: Table) -> Floats:
-        column = table[self.columns[0]]
-        counts = outside_counts(column) if isinstance(column, Text) else column
-        return (counts > 0).astype(np.float64)
+        return extrapolated(table, self.columns)
 
 
 @dataclass(frozen=True)
 class Change(Classes):
-    """Of `presence` and `change`."""
+    """Of `presence` and `change`, then any columns that say where no change can be told."""
 
     @property
     def classes(self) -> dict[str, str]:
@@ -105,11 +112,12 @@ class Change(Classes):
             "Stays suitable": legends.GREY,
             "Gained": "#1e90e0",
             "Lost": legends.ORANGE,
-        }
+        } | ({"Unknown: outside the training range": legends.HALO} if self.columns[2:] else {})
 
     def values(self, table: Table) -> Floats:
-        presence, change = (as_numbers(table[name], name) for name in self.columns)
-        return np.select([change > 0, change < 0], [2.0, 3.0], presence)
+        presence, change = (as_numbers(table[name], name) for name in self.columns[:2])
+        unknown = extrapolated(table, self.columns[2:]) > 0
+        return np.select([unknown, change > 0, change < 0], [4.0, 2.0, 3.0], presence)
 
 
 @dataclass(frozen=True)

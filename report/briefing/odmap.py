@@ -10,11 +10,11 @@ from ...engine.kinds import KINDS
 from ...engine.kinds.kind import counted, in_words
 from ...engine.model.summary import Summary
 from ...engine.records import Record
-from ...gis.styling.scores import About
-from ..commands import held_out_by_river
+from ...gis.styling.scores import About, supplied_in_words
+from ..commands import held_out_together
 from ..records import record_sentences
 from ..tables import data_notes
-from ..terms import kind_name, with_error
+from ..terms import auc_text, kind_name, with_error
 from .overview import Mapped
 
 Answers = dict[str, str | None]
@@ -63,6 +63,11 @@ def _data(version: Version, mapped: Mapped | None) -> Answers:
     summary, origin, about = version.summary, version.provenance, About.of_model(version.summary)
     presences, found = summary.training.presences, "presences" if summary.is_binary else "above 0"
     files = [str(origin[key]) for key in ("data", "network") if origin.get(key)]
+    drivers = summary.drivers
+    captions = [
+        about.caption(name) + (" (of the visit)" if name not in drivers else "")
+        for name in summary.predictors
+    ]
     answers: Answers = {
         "Data files": f"{in_words(files)}." if files else None,
         "Data sources and sampling design": None,
@@ -70,7 +75,7 @@ def _data(version: Version, mapped: Mapped | None) -> Answers:
         "Cleaning": " ".join(data_notes(version)) or "Elver left nothing out.",
         "Absence or background data": " ".join(record_sentences(version)) or None,
         "Data partitioning": _partitioning(version),
-        "Predictor variables": f"{in_words([about.caption(name) for name in summary.predictors])}.",
+        "Predictor variables": f"{in_words(captions)}.",
         "Predictors' sources, resolution and period": None,
     }
     if mapped and mapped.scenario:
@@ -81,9 +86,7 @@ def _data(version: Version, mapped: Mapped | None) -> Answers:
 def _partitioning(version: Version) -> str:
     if not (cv := version.summary.cv):
         return "All rows were used for fitting, and none was held out."
-    held_out = f"rows that share a value of {cv.grouped_by}" if cv.grouped_by else "random rows"
-    if held_out_by_river(version):
-        held_out = "whole sub-catchments"
+    held_out = held_out_together(version) or "random rows"
     return (
         f"{len(cv.folds)}-fold cross-validation, holding out {held_out}. The stored model is "
         "fitted to all rows."
@@ -102,7 +105,7 @@ def _model(version: Version, explained: Json) -> Answers:
     importance += " and permutation importance." if explained["permutation"] else "."
     answers: Answers = {
         "Variable pre-selection": selection,
-        "Multicollinearity": _correlations(explained["ranges"], len(summary.predictors)),
+        "Multicollinearity": _correlations(explained["ranges"], len(summary.drivers)),
         "Model settings and selection": " ".join(KINDS[summary.kind].describe(summary)),
         "Variable importance": importance,
         "Non-independence": dependence,
@@ -133,8 +136,10 @@ def _correlations(ranges: list[Json], predictors: int) -> str:
 
 def _assessment(summary: Summary) -> Answers:
     def worded(scores: Record, explained: float | None) -> str:
-        name, key = ("AUC", "auc") if summary.is_binary else ("Correlation", "correlation")
-        return f"{name} {with_error(scores, key)}; deviance explained {explained or 0:.1%}."
+        score = f"Correlation {with_error(scores, 'correlation')}"
+        if summary.is_binary:
+            score = f"AUC {auc_text(scores, '90% confidence interval ')}"
+        return f"{score}; deviance explained {explained or 0:.1%}."
 
     training, cv = summary.training, summary.cv
     return {
@@ -161,12 +166,14 @@ def _prediction(summary: Summary, mapped: Mapped | None) -> Answers:
         on_link, rows = mapped.record.get("scale") == "link", mapped.tally.rows
         if on_link:
             answers["Prediction unit"] = f"{about.quantity}, on the link scale."
+        if supplied := supplied_in_words(mapped.record):
+            answers["Prediction unit"] = f"{answers['Prediction unit']} With {supplied}."
         if (threshold := mapped.record.get("threshold")) is not None:
             answers["Post-processing"] = f"{mapped.name} uses the threshold {threshold}."
         if "outside" in rows:
             answers["Novel environments"] = (
-                f"{rows['outside']:,} of {rows['total']:,} rows have a predictor outside its "
-                "training range. They are marked on the maps, and not masked."
+                f"{rows['total_outside']:,} of {rows['total']:,} rows have a predictor outside its "
+                "training range. The maps mark them, and the totals keep them apart."
             )
         if mapped.scenario:
             answers["Scenario uncertainty"] = None

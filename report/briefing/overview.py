@@ -11,6 +11,7 @@ from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
 from ...gis.styling.scores import About, scenario_in_words, supplied_in_words
 from ..commands import held_out_by_river
+from ..tabulating import no_claim
 from ..terms import brief_number
 from ..totals import Tally
 
@@ -45,11 +46,12 @@ def overview(version: Version, explained: Json, mapped: Mapped | None) -> dict[s
 
 def _drivers(summary: Summary, curves: list[Json]) -> Iterator[str]:
     about, influence = About.of_model(summary), summary.influence
-    first, *others = curves[:_MOST_DRIVERS]
-    drivers = [first, *(own for own in others if influence[own["predictor"]] >= _LEAST_INFLUENCE)]
-    if not influence[first["predictor"]]:
-        yield "No predictor has any influence: the model predicts the same everywhere."
+    if not (curves and influence[curves[0]["predictor"]]):
+        yield "Nothing about the place has any influence: the model predicts the same everywhere."
         return
+    first, *others = curves[:_MOST_DRIVERS]
+    least = _LEAST_INFLUENCE * sum(summary.drivers.values()) / 100
+    drivers = [first, *(curve for curve in others if influence[curve["predictor"]] >= least)]
     shares = [
         f"{about.labels.get(name, name)} ({influence[name]:.0f}%)"
         for name in (curve["predictor"] for curve in drivers)
@@ -58,6 +60,9 @@ def _drivers(summary: Summary, curves: list[Json]) -> Iterator[str]:
     if shapes := list(filter(None, (curve_in_words(curve, about) for curve in drivers))):
         yield f"{about.quantity} {in_words(shapes)}."
     yield "These are associations, which need not be causes."
+    if summary.visit_columns:
+        names = [about.labels.get(name, name) for name in summary.visit_columns]
+        yield f"The model also allows for how and when each visit was made: {in_words(names)}."
 
 
 def curve_in_words(curve: Json, about: About) -> str:
@@ -100,6 +105,8 @@ def _trust(version: Version, mapped: Mapped | None) -> Iterator[str]:
             f"{where} that it had not seen, the model ranked a site with the species above {other} "
             f"{cv.auc:.0%} of the time, where guessing gives 50%."
         )
+        if cv.auc_lower is not None:
+            yield f"That AUC's 90% confidence interval is {cv.auc_lower:.0%} to {cv.auc_upper:.0%}."
     elif cv.deviance_explained > 0:
         yield (
             f"{where} that it had not seen, the model accounted for {cv.deviance_explained:.0%} "
@@ -111,11 +118,11 @@ def _trust(version: Version, mapped: Mapped | None) -> Iterator[str]:
         yield "Its predictions rank places, and are not the chance of finding the species."
     if mapped and "outside" in mapped.tally.rows:
         tally = mapped.tally
-        if tally.rows["outside"]:
+        if tally.rows["total_outside"]:
             yield (
-                f"Conditions lie beyond those surveyed in {_measured(tally, 'outside')} "
-                f"({_share(tally, 'outside')}). The maps mark these, as no survey supports the "
-                "prediction there."
+                f"Conditions lie beyond those surveyed in {_measured(tally, 'total_outside')} "
+                f"({_share(tally, 'total_outside')}). The maps mark these, as no survey supports "
+                "the prediction there."
             )
         else:
             yield "Every predictor on the map lies within the range that was surveyed."
@@ -125,31 +132,38 @@ def _amount(mapped: Mapped) -> Iterator[str]:
     tally, scenario = mapped.tally, mapped.scenario
     if scenario:
         yield f"The scenario is: {scenario}."
-    if "baseline" in tally.rows:
-        yield (
-            f"Of {_measured(tally, 'total')} in all, what is suitable goes from "
-            f"{_measured(tally, 'baseline')} to {_measured(tally, 'suitable')}, with "
-            f"{_measured(tally, 'gained')} gained and {_measured(tally, 'lost')} lost."
-        )
-        if tally.rows["gained_outside"] or tally.rows["lost_outside"]:
-            yield (
-                f"The model is extrapolating in {_measured(tally, 'gained_outside')} of the gain "
-                f"and {_measured(tally, 'lost_outside')} of the loss."
-            )
-    elif "suitable" in tally.rows:
-        yield (
-            f"Of {_measured(tally, 'total')} in all, the model classes "
-            f"{_measured(tally, 'suitable')} ({_share(tally, 'suitable')}) as suitable."
-        )
-    if "expected" in tally.km:
-        expected = f"With no threshold, the species is expected in {_measured(tally, 'expected')}"
-        if "baseline_expected" in tally.km:
-            expected += f", against {_measured(tally, 'baseline_expected')} as things stand"
-        yield f"{expected}."
+    totals = tally.claims()
+    yield from [no_claim(totals)] if totals.get("mostly_outside") else _predicted(tally)
     if supplied := supplied_in_words(mapped.record):
         yield f"All of this is with {supplied}."
     if not tally.km:
         yield f"{mapped.name} was scored with no lengths, so there are no kilometres to give."
+
+
+def _predicted(tally: Tally) -> Iterator[str]:
+    """For the river inside the training range, and then apart for that outside it."""
+    is_parted = bool(tally.rows["total_outside"])
+
+    def inside(key: str) -> str:
+        return _measured(tally, f"{key}_inside" if is_parted else key)
+
+    whole = f"the {inside('total')} inside the training range" if is_parted else None
+    whole = whole or f"{inside('total')} in all"
+    if "baseline" in tally.rows:
+        yield (
+            f"Of {whole}, what is suitable goes from {inside('baseline')} to "
+            f"{inside('suitable')}, with {inside('gained')} gained and {inside('lost')} lost."
+        )
+    elif "suitable" in tally.rows:
+        yield f"Of {whole}, the model classes {inside('suitable')} as suitable."
+    if "expected" in tally.km:
+        expected = f"With no threshold, the species is expected in {inside('expected')}"
+        expected += " of that" if is_parted else ""
+        if "baseline_expected" in tally.km:
+            expected += f", against {inside('baseline_expected')} as things stand"
+        yield f"{expected}."
+    if is_parted and "suitable" in tally.rows:
+        yield f"The model cannot speak for the other {_measured(tally, 'total_outside')}."
 
 
 def _measured(tally: Tally, key: str) -> str:

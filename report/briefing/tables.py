@@ -4,17 +4,10 @@ from ...engine.arrays import Json
 from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
 from ...gis.styling.scores import About
+from ..tabulating import groups_table, totals_table
 from ..terms import brief_number
-from ..totals import LABELS, Tally
 
 _MOST_CLASSES, _MOST_GROUPS = 6, 20
-_GROUP_HEADINGS = {
-    "total": "All",
-    "suitable": "Suitable",
-    "gained": "Gained",
-    "lost": "Lost",
-    "outside": "Extrapolated",
-}
 
 
 def predictor_rows(summary: Summary, ranges: list[Json]) -> list[Json]:
@@ -52,25 +45,14 @@ def predictor_rows(summary: Summary, ranges: list[Json]) -> list[Json]:
     return rows
 
 
-def total_rows(tally: Tally) -> list[Json]:
-    return [
-        {"River" if tally.km else "Places": words.capitalize()}
-        | ({"km": f"{tally.km[key]:,.1f}" if key in tally.km else ""} if tally.km else {})
-        | {"Rows": f"{tally.rows[key]:,}" if key in tally.rows else ""}
-        for key, words in LABELS.items()
-        if (key in tally.rows or key in tally.km) and (key != "without_length" or tally.rows[key])
-    ]
+def total_rows(totals: Json) -> list[Json]:
+    header, *rows = totals_table("River" if totals["km"] else "Places", totals)
+    return [dict(zip(header, [label.capitalize(), *cells], strict=True)) for label, *cells in rows]
 
 
-def group_rows(tally: Tally, by: str) -> list[Json]:
+def group_rows(totals: Json, by: str) -> list[Json]:
     """For the largest groups, in kilometres if there are any, and otherwise in rows."""
-    unit, form = ("km", ",.1f") if tally.km else ("rows", ",")
-    return [
-        {by: group["group"] or "(none)"}
-        | {
-            f"{heading} ({unit})": format(group[unit][key], form)
-            for key, heading in _GROUP_HEADINGS.items()
-            if key in group[unit]
-        }
-        for group in tally.groups()[:_MOST_GROUPS]
-    ]
+    if "groups" not in totals:
+        return []
+    header, *rows = groups_table(by, totals, _MOST_GROUPS)
+    return [dict(zip(header, row, strict=True)) for row in rows]

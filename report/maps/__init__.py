@@ -1,7 +1,7 @@
 """Maps of a scored file: a figure, the report's figures, or a page to zoom into."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,12 +10,11 @@ from ...engine.errors import InvalidInput
 from ...engine.model.summary import Summary
 from ...gis.output import refuse_overwriting
 from ...gis.source import Data
-from ...gis.styling.scores import About, ModelScores
-from ...gis.styling.themes import Theme
+from ...gis.styling.scores import About
 from .captions import map_title, report_caption
 from .layout import lay_out
 from .scored import Scored
-from .sites import Sites, Surveys, sites_on_map
+from .sites import Surveys, sites_on_map
 
 if TYPE_CHECKING:
     from ..charts import Chart
@@ -49,7 +48,7 @@ def save_map(
     refuse_overwriting(output, scored)
     theme, models = file.theme(column)
     theme = dataclasses.replace(theme, title=legend) if legend else theme
-    surveyed, notices = list[Sites](), []
+    surveyed, notices = None, []
     if surveys:
         surveyed, unplaced = sites_on_map(surveys, file, id)
         if unplaced:
@@ -63,9 +62,10 @@ def save_map(
     else:
         from .figures import MapFigure  # matplotlib is slow to import
 
-        layout = lay_out(file, {"shown": theme}, _extrapolation(models))
-        title = map_title(file, theme.title, models)
-        MapFigure(layout, "shown", theme, title, surveyed).chart("map").save(output)
+        layout = lay_out(file, {"shown": theme})
+        title = map_title(file, theme, models)
+        sites = surveyed.of(models) if surveyed else []
+        MapFigure(layout, "shown", theme, title, sites).chart("map").save(output)
         rows = drawn = layout.counts["all"]
     return {"output": str(output), "rows": rows, "drawn": drawn, "notices": notices}
 
@@ -79,12 +79,8 @@ def map_charts(summary: Summary, scored: Scored) -> Iterator["Chart"]:
     keys = ["prediction", "change" if "change" in model.themes else "difference"]
     keys += ["interval", "outside"] if model.about.interval else ["outside"]
     themes = {key: model.themes[key] for key in keys if key in model.themes}
-    layout = lay_out(scored, themes, _extrapolation([model]))
+    layout = lay_out(scored, themes)
     for key, theme in themes.items():
-        figure = MapFigure(layout, key, theme, map_title(scored, theme.title, [model]))
+        figure = MapFigure(layout, key, theme, map_title(scored, theme, [model]))
         name = "map" if key == "prediction" else f"map-{key}"
         yield figure.chart(name, report_caption(key, scored, layout))
-
-
-def _extrapolation(models: Sequence[ModelScores]) -> list[Theme]:
-    return [model.themes["outside"] for model in models if "outside" in model.themes]

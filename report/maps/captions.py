@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...engine.kinds.kind import in_words
 from ...gis.source import name_of
 from ...gis.styling.scores import ModelScores, scenario_in_words, supplied_in_words
+from ...gis.styling.themes import Theme
 from .layout import Layout
 from .scored import Scored
 
@@ -30,9 +31,19 @@ def warning(models: Sequence[ModelScores]) -> str:
     return f"Failed the test of skill: {in_words(weak)}." if weak else ""
 
 
-def map_title(scored: Scored, shown: str, models: Sequence[ModelScores]) -> list[str]:
+def unmodelled(scored: Scored) -> str:
+    """What richness holds besides the models' probabilities, if anything."""
+    species = scored.record.get("unmodelled", ())
+    total = sum(one["prevalence"] for one in species)
+    words = f"Richness includes {total:.2f} everywhere, the prevalence of {len(species):,} species"
+    return f"{words} with no model." if species else ""
+
+
+def map_title(scored: Scored, shown: Theme, models: Sequence[ModelScores]) -> list[str]:
     """A figure is passed on without its caption, so this says all that a reader must know."""
-    sentences = [f"{subject(scored, models)} \N{MIDDLE DOT} {shown}"]
+    sentences = [f"{subject(scored, models)} \N{MIDDLE DOT} {shown.title}"]
+    if shown in scored.richness.values():
+        sentences.append(unmodelled(scored))
     if models:  # the file's other columns are as they were before any scenario
         sentences += [warning(models), conditions(scored)]
     return list(filter(None, sentences))
@@ -45,15 +56,19 @@ def report_caption(key: str, scored: Scored, layout: Layout) -> str:
     if key == "prediction":
         parts = [f"Predictions for the {every:,} {noun} of {name_of(scored.data)}."]
         parts += filter(None, [conditions(scored)])
+        if outside:
+            parts.append(f"The model cannot speak for the {outside:,} with a halo.")
         if scored.width and not layout.averaged:
             parts.append(f"Size follows {scored.width}.")
         if not scored.record:
             parts.append("The file does not record which model scored it.")
     elif key == "change":
         parts = ["Where the scenario takes the prediction across the threshold for suitability."]
+        parts.append("No change is claimed outside the training range.")
         pixel = f"Each pixel has the commonest class of the {noun} in it."
     elif key == "difference":
         parts = ["The scenario's prediction, less the prediction as things stand."]
+        parts.append("No change is claimed where the halo marks it as outside the training range.")
     elif key == "interval":
         parts = [
             "Uncertainty: the distance between the lower and upper bounds. It reflects the sample "

@@ -49,7 +49,7 @@ class MapFigure:
 
     def _draw(self, figure: Figure) -> None:
         layout, legend, axes = self.layout, self.layout.legends[self.key], figure.subplots()
-        values, outside = layout.values[self.key], layout.outside
+        values, outside = layout.values[self.key], layout.outside.get(self.key)
         if isinstance(self.theme, Extrapolation) and outside is not None:
             # A pixel is outside if any row in it is, and that needs no second mark.
             values, outside = np.where(np.isnan(values), np.nan, outside), None
@@ -73,7 +73,9 @@ class MapFigure:
         if keys:
             # Given apart, since matplotlib would drop a label that begins with an underscore.
             names = [str(key.get_label()) for key in keys]
-            figure.legend(keys, names, loc="outside lower center", ncols=min(len(keys), 5))
+            figure.legend(
+                keys, names, loc="outside lower center", ncols=len(keys) if len(keys) < 5 else 3
+            )
 
 
 def draw_title(figure: Figure, parts: Sequence[str]) -> None:

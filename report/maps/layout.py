@@ -6,8 +6,8 @@ honest choice, as overlapping lines would show only the one drawn last.
 
 import dataclasses
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +15,11 @@ import pyarrow as pa
 
 from ...engine.arrays import Array, Floats
 from ...engine.data.columns import as_numbers
+from ...engine.data.table import Table
 from ...gis.source import name_of
 from ...gis.styling.legends import Legend
-from ...gis.styling.themes import Classes, Theme
+from ...gis.styling.scores import repeats_column
+from ...gis.styling.themes import Classes, Extrapolation, Theme, extrapolated
 from .extent import Extent, ExtentFinder
 from .scored import Marks, Scored, together
 
@@ -30,29 +32,26 @@ _SAMPLED_FROM_A_BATCH = 3_000  # for the legends
 @dataclass(frozen=True)
 class Layout:
     extent: Extent
-    counts: Counter[str]  # of all rows, and of those outside the training range
+    counts: Counter[str]  # of all rows and, under each theme's key, of those that it extrapolates
     # For each theme, a value for each row of `shapes` or, without those, an image.
     values: dict[str, Floats]
     legends: dict[str, Legend]
-    outside: Floats | None  # likewise: above 0 where any model extrapolates
+    outside: dict[str, Floats]  # likewise, for the themes that tell: 1 where it extrapolates
     shapes: Marks | None = None
     widths: Floats | None = None  # for each row of `shapes`
     averaged: bool = False
 
 
-def lay_out(scored: Scored, themes: Mapping[str, Theme], flags: Sequence[Theme] = ()) -> Layout:
-    """Reads the file once for its extent and, if it is to be pixels, once more.
-
-    `flags` are the extrapolation of each model that the themes come from.
-    """
-    columns = [name for theme in (*themes.values(), *flags) for name in theme.read_columns]
+def lay_out(scored: Scored, themes: Mapping[str, Theme]) -> Layout:
+    """Reads the file once for its extent and, if it is to be pixels, once more."""
+    columns = [name for theme in themes.values() for name in theme.read_columns]
     finder, counts = ExtentFinder(), Counter[str]()
     kept: list[Marks] = []  # while there are few enough to draw
     samples = []
-    for marks in scored.batches([*columns, *filter(None, [scored.width])]):
+    for marks in _once_each(scored, [*columns, *filter(None, [scored.width])]):
         finder.add(marks)
         counts["all"] += len(marks.columns)
-        counts["outside"] += int(_outside(marks, flags).sum())
+        counts.update({key: int(x.sum()) for key, x in _outside(marks.table(), themes).items()})
         kept = [*kept, marks] if counts["all"] <= _MOST_SHAPES else []
         stride = math.ceil(len(marks.columns) / _SAMPLED_FROM_A_BATCH)
         samples.append(marks.columns.take(np.arange(0, len(marks.columns), stride)))
@@ -67,15 +66,15 @@ def lay_out(scored: Scored, themes: Mapping[str, Theme], flags: Sequence[Theme] 
             counts,
             {key: theme.values(table) for key, theme in themes.items()},
             legends,
-            _outside(shapes, flags) if flags else None,
+            _outside(table, themes),
             shapes._replace(vertices=extent.placed(shapes.vertices)),
             as_numbers(table[scored.width], scored.width) if scored.width else None,
         )
     pixels = _Pixels(extent, counts["all"])
-    for marks in scored.batches(columns):
-        pixels.add(marks, themes, flags)
+    for marks in _once_each(scored, columns):
+        pixels.add(marks, themes)
     images = {key: pixels.image(key, theme) for key, theme in themes.items()}
-    outside = pixels.outside.reshape(pixels.size[::-1]) if flags else None
+    outside = {key: marked.reshape(pixels.size[::-1]) for key, marked in pixels.outside.items()}
     covered = dataclasses.replace(extent, low=pixels.low, high=pixels.high)
     return Layout(covered, counts, images, legends, outside, averaged=pixels.are_means)
 
@@ -86,11 +85,21 @@ def relative_sizes(widths: Floats) -> Floats:
     return np.asarray(0.62 + 2.4 * np.minimum(root / (np.quantile(root, 0.995) or 1), 1))
 
 
-def _outside(marks: Marks, flags: Iterable[Theme]) -> Floats:
-    table = marks.table()
-    return np.asarray(
-        np.max([np.zeros(len(marks.columns)), *(flag.values(table) for flag in flags)], axis=0)
-    )
+def _once_each(scored: Scored, columns: list[str]) -> Iterator[Marks]:
+    """The file's batches, without the rows that repeat a segment."""
+    if not (repeated := repeats_column(scored.record, scored.names)):
+        return scored.batches(columns)
+    batches = scored.batches([*columns, repeated])
+    kept = (marks.keeping(np.asarray(marks.table()[repeated]) == 0) for marks in batches)
+    return (marks for marks in kept if len(marks.columns))
+
+
+def _outside(table: Table, themes: Mapping[str, Theme]) -> dict[str, Floats]:
+    return {
+        key: extrapolated(table, flags)
+        for key, theme in themes.items()
+        if (flags := theme.columns if isinstance(theme, Extrapolation) else theme.flags)
+    }
 
 
 class _Pixels:
@@ -108,18 +117,20 @@ class _Pixels:
         self.size = np.maximum(np.ceil(span / self.pixel - 1e-6), 1).astype(np.int64)
         self.high = self.low + self.size * self.pixel
         self.are_means = tuple(self.pixel) != cell
-        self.outside = np.zeros(self.size.prod())
+        self.outside: dict[str, Floats] = defaultdict(lambda: np.zeros(self.size.prod()))
         # For amounts, a row of sums and a row of counts. For classes, a row of counts for each.
         self._totals: dict[str, Floats] = {}
 
-    def add(self, marks: Marks, themes: Mapping[str, Theme], flags: Sequence[Theme]) -> None:
-        table, outside = marks.table(), _outside(marks, flags)
+    def add(self, marks: Marks, themes: Mapping[str, Theme]) -> None:
+        table = marks.table()
+        outside = _outside(table, themes)
         by_row = {key: theme.values(table) for key, theme in themes.items()}
         positions = (self.extent.placed(marks.vertices) - self.low) / self.pixel
         for places, rows in _along(positions, marks):
             x, y = np.clip(places.astype(np.int64), 0, self.size - 1).T
             index = y * self.size[0] + x
-            self.outside[index[outside[rows] > 0]] = 1
+            for key, marked in outside.items():
+                self.outside[key][index[marked[rows] > 0]] = 1
             for key, theme in themes.items():
                 known = np.isfinite(by_row[key][rows])
                 values, pixels = by_row[key][rows[known]], index[known]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from ...gis.cells import refuse_doubts, typed
 from ...gis.geometry import geometry_of, projjson, shapes_of
 from ...gis.source import Data, name_of, path_of
 from ...gis.styling.legends import DISTINCT
-from ...gis.styling.scores import ModelScores, added_column, model_scores, richness_theme
+from ...gis.styling.scores import ModelScores, added_column, model_scores, richness_themes
 from ...gis.styling.themes import Amount, Labels, Theme
 from ...gis.tables import grid_files, open_table, read_record
 
@@ -118,28 +118,31 @@ class Scored:
         return self.models[0]
 
     @property
-    def richness(self) -> Theme | None:
-        return richness_theme(self.record, self.names)
+    def richness(self) -> dict[str, Theme]:
+        return richness_themes(self.record, self.names)
 
     def theme(self, column: str | None) -> tuple[Theme, list[ModelScores]]:
         """How to colour by a column, or by default, and the models that the colours come from."""
-        richness = self.richness
         if column is None:
-            if richness:
-                return richness, self.models
+            if self.richness:
+                return self.richness["richness"], self.models
             return self.model.themes["prediction"], [self.model]
         if len(self.models) == 1 and column not in self.names and column in self.model.themes:
             return self.model.themes[column], self.models
         name = require_column(column, self.names, "column")
-        if richness and name in richness.columns:
-            return richness, self.models
+        for key, theme in self.richness.items():
+            if added_column(self.record, key, self.names) == name:
+                return theme, self.models
         for model in self.models:
             for key, theme in model.themes.items():
                 if model.columns.get(key) == name:
                     return theme, [model]
         added = (added_column(self.record, own, self.names) for own in self.record.get("added", ()))
         is_a_score = bool(grid_files(self.data)) or name in added
-        return self._plain_theme(name), self.models if is_a_score else []
+        owners = [model for model in self.models if name in model.columns.values()]
+        models = owners or (self.models if is_a_score else [])
+        flags = tuple(flag for model in models for flag in model.flags("outside"))
+        return replace(self._plain_theme(name), flags=flags), models
 
     def batches(self, columns: Sequence[str]) -> Iterator[Marks]:
         wanted = list(dict.fromkeys(columns))

@@ -1,5 +1,6 @@
-"""Survey sites for a map: only their places, and whether the species was found."""
+"""Survey sites for a map: only their places, and whether each species was found."""
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +10,24 @@ import pyproj
 
 from ...client import to_columns
 from ...engine.arrays import Array, Floats
-from ...engine.data.columns import as_numbers, find_column, is_identifier, require_column
-from ...engine.data.response import spell_presence
+from ...engine.data.columns import find_column, is_identifier, require_column
 from ...engine.errors import InvalidInput
 from ...gis.cells import typed
 from ...gis.ids import comparable
 from ...gis.source import FEATURE_ID, is_marked, name_of
-from ...gis.styling.scores import kept_column
+from ...gis.styling.scores import ModelScores, kept_column
 from ...gis.tables import grid_files, open_table
 from .extent import ExtentFinder
 from .scored import Marks, Scored
 
 _MARGIN = 0.015  # of the map's longer side
+# What a row says of a species. Where rows share a place, the highest is drawn.
+UNRELATED, SURVEYED, NOT_FOUND, FOUND = range(4)
+SITE_CLASSES = {
+    SURVEYED: ("Surveyed", "#f0e442"),
+    NOT_FOUND: ("Surveyed, not found", "#ffffff"),
+    FOUND: ("Surveyed, found", "#1f2937"),
+}
 
 
 class Surveys(NamedTuple):
@@ -28,12 +35,34 @@ class Surveys(NamedTuple):
     table: pa.Table
     places: Floats | None  # x and y for each row, if they have coordinates
     crs: str | None  # of those; None for the map's own
+    outcomes: Callable[[Sequence[ModelScores]], Iterator[Array]]  # for each model, a class a row
 
 
 class Sites(NamedTuple):
     label: str
     colour: str
     places: Floats  # x and y, as `Extent.placed` gives them
+
+
+class Surveyed(NamedTuple):
+    places: Floats  # each once, as `Extent.placed` gives them
+    outcomes: dict[str, Array]  # by a model's reference: the class of each place
+
+    def classes(self, models: Sequence[ModelScores]) -> Array:
+        """For the map of one model. On any other, each place is just surveyed."""
+        return (
+            self.outcomes[models[0].ref]
+            if len(models) == 1
+            else np.full(len(self.places), SURVEYED)
+        )
+
+    def of(self, models: Sequence[ModelScores]) -> list[Sites]:
+        classes = self.classes(models)
+        return [
+            Sites(*look, self.places[classes == number])
+            for number, look in SITE_CLASSES.items()
+            if number in classes
+        ]
 
 
 def id_column(scored: Scored, given: str | None) -> str | None:
@@ -56,8 +85,8 @@ def id_column(scored: Scored, given: str | None) -> str | None:
     return min(ids, key=lambda name: is_marked(first.schema.field(name), FEATURE_ID), default=None)
 
 
-def sites_on_map(surveys: Surveys, scored: Scored, id: str | None) -> tuple[list[Sites], int]:
-    """The sites by outcome, and how many rows are not on the map.
+def sites_on_map(surveys: Surveys, scored: Scored, id: str | None) -> tuple[Surveyed, int]:
+    """The sites, and how many rows are not on the map.
 
     A survey with no coordinates is put at the middle of the segment with its id.
     """
@@ -78,25 +107,12 @@ def sites_on_map(surveys: Surveys, scored: Scored, id: str | None) -> tuple[list
             f"No row of {surveys.name} lies on this map.",
             "Check {sites}, and {id} or {xy} and {crs}.",
         )
-    outcomes = _outcomes(surveys.table, scored)
-    groups = [
-        Sites(label, colour, np.unique(places[on_map & rows], axis=0))
-        for label, colour, rows in (
-            ("Surveyed", "#f0e442", np.isnan(outcomes)),
-            ("Surveyed, not found", "#ffffff", outcomes <= 0),
-            ("Surveyed, found", "#1f2937", outcomes > 0),
-        )
-    ]
-    return [group for group in groups if len(group.places)], int((~on_map).sum())
-
-
-def _outcomes(table: pa.Table, scored: Scored) -> Floats:
-    """The response, where one model of presence scored the map and the sites have that column."""
-    about = scored.model.about if len(scored.models) == 1 else None
-    name = find_column(about.response, table.column_names) if about and about.binary else None
-    if name is None:
-        return np.full(len(table), np.nan)
-    return as_numbers(spell_presence(to_columns(table.select([name]))[name]), name)
+    distinct, place_of_row = np.unique(places[on_map], axis=0, return_inverse=True)
+    outcomes = {}
+    for model, of_rows in zip(scored.models, surveys.outcomes(scored.models), strict=True):
+        outcomes[model.ref] = np.zeros(len(distinct), np.int8)
+        np.maximum.at(outcomes[model.ref], place_of_row, of_rows[on_map])
+    return Surveyed(distinct, outcomes), int((~on_map).sum())
 
 
 def _on_segments(surveys: Surveys, scored: Scored, column: str | None) -> Floats:

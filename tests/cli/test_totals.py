@@ -55,7 +55,7 @@ def test_the_summary_names_the_scenario_and_the_groups(trained, files, tmp_path)
     assert (
         "Scenario: forest -30% and distance_to_sea -20 where substrate is mud or gravel" in printed
     )
-    assert "gained outside the training range" in printed and "rows by substrate" in printed
+    assert "rows outside" in printed and "rows by substrate" in printed
     (tmp_path / "warm_by_flow.csv").write_text("mine")
     assert "would replace" in trained.refusal(*arguments, "--by flow")
 
@@ -66,9 +66,9 @@ def test_only_a_probability_gives_expected_kilometres(elver, files, tmp_path):
     elver("train count", files / "surveys.csv", counts, QUICK)
     arguments = "score count", data, "-o", tmp_path / "out.gpkg", "--length length_km"
     outcome = elver.json(*arguments, "--set log_effort=5 --shift temperature=10%")
-    assert outcome["added"][-2:] == ["baseline", "difference"]
-    assert set(outcome["models"][0]["km"]) == {"total", "outside", "missing"}
-    assert set(totals_of(tmp_path / "out.gpkg").km) == {"total", "outside", "missing"}
+    assert outcome["added"][-3:] == ["baseline", "difference", "baseline_outside"]
+    keys = {"total", "total_inside", "total_outside", "outside", "missing"}
+    assert set(outcome["models"][0]["km"]) == set(totals_of(tmp_path / "out.gpkg").km) == keys
 
     # An effort is how the river is fished, and no change to it, even if the table has its own.
     no_effort = surveys().drop_columns("log_effort")

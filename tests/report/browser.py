@@ -22,7 +22,7 @@ _COMPLAINTS = ("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionT
 
 class Tab:
     def __init__(self, process):
-        self._process, self._heard, self._session, self._url = process, [], {}, None
+        self._process, self._heard, self._session, self._urls = process, [], {}, []
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Network", "Log", "Runtime", "Page"):
@@ -39,10 +39,22 @@ class Tab:
     def open(self, page, width=1200, height=800, until="networkIdle"):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 700}
         self.call("Emulation.setDeviceMetricsOverride", **size)
-        self._url = page.as_uri()
-        loader = self.call("Page.navigate", url=self._url)["loaderId"]
+        self._urls.append(page.as_uri())
+        loader = self.call("Page.navigate", url=page.as_uri())["loaderId"]
         reached = {"name": until, "loaderId": loader}
         self._until(lambda event: reached.items() <= event.get("params", {}).items())
+
+    def back(self):
+        """Returns to the page before, and waits until it has loaded again."""
+        history = self.call("Page.getNavigationHistory")
+        earlier = {id(event) for event in self._heard}
+        entry = history["entries"][history["currentIndex"] - 1]
+        self.call("Page.navigateToHistoryEntry", entryId=entry["id"])
+        self._until(
+            lambda event: (
+                id(event) not in earlier and event.get("params", {}).get("name") == "networkIdle"
+            )
+        )
 
     def value(self, expression):
         options = {"returnByValue": True, "awaitPromise": True}
@@ -67,10 +79,10 @@ class Tab:
 
     @property
     def requests(self):
-        """For anything but the page itself."""
+        """For anything but the pages that were opened."""
         sent = [e["params"] for e in self._heard if e.get("method") == "Network.requestWillBeSent"]
         urls = [request["request"]["url"] for request in sent]
-        return [url for url in urls if url != self._url and not url.startswith("data:")]
+        return [url for url in urls if url not in self._urls and not url.startswith("data:")]
 
     @property
     def complaints(self):

@@ -30,8 +30,9 @@ def warmed(elver, folder):
 
 def test_a_scenario_has_its_map_its_kilometres_and_plain_sentences(warmed, client, tmp_path):
     rows = geopandas.read_file(warmed.with_suffix(".gpkg"), layer="warm")
-    gained, lost = (rows.length_km[rows.change == sign].sum() for sign in (1, -1))
-    doubtful = rows.length_km[(rows.change == -1) & (rows.outside != "")].sum()
+    inside = (rows.outside == "") & (rows.baseline_outside == "")
+    gained, lost = (rows.length_km[inside & (rows.change == sign)].sum() for sign in (1, -1))
+    doubtful = rows.length_km[~inside & (rows.change == -1)].sum()
     with browser(tmp_path) as tab:
         tab.open(warmed, 360, 700)
         assert tab.value("document.documentElement.scrollWidth") == 360
@@ -40,9 +41,12 @@ def test_a_scenario_has_its_map_its_kilometres_and_plain_sentences(warmed, clien
         words = tab.value("document.getElementById('overview').innerText")
         totals, groups, odmap = (tab.value(_TABLE % id) for id in ("totals", "groups", "odmap"))
         assert (tab.requests, tab.complaints) == ([], [])
-    km = {row[0]: row[1] for row in totals}
-    assert [km["Gained"], km["Lost"]] == [f"{gained:,.1f}", f"{lost:,.1f}"]
-    assert km["Lost outside the training range"] == f"{doubtful:,.1f}"
+    assert totals[0][1:3] == ["km inside", "km outside"]
+    km = {row[0]: row[1:3] for row in totals}
+    assert km["Gained"][0] == f"{gained:,.1f}" and km["Lost"] == [
+        f"{lost:,.1f}",
+        f"{doubtful:,.1f}",
+    ]
     assert f"{gained:,.0f} km gained and {lost:,.0f} km lost" in words and "temperature +2" in words
     assert f"is highest where {LABEL} is about" in words and "°C" in words
     assert f"{client.get('eel').summary.cv.auc:.0%} of the time" in words

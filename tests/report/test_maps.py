@@ -26,8 +26,7 @@ def layer(path, shapes, crs="EPSG:2193", **columns):
 
 
 def lay_out(scored):
-    themes = scored.model.themes
-    return layout.lay_out(scored, themes, [themes["outside"]] if "outside" in themes else [])
+    return layout.lay_out(scored, scored.model.themes)
 
 
 def centre_of(picture, colour):
@@ -109,7 +108,7 @@ def test_a_pixel_is_the_mean_of_its_lines_and_parts_are_not_joined(tmp_path, mon
     np.testing.assert_allclose(
         laid.values["prediction"], [[0.4] * 10, gap * 10, [1, 1, *gap * 6, 1, 1]]
     )
-    assert laid.counts == {"all": 3, "outside": 1} and laid.averaged
+    assert laid.counts == {"all": 3, "prediction": 1, "outside": 1} and laid.averaged
 
 
 def test_a_raster_and_the_table_of_its_cells_give_back_the_grid(tmp_path):

@@ -43,13 +43,15 @@ def figures_in(page):
 def test_it_opens_offline_and_shows_any_name_as_text(page, client, tmp_path):
     seen, requests, complaints = visit(page, _CONTENTS, tmp_path)
     assert (requests, complaints, seen["active"]) == ([], [], 0)
-    assert set(seen["labels"]) == {f"figure-{name}" for name in {*_FIGURES, *_MAPS, "deviance"}}
+    assert set(seen["labels"]) == {
+        f"figure-{name}" for name in {*_FIGURES, *_MAPS, "deviance", "visit"}
+    }
     assert seen["pictures"] == [1440] * 3
     for name in AWKWARD.values():
         assert (
             name in seen["labels"]["figure-influence"] and name in seen["labels"]["figure-fitted"]
         )
-    assert "<b>$net_$" in seen["labels"]["figure-curves"]
+    assert "<b>$net_$" in seen["labels"]["figure-visit"]
     version = client.get("fish")
     paragraph = methods_paragraph(version)
     assert all(name in paragraph for name in AWKWARD.values())
@@ -166,7 +168,7 @@ def test_the_methods_follow_the_settings_and_the_command_makes_the_same_model(
         "4-fold",
     )
     assert all(words in text for words in expected), text
-    assert "segment in one fold" in text and "number of trees was" not in text
+    assert "share a value of segment" in text and "number of trees was" not in text
     elver(shlex.join(shlex.split(training_command(version))[1:]))
     assert client.get("again").version == 2
     assert client.get("again").summary["cv"] == version.summary["cv"]

@@ -135,6 +135,7 @@ def ladder(tmp_path):
         "presence": [0, 1, 1],
         "baseline": [0.9, 0.1, 0.5],
         "change": [-1, 1, 0],
+        "baseline_outside": ["depth", "", ""],
     }
     return layer(tmp_path / "ladder.gpkg", lines, record, **columns)
 
@@ -170,10 +171,40 @@ def test_it_opens_offline_zooms_switches_layer_and_shows_a_clicked_segment(ladde
         "Upper bound": "1",
         "Baseline": "0.1",
         "Predictors outside the training range": "depth",
+        "Outside it in the baseline": "none",
         f"{MARKUP} (m)": "1235",
     }
     assert reader.text("#conditions") == f"Scenario: {MARKUP} +2."
     assert reader.tab.value("document.images.length") == 0
+
+
+def test_each_layer_marks_its_own_extrapolation(ladder, reader):
+    workflows.map(ladder, output := ladder.with_suffix(".html"))
+    reader.open(output)
+    x, y = reader.centre()
+
+    def halos(name):
+        reader.choose("layer", name)
+        return [reader.shows(HALO, x, y + below) for below in (0, 0.94 * 800 / 2)]
+
+    assert halos("Baseline") == [False, True]
+    assert halos("Prediction") == [True, False]
+    assert halos("Change in prediction") == halos("Gains and losses") == [True, True]
+
+
+def test_after_back_the_controls_say_what_is_drawn(ladder, reader, tmp_path):
+    workflows.map(ladder, output := ladder.with_suffix(".html"))
+    reader.open(output)
+    reader.choose("layer", "Baseline")
+    reader.tab.click(*reader.centre("#overlays input"))
+    (tmp_path / "other.html").write_text("<p>Another page")
+    reader.tab.open(tmp_path / "other.html")
+    reader.tab.back()
+    drawn = reader.tab.wait_for(_DRAWN)
+    assert reader.tab.value("document.getElementById('layer').value") == drawn
+    x, y = reader.centre()
+    is_marked = reader.shows(HALO, x, y) or reader.shows(HALO, x, y + 0.94 * 800 / 2)
+    assert reader.tab.value("document.querySelector('#overlays input').checked") == is_marked
 
 
 def test_a_phone_finds_a_segment_by_its_id(ladder, reader):
@@ -242,8 +273,9 @@ def test_sites_and_other_columns_are_in_the_page_only_on_request(ladder, tmp_pat
     for surveys in (in_degrees, by_id):
         caplog.clear()
         workflows.map(ladder, output, column="owner", sites=write(tmp_path / "sites.csv", surveys))
-        absent, found = (np.array(own["places"]) / 2**20 for own in contents_of(output)["sites"])
-        np.testing.assert_allclose([absent, found], [[[0.4, 0]], [[0.4, 1]]], atol=0.05)
+        shown = contents_of(output)
+        places = np.array(shown["sites"])[integers(shown["groups"][0]["sites"]).argsort()]
+        np.testing.assert_allclose(places / 2**20, [[0.4, 0], [0.4, 1]], atol=0.05)
         assert "1 of the rows of sites.csv" in caplog.text
     reader.open(output)
     assert {"private", "Surveyed, found"} <= set(reader.text("#legend").split("\n"))

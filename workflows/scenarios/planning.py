@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from ...engine.arrays import Json
 from ...engine.data.columns import (
     canonical_label,
     find_column,
@@ -51,6 +52,11 @@ class Trained(Protocol):
     def recipes(self) -> Sequence[Recipe]: ...
 
 
+def settable(summary: Summary) -> list[str]:
+    """The columns that a model takes values for: those it needs, and those it can hold."""
+    return [*summary.inputs, *summary.held]
+
+
 @dataclass(frozen=True)
 class Planner:
     models: Sequence[Trained]
@@ -65,8 +71,16 @@ class Planner:
     @property
     def inputs(self) -> list[str]:
         """Of all the models. Those that the table has are spelt as it spells them."""
-        names = (name for model in self.models for name in model.summary.inputs)
+        names = (name for model in self.models for name in settable(model.summary))
         return list(dict.fromkeys(find_column(name, self.columns) or name for name in names))
+
+    def held(self, model: Trained) -> Json:
+        """What describes a visit and is not read from the table, at the model's stored values.
+
+        Nobody visited a network: its `year` or `method` would be those of the mapping.
+        """
+        stored, columns = model.summary.held, () if self.network else self.columns
+        return {name: value for name, value in stored.items() if not find_column(name, columns)}
 
     @property
     def reaching(self) -> list[str]:
@@ -87,7 +101,13 @@ class Planner:
     @property
     def changeable(self) -> list[str]:
         """The columns for which a future's values would count."""
-        return [own for own in self.reaching if own in self.columns and own not in self.measures]
+        fixed = [*self.measures, *self._of_visits]
+        return [name for name in self.reaching if name in self.columns and name not in fixed]
+
+    @property
+    def _of_visits(self) -> list[str]:
+        names = (name for model in self.models for name in model.summary.visit_columns)
+        return found_columns(names, self.inputs)
 
     @property
     def classes(self) -> list[str]:
@@ -103,8 +123,12 @@ class Planner:
         supplied = {
             name: value
             for name, value in values.items()
-            if name not in self.columns or find_column(name, offsets)
+            if name not in self.columns or find_column(name, [*offsets, *self._of_visits])
         }
+        for name in found_columns((k for model in self.models for k in self.held(model)), shifts):
+            raise InvalidInput(
+                f"{name} describes a visit, and is held at one value.", "Give that with {set}."
+            )
         scenario = Scenario(
             future=future,
             future_name=future_name,
@@ -114,10 +138,16 @@ class Planner:
             where={require_column(k, self.columns, "where"): v for k, v in options.where.items()},
             removed_barriers=options.remove_barrier,
             supplied=supplied,
+            held={model.ref: self._stated(model, supplied) for model in self.models},
             nodata=self._nodata(),
         )
         self._check(scenario)
         return self._followed(scenario)
+
+    def _stated(self, model: Trained, supplied: Mapping[str, Any]) -> Json:
+        """The value in every row, for each of the model's visit columns that has just one."""
+        given = {name: find_column(name, supplied) for name in model.summary.visit_columns}
+        return self.held(model) | {name: supplied[key] for name, key in given.items() if key}
 
     def _named(self, given: Mapping[str, Any], setting: str) -> dict[str, Any]:
         named, known = {}, self.reaching

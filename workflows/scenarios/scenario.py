@@ -36,8 +36,10 @@ class Scenario:
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)  # confines all of those
     removed_barriers: Sequence[str] = ()
     derived_again: Sequence[str] = ()
-    # Set in the baseline too: what the table lacks, such as a survey method, and any offset.
+    # Set in the baseline too: what the table lacks, what describes a visit, and any offset.
     supplied: Mapping[str, str | float] = field(default_factory=dict)
+    # By a model's reference: its visit columns that have one value in every row, set or stored.
+    held: Mapping[str, Json] = field(default_factory=dict)
     nodata: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as the models declare it
 
     @property
@@ -69,8 +71,9 @@ class Scenario:
     @property
     def record(self) -> Json:
         """For a scored file, beside the flags as they were given."""
-        said = {"scenario": self.in_words} if self.has_baseline else {}
-        return said | ({"future": self.future_name} if self.future_name else {})
+        said: Json = {"scenario": self.in_words} if self.has_baseline else {}
+        said |= {"future": self.future_name} if self.future_name else {}
+        return said | ({"held": dict(self.held)} if any(self.held.values()) else {})
 
     def chosen(self, table: Table, rows: int) -> Flags:
         """The rows that `where` names."""

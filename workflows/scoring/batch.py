@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +12,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from ...client import Client, to_columns
-from ...engine.arrays import Flags, Floats, Json
-from ...engine.data.columns import as_numbers, bind, found_columns, require_column
+from ...client import Client, WeakModelWarning, to_columns
+from ...engine.arrays import Array, Flags, Floats, Json
+from ...engine.data.columns import as_numbers, bind, find_column, found_columns, require_column
 from ...engine.data.table import Column, Table, concatenate, take
 from ...engine.errors import InvalidInput
 from ...engine.model.options import PredictOptions
@@ -22,16 +23,19 @@ from ...gis.cells import refuse_doubts, typed
 from ...gis.coded import as_known
 from ...gis.lengths import in_kilometres, require_unit
 from ...gis.renaming import renamed
-from ...gis.styling.scores import About
+from ...gis.styling.scores import About, base_name
 from ...report.totals import Tally
 from ..patterns import is_pattern, matching
 from ..rivers.record import NetworkRecord, Recipe, renamed_record, stored_recipes
 from ..scenarios.changes import Changes
-from ..scenarios.planning import Planner, ScenarioOptions
+from ..scenarios.planning import Planner, ScenarioOptions, settable
 from ..scenarios.scenario import require_chosen
-from .richness import richness_columns, why_no_richness
+from ..species.census import Unmodelled, unmodelled
+from .repeats import rows_within
+from .richness import richness_columns, why_no_richness, without_models
 
 _WHOLE = ("missing", "presence", "change")
+_OF_RECORDS = ("species", "visit", "no_catch", "amount")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,24 +57,44 @@ class ScoredModel:
     checksum: str
     summary: Summary
     predict: Callable[[Table, PredictOptions, int], Table]  # as `Model.predict`
-    recipes: Sequence[Recipe] = ()  # of the network that it was trained on
+    provenance: Json = field(default_factory=dict)
     starred: bool = False  # whether a reference such as fish-* named it
+    unmodelled: Sequence[Unmodelled] = ()  # the species that the same reference has no model of
 
     @classmethod
     def served(cls, client: Client, ref: str) -> list[Self]:
         """Each pinned to one version, whatever an alias does while a file is scored."""
+        versions = matching(client, ref)
+        others = unmodelled(ref, versions) if is_pattern(ref) else ()
         return [
             cls(
-                own.name,
-                own.version,
-                own.checksum,
-                own.summary,
-                functools.partial(_predict_through, client, own.ref),
-                stored_recipes(own.provenance),
+                version.name,
+                version.version,
+                version.checksum,
+                version.summary,
+                functools.partial(_predict_through, client, version.ref),
+                version.provenance,
                 is_pattern(ref),
+                others,
             )
-            for own in matching(client, ref)
+            for version in versions
         ]
+
+    @property
+    def recipes(self) -> Sequence[Recipe]:
+        """Those of the network that it was trained on."""
+        return stored_recipes(self.provenance)
+
+    @property
+    def record(self) -> Json:
+        """What a scored file says of it."""
+        record = {"name": self.name, "version": self.version, "checksum": self.checksum}
+        record["about"] = About.of_model(self.summary)
+        if "species" in self.provenance:  # so that a map can pick its records out of a long table
+            layout = self.provenance.get("layout", {})
+            record["species"] = self.provenance["species"]
+            record["layout"] = {key: layout[key] for key in _OF_RECORDS if key in layout}
+        return record
 
     @property
     def ref(self) -> str:
@@ -89,7 +113,15 @@ class ScoredModel:
 def _predict_through(
     client: Client, ref: str, table: Table, options: PredictOptions, first_row: int
 ) -> Table:
-    return client.predict(ref, table, first_row=first_row, **vars(options)).columns
+    with warnings.catch_warnings(action="ignore", category=WeakModelWarning):  # `score` says it
+        return client.predict(ref, table, first_row=first_row, **vars(options)).columns
+
+
+def _add_visit_to_base(columns: dict[str, Column], summary: Summary) -> None:
+    """Leaves only contributions that explain the place, with the same sum."""
+    base = f"contribution_{base_name(summary.predictors)}"
+    for name in summary.visit_columns:
+        columns[base] = np.asarray(columns[base]) + np.asarray(columns.pop(f"contribution_{name}"))
 
 
 def is_community(models: Sequence[ScoredModel]) -> bool:
@@ -102,22 +134,21 @@ def gives_richness(models: Sequence[ScoredModel], options: PredictOptions) -> bo
 
 def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
     """What a reader needs in order to make the output again."""
+    richness = {"richness": True, "unmodelled": without_models(models)}
     return {
         "elver": metadata.version("elver"),
-        "models": [
-            {
-                "name": m.name,
-                "version": m.version,
-                "checksum": m.checksum,
-                "about": About.of_model(m.summary),
-            }
-            for m in models
-        ],
+        "models": [model.record for model in models],
         **({"community": True} if is_community(models) else {}),
-        **({"richness": True} if gives_richness(models, options) else {}),
+        **(richness if gives_richness(models, options) else {}),
         "probabilities": [m.ref for m in models if m.gives_probability(options)],
         **{k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())},
     }
+
+
+def segment_ids(models: Sequence[ScoredModel], options: ScoreOptions) -> list[str]:
+    """The file's possible names for the id that the models were trained with."""
+    ids = [id for model in models if (id := model.summary.settings.id)]
+    return [*(old for old, new in options.rename.items() if find_column(new, ids)), *ids]
 
 
 def planner_for(
@@ -139,8 +170,14 @@ class BatchScorer:
         options: ScoreOptions,
         schema: pa.Schema,
         changes: Changes,
+        repeats: Array | None = None,
     ) -> None:
-        """Refuses, before any row is read, a table that lacks what a model needs."""
+        """Refuses, before any row is read, a table that lacks what a model needs.
+
+        `repeats` are the rows that totals leave out. Unless it is None, a column marks them.
+        """
+        self._repeats = repeats
+        self._constant = sum(species.prevalence for species in without_models(models))
         self._models, self._options, self._changes = models, options, changes
         self._scenario = changes.scenario
         file_names = renamed(schema.names, options.rename)
@@ -148,7 +185,10 @@ class BatchScorer:
         self._length = options.length and require_column(options.length, available, "length")
         self._by = options.by and require_column(options.by, available, "by")
         supplied = self._scenario.supplied
-        self._bound = [bind(model.inputs_besides(supplied), available) for model in models]
+        self._bound = []
+        for model in models:
+            of_rows = [x for x in model.summary.held if x not in self._scenario.held[model.ref]]
+            self._bound.append(bind([*model.inputs_besides(supplied), *of_rows], available))
         if not all(self._bound):
             raise InvalidInput(
                 advice="{set} gives every input, so no row would differ. Leave one out."
@@ -173,7 +213,10 @@ class BatchScorer:
         changed = self._changes.applied(table, rows, chosen)
         names = Counter(model.name for model in self._models)
         added: dict[str, Column] = {}
-        scores = []
+        scores, repeated = [], None
+        if self._repeats is not None:
+            repeated = np.zeros(batch.num_rows, np.int32)
+            repeated[rows_within(self._repeats, rows.start, rows.stop)] = 1
         for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
             levels = model.summary.levels
             today, then = (
@@ -181,13 +224,15 @@ class BatchScorer:
                 for own in (table, changed)
             )
             columns = self._predict(model, today, then, chosen)
-            tally.add(columns, km, table[self._by] if self._by else None)
+            tally.add(columns, km, table[self._by] if self._by else None, repeated)
             label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"
             prefix = f"{label}_" if len(self._models) > 1 or model.starred else ""
             added |= {prefix + name: column for name, column in columns.items()}
             scores.append(columns)
         if gives_richness(self._models, self._options):
-            added |= richness_columns(scores)
+            added |= richness_columns(scores, self._constant)
+        if repeated is not None:
+            added["repeated"] = repeated
         self._rows += batch.num_rows
         self.rows_chosen += int(np.count_nonzero(chosen))
         return added
@@ -199,7 +244,7 @@ class BatchScorer:
     def _predict(
         self, model: ScoredModel, today: Table, then: Table, chosen: Flags
     ) -> dict[str, Column]:
-        options, scenario = self._options, self._scenario
+        options, scenario, taken = self._options, self._scenario, settable(model.summary)
         is_counted = self._length or self._by or scenario.has_baseline
         classify = options.threshold is not None or (is_counted and model.summary.thresholds)
         presence = ("presence",) if classify or "presence" in options.extras else ()
@@ -207,14 +252,14 @@ class BatchScorer:
         def predict(table: Table, extras: Sequence[str], changing: bool = False) -> Table:
             values = {**scenario.supplied, **(scenario.set if changing else {})}
             shift = scenario.add if changing else {}
-            own = PredictOptions(
+            asked = PredictOptions(
                 scale=options.scale,
                 threshold=options.threshold,
                 extras=tuple(dict.fromkeys((*presence, *extras))),
-                set={k: v for k, v in values.items() if found_columns([k], model.summary.inputs)},
-                shift={k: v for k, v in shift.items() if found_columns([k], model.summary.inputs)},
+                set={k: v for k, v in values.items() if find_column(k, taken)},
+                shift={k: v for k, v in shift.items() if find_column(k, taken)},
             )
-            return model.predict(table, own, self._rows)
+            return model.predict(table, asked, self._rows)
 
         # First, and on the rows in their order, so that an error in the file names its own row.
         baseline = predict(today, ()) if scenario.has_baseline else None
@@ -225,6 +270,8 @@ class BatchScorer:
             outside = predict(take(then, ~chosen), options.extras)
             back = np.argsort(np.argsort(~chosen, kind="stable"))
             columns = take(concatenate([inside, outside]), back)
+        if "contributions" in options.extras:
+            _add_visit_to_base(columns, model.summary)
         if baseline:
 
             def moved(name: str) -> Floats:
@@ -233,6 +280,7 @@ class BatchScorer:
             columns["baseline"] = baseline["prediction"]
             columns |= {"change": moved("presence")} if presence else {}
             columns["difference"] = moved("prediction")
+            columns["baseline_outside"] = baseline["outside"]
         return {
             name: np.asarray(column, np.int32) if name in _WHOLE else column
             for name, column in columns.items()

@@ -11,7 +11,7 @@ from ...engine.data.columns import fold_case
 from ...engine.errors import InvalidInput
 from ...gis.source import Target
 from ...gis.tables import read_record, write_table
-from ...report.totals import LABELS
+from ...report.totals import KEYS, at_prevalence
 
 _MARK = "totals_of"
 
@@ -29,18 +29,24 @@ def totals_path(target: Target, by: str) -> Path:
 def write_totals(path: Path, by: str, scored: Path, models: Sequence[Json], record: Json) -> None:
     """A row for each model and group, in km or else in rows. `models` hold their totals."""
     unit = "km" if models[0]["km"] else "rows"
-    keys = [key for key in LABELS if any(key in model[unit] for model in models)]
+    keys = [key for key in KEYS if any(key in model[unit] for model in models)]
     group = by if fold_case(by) != "model" else "group"
+    groups = {f"{model['name']}:{model['version']}": model["groups"] for model in models}
+    for species in record.get("unmodelled", ()):
+        groups[species["name"]] = [at_prevalence(species, part) for part in models[0]["groups"]]
     rows = [
         {
-            "model": f"{model['name']}:{model['version']}",
-            group: own["group"],
-            **{f"{key}_{unit}": _rounded(own[unit].get(key)) for key in keys},
+            "model": name,
+            group: part["group"],
+            **{f"{key}_{unit}": _rounded(part[unit].get(key)) for key in keys},
         }
-        for model in models
-        for own in model["groups"]
+        for name, parts in groups.items()
+        for part in parts
     ]
-    made = {_MARK: scored.name, **{key: record[key] for key in ("scenario",) if key in record}}
+    made = {
+        _MARK: scored.name,
+        **{key: record[key] for key in ("scenario", "held") if key in record},
+    }
     write_table(Target(path, record=made), pa.Table.from_pylist(rows).to_batches())
 
 

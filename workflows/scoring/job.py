@@ -39,8 +39,17 @@ from ..session import (
     split_path,
     take,
 )
-from .batch import BatchScorer, ScoredModel, ScoreOptions, is_community, planner_for, run_record
+from .batch import (
+    BatchScorer,
+    ScoredModel,
+    ScoreOptions,
+    is_community,
+    planner_for,
+    run_record,
+    segment_ids,
+)
 from .groups import totals_path, write_totals
+from .repeats import repeated_rows
 from .richness import why_no_richness
 from .tables import scored_batches
 
@@ -85,10 +94,15 @@ def score(
     target = Target(Path(output or ""), form.output_layer, run_record(models, options))
     if is_community(models) and (reason := why_no_richness(models, options)):
         target.notices.append(reason)
+    elif is_community(models) and not any("census" in model.provenance for model in models):
+        target.notices.append(
+            "Richness leaves out any species with no model, as these versions do not record "
+            "which there were. Train the community again to count them."
+        )
     target.notices.extend(f"{own.ref}: {text}" for own in models for text in own.summary.cautions)
     path, grids = path_of(data), grid_files(data)
     if output is not None:
-        for own in (data, split_path(future, 1)[0]):
+        for own in (data, split_path(future, 2)[0]):
             refuse_overwriting(target.path, own)
     elif grids or form.dask:
         raise InvalidInput(advice="A raster, or work on Dask, is scored to files. Give {output}.")
@@ -104,14 +118,15 @@ def score(
             raise InvalidInput(advice="With {future}, score to one file, and not to partitions.")
         from .partitions import score_partitions
 
-        network = None
+        network, carried = None, {}
         if path.is_file():
             with open_table(path) as source:
-                network = network_record(carried_record(path, None), source.schema.names)
+                carried = carried_record(path, None)
+                network = network_record(carried, source.schema.names)
             options = _for_network(options, models, network, source.schema.names)
             target.record.update(run_record(models, options))
         tallies = score_partitions(
-            client, path, form.dask, target, models, options, network, progress
+            client, path, form.dask, target, models, options, network, carried, progress
         )
     else:
         form.allow("a table", "layer", "output_layer", "xy", "crs")
@@ -153,7 +168,9 @@ def _table_scorer(
         planner = planner_for(models, options, source.schema, network)
         with table_changes(planner, options, future, source, carried, options.rename) as changes:
             target.record.update(run_record(models, options), **changes.scenario.record, **carried)
-            yield source, BatchScorer(models, options, source.schema, changes)
+            ids = segment_ids(models, options)
+            repeats = repeated_rows([source], carried, ids) if options.length else None
+            yield source, BatchScorer(models, options, source.schema, changes, repeats)
 
 
 def _checked(batches: Iterator[pa.RecordBatch], scorer: BatchScorer) -> Iterator[pa.RecordBatch]:
@@ -193,5 +210,5 @@ def _for_network(
 def _outcome(target: Target, tallies: Sequence[Tally]) -> Json:
     notify(*target.notices)
     pairs = zip(target.record["models"], tallies, strict=True)
-    models = [{**model, **tally.to_json()} for model, tally in pairs]
+    models = [{**model, **tally.claims()} for model, tally in pairs]
     return {**target.record, "models": models, "notices": target.notices}

@@ -7,6 +7,7 @@ Each output file records what it was made from, so that a rerun does only what i
 import dataclasses
 import functools
 import hashlib
+import itertools
 import json
 import shutil
 import threading
@@ -19,7 +20,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from ...client import Client
-from ...engine.arrays import Json, Progress, silent
+from ...engine.arrays import Array, Json, Progress, silent
 from ...engine.data.table import Table
 from ...engine.errors import ElverError, InvalidInput
 from ...engine.model.options import PredictOptions
@@ -32,7 +33,8 @@ from ...report.totals import Tally
 from ..rivers.record import NetworkRecord
 from ..scenarios.changes import Changes
 from ..scenarios.scenario import require_chosen
-from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for, run_record
+from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for, run_record, segment_ids
+from .repeats import repeated_rows, rows_within
 from .tables import scored_batches
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class _Part:
     output: Path
     options: ScoreOptions
     network: NetworkRecord | None
+    repeats: Array | None = None  # its rows that repeat a segment; None if no part has any
 
 
 def score_partitions(
@@ -63,10 +66,13 @@ def score_partitions(
     models: Sequence[ScoredModel],
     options: ScoreOptions,
     network: NetworkRecord | None,
+    carried: Json,
     progress: Progress,
 ) -> list[Tally]:
     folder = target.path.resolve()
     parts = _plan(data.resolve(), folder, bool(dask), options, network)
+    if options.length:
+        parts = _with_repeats(parts, carried, segment_ids(models, options))
     superseded = _superseded(data, folder, parts)
     (folder / FINISHED).unlink(missing_ok=True)
     results = _on_dask(client, dask, parts, models) if dask else (_score(p, models) for p in parts)
@@ -81,7 +87,7 @@ def score_partitions(
     records = [record for record, _ in finished.values()]
     require_chosen(options.where, sum(record["rows_chosen"] for record in records))
     target.record.update(
-        {key: records[0][key] for key in ("scenario", "added") if key in records[0]}
+        {key: records[0][key] for key in ("scenario", "held", "added") if key in records[0]}
     )
     kept = sum(was_there for _, was_there in finished.values())
     if kept:
@@ -120,6 +126,20 @@ def _plan(
     return list(parts.values())
 
 
+def _with_repeats(parts: list[_Part], carried: Json, ids: Sequence[str]) -> list[_Part]:
+    """Tells each part its repeated segments, whose first rows may be in another."""
+    files = {part.file: parquet.from_files([part.file], part.root) for part in parts}
+    repeats = repeated_rows(list(files.values()), carried, ids)
+    if repeats is None:
+        return parts
+    sizes = (parquet.from_files([p.file], p.root, p.piece.row_groups).rows for p in parts)
+    spans = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [
+        dataclasses.replace(part, repeats=rows_within(repeats, *span))
+        for part, span in zip(parts, spans, strict=True)
+    ]
+
+
 def _superseded(data: Path, folder: Path, parts: Sequence[_Part]) -> list[Path]:
     """Earlier outputs of the same inputs, cut in other pieces. Refuses any other Parquet file."""
     if folder.is_file():
@@ -142,7 +162,8 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, boo
     """Also says whether the output was there already."""
     rows = digest(part.file, parquet.footer(part.file), part.piece)
     record = run_record(models, part.options)
-    made_from = hashlib.sha256(json.dumps([record, rows], sort_keys=True).encode()).hexdigest()
+    origin = [record, rows, None if part.repeats is None else part.repeats.tolist()]
+    made_from = hashlib.sha256(json.dumps(origin, sort_keys=True).encode()).hexdigest()
     stored = parquet.stored_record(part.output) if part.output.exists() else {}
     if stored.get("made_from") == made_from:
         return part, stored, True
@@ -150,7 +171,7 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, boo
     try:
         planner = planner_for(models, part.options, source.schema, part.network, whole=False)
         scenario = planner.plan(part.options)
-        scorer = BatchScorer(models, part.options, source.schema, Changes(scenario))
+        scorer = BatchScorer(models, part.options, source.schema, Changes(scenario), part.repeats)
         record |= {"made_from": made_from, **scenario.record}
         target = Target(part.output, record=record)
         batches = _then_totals(scored_batches(source, scorer, target, silent), scorer, record)

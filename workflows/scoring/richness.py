@@ -1,4 +1,4 @@
-"""The number of species to expect, which is the sum of their probabilities."""
+"""The number of species to expect: the sum of their probabilities, or else their prevalences."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ import numpy as np
 from ...engine.data.columns import fold_case
 from ...engine.data.table import Column
 from ...engine.model.options import PredictOptions
+from ..species.census import Unmodelled
 
 if TYPE_CHECKING:
     from .batch import ScoredModel
@@ -32,10 +33,18 @@ def why_no_richness(models: Sequence["ScoredModel"], options: PredictOptions) ->
     return None
 
 
-def richness_columns(scores: Sequence[Mapping[str, Column]]) -> dict[str, Column]:
-    """From each model's columns for the same rows."""
+def without_models(models: Sequence["ScoredModel"]) -> list[Unmodelled]:
+    """The species of their communities that none of `models` predicts."""
+    missing = {species.name: species for model in models for species in model.unmodelled}
+    names = {model.name for model in models}
+    return [species for name, species in missing.items() if name not in names]
+
+
+def richness_columns(scores: Sequence[Mapping[str, Column]], constant: float) -> dict[str, Column]:
+    """From each model's columns for the same rows, and the other species' total prevalence."""
     return {
-        total: sum((np.asarray(own[name]) for own in scores[1:]), np.asarray(scores[0][name]))
+        total: sum((np.asarray(columns[name]) for columns in scores), np.array(start))
         for name, total in _SUMS.items()
+        for start in [0.0 if name == "difference" else constant]
         if name in scores[0]
     }

@@ -17,6 +17,7 @@ from ...engine.data.table import Column, Table
 from ...engine.errors import InvalidInput
 from ...engine.records import Record
 from ..patterns import species_of, suffix_of
+from ..surveys.tables import Surveys
 from .layout import Community
 from .names import model_names, species_key
 
@@ -45,8 +46,24 @@ def census_of_columns(name: str, table: Table, responses: Iterable[str]) -> Json
     return {"census": Census(community=name, prevalences=prevalences, chosen=True)}
 
 
-def recounted(earlier: Version, surveys: Community | Table) -> Json:
-    """For the provenance of a retrained version. What `surveys` cannot tell stays as it was."""
+def with_new_census(
+    table_for: Callable[[int], Surveys], versions: Sequence[Version], records: Community | Table
+) -> Callable[[int], Surveys]:
+    """Adds a census of `records` to the provenance of the table that retrains each version."""
+    counted: dict[str, Json] = {}
+
+    def with_census(position: int) -> Surveys:
+        earlier, surveys = versions[position], table_for(position)
+        key = repr([earlier.provenance.get(key) for key in ("community", "census")])
+        if key not in counted:
+            counted[key] = _recounted(earlier, records)
+        return replace(surveys, provenance=surveys.provenance | counted[key])
+
+    return with_census
+
+
+def _recounted(earlier: Version, surveys: Community | Table) -> Json:
+    """The census for a retrained version. What `surveys` cannot tell stays as it was."""
     provenance = earlier.provenance
     if "census" in provenance:
         census = Census.of(provenance["census"])

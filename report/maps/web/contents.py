@@ -11,11 +11,11 @@ from ....engine.data.columns import as_numbers, found_columns
 from ....engine.data.table import Table
 from ....gis.styling.legends import HALO
 from ....gis.styling.scores import ModelScores, kept_column, scenario_in_words
-from ....gis.styling.themes import Classes, Extrapolation, Theme
+from ....gis.styling.themes import Classes, Theme, extrapolated
 from ..extent import Extent
 from ..layout import relative_sizes
 from ..scored import Marks, Scored
-from ..sites import Sites
+from ..sites import SITE_CLASSES, Surveyed
 from .packing import pack_column, pack_integers
 from .thinning import Shown, simplified
 
@@ -28,8 +28,9 @@ _SCORE_LABELS = {
     "upper": "Upper bound",
     "baseline": "Baseline",
     "outside": "Predictors outside the training range",
+    "baseline_outside": "Outside it in the baseline",
 }
-_IF_EMPTY = {_SCORE_LABELS["outside"]: "none"}
+_IF_EMPTY = {_SCORE_LABELS[key]: "none" for key in ("outside", "baseline_outside")}
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class _Group:
     themes: list[Theme]
     scores: dict[str, str]
     predictors: dict[str, str]
-    flags: list[Theme]  # where these are 1, a model extrapolates
+    models: Sequence[ModelScores]  # whose sites it shows
     contributions: dict[str, str]
 
 
@@ -51,9 +52,8 @@ class Contents:
         self._groups = [self._of_model(model) for model in scored.models]
         if richness := scored.richness:
             scores = {model.ref: model.columns["prediction"] for model in scored.models}
-            scores = {richness.title: richness.columns[0], **scores}
-            flags = [flag for group in self._groups for flag in group.flags]
-            self._groups.insert(0, _Group("All species", [richness], scores, {}, flags, {}))
+            scores = {richness["richness"].title: richness["richness"].columns[0], **scores}
+            self._groups.insert(0, _Group("All species", [*richness.values()], scores, {}, [], {}))
         self._groups = self._groups or [_Group("", [], {}, {}, [], {})]
         self._describing = {name: name for name in found_columns(_DESCRIBING, scored.names)}
         if not any(self._is_first(theme) for group in self._groups for theme in group.themes):
@@ -70,7 +70,7 @@ class Contents:
                 names += part.values()
         return list(dict.fromkeys([*names, *filter(None, (self._id, self._scored.width))]))
 
-    def to_json(self, shown: Shown, extent: Extent, sites: Sequence[Sites]) -> Json:
+    def to_json(self, shown: Shown, extent: Extent, sites: Surveyed | None) -> Json:
         marks, table = shown.marks, shown.marks.table()
         plane = _Plane(extent)
         cells: dict[str, Json] = {}
@@ -84,11 +84,17 @@ class Contents:
                 for label, name in columns.items()
             ]
 
+        halos = {theme.flags for group in self._groups for theme in group.themes}
+        flagged = {flags: _flagged(flags, table) for flags in sorted(halos)}
+        distinct = list(dict.fromkeys(flagged.values()))  # most layers share theirs
         groups = [
             {
                 "name": group.name,
-                "layers": [self._layer(theme, table) for theme in group.themes],
-                "outside": _flagged(group.flags, table),
+                "layers": [
+                    self._layer(theme, table) | {"outside": distinct.index(flagged[theme.flags])}
+                    for theme in group.themes
+                ],
+                "sites": sites and pack_integers(sites.classes(group.models)),
                 "scores": listed(group.scores),
                 "predictors": listed(group.predictors),
                 "contributions": listed(group.contributions, _decimals(group, table)),
@@ -105,20 +111,15 @@ class Contents:
             and (np.maximum(extent.cell, shown.block) * plane.stretch * plane.scale).tolist(),
             "groups": groups,
             "halo": HALO,
+            "outside": distinct,
             "describing": listed(self._describing),
             "columns": list(cells.values()),
             "ids": self._id and pack_column(marks.columns.select([self._id]), exact=True),
             "idName": self._id,
             "isScenario": bool(scenario_in_words(self._scored.record)),
             "isThinned": not shown.is_whole,
-            "sites": [
-                {
-                    "label": own.label,
-                    "colour": own.colour,
-                    "places": plane.positions(own.places).tolist(),
-                }
-                for own in sites
-            ],
+            "sites": plane.positions(sites.places).tolist() if sites else [],
+            "siteClasses": [[number, *look] for number, look in SITE_CLASSES.items()],
         }
 
     def _of_model(self, model: ModelScores) -> _Group:
@@ -134,7 +135,7 @@ class Contents:
             list(themes.values()),
             {label: model.columns[key] for key, label in labels.items() if key in model.columns},
             {label: column for label, column in predictors.items() if column},
-            [themes["outside"]] if "outside" in themes else [],
+            [model],
             {about.labels.get(name, name): own for name, own in model.contributions.items()},
         )
 
@@ -152,7 +153,6 @@ class Contents:
             "classes": pack_integers(legend.classify(theme.values(table))),
             "isFirst": is_first,
             "isRamp": not isinstance(theme, Classes),
-            "isExtrapolation": isinstance(theme, Extrapolation),
         }
 
     def _sizes(self, shown: Shown, table: Table) -> Floats:
@@ -187,8 +187,8 @@ class _Plane:
         }
 
 
-def _flagged(flags: Sequence[Theme], table: Table) -> str | None:
-    outside = np.max([flag.values(table) for flag in flags], axis=0) if flags else np.zeros(0)
+def _flagged(flags: Sequence[str], table: Table) -> str | None:
+    outside = extrapolated(table, flags)
     return pack_integers(outside) if outside.any() else None
 
 

@@ -16,7 +16,7 @@ class MapPage {
   }
 
   addControls() {
-    const { groups, sites, halo, ids, idName } = this.contents;
+    const { groups, siteClasses, halo, ids, idName } = this.contents;
     byId("species").append(...groups.map(({ name }) => new Option(name)));
     byId("species").selectedIndex = groups.findIndex(({ layers }) => layers.some((layer) => layer.isFirst));
     byId("species-control").hidden = groups.length < 2;
@@ -38,10 +38,10 @@ class MapPage {
       this.marksOutside = checked;
       this.tiles.redraw();
     });
-    this.siteLayers = sites.map(({ label, colour }) => {
+    this.siteLayers = siteClasses.map(([number, label, colour]) => {
       const layer = L.layerGroup();
-      addOverlay(label, swatch(colour, "site"), (checked) => (checked ? layer.addTo(this.map) : layer.remove()));
-      return layer;
+      const show = (checked) => (checked ? layer.addTo(this.map) : layer.remove());
+      return { number, colour, layer, entry: addOverlay(label, swatch(colour, "site"), show) };
     });
   }
 
@@ -58,12 +58,26 @@ class MapPage {
     const { group, shapes } = this;
     const layer = (this.layer = group.layers[byId("layer").selectedIndex]);
     const classes = await unpackIntegers(layer.classes);
-    const outside = group.outside && !layer.isExtrapolation && (await unpackIntegers(group.outside));
+    const packed = this.contents.outside[layer.outside];
+    const outside = packed && (await unpackIntegers(packed));
+    const outcomes = group.sites ? await unpackIntegers(group.sites) : [];
     if (layer !== this.layer) return; // another was chosen meanwhile
     this.strokes = shapes.strokes(classes, [...layer.colours, NO_VALUE], layer.isRamp);
     this.halos = outside ? shapes.strokes(outside, [null, this.contents.halo], false) : [];
     this.haloEntry.hidden = !outside;
     showLegend(layer, classes.includes(layer.colours.length));
+    this.showSites(outcomes);
+  }
+
+  // `outcomes` has the class of each site, for the chosen species.
+  showSites(outcomes) {
+    for (const { layer } of this.siteLayers) layer.clearLayers();
+    for (const { number, colour, layer, entry } of this.siteLayers) {
+      const style = { radius: 3, color: "#1f2937", weight: 1, fillColor: colour, fillOpacity: 1, interactive: false };
+      const places = this.contents.sites.filter((_, site) => outcomes[site] === number);
+      for (const position of places) L.circleMarker(place(position), style).addTo(layer);
+      entry.hidden = !places.length;
+    }
   }
 
   async redraw() {
@@ -72,7 +86,7 @@ class MapPage {
   }
 
   addMap() {
-    const { extent, metresInUnit, sites, cell } = this.contents;
+    const { extent, metresInUnit, cell } = this.contents;
     const bounds = L.bounds(extent);
     const span = bounds.getSize().add(cell ?? [1, 1]);
     const box = byId("map");
@@ -94,11 +108,7 @@ class MapPage {
     this.tiles.on("loading", () => delete document.body.dataset.drawn);
     this.tiles.on("load", () => (document.body.dataset.drawn = this.layer.name));
     this.tiles.addTo(this.map);
-    sites.forEach(({ colour, places }, index) => {
-      const style = { radius: 3, color: "#1f2937", weight: 1, fillColor: colour, fillOpacity: 1, interactive: false };
-      for (const position of places) L.circleMarker(place(position), style).addTo(this.siteLayers[index]);
-      this.siteLayers[index].addTo(this.map);
-    });
+    for (const { layer } of this.siteLayers) layer.addTo(this.map);
     this.outline = L.featureGroup().addTo(this.map);
     this.map.on("click", ({ latlng }) => {
       const reach = REACH / (this.fit * 2 ** this.map.getZoom());

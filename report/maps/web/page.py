@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
@@ -16,10 +16,10 @@ from ....gis.output import complete
 from ....gis.source import name_of
 from ....gis.styling.themes import Theme
 from ....gis.tables import grid_files, open_table
-from ..captions import conditions, subject, warning
+from ..captions import conditions, subject, unmodelled, warning
 from ..extent import Extent, ExtentFinder
 from ..scored import Marks, Scored
-from ..sites import Sites, id_column
+from ..sites import Surveyed, id_column
 from .contents import Contents
 from .thinning import Shown
 
@@ -34,7 +34,7 @@ def write_page(
     scored: Scored,
     output: Path,
     first: Theme,
-    sites: Sequence[Sites],
+    sites: Surveyed | None,
     id: str | None,
     stream_order: Callable[[], Array | None],
 ) -> Shown:
@@ -55,7 +55,7 @@ def write_page(
     )
     page = template.render(
         title=subject(scored, scored.models),
-        conditions=conditions(scored),
+        conditions=f"{conditions(scored)} {unmodelled(scored)}".strip(),
         notices=list(filter(None, [warning(scored.models), shown.note])),
         style="\n".join(
             css.read_text("utf-8") for css in (leaflet / "leaflet.css", own / "map.css")

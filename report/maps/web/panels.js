@@ -23,7 +23,8 @@ function showLegend(layer, hasGaps) {
 
 // A legend entry that can be switched off.
 function addOverlay(label, mark, onChange) {
-  const box = element("input", { type: "checkbox", checked: true, onchange: () => onChange(box.checked) });
+  const box = element("input", { type: "checkbox", checked: true, autocomplete: "off" });
+  box.onchange = () => onChange(box.checked);
   const entry = element("li", {}, element("label", {}, box, mark, label));
   byId("overlays").append(entry);
   return entry;

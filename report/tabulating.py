@@ -1,0 +1,83 @@
+"""Totals as tables of text, the same in a terminal and in a report.
+
+Each takes totals as `Tally.claims` gives them, and gives a heading for each column and then rows.
+"""
+
+from collections.abc import Mapping
+
+from ..engine.arrays import Json
+from .totals import LABELS, OF_A_SCENARIO, share_outside
+
+_UNKNOWN = "unknown"
+_OF_ROWS_ALONE = ("without_length", "repeated")
+
+
+def totals_table(name: str, totals: Json) -> list[list[str]]:
+    """A row for each total: inside the training range, outside it, and in all."""
+    rows, km = totals["rows"], totals["km"]
+    unit = "km" if km else "rows"
+    sides = ["inside", "outside"] if rows.get("total_outside") else []
+    table = [
+        [name, *(f"{unit} {side}" for side in sides), *(["km"] if km else []), "rows", "share"]
+    ]
+    for key, label in LABELS.items():
+        if key not in {*rows, *km} or (key in _OF_ROWS_ALONE and not rows[key]):
+            continue
+        if key == "outside" and sides:
+            continue
+        parts = [_amount(totals, unit, f"{key}_{side}") for side in sides]
+        if totals[unit].get(key, 0) is None:
+            parts[-1] = _UNKNOWN
+        whole = [_amount(totals, each, key) for each in dict.fromkeys([unit, "rows"])]
+        has_share = rows.get(key) is not None and key != "repeated"
+        table.append(
+            [label, *parts, *whole, f"{rows[key] / rows['total']:.1%}" if has_share else ""]
+        )
+    return table
+
+
+def parts_table(name: str, parts: Mapping[str, Json]) -> list[list[str]]:
+    """A row for each species or group. What it predicts is for inside the training range."""
+    unit = "km" if any(part["km"] for part in parts.values()) else "rows"
+    is_parted = any(part["rows"].get("total_outside") for part in parts.values())
+    keys = [key for key in OF_A_SCENARIO if any(key in part[unit] for part in parts.values())]
+
+    def predicted(part: Json, key: str) -> str:
+        is_known = not part.get("mostly_outside") and f"{key}_inside" in part[unit]
+        return _amount(part, unit, f"{key}_inside" if is_known else key)
+
+    headings = [f"{key} inside" if is_parted else key for key in keys]
+    return [
+        [name, "total", "outside", *headings, "missing"],
+        *(
+            [
+                label,
+                *(_amount(part, unit, key) for key in ("total", "total_outside")),
+                *(predicted(part, key) for key in keys),
+                _amount(part, unit, "missing"),
+            ]
+            for label, part in parts.items()
+        ),
+    ]
+
+
+def groups_table(by: str, totals: Json, most: int) -> list[list[str]]:
+    """For the `most` largest groups."""
+    groups = {group["group"] or "(none)": group for group in totals["groups"][:most]}
+    return parts_table(f"{'km' if totals['km'] else 'rows'} by {by}", groups)
+
+
+def no_claim(totals: Json) -> str:
+    """Why a scenario has no totals, if most is outside the training range."""
+    return (
+        f"No change is claimed: {share_outside(totals):.0%} of the "
+        f"{'river is' if totals['km'] else 'places are'} outside the training range, where the "
+        "model cannot tell a gain from a loss, and the rest is no guide to the whole."
+    )
+
+
+def _amount(totals: Json, unit: str, key: str) -> str:
+    amount = totals[unit].get(key, "")
+    if amount is None or amount == "":
+        return _UNKNOWN if amount is None else ""
+    return f"{amount:,.1f}" if unit == "km" else f"{amount:,}"
