@@ -1,7 +1,7 @@
 """Which way water flows along lines that have no link columns.
 
 Most layers are drawn one way throughout, which heights or the shape of the network reveal: a river
-has many sources and one mouth. Then the fewest lines are turned that let all reach an outlet.
+has many sources and one mouth. Then each dead end is judged: a mouth stays, and a slip is turned.
 """
 
 from dataclasses import dataclass
@@ -23,10 +23,11 @@ from ..graph import (
     pieces,
     rows_where,
 )
+from .dead_ends import DeadEnds, alignment, are_mouths, headings
 
 _CLEAR_LEAD = 3  # the votes by which a basin may differ from the rest of its file
-_SHORTEST_ARM = 3  # a dead end of fewer lines is a tributary drawn backwards, not a second mouth
-_DELTA_SPREAD = 1.5  # the furthest that two mouths are apart, in lengths of the lesser arm
+_LEAST_LEAD = 2  # one fork may be a river's, so it takes two to say that a file is drawn upstream
+_STRAIGHT_ON = 0.94  # the cosine of 20 degrees
 _MOST_ROUNDS = 5
 _DISORDER = 0.2  # with dead ends at this share of its nodes, the drawing says nothing of the flow
 _FEWEST_IN_DISORDER = 10
@@ -68,14 +69,17 @@ def find_flow(reaches: Reaches, outlet_reaches: Ints) -> Flow:
     by_heights, by_shape = _votes(reaches, basin, relief)
     votes = by_heights + by_shape
     clear = (by_heights != 0) | (abs(votes) >= _CLEAR_LEAD)
-    upstream = np.where(clear, votes < 0, votes.sum() < 0)[basin[reaches.first]]
+    usually_upstream = votes.sum() <= (-1 if relief.any() else -_LEAST_LEAD)
+    upstream = np.where(clear, votes < 0, usually_upstream)[basin[reaches.first]]
     links = _oriented(Links(reaches.first, reaches.last), upstream)
 
     named = _named_outlets(links, count, outlet_reaches)
     _refuse_disorder(links, basin, relief | np.isin(np.arange(len(votes)), basin[named]))
     turned, outlets = _drained(reaches, links, basin, relief[basin], named)
     looped = loop_sizes(_oriented(links, turned), count, outlets) > 0
-    if looped.any():  # a loop that only the turning made is no fault of the lines
+    if looped.any():
+        looped &= ~(_falls(reaches, _oriented(links, turned)) > 0)  # such a loop is cut instead
+        # A loop that only the turning made is no fault of the lines.
         made = looped & np.isin(links.upper, from_sources(links, count))
         turned, looped = turned ^ made, looped & ~made
     evidence = {
@@ -92,6 +96,10 @@ def _oriented(links: Links, turned: Flags) -> Links:
     return Links(np.where(turned, lower, upper), np.where(turned, upper, lower))
 
 
+def _falls(reaches: Reaches, links: Links) -> Floats:
+    return np.asarray(reaches.heights[links.upper] - reaches.heights[links.lower])
+
+
 def _has_relief(reaches: Reaches, basin: Array) -> Flags:
     """Whether each basin has heights worth trusting. Many layers have only zeros."""
     sloping = abs(reaches.heights[reaches.first] - reaches.heights[reaches.last]) > 0
@@ -100,12 +108,13 @@ def _has_relief(reaches: Reaches, basin: Array) -> Flags:
 
 
 def _votes(reaches: Reaches, basin: Array, relief: Flags) -> tuple[Floats, Floats]:
-    """For each basin, the lead of downstream drawing: by its heights, or else by its free ends."""
+    """For each basin, the lead of downstream drawing: by its heights, or else by its junctions."""
     first, last, heights, _ = reaches
     falling = np.bincount(basin[first], np.nan_to_num(np.sign(heights[first] - heights[last])))
     by_heights = np.where(relief, falling, 0)
-    free = np.bincount(np.r_[first, last], minlength=len(heights)) == 1
-    by_shape = np.bincount(basin[first], free[first].astype(float) - free[last])
+    leaving, arriving = (np.bincount(ends, minlength=len(heights)) for ends in (first, last))
+    # A shared source looks like a shared mouth that is drawn upstream, so neither has a vote.
+    by_shape = np.bincount(basin, np.sign(arriving - leaving) * (arriving * leaving > 0))
     return by_heights, np.where(by_heights == 0, by_shape, 0)
 
 
@@ -127,7 +136,7 @@ def _drained(
     reaches: Reaches, links: Links, basin: Array, relief: Flags, named: Ints
 ) -> tuple[Flags, Ints]:
     """Which reaches to turn so that all of them drain, and the nodes that they drain to."""
-    count, size = len(basin), len(links.upper)
+    count, size, points = len(basin), len(links.upper), reaches.points
     leaving, arriving = (np.bincount(ends, minlength=count) for ends in links)
     free, sink = leaving + arriving == 1, leaving == 0
     sound = (np.bincount(basin, sink * (2.0 - free)) == 1)[basin]  # one sink, at a free end
@@ -141,48 +150,69 @@ def _drained(
         _flood(outlets, touching, links, flooded, np.empty((2, max(size, count)), np.int32))
         return flooded
 
-    # A basin's outlet is its lowest end, or else the one that needs fewest reaches turned.
+    def flow_at(nodes: Ints, arrives: bool) -> Floats:
+        """The sum of the headings of the reaches that arrive at each node, or that leave it."""
+        at, ends = touching.matches(nodes)
+        wanted = (ends >= size) == arrives
+        upper, lower = links.take(ends[wanted] % size)
+        steps = headings(points[lower] - points[upper])
+        return np.column_stack([np.bincount(at[wanted], axis, len(nodes)) for axis in steps.T])
+
+    # A basin's outlet is its lowest end, or else the one that needs fewest reaches turned, or
+    # else the one that the river runs straightest to.
     eligible = sink | (free & relief & ~sound)
     eligible |= (np.bincount(basin, sink) == 0)[basin]
     nodes = rows_where(eligible)
     descent = flood(nodes[first_of_each(basin[nodes])]).descent[nodes]
     level = np.where(relief[nodes], np.nan_to_num(reaches.heights[nodes], nan=np.inf), 0)
-    outlets = nodes[first_of_each(basin[nodes], level, -descent)]
-    # A river that ends head-on with one last line: that line is its mouth, drawn backwards.
-    stubs = links.take(free[links.upper])
-    stub_of = np.full(count, NONE, np.int32)
-    stub_of[stubs.lower] = stubs.upper
-    head_on = (np.bincount(stubs.lower, minlength=count) == 1) & (leaving + arriving == 2) & ~relief
-    outlets = np.where(head_on[outlets], stub_of[outlets], outlets)
-    outlets = np.r_[named, outlets[~np.isin(basin[outlets], basin[named])]]
+    above = np.arange(count, dtype=np.int32)
+    above[links.lower] = links.upper
+    ahead = alignment(points[nodes] - points[above[nodes]], flow_at(above[nodes], True))
+    outlets = nodes[first_of_each(basin[nodes], level, -descent, -ahead)]
+    shared_mouths = np.count_nonzero(arriving[outlets] > 1)
 
-    flooded, undecided = flood(outlets), sink & ~np.isin(basin, basin[named])
-    for _ in range(_MOST_ROUNDS):
-        ends = rows_where(undecided & (flooded.run > 0))
-        mouths = ends[_are_mouths(reaches, flooded, ends, relief[ends], int(free.sum()))]
-        if not len(mouths):
-            break
-        outlets = np.r_[outlets, mouths]
+    # Rivers reach a shared mouth from the land. A last line that meets the river head-on is
+    # therefore its mouth, drawn backwards.
+    falls = _falls(reaches, links)
+    stubs = links.take(free[links.upper] & sink[links.lower] & ~(falls > 0))
+    stubs = stubs.take((arriving[stubs.lower] == 2) & ~relief[stubs.lower])
+    step = headings(points[stubs.upper] - points[stubs.lower])
+    stubs = stubs.take(alignment(step, flow_at(stubs.lower, True) + step) > _STRAIGHT_ON)
+    stubs = stubs.take(np.bincount(stubs.lower, minlength=count)[stubs.lower] == 1)
+    moved = np.arange(count, dtype=np.int32)
+    moved[stubs.lower] = stubs.upper
+    outlets = np.r_[named, moved[outlets[~np.isin(basin[outlets], basin[named])]]]
+
+    flooded, undecided = flood(outlets), ~np.isin(basin, basin[named])
+    ends = rows_where(undecided & sink & (flooded.run > 0) & ~np.isin(moved, outlets))
+    if len(ends):
+        forks, sample = flooded.fork[ends], links.take(np.arange(0, size, size // 1000 + 1))
+        drains_to = flood(rows_where(sink)).outlet[links.lower[flooded.turned]]
+        needed = np.bincount(drains_to[drains_to != NONE], minlength=count)[ends]
+        arm = points[ends] - points[forks]
+        fall = reaches.heights[forks] - reaches.heights[ends]
+        dead_ends = DeadEnds(
+            lines=np.maximum(flooded.run[ends], needed),
+            fall=np.where(relief[ends], fall, np.maximum(fall, 0)),
+            is_fed=arriving[forks] > 0,
+            is_shared=arriving[ends] > 1,
+            arm=arm,
+            to_mouth=points[flooded.outlet[ends]] - points[forks],
+            inflow=flow_at(forks, True),
+            onward=flow_at(forks, False) - headings(arm),
+            meeting=flow_at(ends, True) - headings(arm),
+        )
+        usual = float(np.median(np.hypot(*(points[sample.upper] - points[sample.lower]).T)))
+        outlets = np.r_[outlets, ends[are_mouths(dead_ends, size, usual, int(shared_mouths))]]
         flooded = flood(outlets)
-    return flooded.turned, outlets
-
-
-def _are_mouths(
-    reaches: Reaches, flooded: _Flooded, ends: Ints, relief: Flags, free_ends: int
-) -> Flags:
-    """Whether each dead end is another mouth, rather than the top of lines drawn backwards.
-
-    It is one if the river falls towards it. Without heights, it is one if more lines lead to it
-    than slips of the pen explain, or if it runs beside the river's last stretch, as in a delta.
-    """
-    forks, run = flooded.fork[ends], flooded.run[ends]
-    fall = np.where(relief, reaches.heights[forks] - reaches.heights[ends], 0)
-    slips = (np.count_nonzero(run == 1) + 1) / (len(flooded.turned) + 2)
-    shortest = max(_SHORTEST_ARM, np.log(0.01 / max(free_ends, 1)) / np.log(min(2 * slips, 0.9)))
-    end, fork, mouth = reaches.points[np.stack([ends, forks, flooded.outlet[ends]])]
-    beside = ((end - fork) * (mouth - fork)).sum(axis=1) > 0
-    beside &= np.hypot(*(end - mouth).T) < _DELTA_SPREAD * np.hypot(*(end - fork).T)
-    return np.asarray((fall > 0) | (~(fall < 0) & (beside | (run >= shortest))))
+    # Nothing is turned to run uphill: the river ends at the foot of such reaches.
+    for _ in range(_MOST_ROUNDS):
+        uphill = links.take(flooded.turned & (falls > 0) & undecided[links.upper])
+        if not len(uphill.lower):
+            break
+        outlets = np.r_[outlets, np.setdiff1d(uphill.lower, uphill.upper)]
+        flooded = flood(outlets)
+    return flooded.turned & ~((falls > 0) & undecided[links.upper]), outlets
 
 
 def _refuse_disorder(links: Links, basin: Array, settled: Flags) -> None:
