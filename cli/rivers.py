@@ -76,7 +76,7 @@ river_options = _together(
     "sample",
     "NAME=FILE[:COL]",
     "From a raster or polygons: the mean along each line, or its commonest class. "
-    "End with :mean or :class to say which.",
+    "End with :mean or :class to say which, and :nodata=V,V for values that mean missing.",
 )
 @pairs_option(
     "--derive",

@@ -1,11 +1,12 @@
 """Putting points on the river: on the nearest line, at the nearest place along it."""
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.arrays import Array, Floats, Ints
+from ..engine.arrays import Array, Flags, Floats, Ints
 from .geometry.nearest import LineIndex
 from .graph import NONE
 from .network import RiverNetwork
@@ -34,17 +35,36 @@ class Snapped:
     metres: Floats  # to the line, even if that is too far; NaN with no coordinates
     notes: Array  # of `Note`
     rivals: Ints  # the other segment, where the note is `TWO_RIVERS`
+    by_key: Flags  # whether its stream's key ruled out a line that is about as near
 
 
-def snap(network: RiverNetwork, index: LineIndex, points: Floats, within: float) -> Snapped:
+# From the rows of the lines about as near to each point, or `NONE`, to how many keys each shares.
+SharedKeys = Callable[[Ints], Array]
+
+
+def snap(
+    network: RiverNetwork,
+    index: LineIndex,
+    points: Floats,
+    within: float,
+    shared_keys: SharedKeys | None = None,
+) -> Snapped:
     """`points` is (points, 2), in the lines' coordinates, and `within` is in metres.
 
-    Of lines that are equally near, as at a confluence, the one with most river upstream is taken.
+    Of lines that are about as near, those that share most keys with the point are preferred. Of
+    those that are equally near, as at a confluence, the one with most river upstream is taken.
     """
     nearby, each = index.nearest(points, _CONSIDERED), np.arange(len(points))
     found, least = nearby.rows != NONE, nearby.metres[:, :1]
     candidates = network.same_as[nearby.rows]
-    tied = found & (nearby.metres <= least + _EQUALLY_NEAR_METRES)
+    close = np.maximum(least + _ABOUT_AS_NEAR_METRES, least * _ABOUT_AS_NEAR_RATIO)
+    contenders = preferred = found & (nearby.metres <= close)
+    if shared_keys and contenders[:, 1].any():
+        in_reach = contenders & (nearby.metres <= within)
+        shared = shared_keys(np.where(in_reach, nearby.rows, NONE))
+        preferred = contenders & (shared == shared.max(axis=1, keepdims=True))
+    nearest = np.where(preferred, nearby.metres, np.inf).min(axis=1, keepdims=True)
+    tied = preferred & (nearby.metres <= nearest + _EQUALLY_NEAR_METRES)
     choice = np.where(tied, np.nan_to_num(network.upstream_km)[candidates], -1).argmax(axis=1)
     rows, metres = candidates[each, choice], nearby.metres[each, choice]
     shares = nearby.shares[each, choice]
@@ -54,8 +74,7 @@ def snap(network: RiverNetwork, index: LineIndex, points: Floats, within: float)
     # The next line up or down the same river is no rival, unless it joins or is joined part-way.
     above = (network.next_down[candidates] == rows[:, None]) & (network.joins_at[candidates] == 0)
     below = (candidates == network.next_down[rows, None]) & (network.joins_at[rows, None] == 0)
-    close = np.maximum(least + _ABOUT_AS_NEAR_METRES, least * _ABOUT_AS_NEAR_RATIO)
-    rival = others & ~above & ~below & (nearby.metres <= close)
+    rival = others & ~above & ~below & preferred
     meeting = others & (nearby.metres <= least + _ON_CONFLUENCE_METRES)
     at_end = np.minimum(shares, 1 - shares) * index.lines.metres[rows] <= _ON_CONFLUENCE_METRES
 
@@ -71,4 +90,5 @@ def snap(network: RiverNetwork, index: LineIndex, points: Floats, within: float)
         np.where(found[:, 0], metres, np.nan),
         notes,
         np.where(notes == Note.TWO_RIVERS, candidates[each, rival.argmax(axis=1)], NONE),
+        placed & (preferred != contenders).any(axis=1),
     )

@@ -93,6 +93,8 @@ def test_bulkley_is_drawn_upstream_and_has_its_orders_gradients_and_falls(shared
 
     fish = workflows.snap(gpd.read_file(folder / "fish_obs.gpkg"), out)
     assert (fish.snap_note == "on a confluence").sum() == 23 and fish.segment.notna().all()
+    on = out.set_index("segment").loc[fish.segment]
+    assert on.blue_line_key.tolist() == fish.blue_line_key.tolist()
 
 
 def test_the_raw_yamaska_lines_give_one_usable_network(shared, tmp_path):

@@ -103,7 +103,7 @@ def test_adding_an_area_keeps_the_links_that_were_given():
 def test_a_line_that_opens_a_loop_is_not_also_counted_as_reversed(shared, tmp_path):
     check = workflows.network(shared / "data/yamaska/raw_rivers.gpkg", tmp_path / "o.gpkg")["check"]
     counts = {own["fault"]: own["count"] for own in check["faults"]}
-    assert check["drawn_upstream"] == counts["reversed"] and counts["loop"]
+    assert check["drawn_upstream"] == counts.get("reversed", 0) and counts["loop"]
 
 
 @pytest.fixture(scope="module")
@@ -167,3 +167,18 @@ def test_surveys_may_have_a_subcatchment_of_their_own(surveyed, fit):
     assert first.summary.cv.grouped_by == "subcatchment_2" and again.summary.cv == first.summary.cv
     own = workflows.train("own", surveys, network=rivers, xy="x,y", group="subcatchment", **fit)
     assert own.summary.cv.grouped_by == "subcatchment" and "subcatchments" not in own.provenance
+
+
+@pytest.mark.parametrize("key", [[7, 7, 8, 7, 9], ["Main", "Main", "Mill Beck", "Main", "Gill"]])
+def test_a_key_that_both_files_have_settles_a_confluence(key):
+    lines, stated = fork(stream=key, region=1, name=list("vwxyz")), [key[2], key[4], key[0], None]
+    points = on_stem(1000, 2002, 2000, 1000, stream=stated, region=1, name=list("abcd"))
+    snapped = workflows.snap(points, lines)
+    assert snapped.segment.tolist() == [3, 5, 2, 1]
+    assert snapped.attrs["elver"]["distances"].key_columns == ["stream"]
+    assert workflows.network(lines, barriers=points[:1]).barriers_below.tolist() == [0, 0, 1, 0, 0]
+
+
+def test_a_column_that_only_shares_a_name_is_no_key():
+    points = on_stem(1000, 500, 1500, 2500, id=[3, 4, 5, 6])
+    assert workflows.snap(points, fork(id=[1, 2, 3, 4, 5])).segment.tolist() == [1, 1, 2, 4]

@@ -192,8 +192,9 @@ class _Table:
         values, is_class = sampled(name, sample, shapes, order)
         source = name_of(sample.data) + (f":{sample.column}" if sample.column else "")
         rule = SAMPLE_CLASS if is_class else SAMPLE_MEAN
+        column = self.new.add(name, values)
         self.recipes.append(
-            Recipe(name=name, column=self.new.add(name, values), rule=rule, source=source)
+            Recipe(name=name, column=column, rule=rule, source=source, nodata=sample.nodata)
         )
 
     def add_rules(self, rules: Mapping[str, list[str]]) -> None:

@@ -38,6 +38,7 @@ class Recipe(Record):
     derived_from: str | None = None  # a column
     weights: str | None = None  # of a mean: area or length
     source: str | None = None  # the file that was sampled
+    nodata: list[float] | None = None  # its values that were stated to mean missing
 
     @property
     def in_words(self) -> str:

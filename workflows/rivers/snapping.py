@@ -67,7 +67,7 @@ def snap_table(
         if river.ids.column not in lines.schema.names:
             notify(f"The network has no id, so {river.ids.column} is the number of its row.")
         progress("Snapping", 0)
-        snapped, distances = snap_points(points, river, within, "points")
+        snapped, distances = snap_points(points, river, within, "points", source)
 
         new = NewColumns(source)
         column = new.add(river.ids.column, river.ids.at(snapped.rows))

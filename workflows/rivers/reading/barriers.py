@@ -58,7 +58,7 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         ids, passability = _ids(source, flags), _passability(source, flags)
         distances = None
         if points:
-            snapped, distances = snap_points(points, river, flags.within, "barriers")
+            snapped, distances = snap_points(points, river, flags.within, "barriers", source)
             rows, places = snapped.rows, snapped.places
         elif column := find_column(river.ids.column, names):
             segments = whole_columns(source, [column])[column]

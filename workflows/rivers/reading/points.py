@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyproj
 import shapely
 
@@ -18,6 +19,7 @@ from ....river.snapping import Note, Snapped, snap
 from ...session import listed, notify
 from .columns import named, numbers_of, whole_columns
 from .river import River
+from .stream_keys import StreamKeys
 
 WITHIN_METRES = 200.0
 _WGS84 = "EPSG:4326"
@@ -55,12 +57,18 @@ class Distances(Record):
     within_m: float
     median_m: float  # of those that were snapped
     max_m: float
+    key_columns: list[str] | None = None  # the columns of both files that name a point's stream
+    by_key: int | None = None  # points whose line they settled
 
     def describe(self, what: str) -> str:
         text = (
             f"Snapped {self.snapped:,} of {self.points:,} {what}, by a median of "
             f"{self.median_m:,.1f} m and at most {self.max_m:,.1f} m."
         )
+        if self.key_columns and self.by_key:
+            text += (
+                f" Near several lines, and put by {', '.join(self.key_columns)}: {self.by_key:,}."
+            )
         if self.on_confluence:
             text += f" On a confluence, and put on the larger river: {self.on_confluence:,}."
         if self.near_two_rivers:
@@ -106,9 +114,16 @@ def read_points(source: Source, xy: str | Sequence[str] | None, crs: str | None)
 
 
 def snap_points(
-    points: Points, river: River, within: float | None, what: str
+    points: Points,
+    river: River,
+    within: float | None,
+    what: str,
+    table: Source | pa.Table | None = None,
 ) -> tuple[Snapped, Distances]:
-    """Names those left out, and refuses coordinates that are misread. `what` they are is plural."""
+    """Names those left out, and refuses coordinates that are misread. `what` they are is plural.
+
+    `table` has a row for each point, and may have the key of its stream.
+    """
     within = WITHIN_METRES if within is None else within
     if not (isinstance(within, int | float | np.number) and 0 <= within < np.inf):
         raise InvalidInput(advice="Give {within} as a distance in metres.")
@@ -116,7 +131,8 @@ def snap_points(
     given = np.isfinite(points.xy).all(axis=1)
     if not given.any():
         raise InvalidInput(f"None of the {what} has coordinates.")
-    snapped = snap(river.network, river.index, _on_map(points.xy, points.crs, river), within)
+    keys = None if table is None else StreamKeys(table, river.source, points.columns)
+    snapped = snap(river.network, river.index, _on_map(points.xy, points.crs, river), within, keys)
     snapped.notes[given & (snapped.notes == Note.NO_COORDINATES)] = Note.TOO_FAR
     placed = snapped.rows != NONE
     if placed.sum() <= given.sum() / 2:
@@ -138,11 +154,13 @@ def snap_points(
         snapped=int(placed.sum()),
         too_far=counts[Note.TOO_FAR],
         no_coordinates=counts[Note.NO_COORDINATES],
-        on_confluence=counts[Note.CONFLUENCE],
+        on_confluence=int(((snapped.notes == Note.CONFLUENCE) & ~snapped.by_key).sum()),
         near_two_rivers=counts[Note.TWO_RIVERS],
         within_m=within,
         median_m=round(float(np.median(snapped.metres[placed])), 2),
         max_m=round(float(snapped.metres[placed].max()), 2),
+        key_columns=keys.used if keys and snapped.by_key.any() else None,
+        by_key=int(snapped.by_key.sum()) or None,
     )
 
 
