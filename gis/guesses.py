@@ -47,9 +47,17 @@ def all_stated() -> Mapping[str, str]:
 
 
 def stated(setting: str, path: Path) -> str | None:
-    items = (item.rpartition("=") for item in _stated.get().get(setting, "").split(","))
-    values = {Path(file.strip()).name.lower(): value.strip() for file, _, value in items}
-    return values.get(path.name.lower()) or values.get("") or None
+    """The value for the file itself, or for the longest ending of its path, or for any file."""
+    whole = Path(str(path.absolute()).lower()).parts
+    values = {0.0: ""}
+    for item in _stated.get().get(setting, "").split(","):
+        file, _, value = (part.strip() for part in item.rpartition("="))
+        parts = Path(file.lower()).parts
+        if file and Path(file).resolve() == path.resolve():
+            values[math.inf] = value
+        elif not parts or whole[-len(parts) :] == parts:
+            values[len(parts)] = value
+    return values[max(values)] or None
 
 
 def encoding_of(path: Path, blocks: Iterable[bytes]) -> tuple[str | None, bool]:

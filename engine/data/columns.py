@@ -21,9 +21,15 @@ FLOAT32_FLOOR = (-3.41e38, -3.39e38)
 
 FIRST_UNNAMED = "column1"  # a first column with no name, such as R's row names, goes by this
 
+# U+2212, as Nordic locales and typeset tables write it, and the dashes that stand in for it.
+MINUS_SIGNS = "\u2212\u2010\u2011\u2012\u2013\ufe63\uff0d"
+_TO_HYPHEN = str.maketrans(dict.fromkeys(MINUS_SIGNS, "-"))
+
 _TRUTH = {"true": 1.0, "false": 0.0}
 # Not a code such as 400.431358.815756, whose points cannot be separators of thousands.
-_LOOKS_NUMERIC = re.compile(r"(?!.*\.\d{4,}\.)[-+<>~]?\s*\d[\d.,' ]*%?")
+_LOOKS_NUMERIC = re.compile(
+    rf"(?!.*\.\d{{4,}}\.)[-+<>~{MINUS_SIGNS}]?\s*\d[\d.,' \u00a0\u2019\u202f]*%?"
+)
 _LOOKS_LIKE_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[a-z]{3,9})\1\d{1,4}([ t]\d.*)?|\d\d?:\d\d.*")
 _PLACE_NAME = re.compile(
     r"((nz|survey|sample|river|stream)[\W_]?)?"
@@ -102,7 +108,9 @@ def quoted(names: Iterable[str], most: int = 20) -> str:
 def read_number(text: str) -> float | None:
     """NaN for a word that means missing; None for any other word."""
     try:
-        return None if "_" in text else float(text)
+        return (
+            None if "_" in text else float(text if text.isascii() else text.translate(_TO_HYPHEN))
+        )
     except ValueError:
         word = fold_case(text)
         return math.nan if word in MISSING_WORDS else _TRUTH.get(word)
@@ -116,7 +124,7 @@ def canonical_label(text: str) -> str:
     if math.isnan(number):
         return ""
     if abs(number) >= 2**53:
-        return str(int(Decimal(text.strip())))
+        return str(int(Decimal(text.strip().translate(_TO_HYPHEN))))
     return str(int(number)) if number.is_integer() else repr(number)
 
 

@@ -123,6 +123,8 @@ def from_lines(
             "FROM read_csv(?, delim=?, columns=?, max_line_size=?, buffer_size=?, header=false, "
             "auto_detect=false, hive_partitioning=false, quote='\"', escape='\"', strict_mode=true)"
         )
+        if len(names) == 1:  # where DuckDB takes each empty line for a row
+            query = query.removesuffix(")") + ", allow_quoted_nulls=false) WHERE c0 IS NOT NULL"
         types = {f"c{index}": "VARCHAR" for index in range(len(names))}
         given = [str(body), separator, types, row_bytes, 2 * row_bytes]
         with duckdb.cursor() as database:

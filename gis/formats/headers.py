@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 
+from ...engine.data.columns import MINUS_SIGNS, MISSING_WORDS, fold_case
 from ...engine.errors import InvalidInput
 from ...engine.limits import MAX_TEXT_COLUMNS
 from ..guesses import stated
@@ -16,7 +17,7 @@ from ..guesses import stated
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
 _SNIFFED_CHARACTERS = 200_000
 _QUOTED_AND_SPACED = re.compile(r'"[^"]*"( "[^"]*")+\s*')
-_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+_NUMBER = re.compile(rf"\s*[-+{MINUS_SIGNS}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 # The default is 131,072 characters, which the WKT of one long river passes.
 csv.field_size_limit(2**31 - 1)
@@ -37,8 +38,14 @@ def find_separator(path: Path, head: list[str], folder: Path) -> str:
         if name.lower() not in _SEPARATORS:
             raise InvalidInput(advice=f"{{separator}} is one of {', '.join(_SEPARATORS)}.")
         return _SEPARATORS[name.lower()]
+    name, *below = [line for line in head if line.strip()] or [""]
+    if below and not re.search("[,;\t|]", name) and all(map(_is_one_value, below)):
+        return ";"  # of one column, in which any comma is part of a number
     if head and _QUOTED_AND_SPACED.fullmatch(head[0]):  # DuckDB does not try spaces
         return " "
+    tabs = {line.count("\t") for line in (name, *below)}
+    if len(tabs) == 1 and tabs != {0} and not re.search("[,;|]", name):
+        return "\t"  # where DuckDB may prefer the commas in numbers, and lose the header
     sample, room = folder / "sample.csv", _SNIFFED_CHARACTERS
     with sample.open("w", encoding="utf-8") as file:
         for line in head:
@@ -50,6 +57,10 @@ def find_separator(path: Path, head: list[str], folder: Path) -> str:
     is_one_column = not any(separator in line for line in head[:1] + head[-1:])
     is_spaced = all(len(line.split()) > 1 for line in head if line.strip())
     return " " if is_one_column and is_spaced else separator
+
+
+def _is_one_value(line: str) -> bool:
+    return bool(_NUMBER.fullmatch(line)) or fold_case(line) in MISSING_WORDS
 
 
 def find_header(path: Path, head: list[str], separator: str) -> Header:

@@ -25,8 +25,9 @@ def open_workbook(path: Path, layer: str | None, setting: str) -> Iterator[Sourc
                     name: book.get_sheet_by_name(name, load_merged_cells=False)
                     for name in book.sheet_names
                 }
-                # A sheet of notes, in one column, is no table.
+                # A sheet of notes, in one column, is no table where there is another.
                 used = [name for name, sheet in sheets.items() if sheet.width > 1]
+                used = used or [name for name, sheet in sheets.items() if sheet.width]
                 rows = sheets[choose_layer(path, used, layer, setting)].to_python(
                     preserve_errors=True
                 )

@@ -110,10 +110,6 @@ REFUSED = {
         lambda r: text(with_column(r, "distance_to_sea", lambda km: f"{km * 1000:,.0f}")),
         "distance_to_sea.*decimals or thousands",
     ),
-    "thousands commas.csv": (
-        lambda r: text(with_column(r, "distance_to_sea", lambda km: f"{km * 1000:,.1f}")),
-        "distance_to_sea.*thousands separators",
-    ),
     "thousands points.csv": (thousands_points, "distance_to_sea.*decimals or thousands"),
     "one decimal comma.csv": (lambda r: text(with_cell(r, 90, "slope", "2,5")), "slope.*'2,5'"),
     "late word.csv": (lambda r: text(with_cell(r, 199, "slope", "steep")), "steep"),

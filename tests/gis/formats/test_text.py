@@ -10,6 +10,8 @@ import xlwt
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from elver.client import to_columns
+from elver.engine.data.columns import as_numbers, holds_words
 from elver.engine.errors import InvalidInput
 from elver.gis.cells import describe, typed
 from elver.gis.guesses import stating
@@ -127,6 +129,79 @@ def test_each_guess_can_be_overruled_for_one_file(tmp_path):
         assert not notices(path)
 
 
+@pytest.mark.parametrize(
+    "cells, expected",
+    [
+        (["1,154.6", "12.5", "2,000", "1,234,567"], [1154.6, 12.5, 2000, 1234567]),
+        (["1.154,6", "12,5", "2.000", "1.234.567"], [1154.6, 12.5, 2000, 1234567]),
+        (["1 154,6", "1,234", "2\u00a0000", "\u22121\u202f000,5"], [1154.6, 1.234, 2000, -1000.5]),
+        (["1'154.6", "NA", "1 000.5"], [1154.6, None, 1000.5]),
+        (["12,34,567.5", "7"], [1234567.5, 7]),
+        (["1 154", "7"], [1154, 7]),
+        (["\u22126.0", "3.5", "1e\u22122", " \u20132"], [-6, 3.5, 0.01, -2]),
+        (["\u22126,5", "3"], [-6.5, 3]),
+        (["1,154.6", "2,000", "dry, cold"], ["1154.6", "2000", "dry, cold"]),
+        (["5\u201310", "\u2013", "1 000"], ["5\u201310", "\u2013", "1 000"]),
+    ],
+)
+def test_numbers_that_can_be_read_only_one_way_are_read(tmp_path, cells, expected):
+    text = "n\tx\n" + "".join(f"1\t{cell}\n" for cell in cells)
+    path = text_file(tmp_path, text, "a.tsv")
+    assert columns(path)["x"] == expected
+    with convert(path, tmp_path / "b.csv").open(encoding="utf-8") as written:
+        assert [row["x"] for row in csv.DictReader(written)] == cells
+
+
+@pytest.mark.parametrize(
+    "rows, expected",
+    [
+        ("1,154.6;2,000\n3.5;7", [2000, 7]),
+        ("1.154,6;2.000\n3,5;7", [2000, 7]),
+        ("1.234.567;2.000\n3;7", ["2.000", "7"]),
+        ("3;1,154.6\n3;2,5", ["1,154.6", "2,5"]),
+    ],
+)
+def test_one_column_settles_another_or_leaves_it_in_doubt(tmp_path, rows, expected):
+    assert columns(text_file(tmp_path, f"a;b\n{rows}\n"))["b"] == expected
+
+
+def test_a_minus_sign_is_read_from_any_table_of_text():
+    column = to_columns({"t": ["\u22126.5", "\u22127", "2"]})["t"]
+    assert not holds_words(column) and as_numbers(column, "t").tolist() == [-6.5, -7, 2]
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("temp\n11\n12\n13\n", [11, 12, 13]),
+        ("\r\ntemp\r\n11\r\n\r\n13\r\n\r\n", [11, 13]),
+        ('temp\n11\n""\nNA\n13', [11, None, None, 13]),
+        ("temp\n11,5\n12\n13,5\n", [11.5, 12, 13.5]),
+        ('"temp"\nwarm\n"cold, wet"\n', ["warm", "cold, wet"]),
+        ("temp\nvery warm\ncold\n", ["very warm", "cold"]),
+    ],
+)
+def test_a_file_of_one_column_has_only_its_own_rows(tmp_path, text, expected):
+    assert columns(text_file(tmp_path, text)) == {"temp": expected}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "2020/fish.csv=cp1250,2021/fish.csv=cp1252",
+        "../{0.name}/2020/fish.csv=cp1250,fish.csv=cp1252",
+        "{0}/2021/fish.csv=cp1252,cp1250",
+    ],
+)
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path, monkeypatch, given):
+    monkeypatch.chdir(tmp_path)
+    for year, river, encoding in (("2020", "Łyna", "cp1250"), ("2021", "Ñuble", "cp1252")):
+        (tmp_path / year).mkdir()
+        path = text_file(tmp_path / year, f"n,river\n1,{river}\n", "fish.csv", encoding)
+        with stating({"encoding": given.format(tmp_path)}):
+            assert columns(path)["river"] == [river]
+
+
 def test_a_code_page_is_announced_until_it_is_stated(tmp_path):
     path = text_file(tmp_path, "n,river\n1,Łyna\n", encoding="cp1250")
     assert "encoding=" in notices(path)
@@ -202,6 +277,8 @@ def test_a_column_is_read_alike_whatever_batch_a_cell_comes_in(rows, decimal_com
     for cells, values in zip(whole.columns, read.columns, strict=True):
         if values.type != pa.string():
             assert values.to_pylist() == [
-                None if cell in (None, "NA", "NaN") else float(cell.replace(",", "."))
+                None
+                if cell in (None, "NA", "NaN")
+                else float(cell.replace(",", ".").replace(" ", ""))
                 for cell in cells.to_pylist()
             ]
