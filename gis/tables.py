@@ -29,6 +29,8 @@ _FORMATS: dict[str, tuple[str, str | None]] = {
     ".xlsx": (_WORKBOOK, None),
     ".xls": (_WORKBOOK, None),
     ".ods": (_WORKBOOK, None),
+    ".zip": ("archives:open_zip", None),
+    ".xml": ("archives:open_darwin_core", None),
     ".parquet": (_PARQUET, "parquet:write_parquet"),
     ".geoparquet": (_PARQUET, "parquet:write_parquet"),
     ".pq": (_PARQUET, "parquet:write_parquet"),
@@ -39,7 +41,7 @@ _FORMATS: dict[str, tuple[str, str | None]] = {
     ".dbf": (_LAYER, None),
     ".gdb": (_LAYER, None),
 }
-_GRIDS = (".tif", ".tiff", ".asc", ".img", ".grd", ".bil", ".vrt")
+_GRIDS = (".tif", ".tiff", ".asc", ".img", ".grd", ".bil", ".vrt", ".nc", ".nc4")
 
 
 def grid_files(data: Data) -> list[Path]:
@@ -56,6 +58,8 @@ def open_table(data: Data, layer: str | None = None, setting: str = "layer") -> 
     if not (path := path_of(data)):
         yield frames.open_frame(data)
         return
+    if (path / "meta.xml").is_file():  # a Darwin Core archive that has been unpacked
+        path /= "meta.xml"
     suffix = path.suffix.lower()
     if not path.exists():
         raise InvalidInput(f"{path} does not exist. Check the path.")

@@ -6,6 +6,7 @@ import pytest
 
 from elver import workflows
 from elver.engine.errors import InvalidInput
+from elver.engine.training.preparation import prepare
 from elver.workflows.species.names import chosen, model_names
 
 from .records import KEYWORDS, QUICK, SPECIES, frame_of, long, read, saved, wide
@@ -70,7 +71,7 @@ def test_any_label_or_a_blank_can_mean_no_catch():
         read(long(truth, "Zilch"), no_catch="Zilc", **LONG)
 
 
-def test_a_count_of_zero_is_an_absence_and_a_blank_one_a_presence(caplog):
+def test_a_count_of_zero_is_an_absence_and_a_blank_one_a_presence():
     records = pd.DataFrame(
         [(1, "eel", 2), (1, "eel", 3), (2, "eel", 0), (3, "eel", None), (4, "trout", 1)],
         columns=["card", "taxon", "count"],
@@ -78,9 +79,14 @@ def test_a_count_of_zero_is_an_absence_and_a_blank_one_a_presence(caplog):
     assert list(frame_of(read(records, amount="count", **LONG), "eel").y) == [1, 0, 1, 0]
     totals = frame_of(read(records, amount="count", family="poisson", **LONG), "eel").y
     np.testing.assert_array_equal(totals, [5, 0, np.nan, 0])
-    assert "count as presences" not in caplog.text
-    read(records, **LONG)
-    assert "have 0 in 'count': 1" in caplog.text
+    assert list(frame_of(read(records, **LONG), "eel").y) == [1, 0, 1, 0]
+
+
+def test_a_year_that_tells_visits_apart_is_fitted_and_a_site_is_not():
+    truth = wide().assign(card=np.arange(240) // 8, year=2010 + np.arange(240) % 8)
+    surveys = read(long(truth), species="taxon", visit="card,year").surveys(SPECIES[0], "y")
+    fitted = prepare(surveys.table, surveys.settings).sites.schema.names
+    assert set(fitted) == {"warmth", "shade", "method", "year"}
 
 
 def test_several_columns_tell_visits_apart_and_1_10_is_not_1_1(tmp_path):

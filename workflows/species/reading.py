@@ -9,6 +9,7 @@ from ...client import Version
 from ...engine.data.columns import find_column, quoted
 from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
+from ...gis.tables import open_table
 from ..patterns import species_of
 from ..session import notify
 from ..surveys.reading import read_surveys
@@ -114,9 +115,7 @@ def read_to_test(
 
 
 def _columns(given: SurveyInput) -> list[str]:
-    from .records import open_records
-
-    with open_records(given.data, given.layer) as source:
+    with open_table(given.data, given.layer) as source:
         return [*source.schema.names, *given.rename.values()]
 
 

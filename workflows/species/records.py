@@ -1,11 +1,8 @@
 """A file of records in memory: which species each row is of, and whether it was found."""
 
-import tempfile
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,17 +12,19 @@ from ...engine.arrays import Array, Flags, Floats
 from ...engine.data.columns import (
     as_numbers,
     as_text,
+    canonical_label,
     find_column,
     fold_case,
     found_columns,
+    quoted,
     require_column,
 )
 from ...engine.data.response import refuse_first, spell_presence
 from ...engine.data.table import Column, Text
-from ...engine.errors import InvalidInput
+from ...engine.errors import Cell, InvalidInput
 from ...gis.cells import refuse_doubts, typed
 from ...gis.renaming import with_names
-from ...gis.source import Data, Source, name_of, path_of
+from ...gis.source import Data, name_of
 from ...gis.tables import open_table
 from ..rivers.reading.columns import without_sentinels
 from ..session import notify
@@ -34,9 +33,14 @@ from .names import number_of, one_spelling_each, species_key, unknown_label
 
 # What fish databases write in place of a species. NFC is British Columbia's "no fish caught".
 _NO_CATCH = {"nospec", "no species", "no catch", "no fish", "no fish caught", "nfc", "none", "nil"}
-_USUAL_COUNTS = ("count", "number", "abundance", "individualCount", "present", "presence", "occ")
+_USUAL_COUNTS = (
+    *("count", "number", "abundance", "individualCount", "organismQuantity"),
+    *("present", "presence", "occ", "detected"),
+)
 _STATUS = "occurrenceStatus"  # Darwin Core's, as in a download from GBIF
-_LARGEST_UNPACKED = 20 << 30
+# Its terms, old and new, in lower case and with no spaces. A record with none is of a presence.
+_FOUND = {"present", "presence", "detected", "observed", "common", "irregular", "rare", "yes", "1"}
+_NOT_FOUND = {"absent", "absence", "notdetected", "undetected", "notobserved", "no", "0"}
 
 
 @dataclass(frozen=True)
@@ -81,23 +85,11 @@ class Records:
         return np.flatnonzero(self.species.codes == number_of(species, self.species.labels))
 
 
-@contextmanager
-def open_records(data: Data, layer: str | None) -> Iterator[Source]:
-    """Any table, or the one in a zip file such as GBIF sends."""
-    path = path_of(data)
-    if not (path and path.suffix.lower() == ".zip" and path.is_file()):
-        with open_table(data, layer) as source:
-            yield source
-        return
-    with tempfile.TemporaryDirectory() as folder, open_table(_unpacked(path, folder)) as source:
-        yield source
-
-
 def read_sheet(
     data: Data, layer: str | None, rename: Mapping[str, str], naming: Sequence[tuple[str, str]] = ()
 ) -> Sheet:
     """`naming` has a setting and a column to keep as written. `rename` may be for other files."""
-    with open_records(data, layer) as opened:
+    with open_table(data, layer) as opened:
         own = {old: new for old, new in rename.items() if find_column(old, opened.schema.names)}
         source = with_names(opened, own)
         notify(*source.notices)
@@ -124,16 +116,20 @@ def records_of(sheet: Sheet, layout: Layout, lone: str, strict: bool) -> Records
         if not species.labels:
             raise InvalidInput(f"No row has a species in {columns[0]!r}.", "Check {species}.")
     amounts = np.full(len(species), np.nan)
+    status_column, status = _status(sheet)
     if layout.amount:
         columns.append(name := require_column(layout.amount, sheet.table.column_names, "response"))
-        amounts = without_sentinels(as_numbers(spell_presence(sheet.column(name)), name))
+        if name == status_column:
+            amounts = status
+        else:
+            amounts = without_sentinels(as_numbers(spell_presence(sheet.column(name)), name))
         refuse_first(amounts < 0, name, "a count cannot be negative")
     else:
-        _mention_zeros(sheet, species)
-    if (absent := sheet.holds(_STATUS, "absent")).any():
-        amounts = np.where(absent, 0, amounts)
-    columns += found_columns([_STATUS], sheet.table.column_names)
-    return Records(sheet, species, amounts, columns)
+        counts, none_counted = _none_counted(sheet, (species.codes >= 0) & np.isnan(status))
+        amounts[none_counted] = 0
+        columns += counts
+    columns += [status_column] if status_column else []
+    return Records(sheet, species, np.where(status == 0, 0, amounts), columns)
 
 
 def _without_no_catch(species: Text, label: str | None, strict: bool) -> Text:
@@ -152,31 +148,39 @@ def _without_no_catch(species: Text, label: str | None, strict: bool) -> Text:
     return Text(species.by_row(numbers, -1).astype(np.int32), names)
 
 
-def _mention_zeros(sheet: Sheet, species: Text) -> None:
+def _status(sheet: Sheet) -> tuple[str | None, Floats]:
+    """The column of `occurrenceStatus`, and for each row 1 if found, 0 if not, or NaN if blank."""
+    name = next((x for x in sheet.table.column_names if _term(x) == _STATUS.lower()), None)
+    if name is None:
+        return None, np.full(len(sheet.table), np.nan)
+    text = as_text(sheet.column(name))
+    terms = [_term(canonical_label(label)) for label in text.labels]
+    unknown = text.by_row((term not in {"", *_FOUND, *_NOT_FOUND} for term in terms), False)
+    if unknown.any():
+        row = int(unknown.argmax())
+        raise InvalidInput(
+            f"{text.labels[text.codes[row]]!r:.80} does not say whether the species was found.",
+            "Write present or absent, or remove such rows.",
+            at=Cell(name, row + 1, sheet.name),
+        )
+    return name, text.by_row((float(term in _FOUND) if term else np.nan for term in terms), np.nan)
+
+
+def _term(text: str) -> str:
+    """The end of a name such as `dwc:occurrenceStatus` or of a URI, as bare letters and digits."""
+    return re.sub(r"\b[\s-]|_", "", fold_case(re.split("[:/#]", text)[-1])) or text
+
+
+def _none_counted(sheet: Sheet, undecided: Flags) -> tuple[list[str], Flags]:
+    """The usual columns of counts that have a 0, and the `undecided` rows with 0 and no more."""
+    names, zero, more = [], np.zeros_like(undecided), np.zeros_like(undecided)
     for name in found_columns(_USUAL_COUNTS, sheet.table.column_names):
-        zero = sheet.holds(name, "0", "no", "absent", "false") & ~sheet.holds(_STATUS, "absent")
-        if rows := np.count_nonzero(zero & (species.codes >= 0)):
-            notify(
-                f"Rows that name a species but have 0 in {name!r}: {rows:,}. They count as "
-                "presences, unless that column is given as the response."
-            )
-
-
-def _unpacked(archive: Path, folder: str) -> Path:
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            files = [own for own in opened.infolist() if not own.is_dir()]
-            tables = [own for own in files if own.filename == "occurrence.txt"] or [
-                own
-                for own in files
-                if own.filename.lower().endswith((".csv", ".tsv"))
-                and not own.filename.startswith("__MACOSX")
-            ]
-            if len(tables) != 1 or tables[0].file_size > _LARGEST_UNPACKED:
-                raise InvalidInput(
-                    f"{archive} should hold occurrence.txt or one CSV file, of at most "
-                    f"{_LARGEST_UNPACKED >> 30} GB. Unpack it, and name the table."
-                )
-            return Path(opened.extract(tables[0], folder))
-    except (zipfile.BadZipFile, RuntimeError) as error:
-        raise InvalidInput(f"{archive} cannot be unpacked ({error}). Download it again.") from None
+        text = as_text(spell_presence(sheet.column(name)))
+        labels = [canonical_label(label) for label in text.labels]
+        is_zero = text.by_row((label == "0" for label in labels), False) & undecided
+        names += [name] if is_zero.any() else []
+        zero |= is_zero
+        more |= text.by_row((label not in ("", "0") for label in labels), False)
+    if rows := np.count_nonzero(zero & ~more):
+        notify(f"Rows with 0 in {quoted(names)} are absences: {rows:,}.")
+    return names, zero & ~more

@@ -175,15 +175,19 @@ def _origins(files: Sequence[Visited]) -> tuple[str, Array]:
 
 
 def _without(settings: Settings, gone: Sequence[str], visit: Sequence[str]) -> Settings:
-    """Names no column that is `gone`, and makes no predictor of what tells visits apart."""
+    """Names no column that is `gone`. What tells visits apart is fitted only if it is a date,
+    a method or the like.
+    """
 
     def remaining(names: Sequence[str] | None) -> list[str]:
         return [name for name in names or () if not found_columns([name], gone)]
 
-    excluded = [] if settings.predictors else [*remaining(settings.exclude), *visit]
+    excluded = [] if settings.predictors else remaining(settings.exclude)
+    unsuited = dict.fromkeys(visit, "tells visits apart") | dict(settings.unsuited or {})
     nodata = settings.nodata or {}
     return settings.with_(
         exclude=tuple(excluded) or None,
+        unsuited=unsuited or None,
         categorical=tuple(remaining(settings.categorical)) or None,
         nodata={name: nodata[name] for name in remaining(list(nodata))} or None,
     )
