@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.columns import find_column, require_column
 from ..data.families import FAMILIES
-from ..data.response import balanced, check_values, refuse_first, spell_presence
+from ..data.response import balanced, check_values, refuse_first, spell_presence, with_background
 from ..data.schema import Variable
 from ..data.sites import Sites
 from ..data.table import Table
@@ -23,6 +23,8 @@ def observe(
     family = FAMILIES[model.scorer.family]
     name = require_column(response or trained.name, table, "response")
     y = dataclasses.replace(trained, name=name).numbers(spell_presence(table[name]))
+    if settings.presence_only and not (y == 0).any():  # beside absences, a blank is unsurveyed
+        y = with_background(y)
     check_values(y, family, name)
     weight = np.ones(len(y))
     if settings.weight and (found := find_column(settings.weight, table)):

@@ -42,6 +42,12 @@ def refuse_first(wrong: Flags, name: str | None, why: str) -> None:
         raise InvalidInput(f"{why}. Correct that row.", at=Cell(str(name), int(wrong.argmax()) + 1))
 
 
+def with_background(y: Floats) -> Floats:
+    """Presence-only rows with 0 for a blank, if blanks mark the background, as in biomod2."""
+    is_blank = np.isnan(y)
+    return np.where(is_blank, 0, y) if is_blank.sum() > (y == 0).sum() and (y > 0).any() else y
+
+
 def balanced(y: Floats, weight: Floats) -> Floats:
     """Weights with which the background adds up to the presences."""
     present = y > 0

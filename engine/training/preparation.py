@@ -9,7 +9,7 @@ from .. import limits
 from ..arrays import Flags, Floats, Ints, Json
 from ..data.columns import is_identifier, require_column
 from ..data.families import FAMILIES
-from ..data.response import balanced, refuse_first, spell_presence
+from ..data.response import balanced, refuse_first, spell_presence, with_background
 from ..data.schema import Schema, Variable
 from ..data.sites import Sites
 from ..data.table import Table, Text, row_count
@@ -53,6 +53,7 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     response, y = read_numbers(
         spell_presence(table[settings.response]), settings.response, settings
     )
+    y = with_background(y) if settings.presence_only else y
     used = ~np.isnan(y)
     notes = Notes(rows_without_response=int((~used).sum()))
     if not used.any():

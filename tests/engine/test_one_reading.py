@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elver.engine.assess.evaluation import evaluate
-from elver.engine.assess.observing import observe
 from elver.engine.assess.matching import Contender
+from elver.engine.assess.observing import observe
 from elver.engine.assess.promotion import judge
 from elver.engine.data.table import Text, take
 from elver.engine.explain import explain

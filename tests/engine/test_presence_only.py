@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from elver.engine.assess.observing import observe
 from elver.engine.data.background import pool_background
 from elver.engine.settings import Settings
 
@@ -24,6 +25,17 @@ def test_other_species_places_get_more_say_as_the_species_get_more(species_count
     response, weight = pool_background(*equally_common(species_count), 0, 100)
     assert np.flatnonzero(response).tolist() == list(range(10))
     assert recorded_share(response, weight, 100) == pytest.approx(share)
+
+
+def test_blanks_beside_presences_are_the_background():
+    random = np.random.default_rng(0)
+    warmth = random.normal(size=300)
+    seen = (random.random(300) < expit(2 * warmth - 1)).astype(float)
+    zeros, blanks = ({"warmth": warmth, "y": y} for y in (seen, np.where(seen, 1, np.nan)))
+    quick = {"presence_only": True, "trees": 20, "folds": 0}
+    one, other = (fit(table, **quick) for table in (zeros, blanks))
+    assert (one.predict(zeros)["prediction"] == other.predict(zeros)["prediction"]).all()
+    assert (observe(other, blanks).y == seen).all()
 
 
 def test_a_few_stray_records_do_not_make_a_background():
