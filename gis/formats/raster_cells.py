@@ -9,7 +9,7 @@ from rasterio.windows import Window
 
 from ...engine.arrays import Array, Flags, Floats
 from ...engine.errors import InvalidInput
-from .rasters import Band, common_grid, windows
+from .rasters import Band, columns_round_globe, common_grid, windows
 
 _METRES_PER_DEGREE = 111_195
 
@@ -33,7 +33,9 @@ class Cells:
     def holding(self, xy: Floats) -> Array:
         """The cell under each of the (points, 2)."""
         with np.errstate(invalid="ignore"):
-            column, row, _ = np.floor(self._applied(~self._grid.transform, *xy.T))
+            column, row, _ = self._applied(~self._grid.transform, *xy.T)
+            turn = columns_round_globe(self._grid)
+            column, row = np.floor(column % turn if turn else column), np.floor(row)
         inside = (
             (column >= 0) & (column < self._grid.width) & (row >= 0) & (row < self._grid.height)
         )
@@ -45,7 +47,7 @@ class Cells:
 
     def have_values(self, cells: Array) -> Flags:
         """Whether any band has one."""
-        valid = [np.asarray(own.is_valid()) for own in self.read(cells).values()]
+        valid = [np.asarray(column.is_valid()) for column in self.read(cells).values()]
         return np.asarray(np.any(valid, axis=0))
 
     def read(self, cells: Array) -> dict[str, pa.Array]:

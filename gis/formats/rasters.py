@@ -1,8 +1,10 @@
-"""A multi-band GeoTIFF or a folder of grids in, and a GeoTIFF out, a window at a time."""
+"""A GeoTIFF, NetCDF file or folder of grids in, and a GeoTIFF out, a window at a time."""
 
 import json
+import re
 import warnings
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -19,7 +21,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from ...engine.arrays import Array, Json, Progress
-from ...engine.data.columns import FLOAT32_FLOOR, SENTINEL_LABELS, require_column
+from ...engine.data.columns import SENTINEL_LABELS, require_column
 from ...engine.errors import InvalidInput
 from ..coded import coded_field, distinct_names
 from ..geometry import same_crs
@@ -28,6 +30,7 @@ from ..source import Target
 
 _TILE = 512
 _BLANKS = (*map(float, SENTINEL_LABELS), np.iinfo(np.int16).min, np.iinfo(np.int32).min)
+_FILL = 9.9e19  # climate models fill with 1e20, and NetCDF with 1e37
 _TEXT = "2"  # the type of a column of text, in an attribute table
 _CACHE_BYTES = 128 << 20  # GDAL's own default grows with the machine's memory
 
@@ -39,6 +42,11 @@ class Band:
     labels: dict[float, str] | None = None  # the names of its class codes
     markers: Sequence[float] = ()  # any further values that mean missing
 
+    @property
+    def variable(self) -> str:
+        """Its name in a NetCDF file, or else nothing."""
+        return str(self.grid.tags(self.index + 1).get("NETCDF_VARNAME", ""))
+
     def field(self, name: str) -> pa.Field:
         numbers = pa.field(name, pa.float64())
         codes = {label: code for code, label in (self.labels or {}).items()}
@@ -47,13 +55,16 @@ class Band:
     def read(self, window: Window) -> np.ma.MaskedArray:
         values = np.ma.masked_invalid(self.grid.read(self.index + 1, window=window, masked=True))
         # Many programs fill empty cells with such a code, and do not tag it as no-data.
-        is_blank = np.isin(values.data, [*_BLANKS, *self.markers]) | (
-            values.data <= FLOAT32_FLOOR[1]
-        )
+        is_blank = np.isin(values.data, [*_BLANKS, *self.markers])
+        if values.dtype.kind == "f":
+            is_blank |= np.abs(values.data) >= _FILL
         values = np.ma.masked_where(is_blank, values, copy=False)
         scale, offset = self.grid.scales[self.index], self.grid.offsets[self.index]
+        if (scale, offset) == (1, 0):
+            return values
         # Rounded, so that 183 at a scale of 0.1 is the 18.3 of a table.
-        return values if (scale, offset) == (1, 0) else (values * scale + offset).round(12)
+        values = (values * scale + offset).round(12)
+        return np.ma.masked_where(np.isin(values.data, self.markers), values, copy=False)
 
     def column(self, cells: np.ma.MaskedArray) -> pa.Array:
         values = pa.array(cells.data, mask=np.ma.getmaskarray(cells))
@@ -68,8 +79,10 @@ def open_bands(files: Sequence[Path], classes: Mapping[str, str]) -> Iterator[di
     """By name. `classes` gives a band's class codes their names, as "1:forest,2:pasture"."""
     warnings.simplefilter("ignore", NotGeoreferencedWarning)
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), ExitStack() as opened:
-            bands = _bands([opened.enter_context(rasterio.open(file)) for file in files])
+        # Climate files seldom name a coordinate system for their latitudes and longitudes.
+        settings = rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_NETCDF_ASSUME_LONGLAT="YES")
+        with settings, ExitStack() as opened:
+            bands = _bands([(file, grid) for file in files for grid in _grids(file, opened)])
             _name_classes(bands, classes)
             yield bands
     except RasterioError as error:
@@ -150,13 +163,31 @@ def _with_block(checksum: int, block: Array) -> int:
     return zlib.crc32(np.where(np.isnan(block), -np.inf, block).data, checksum)
 
 
-def _bands(grids: Sequence[rasterio.DatasetReader]) -> dict[str, Band]:
-    """A grid of one band goes by its file's name; other bands by their description or number."""
-    bands: dict[str, Band] = {}
-    for grid in grids:
+def _grids(file: Path, opened: ExitStack) -> list[rasterio.DatasetReader]:
+    """The file's one grid, or one for each variable of a NetCDF file that is a map."""
+    whole = opened.enter_context(rasterio.open(file))
+    if whole.driver != "netCDF":
+        return [whole]
+    variables = [name for key, name in whole.tags(ns="SUBDATASETS").items() if "_NAME" in key]
+    grids = [opened.enter_context(rasterio.open(name)) for name in variables] or [whole]
+    if maps := [grid for grid in grids if not grid.transform.is_identity]:
+        return maps
+    raise InvalidInput(
+        f"{file} has no variable on an evenly spaced grid. Resample it, as with gdalwarp."
+    )
+
+
+def _bands(grids: Sequence[tuple[Path, rasterio.DatasetReader]]) -> dict[str, Band]:
+    """Names each band by its NetCDF variable, its file, its description or its number."""
+    variables = [Band(grid, 0).variable for _, grid in grids]
+    uses, bands = Counter(variables), {}
+    for (file, grid), variable in zip(grids, variables, strict=True):
         notes = _notes(grid)
+        # Band1 is what GDAL calls a variable that has no name.
+        stem = variable if uses[variable] == 1 and variable not in ("", "Band1") else file.stem
         for index, description in enumerate(grid.descriptions):
-            name = Path(grid.name).stem if grid.count == 1 else description or f"band{index + 1}"
+            numbered = f"{stem}_{index + 1}" if variable else f"band{index + 1}"
+            name = stem if grid.count == 1 else description or numbered
             if name in bands:
                 raise InvalidInput(f"Two grids or bands are called {name!r}. Keep one of them.")
             bands[name] = Band(grid, index, _saved_labels(notes[index]))
@@ -171,8 +202,12 @@ def _notes(grid: rasterio.DatasetReader) -> list[ElementTree.Element]:
 
 
 def _saved_labels(band: ElementTree.Element) -> dict[float, str] | None:
-    """From a list of categories, or else the first text in an attribute table that has codes."""
+    """From a list of categories, NetCDF's flags, or the first text in an attribute table."""
     names = dict(enumerate(name.text for name in band.iterfind("CategoryNames/Category")))
+    flags = re.findall(r"-?\d+", band.findtext("Metadata/MDI[@key='flag_values']", ""))
+    meanings = band.findtext("Metadata/MDI[@key='flag_meanings']", "").split()
+    if len(flags) == len(meanings):
+        names |= dict(zip(map(int, flags), meanings, strict=True))
     fields = band.findall("GDALRasterAttributeTable/FieldDefn")
     texts = [at for at, field in enumerate(fields) if field.findtext("Type") == _TEXT]
     codes = [
@@ -197,6 +232,11 @@ def common_grid(bands: Mapping[str, Band]) -> rasterio.DatasetReader:
                 "Resample them to one grid."
             )
     return next((grid for grid in (first, *others) if grid.crs), first)
+
+
+def columns_round_globe(grid: rasterio.DatasetReader) -> float | None:
+    """How many cells make 360 degrees of longitude. None for a grid that is not in degrees."""
+    return 360 / grid.res[0] if grid.crs and grid.crs.is_geographic else None
 
 
 def _same_crs(one: CRS, other: CRS) -> bool:

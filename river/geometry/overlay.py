@@ -37,6 +37,27 @@ def cells_crossed(
     return found.take(slice(count))
 
 
+def cells_crossed_on_globe(
+    lines: Lines, ground: Ground, pixels: Floats, shape: tuple[int, int], turn: float
+) -> Crossings:
+    """As `cells_crossed`, for a grid in degrees in which `turn` columns go round the Earth.
+
+    So the grid may run from 0 to 360, and a line may leave by one edge and enter by the other.
+    """
+    x, y = np.where(np.isfinite(pixels), pixels, np.nan).T
+    counts = np.diff(lines.starts)
+    first = np.repeat(x[lines.starts[:-1][counts > 0]], counts[counts > 0])
+    # Each line begins in the grid's own turn, and goes on from there the short way round.
+    x = x - turn * np.nan_to_num(np.round((x - first) / turn) + np.floor(first / turn))
+    parts = [cells_crossed(lines, ground, np.column_stack([x, y]), shape)]
+    for shift, is_needed in ((turn, (x < 0).any()), (-turn, (x > turn).any())):
+        if is_needed:
+            parts.append(cells_crossed(lines, ground, np.column_stack([x + shift, y]), shape))
+    found = Crossings(*map(np.concatenate, zip(*parts, strict=True)))
+    # Some grids repeat their first column after their last.
+    return found.take(found.targets % shape[1] < round(turn)) if shape[1] > turn else found
+
+
 def polygons_crossed(lines: Lines, polygons: shapely.STRtree) -> Crossings:
     """The polygons are valid, prepared and in the lines' coordinates."""
     shapes = lines.geometries()

@@ -9,10 +9,10 @@ import shapely
 
 from elver import workflows
 from elver.engine.errors import InvalidInput
+from elver.engine.training.blocks import coarsest_usable, spatial_blocks
 from elver.gis.geometry import shapes_of
 from elver.workflows.simulation.river import CRS
 from elver.workflows.species.presences import network as on_network
-from elver.workflows.species.presences.ground import coarsest_usable, square_blocks
 
 from ..cli.running import network, write
 from .records import QUICK, frame_of, read, saved
@@ -59,7 +59,7 @@ def test_the_places_of_a_species_group_join_the_background(group, peers):
 
 def test_blocks_are_squares_that_shrink_until_a_local_species_can_be_held_out():
     xy = np.random.default_rng(0).uniform(0, 600, (5_000, 2))
-    grids = square_blocks(xy)
+    grids = spatial_blocks(xy)
     spread, local = np.arange(100), np.flatnonzero((xy < 90).all(axis=1))
     for present, side in ((spread, 100), (local, 25)):
         blocks = coarsest_usable(grids, present, 10)

@@ -166,6 +166,26 @@ def test_future_grids_are_sampled_as_the_network_sampled_its_own(client, tmp_pat
     assert_array_equal(predicted(client, today, future=future), predicted(client, then))
 
 
+def test_a_future_in_whole_degrees_keeps_todays_no_data_value(client, tmp_path):
+    lines, dams = raw(4)
+    lines, random = lines.drop(columns="temp"), np.random.default_rng(0)
+    transform = rasterio.Affine(500, 0, -100_000, 0, -500, 100_000)
+    degrees, is_blank = random.integers(10, 19, (300, 1000)), random.random((300, 1000)) < 0.1
+    files = {"now": (0, 127), "later": (2, 127), "other": (2, 255)}
+    for name, (warming, code) in files.items():
+        path = tmp_path / f"{name}.tif"
+        with rasterio.open(path, "w", "GTiff", 1000, 300, 1, 3857, transform, "uint8") as grid:
+            grid.write(np.where(is_blank, code, degrees + warming), 1)
+    today, then = (
+        build(lines, dams, sample={"temp": f"{tmp_path}/{name}.tif:nodata=127"})
+        for name in ("now", "later")
+    )
+    assert_array_equal(today.temp.isna(), then.temp.isna())
+    for future in ("later.tif", "other.tif:nodata=255"):
+        changed = predicted(client, today, future=f"{tmp_path}/{future}")
+        assert_array_equal(changed, predicted(client, then))
+
+
 def without_record(rivers):
     return pd.DataFrame(rivers.drop(columns="geometry").to_dict("list"))
 

@@ -21,6 +21,7 @@ from ...engine.errors import InvalidInput
 from ...gis.cells import typed
 from ...gis.source import Data, Source, name_of
 from ...gis.tables import grid_files, open_table
+from ..rivers.predictors.evidence import CLASS, MEAN, split_nodata
 from ..rivers.record import SAMPLE_CLASS, SAMPLE_MEAN
 from ..session import notify, split_path
 from .joining import joined
@@ -35,10 +36,10 @@ def open_future(
     future: Data, source: Source, planner: Planner
 ) -> Iterator[tuple[list[str], Values]]:
     """The columns in which it differs from `source`, the table to be scored, and its values."""
-    data, layer = split_path(future, 1)
+    data, layer, nodata = split_future(future)
     with ExitStack() as opened:
         if grid_files(data):
-            values = _sampled(data, layer, source, planner)
+            values = _sampled(data, layer, nodata, source, planner)
         else:
             new = opened.enter_context(
                 open_table(data, next(iter(layer), None), "future:FILE:LAYER")
@@ -47,8 +48,14 @@ def open_future(
         yield _differing(values, source, future_name(future)), values
 
 
+def split_future(future: Data) -> tuple[Data, list[str], list[float] | None]:
+    """The file, any layer or band, and any no-data values, from `FILE[:NAME][:nodata=V]`."""
+    data, names = split_path(future, 2)
+    return data, *split_nodata(names)
+
+
 def future_name(future: Data) -> str:
-    data, layer = split_path(future, 1)
+    data, layer, _ = split_future(future)
     return ":".join([name_of(data), *layer])
 
 
@@ -75,7 +82,7 @@ def _same(one: Column, other: Column) -> Flags:
     if not (isinstance(one, Text) or isinstance(other, Text)):
         return np.asarray(np.isclose(one, other, _ROUNDING, 0))
     labels = (
-        own.by_row(map(canonical_label, own.labels), "") for own in map(as_text, (one, other))
+        text.by_row(map(canonical_label, text.labels), "") for text in map(as_text, (one, other))
     )
     return np.asarray(np.equal(*labels))
 
@@ -112,10 +119,12 @@ def matching_bands(
     return matches
 
 
-def _sampled(future: Data, only: Sequence[str], source: Source, planner: Planner) -> Values:
+def _sampled(
+    future: Data, only: Sequence[str], nodata: list[float] | None, source: Source, planner: Planner
+) -> Values:
     from ...gis.formats.rasters import open_bands
     from ...river.geometry.nearest import LineIndex
-    from ..rivers.predictors.sampling import CLASS, MEAN, Sample, sampled
+    from ..rivers.predictors.sampling import Sample, sampled
     from ..rivers.reading.columns import read_lines
 
     with open_bands(grid_files(future), {}) as bands:
@@ -128,11 +137,12 @@ def _sampled(future: Data, only: Sequence[str], source: Source, planner: Planner
         )
     order = LineIndex(shapes).rows
     classes = [*planner.classes, *(planner.network.classes if planner.network else ())]
-    columns = {
-        name: sampled(
-            name, Sample(future, None, band, CLASS if name in classes else MEAN), shapes, order
-        )
-        for name, band in matches.items()
-    }
-    table = to_columns(pa.table({name: values for name, (values, _) in columns.items()}))
+    today = {recipe.column: getattr(recipe, "nodata", None) for recipe in planner.recipes}
+    columns = {}
+    for name, band in matches.items():
+        summary = CLASS if name in classes else MEAN
+        missing = today.get(name) if nodata is None else nodata
+        sample = Sample(future, None, band, summary, nodata=missing)
+        columns[name], _ = sampled(name, sample, shapes, order)
+    table = to_columns(pa.table(columns))
     return lambda rows: take(table, rows)

@@ -17,8 +17,7 @@ from ...gis.source import Data, Target, name_of
 from ...gis.tables import grid_files
 from ...report.totals import Tally
 from ..scenarios.changes import Changes
-from ..scenarios.future import future_name, matching_bands
-from ..session import split_path
+from ..scenarios.future import future_name, matching_bands, split_future
 from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for
 
 
@@ -47,7 +46,7 @@ def score_grids(
         schema = pa.schema(band.field(name) for name, band in bands.items())
         planner, new_bands = planner_for(models, options, schema), {}
         if future is not None:
-            grids, only = split_path(future, 1)
+            grids, only, nodata = split_future(future)
             if not grid_files(grids):
                 raise InvalidInput(advice="A raster's {future} is a raster, or a folder of grids.")
             given = opened.enter_context(open_bands(grid_files(grids), {}))
@@ -58,10 +57,11 @@ def score_grids(
         scorer = BatchScorer(models, options, schema, Changes(scenario, lambda rows: new_values))
         for model in models:
             _check_classes(model, bands, scorer.columns)
-        for name, own in scorer.columns.items():
-            bands[own].markers = _markers(models, name)
+        for name, key in scorer.columns.items():
+            bands[key].markers = _markers(models, name)
         read = {name: bands[name] for name in scorer.columns.values()}
         for name, band in new_bands.items():
+            band.markers = _markers(models, name) if nodata is None else nodata
             if name in scorer.columns:
                 band.labels = band.labels or bands[scorer.columns[name]].labels
             read[_future(name)] = band
@@ -87,5 +87,5 @@ def _check_classes(model: ScoredModel, bands: Mapping[str, Band], read: Mapping[
 def _markers(models: Sequence[ScoredModel], name: str) -> list[float]:
     """The numbers that every model was told mean missing in this input."""
     told = [model.summary.settings.nodata or {} for model in models]
-    each = [set(map(read_number, own.get(find_column(name, own) or "", ()))) for own in told]
+    each = [set(map(read_number, by.get(find_column(name, by) or "", ()))) for by in told]
     return [number for number in set.intersection(*each) if number is not None]

@@ -26,14 +26,23 @@ from ....river.graph import group
 from ...session import notify, split_path
 from ..reading.columns import cells_of, numbers_of, whole_columns, without_sentinels
 from ..reading.points import reprojected
+from .evidence import (
+    CLASS,
+    MEAN,
+    NODATA_CODES,
+    Evidence,
+    split_nodata,
+    summary_for,
+    untagged_nodata,
+)
 
 if TYPE_CHECKING:
     from ....gis.formats.rasters import Band
 
-MEAN, CLASS = "mean", "class"
-_MOST_CLASSES = 25  # whole numbers with more values than this are measurements
 _LINES_AT_ONCE = 20_000
 _TILE = 1024
+# A raster is judged by the cells under some of the lines, and by patches round a few of those.
+_JUDGED_LINES, _JUDGED_PATCHES, _PATCH_RADIUS = 500, 8, 64
 
 
 @dataclass(frozen=True)
@@ -41,57 +50,77 @@ class Sample:
     data: Data
     layer: str | None
     column: str | None  # or band
-    summary: str | None  # `MEAN` or `CLASS`, where the values are not to decide
-    is_derived_from: bool = False  # so that whole numbers are measurements, however few
+    summary: str | None  # `MEAN` or `CLASS`, where the evidence is not to decide
+    is_derived_from: bool = False
     nodata: list[float] | None = None  # values that were stated to mean missing
 
 
 def parse_sample(given: Any) -> Sample:
-    """From `FILE[[:LAYER]:COL][:mean|class]`, or a tuple of those, whose file may be a frame."""
-    data, names = split_path(given, 3)
+    """From `FILE[[:LAYER]:COL][:mean|class][:nodata=V,V]`, or a tuple whose file may be a frame."""
+    data, names = split_path(given, 4)
+    names, nodata = split_nodata(names)
     summary = names.pop() if names and names[-1] in (MEAN, CLASS) else None
     column = names.pop() if names else None
-    return Sample(data, names.pop() if names else None, column, summary)
+    return Sample(data, names.pop() if names else None, column, summary, nodata=nodata)
 
 
 def sampled(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Array, bool]:
     """The column, and whether it holds classes. In `order`, the lines cross the map in turn."""
     if files := grid_files(sample.data):
-        values, is_class = _from_raster(name, sample, files, lines, order)
+        values, summary = _from_raster(name, sample, files, lines, order)
     else:
         with cells_of(sample.data):
-            values, is_class = _from_polygons(name, sample, lines, order)
+            values, summary = _from_polygons(name, sample, lines, order)
     if values.null_count == len(values):
         raise InvalidInput(
             f"{name_of(sample.data)} has no value on any line. Check that it covers them, and that "
             "both files name the right coordinate system."
         )
-    return values, is_class
+    return values, summary == CLASS
 
 
-class _Summaries:
-    """Gathers both of each line's summaries, until the values show which one is meant."""
+def _settled(name: str, sample: Sample, evidence: Evidence) -> str:
+    """Gives `MEAN` or `CLASS`, or else asks which."""
+    if summary := summary_for(evidence, sample.is_derived_from):
+        return summary
+    low, high = evidence.values[[0, -1]]
+    parts = path_of(sample.data) or "FILE", sample.layer, sample.column, MEAN
+    raise InvalidInput(
+        f"{name_of(sample.data)} holds whole numbers from {low:.0f} to {high:.0f}, which may be "
+        "measurements or the codes of classes.",
+        "For measurements, give {sample}. For classes, end it with :class instead"
+        + (", and derive nothing from it." if sample.is_derived_from else "."),
+        sample={name: ":".join(str(part) for part in parts if part)},
+    )
 
-    def __init__(self, count: int, summary: str | None) -> None:
-        self.means, self.commonest = np.full((2, count), np.nan)
-        self.summary, self.classes = summary, np.zeros(0)
 
-    def add(self, rows: Ints, crossings: Crossings, values: Floats) -> None:
-        if self.summary is None:
-            self.classes = np.union1d(self.classes, values[~np.isnan(values)])
-            if len(self.classes) > _MOST_CLASSES:
-                self.summary = MEAN
-        if self.summary != CLASS:
-            self.means[rows] = overlay.mean_along(crossings, values, len(rows))
-        if self.summary != MEAN:
-            self.commonest[rows] = overlay.commonest_along(crossings, values, len(rows))
-
-    def column(self) -> tuple[pa.Array, bool]:
-        if self.summary == MEAN:
-            return pa.array(self.means, from_pandas=True), False
-        codes = pa.array(self.commonest, from_pandas=True)
-        whole = not (self.commonest % 1 > 0).any()
-        return codes.cast(pa.int64()) if whole else codes, True
+def _summarised(
+    sample: Sample,
+    summary: str,
+    crossed: Callable[[Lines], tuple[Crossings, Floats]],
+    lines: Lines,
+    order: Ints,
+) -> pa.Array:
+    """Each line's mean or commonest value. `crossed` gives lines' stretches, and their values."""
+    along = overlay.mean_along if summary == MEAN else overlay.commonest_along
+    found = np.full(len(lines), np.nan)
+    codes, low, high = set(), np.inf, -np.inf
+    for rows, part in _batches(lines, order):
+        crossings, values = crossed(part)
+        found[rows] = along(crossings, values, len(rows))
+        is_code = np.isin(values, NODATA_CODES)
+        codes |= set(np.unique(values[is_code]).tolist())
+        low = np.fmin.reduce(values[~is_code], initial=low)
+        high = np.fmax.reduce(values[~is_code], initial=high)
+    if summary == MEAN and sample.nodata is None and (stray := untagged_nodata(codes, low, high)):
+        listed = ",".join(f"{code:.0f}" for code in stray)
+        raise InvalidInput(
+            f"{name_of(sample.data)} has {listed}, which often stands for no data, beside values "
+            f"from {low:g} to {high:g}.",
+            f"If it does, add :nodata={listed} after the file's name. If not, add :nodata=none.",
+        )
+    column = pa.array(found, from_pandas=True)
+    return column.cast(pa.int64()) if summary == CLASS and not (found % 1 > 0).any() else column
 
 
 def _batches(lines: Lines, order: Ints) -> Iterator[tuple[Ints, Lines]]:
@@ -116,36 +145,76 @@ def _chosen(name: str, sample: Sample, available: list[str]) -> str:
 
 def _from_raster(
     name: str, sample: Sample, files: list[Path], lines: Lines, order: Ints
-) -> tuple[pa.Array, bool]:
-    from rasterio.enums import ColorInterp
-
+) -> tuple[pa.Array, str]:
     from ....gis.formats.rasters import open_bands
 
     with open_bands(files, {}) as bands:
-        numbered = {str(number): key for number, key in enumerate(bands, 1)}
-        band = bands[numbered.get(str(sample.column)) or _chosen(name, sample, list(bands))]
-        grid, index = band.grid, band.index
-        if not grid.crs and lines.crs:
+        keys = {band.variable: key for key, band in bands.items()} if len(bands) == 1 else {}
+        keys |= {str(number): key for number, key in enumerate(bands, 1)}
+        key = keys.get(str(sample.column)) or _chosen(name, sample, list(bands))
+        band = bands[key]
+        band.markers = sample.nodata or ()
+        if not band.grid.crs and lines.crs:
             notify(f"{name_of(sample.data)} has no coordinate system; the lines' is assumed.")
-        whole = np.dtype(grid.dtypes[index]).kind in "iu" and grid.scales[index] == 1
-        may_be_codes = whole and not sample.is_derived_from
-        is_class = band.labels or grid.colorinterp[index] == ColorInterp.palette
-        summaries = _Summaries(
-            len(lines), sample.summary or (CLASS if is_class else None if may_be_codes else MEAN)
+
+        def crossed(part: Lines) -> tuple[Crossings, Floats]:
+            crossings = _cells_crossed(band, part)
+            return crossings, _cell_values(band, crossings.targets)
+
+        summary = sample.summary or _settled(
+            name, sample, _raster_evidence(band, [name, key], lines, order)
         )
-        to_pixels: Callable[[Array], Array] = np.array(~grid.transform).reshape(3, 3)[:2].__matmul__
-        for rows, part in _batches(lines, order):
-            x, y = reprojected(part.vertices, lines.crs, grid.crs and grid.crs.to_wkt()).T
-            if grid.crs and grid.crs.is_geographic and grid.bounds.right > 180:
-                x = np.where(x < grid.bounds.left, x + 360, x)  # a grid that runs from 0 to 360
-            with np.errstate(invalid="ignore"):
-                pixels = np.ascontiguousarray(to_pixels(np.stack([x, y, np.ones(len(x))])).T)
-            crossings = overlay.cells_crossed(part, lines.ground, pixels, grid.shape)
-            summaries.add(rows, crossings, _cell_values(band, crossings.targets))
-        values, is_class = summaries.column()
-        return band.column(
-            np.ma.masked_invalid(summaries.commonest)
-        ) if band.labels and is_class else values, is_class
+        values = _summarised(sample, summary, crossed, lines, order)
+        if band.labels and summary == CLASS:
+            values = band.column(np.ma.masked_invalid(values.to_numpy(zero_copy_only=False)))
+        return values, summary
+
+
+def _cells_crossed(band: "Band", lines: Lines) -> Crossings:
+    from ....gis.formats.rasters import columns_round_globe
+
+    grid = band.grid
+    x, y = reprojected(lines.vertices, lines.crs, grid.crs and grid.crs.to_wkt()).T
+    with np.errstate(invalid="ignore"):
+        pixels = np.array(~grid.transform).reshape(3, 3)[:2] @ np.stack([x, y, np.ones(len(x))])
+    if turn := columns_round_globe(grid):
+        return overlay.cells_crossed_on_globe(lines, lines.ground, pixels.T, grid.shape, turn)
+    return overlay.cells_crossed(lines, lines.ground, np.ascontiguousarray(pixels.T), grid.shape)
+
+
+def _raster_evidence(band: "Band", names: list[str], lines: Lines, order: Ints) -> Evidence:
+    from rasterio.enums import ColorInterp
+    from rasterio.windows import Window
+
+    grid, index = band.grid, band.index
+    spread = lines.take(order[:: -(-len(order) // _JUDGED_LINES)])
+    values, pairs = np.zeros(0), [np.zeros((2, 0))]
+    # The other lines are needed only where the raster lies under very few of them.
+    for part in itertools.chain([spread], (part for _, part in _batches(lines, order))):
+        cells = np.unique(_cells_crossed(band, part).targets)
+        under = _cell_values(band, cells)
+        cells, values = cells[~np.isnan(under)], np.union1d(values, under)
+        for cell in cells[:: len(cells) // _JUDGED_PATCHES + 1]:
+            top, left = np.maximum(np.subtract(divmod(cell, grid.width), _PATCH_RADIUS), 0)
+            window = Window(left, top, 2 * _PATCH_RADIUS, 2 * _PATCH_RADIUS).crop(*grid.shape)
+            patch = without_sentinels(np.ma.filled(band.read(window).astype(np.float64), np.nan))
+            values = np.union1d(values, patch)
+            pairs.append(np.stack([patch[:, 1:].ravel(), patch[:, :-1].ravel()]))
+        if len(values := values[~np.isnan(values)]) > 1:
+            break
+    neighbours, colours = np.hstack(pairs), None
+    if grid.colorinterp[index] == ColorInterp.palette:
+        colours = np.array(list(grid.colormap(index + 1).values()), np.float64)[:, :3]
+    units = (grid.units[index] or "").lower()
+    return Evidence(
+        values,
+        names,
+        is_float=np.dtype(grid.dtypes[index]).kind == "f",
+        has_units=grid.scales[index] != 1 or units not in ("", "1", "-", "none", "class"),
+        labelled=band.labels or (),
+        colours=colours,
+        neighbours=neighbours[:, ~np.isnan(neighbours).any(axis=0)],
+    )
 
 
 def _cell_values(band: "Band", cells: Array) -> Floats:
@@ -159,24 +228,24 @@ def _cell_values(band: "Band", cells: Array) -> Floats:
     starts, members = group(numbers.astype(np.int32), len(tiles))
     values = np.empty(len(cells))
     for start, end in itertools.pairwise(starts):
-        own = members[start:end]
-        top, left = rows[own].min(), columns[own].min()
-        window = Window(left, top, columns[own].max() - left + 1, rows[own].max() - top + 1)
-        block = band.read(window)[rows[own] - top, columns[own] - left]
-        values[own] = np.ma.filled(block.astype(np.float64), np.nan)
+        tile = members[start:end]
+        top, left = rows[tile].min(), columns[tile].min()
+        window = Window(left, top, columns[tile].max() - left + 1, rows[tile].max() - top + 1)
+        block = band.read(window)[rows[tile] - top, columns[tile] - left]
+        values[tile] = np.ma.filled(block.astype(np.float64), np.nan)
     return without_sentinels(values)
 
 
-def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Array, bool]:
+def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Array, str]:
     with open_table(sample.data, sample.layer, "sample:NAME=FILE:LAYER:COL") as source:
         notify(*source.notices)
         geometry = geometry_of(source.schema)
         if geometry is None:
             raise InvalidInput(f"{name_of(sample.data)} is no raster, and has no polygons.")
         attributes = [
-            own.name
-            for own in source.schema
-            if own.name != geometry.column and not is_marked(own, FEATURE_ID)
+            field.name
+            for field in source.schema
+            if field.name != geometry.column and not is_marked(field, FEATURE_ID)
         ]
         column = _chosen(name, sample, attributes)
         table = whole_columns(source, [column, geometry.column])
@@ -203,14 +272,15 @@ def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tupl
         values = numbers_of(pc.index_in(table[column], labels), column)
     else:
         values = numbers_of(table[column], column)
-        # Codes are whole numbers that many polygons share.
-        is_coded = pa.types.is_integer(table[column].type) and 2 * len(np.unique(values)) <= len(
-            values
-        )
-        summary = summary or (None if is_coded and not sample.is_derived_from else MEAN)
-    summaries, tree = _Summaries(len(lines), summary), shapely.STRtree(shapes)
-    for rows, part in _batches(lines, order):
+        values = np.where(np.isin(values, sample.nodata or ()), np.nan, values)
+        is_float = pa.types.is_floating(table[column].type)
+        evidence = Evidence(np.unique(values[~np.isnan(values)]), [name, column], is_float)
+        summary = summary or _settled(name, sample, evidence)
+    tree = shapely.STRtree(shapes)
+
+    def crossed(part: Lines) -> tuple[Crossings, Floats]:
         crossings = overlay.polygons_crossed(part, tree)
-        summaries.add(rows, crossings, values[crossings.targets])
-    found, is_class = summaries.column()
-    return found if labels is None else labels.take(found), is_class
+        return crossings, values[crossings.targets]
+
+    found = _summarised(sample, summary, crossed, lines, order)
+    return found if labels is None else labels.take(found), summary

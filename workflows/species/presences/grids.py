@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from ....client import to_columns
 from ....engine.arrays import Flags
-from ....engine.data.columns import require_column
+from ....engine.data.columns import read_number, require_column
 from ....engine.errors import InvalidInput
 from ....engine.settings import Settings
+from ....engine.training.blocks import spatial_blocks
 from ....gis.formats.raster_cells import Cells
 from ....gis.formats.rasters import open_bands
 from ...rivers.reading.columns import named
@@ -18,7 +19,7 @@ from ...rivers.reading.points import reprojected
 from ...session import notify
 from ...surveys.tables import SurveyInput, Surveys, used_columns
 from ..records import Sheet
-from .ground import RANDOM_POINTS, Ground, distinct_places, points_of, square_blocks
+from .ground import RANDOM_POINTS, Ground, distinct_places, points_of
 from .screening import precise_enough
 
 
@@ -36,6 +37,9 @@ def on_grids(
             require_column(name, bands, "predictors")
         if not (names := used_columns(list(bands), settings)):
             raise InvalidInput("No grid is left to be a predictor.", "Check {exclude}.")
+        for name, codes in (settings.nodata or {}).items():
+            numbers = [number for number in map(read_number, codes) if number is not None]
+            bands[require_column(name, bands, "nodata")].markers = numbers
         grid = Cells({name: bands[name] for name in names})
         within = grid.metres_across if given.within is None else given.within
         usable = precise_enough(sheet, usable, within)
@@ -61,6 +65,6 @@ def on_grids(
         random, weights = grid.sample(RANDOM_POINTS, settings.seed)
         rows = np.concatenate([cells[first], random])
         table = to_columns(pa.table(grid.read(rows)))
-        regions = [] if settings.group else square_blocks(grid.centres(rows))
+        regions = [] if settings.group else spatial_blocks(grid.centres(rows))
     surveys = Surveys(table, settings.with_(id=None), {"data": sheet.name}, {})
     return Ground(surveys, places, weights, regions, "cell", "cells of the grids, by area")

@@ -5,21 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import shapely
 
 from ....engine.arrays import Array, Floats
 from ....engine.data.columns import require_column
 from ....engine.errors import InvalidInput
 from ....gis.cells import refuse_doubts
-from ....gis.geometry import geometry_of, projjson, shapes_of
+from ....gis.geometry import geometry_of, projjson
 from ...rivers.reading.columns import numbers_of
 from ...rivers.reading.points import Points, coordinate_columns
 from ...session import listed
+from ...surveys.places import centroids
 from ...surveys.tables import Surveys
 
 RANDOM_POINTS = 10_000
 BLOCK = "spatial_block"
-_BLOCKS_ACROSS = (6, 12, 24, 48, 96, 192, 384)
 _DEGREES = "EPSG:4326"
 
 
@@ -39,11 +38,7 @@ def points_of(table: pa.Table, xy: str | Sequence[str] | None, crs: str | None) 
     if crs:
         projjson(crs)
     if not xy and (geometry := geometry_of(table.schema)):
-        shapes = shapes_of(table[geometry.column].combine_chunks(), "ignore")
-        coordinates, rows = shapely.get_coordinates(shapely.centroid(shapes), return_index=True)
-        places = np.full((len(table), 2), np.nan)
-        places[rows] = coordinates
-        return Points(places, crs or geometry.crs)
+        return Points(centroids(table[geometry.column]), crs or geometry.crs)
     axes = [require_column(name, table.column_names, "xy") for name in listed(xy or ())]
     axes = axes or coordinate_columns(table.column_names)
     if not axes:
@@ -54,30 +49,6 @@ def points_of(table: pa.Table, xy: str | Sequence[str] | None, crs: str | None) 
     places = np.column_stack([numbers_of(table[name].combine_chunks(), name) for name in axes])
     in_degrees = "lat" in axes[1].lower()
     return Points(places, crs or (_DEGREES if in_degrees else None), axes)
-
-
-def square_blocks(xy: Floats) -> list[Array]:
-    """The block of each point in ever finer grids. Those with no coordinates share one."""
-    known = np.isfinite(xy.sum(axis=1))
-    if not known.any():
-        return []
-    offsets = np.where(known[:, None], xy - xy[known].min(axis=0), 0)
-    shares = offsets / (offsets.max() or 1)
-    grids = []
-    for across in _BLOCKS_ACROSS:
-        column, row = np.minimum(shares * across, across - 1).astype(np.int64).T
-        grids.append(np.where(known, row * across + column, -1))
-    return grids
-
-
-def coarsest_usable(regions: Sequence[Array], present: Array, folds: int) -> Array:
-    """The largest regions among which the rows `present` can be shared out between folds."""
-    wanted = min(folds, max(2, len(present) // 3))
-    for labels in regions:
-        counts = np.unique(labels[present], return_counts=True)[1]
-        if len(counts) >= wanted and 2 * counts.max(initial=0) <= len(present) + 1:
-            return labels
-    return regions[-1]
 
 
 def distinct_places(keys: Array, usable: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from ....engine.arrays import Array, Flags, Floats
 from ....engine.data.columns import found_columns
 from ....engine.errors import InvalidInput
 from ....engine.settings import Settings
+from ....engine.training.blocks import spatial_blocks
 from ....gis.geometry import geometry_of
 from ....gis.source import Data, name_of
 from ....gis.tables import read_record
@@ -22,7 +23,7 @@ from ...surveys.network import SurveyedNetwork
 from ...surveys.reading import Opened, open_surveys
 from ...surveys.tables import NETWORK, Selection, SurveyInput, Surveys
 from ..records import Sheet, read_sheet
-from .ground import RANDOM_POINTS, Ground, distinct_places, points_of, square_blocks
+from .ground import RANDOM_POINTS, Ground, distinct_places, points_of
 
 _RECORD_NUMBER = "elver_record"  # follows each record through the join, which may leave some out
 _USUAL_LENGTHS = ("length_km", "lengthkm", "length", "length_m", "shape_length", "shape_leng", "km")
@@ -77,7 +78,7 @@ def on_network(
             regions = [_subcatchments(network, rows, settings.folds * times) for times in _FINER]
         elif settings.group is None:
             centres = points_of(table, None, None)
-            regions = square_blocks(centres.xy) if centres else [rows]
+            regions = (centres and spatial_blocks(centres.xy)) or [rows]
     # A segment has one row, so its id has no repeat visits to keep together.
     provenance = joined.provenance | ({"id": settings.id} if settings.id else {})
     origins = dict.fromkeys(columns, (NETWORK, rows))

@@ -18,7 +18,7 @@ from ....engine.data.columns import (
 from ....engine.data.table import Column, Text, take
 from ....engine.errors import InvalidInput
 from ....engine.settings import Settings
-from ....gis.extras import require_extra
+from ....engine.training.blocks import coarsest_usable
 from ....gis.tables import grid_files
 from ...rivers.reading.points import WITHIN_METRES
 from ...session import listed, notify
@@ -26,7 +26,7 @@ from ...surveys.tables import SUBCATCHMENT, SurveyInput, Surveys, used_columns
 from ..layout import Community, Layout
 from ..names import number_of
 from ..records import Records, read_sheet, records_of
-from .ground import BLOCK, Ground, coarsest_usable
+from .ground import BLOCK, Ground
 from .network import on_network
 from .screening import precise_enough, sightings
 from .table import beside_table
@@ -136,7 +136,6 @@ def _ground(
         given = replace(given, xy=before.get("xy"), crs=given.crs or before.get("crs"))
     given = replace(given, within=within)
     if grids:
-        require_extra("rasterio", "raster", "A background of grids")
         from .grids import on_grids
 
         ground = on_grids(sheet, usable, grids, given, settings)

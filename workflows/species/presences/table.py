@@ -8,13 +8,14 @@ from ....engine.data.columns import as_text, found_columns, is_identifier, quote
 from ....engine.data.table import Column, Text, concatenate
 from ....engine.errors import InvalidInput
 from ....engine.settings import Settings
+from ....engine.training.blocks import spatial_blocks
 from ....gis.cells import refuse_doubts
 from ....gis.source import FEATURE_ID, Data, is_marked
 from ...rivers.reading.points import Points, reprojected
 from ...session import notify
 from ...surveys.tables import SurveyInput, Surveys, used_columns
 from ..records import Records, Sheet, read_sheet
-from .ground import Ground, distinct_places, points_of, square_blocks
+from .ground import Ground, distinct_places, points_of
 
 
 def beside_table(
@@ -36,7 +37,7 @@ def beside_table(
     table = {name: _stacked(own[name][first], theirs[shared[name]]) for name in names}
     regions = []
     if settings.group is None and own_points and their_points:
-        regions = square_blocks(_in_one_system(own_points, first, their_points, random.name))
+        regions = spatial_blocks(_in_one_system(own_points, first, their_points, random.name))
     elif settings.group is None:
         notify("Without coordinates in both files, rows are held out at random and not in space.")
     rows = np.concatenate([first, np.arange(len(random.table))])
