@@ -1,8 +1,10 @@
-FROM python:3.13-slim AS build
+FROM python:3.13-slim-trixie AS build
 COPY . /source
 RUN python -m venv /opt/elver && /opt/elver/bin/pip install --no-cache-dir "/source[postgres]"
 
-FROM python:3.13-slim
+FROM python:3.13-slim-trixie
+# rasterio's wheel needs libexpat1. `elver db backup` needs a pg_dump as new as the server.
+RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 postgresql-client-17 && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/elver /opt/elver
 ENV PATH=/opt/elver/bin:$PATH
 RUN useradd --create-home --uid 10001 elver

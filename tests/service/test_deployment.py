@@ -93,6 +93,8 @@ def test_compose_is_valid_private_and_has_no_default_password():
         assert all(Path(mount["source"]).is_file() for mount in mounts)
     image = (ROOT / "Dockerfile").read_text()
     assert re.search(r"^USER [1-9]", image, re.MULTILINE)
+    server = services["postgres"]["image"].removeprefix("postgres:")
+    assert f" postgresql-client-{server} " in image  # pg_dump refuses a newer server
     default = json.loads(re.search(r"^CMD (.*)", image, re.MULTILINE)[1])
     for name, *flags in (services["elver"]["command"], services["worker"]["command"], default):
         main.commands[name].make_context(name, flags)  # raises on a flag that does not exist
