@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sqlite3
 import tempfile
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -26,6 +28,7 @@ log.addHandler(logging.NullHandler())
 
 PATIENCE = 60.0
 
+_SEVERAL_HOSTS = re.compile(r"(postgres[\w+]*://(?:[^/]*@)?)([^/?@]*,[^/?@]*)((?:[/?][^@]*)?)")
 _BACKUP_SIGNATURES = (b"SQLite format 3\0", b"PGDMP")
 _alembic_lock = threading.Lock()  # its `op` and `context` are globals
 
@@ -36,7 +39,9 @@ class Database:
     def __init__(self, url: str, patience: float = PATIENCE) -> None:
         self._backend = _backend(url, patience)
         self._patience = patience
-        self.location = str(self._backend.engine.url.set(query={}))  # with any password hidden
+        found = self._backend.engine.url
+        place = {key: value for key, value in found.query.items() if key in ("host", "port")}
+        self.location = unquote(str(found.set(query=place)))  # with any password hidden
 
     def close(self) -> None:
         self._backend.engine.dispose()
@@ -196,9 +201,19 @@ def _wrong_revision(found: str) -> Conflict:
     return Conflict("SCHEMA_TOO_OLD", f"{states} Back it up, then run `elver db upgrade`.")
 
 
+def _parsed(text: str) -> sa.URL:
+    """SQLAlchemy takes libpq's `one:5432,two:5433` only as a query of hosts and ports."""
+    if not (found := _SEVERAL_HOSTS.fullmatch(text)):
+        return sa.make_url(text)
+    addresses = [sa.make_url(f"postgresql://{address}") for address in found[2].split(",")]
+    hosts = ",".join(unquote(address.host or "") for address in addresses)
+    ports = ",".join(str(address.port or "") for address in addresses)
+    return sa.make_url(found[1] + found[3]).update_query_dict({"host": hosts, "port": ports})
+
+
 def _backend(text: str, patience: float) -> Backend:
     try:
-        url = sa.make_url(text)
+        url = _parsed(text)
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unknown")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):

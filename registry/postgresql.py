@@ -27,8 +27,11 @@ _DEFAULTS = {
 
 class PostgreSQL:
     def __init__(self, url: sa.URL, patience: float) -> None:
+        url = url.set(drivername="postgresql+psycopg", query={**_DEFAULTS, **url.query})
+        if "," in _libpq_options(url).get("host", ""):  # some of which may be standbys
+            url = url.set(query={"target_session_attrs": "read-write", **url.query})
         self.engine = sa.create_engine(
-            url.set(drivername="postgresql+psycopg", query={**_DEFAULTS, **url.query}),
+            url,
             hide_parameters=True,
             pool_pre_ping=True,
             pool_timeout=STEP_SECONDS,
@@ -37,7 +40,8 @@ class PostgreSQL:
 
         @sa.event.listens_for(self.engine, "do_connect")
         def connect(dialect: Any, record: Any, arguments: Any, options: Any) -> _Connection:
-            connection = _Connection.connect(*arguments, **options)
+            # Behind a pooler, a statement prepared in one transaction is gone by the next.
+            connection = _Connection.connect(*arguments, **options, prepare_threshold=None)
             connection.patience = patience
             return connection
 
@@ -73,15 +77,18 @@ class PostgreSQL:
         connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM blobs")
 
     def copy(self, connection: sa.Connection, path: Path) -> None:
+        if self._is_pooled(connection):
+            raise Conflict(
+                "BACKUP_FAILED",
+                "pg_dump needs a session of its own, which a pooler in transaction mode does not "
+                "give. Back up with the URL of PostgreSQL itself.",
+            )
         # Any user can read a command's arguments, so the password goes in its environment.
-        url = self.engine.url
-        query = dict(url.query)
-        password = query.pop("password", url.password)
-        named = {"user": url.username, "host": url.host, "port": url.port, "dbname": url.database}
-        options = {**{key: value for key, value in named.items() if value}, **query}
-        source = f"postgresql://?{urlencode(options, doseq=True, quote_via=quote)}"
+        options = _libpq_options(self.engine.url)
+        password = options.pop("password", None)
+        source = f"postgresql://?{urlencode(options, quote_via=quote)}"
         command = ["pg_dump", "--format=custom", "--no-password", f"--file={path}", source]
-        environment = os.environ | ({"PGPASSWORD": str(password)} if password else {})
+        environment = os.environ | ({"PGPASSWORD": password} if password else {})
         try:
             done = subprocess.run(command, env=environment, capture_output=True, text=True)
         except FileNotFoundError:
@@ -89,6 +96,22 @@ class PostgreSQL:
             raise Conflict("BACKUP_FAILED", advice) from None
         if done.returncode:
             raise Conflict("BACKUP_FAILED", f"No backup was made. {done.stderr.strip()}")
+
+    def _is_pooled(self, connection: sa.Connection) -> bool:
+        """Whether a connection changes its server process, or shares it with another."""
+
+        def process(asked: sa.Connection) -> int:
+            with asked.begin():
+                return int(asked.execute(sa.select(sa.func.pg_backend_pid())).scalar_one())
+
+        with self.engine.connect() as other:
+            ours, theirs = ({process(asked) for _ in range(3)} for asked in (connection, other))
+        return len(ours) > 1 or len(theirs) > 1 or ours == theirs
+
+
+def _libpq_options(url: sa.URL) -> dict[str, str]:
+    _, options = url.get_dialect()().create_connect_args(url)
+    return {key: str(value) for key, value in options.items()}
 
 
 class _Connection(psycopg.Connection[Any]):

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.parse
 import urllib.request
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -204,6 +205,33 @@ def postgres_cluster():
             yield cluster
         finally:
             cluster.stop()
+
+
+@contextmanager
+def pgbouncer(url):
+    """The URL of the same database, behind a pooler in transaction mode."""
+    port, server = free_port(), urllib.parse.urlsplit(url)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=elver\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        command = [program("pgbouncer"), "--quiet", "pool.ini"]
+        if os.geteuid() == 0:
+            shutil.chown(folder, "nobody")
+            command += ["--user", "nobody"]
+        with subprocess.Popen(command, cwd=folder) as pooler:
+            try:
+                eventually(lambda: pooler.poll() is not None or is_listening(port))
+                yield f"postgresql://elver@127.0.0.1:{port}{server.path}"
+            finally:
+                pooler.kill()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

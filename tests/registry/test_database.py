@@ -3,7 +3,9 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -15,9 +17,9 @@ from elver.registry import schema
 from elver.registry.database import Database
 from elver.registry.registry import Registry
 from elver.registry.tokens import digest
-from tests.servers import free_port
+from tests.servers import free_port, pgbouncer, postgres_cluster
 
-from .helpers import add, execute, refused, stored
+from .helpers import add, at_once, execute, refused, stored
 
 OPEN_TOGETHER = """
 import sys, alembic.command
@@ -116,6 +118,34 @@ def test_another_kind_of_file_is_refused_and_left_alone(tmp_path):
 def test_an_absent_server_is_reported_without_the_password():
     with refused("REGISTRY_UNAVAILABLE", "^(?!.*hunter2)"):
         Registry(f"postgresql://elver:hunter2@127.0.0.1:{free_port()}/elver")
+
+
+def test_it_works_behind_a_pooler_but_is_not_backed_up_through_one(postgres, tmp_path):
+    with pgbouncer(postgres.new_database()) as url, closing(Registry(url)) as registry:
+        at_once(4, lambda _: [add(registry) for _ in range(10)])
+        registry.versions.delete("eel:1")
+        with refused("BACKUP_FAILED", "pooler"):
+            registry.database.back_up(tmp_path / "copy")
+        assert len(registry.versions.page(100)) == 39
+
+
+def test_of_several_hosts_the_one_that_takes_writes_is_used(postgres, tmp_path):
+    with postgres_cluster() as other:
+        one, two = (urlsplit(cluster.new_database()) for cluster in (postgres, other))
+        with psycopg.connect(two._replace(path="/postgres").geturl(), autocommit=True) as standby:
+            standby.execute(f"ALTER DATABASE {two.path[1:]} RENAME TO spare")
+            standby.execute(f"CREATE DATABASE {one.path[1:]}")
+            standby.execute("ALTER ROLE elver SET default_transaction_read_only = on")
+        url = f"postgresql://elver:a,b@127.0.0.1:{two.port},127.0.0.1:{one.port}{one.path}"
+        with closing(Registry(url)) as registry:
+            add(registry)
+        other.stop()
+        try:
+            with closing(Registry(url)) as registry:
+                assert add(registry).version == 2 and "a,b" not in registry.database.location
+                registry.database.back_up(tmp_path / "copy")
+        finally:
+            other.start()
 
 
 def test_the_missing_postgres_extra_is_named(monkeypatch):
