@@ -33,3 +33,21 @@ elver_export(model, output, ...)
 \value{
 An \code{elver_model} or, for several versions or moves, a data frame.
 }
+\examples{
+# Simulated surveys, and a registry that is thrown away.
+registry <- paste0("sqlite:///", tempfile(fileext = ".db"))
+set.seed(1)
+surveys <- data.frame(temp = runif(200, 8, 20), forest = runif(200))
+surveys$eel <- rbinom(200, 1, plogis(surveys$temp - 14))
+eel <- elver_train("eel", surveys, response = "eel", trees = 100, registry = registry)
+file <- elver_export(eel, tempfile(fileext = ".elver"))
+copy <- elver_import(file, "eel", registry = registry)
+elver_list(registry = registry)
+elver_compare("eel:1", "eel:2", registry = registry)
+
+elver_promote(eel, "champion")
+elver_promote(copy, "champion")
+elver_rollback("eel", "champion", registry = registry)
+elver_history("eel", registry = registry)
+elver_model("eel@champion", registry = registry)
+}

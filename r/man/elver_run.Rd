@@ -27,3 +27,6 @@ is wrong. Notices are messages of the class \code{elver_notice}.
 \section{Finding the command}{
 It is looked for in \code{options(elver.command)}, then \env{ELVER_COMMAND}, then on the path.
 }
+\examples{
+cat(elver_run("train", help = TRUE, json = FALSE), sep = "\\n")
+}

@@ -39,3 +39,35 @@ Without \code{output}, the functions that add columns return their input with th
 what the command reported as the attribute \code{"elver_result"}. Training returns an
 \code{elver_model} or, for several species, a list of them.
 }
+\examples{
+# Simulated surveys, and a registry that is thrown away.
+registry <- paste0("sqlite:///", tempfile(fileext = ".db"))
+set.seed(1)
+surveys <- data.frame(temp = runif(200, 8, 20), forest = runif(200))
+surveys$eel <- rbinom(200, 1, plogis(surveys$temp - 14))
+eel <- elver_train("eel", surveys, response = "eel", trees = 100, registry = registry)
+elver_explain(eel, parts = "curves")$curves$predictor
+elver_report(eel, tempfile(fileext = ".html"))
+
+later <- data.frame(temp = runif(100, 8, 20), forest = runif(100))
+later$eel <- rbinom(100, 1, plogis(later$temp - 14))
+elver_evaluate(eel, later)$auc
+elver_retrain(eel, rbind(surveys, later))
+
+if (requireNamespace("sf", quietly = TRUE)) {
+  # Two streams that join, and a dam on one of them.
+  lines <- sf::st_as_sf(crs = 2193, wkt = "shape", data.frame(
+    temp = c(10, 14, 18), forest = c(1, 0.5, 0),
+    shape = c("LINESTRING (1800000 5802000, 1800000 5801000)",
+              "LINESTRING (1801000 5802000, 1800000 5801000)",
+              "LINESTRING (1800000 5801000, 1800000 5800000)")
+  ))
+  dams <- sf::st_as_sf(data.frame(x = 1800010, y = 5801500), coords = 1:2, crs = 2193)
+  rivers <- elver_network(lines)
+  elver_snap(dams, rivers)
+  elver_connectivity(rivers, dams)
+  scored <- tempfile(fileext = ".gpkg")
+  elver_score(eel, rivers, output = scored)
+  elver_map(scored, tempfile(fileext = ".png"))
+}
+}

@@ -24,3 +24,16 @@ A model is a list of its settings and scores, which remembers the registry or se
 \code{predict} gives a numeric vector, so it works with \code{terra::predict}. \code{summary} gives
 each predictor's relative influence, as \pkg{gbm}'s does. \code{plot} draws partial dependence.
 }
+\examples{
+# Simulated surveys, and a registry that is thrown away.
+registry <- paste0("sqlite:///", tempfile(fileext = ".db"))
+set.seed(1)
+surveys <- data.frame(temp = runif(200, 8, 20), forest = runif(200))
+surveys$eel <- rbinom(200, 1, plogis(surveys$temp - 14))
+eel <- elver_train("eel", surveys, response = "eel", trees = 100, registry = registry)
+
+print(eel)
+summary(eel)
+predict(eel, data.frame(temp = c(10, 18), forest = 0.5))
+plot(eel)
+}

@@ -1,6 +1,7 @@
 """`R CMD check` on the R package, whose tests and vignette call a real Elver."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,12 @@ PROJ_FOR_CONDA = """
 proj <- file.path(R.home(), "..", "..", "share", "proj")
 if (dir.exists(proj)) Sys.setenv(PROJ_DATA = normalizePath(proj))
 """
+
+
+def test_every_function_has_an_example():
+    pages = [page.read_text().partition("\\examples")[2] for page in PACKAGE.glob("man/*.Rd")]
+    exported = re.findall(r"(?:export|S3method)\((\w+)", (PACKAGE / "NAMESPACE").read_text())
+    assert exported and all(f"{name}(" in "".join(pages) for name in exported)
 
 
 def test_it_builds_and_passes_its_check_with_no_warning(tmp_path):
