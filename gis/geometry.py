@@ -3,6 +3,7 @@
 import io
 import json
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..engine.errors import InvalidInput
 _NAME, _METADATA, _WKB = b"ARROW:extension:name", b"ARROW:extension:metadata", b"geoarrow.wkb"
 _KIND = b"elver.geometry_kind"
 _CURVES = range(8, 13)  # WKB's types from CircularString to MultiSurface
+_ISO_M, _EXTENDED_M = 2000, 1 << 30  # how the two kinds of WKB mark a type that has measures
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,29 @@ def without_curves(wkb: pa.Array) -> pa.Array:
     return pa.array(values, wkb.type)
 
 
+def without_measures(wkb: pa.Array) -> pa.Array:
+    """Straight shapes with no M values. The same array, if it has none."""
+    import pyarrow.compute as pc
+
+    starts = pc.unique(pc.binary_slice(wkb.cast(pa.large_binary()), 0, 5)).to_pylist()
+    if not any(code & _EXTENDED_M or code & 0xFFFF >= _ISO_M for code in map(_wkb_code, starts)):
+        return wkb
+    import shapely
+
+    shapes = shapes_of(wkb)
+    # Asked for three dimensions, GEOS would keep the measures of a shape that has no heights.
+    flat = ~shapely.has_z(shapes)
+    shapes[flat] = shapely.force_2d(shapes[flat])
+    return pa.array(shapely.to_wkb(shapes, output_dimension=3, flavor="iso"), wkb.type)
+
+
+def _wkb_code(start: bytes | None) -> int:
+    return int.from_bytes(start[1:], "little" if start[0] else "big") if start else 0
+
+
 def _wkb_type(start: bytes | None) -> int:
     """Without its heights and measures, which add thousands or set the highest bits."""
-    code = int.from_bytes(start[1:], "little" if start[0] else "big") if start else 0
-    return (code & 0xFFFF) % 1000
+    return (_wkb_code(start) & 0xFFFF) % 1000
 
 
 def projjson(crs: str) -> Json:
@@ -101,15 +122,27 @@ def projjson(crs: str) -> Json:
 
 def straightened(batch: pa.RecordBatch, notices: list[str]) -> pa.RecordBatch:
     """For an output that cannot hold curves."""
+    return _reshaped(batch, without_curves, "Curves were written as short straight lines.", notices)
+
+
+def unmeasured(batch: pa.RecordBatch, notices: list[str]) -> pa.RecordBatch:
+    """For an output that cannot hold M values."""
+    notice = "The geometry's measures (M values) were left out. Write .gpkg to keep them."
+    return _reshaped(batch, without_measures, notice, notices)
+
+
+def _reshaped(
+    batch: pa.RecordBatch, change: Callable[[pa.Array], pa.Array], notice: str, notices: list[str]
+) -> pa.RecordBatch:
     if not (geometry := geometry_of(batch.schema)):
         return batch
     index = batch.schema.get_field_index(geometry.column)
     wkb = batch.column(index)
-    if (straight := without_curves(wkb)) is wkb:
+    if (changed := change(wkb)) is wkb:
         return batch
-    if (notice := "Curves were written as short straight lines.") not in notices:
+    if notice not in notices:
         notices.append(notice)
-    return batch.set_column(index, batch.schema.field(index), straight)
+    return batch.set_column(index, batch.schema.field(index), changed)
 
 
 def same_crs(one: str | None, other: str | None) -> bool:

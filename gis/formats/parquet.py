@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from ...engine.arrays import Json
 from ...engine.errors import InvalidInput
 from ..cells import is_text, typed
-from ..geometry import geometry_of, straightened, with_geometry
+from ..geometry import geometry_of, straightened, unmeasured, with_geometry
 from ..output import complete, peek
 from ..source import Source, Target, batch_rows
 from . import geoparquet
@@ -115,6 +115,8 @@ def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     geometry = geometry_of(schema)
     if geometry and b"geo" not in metadata:
         metadata[b"geo"] = json.dumps(geoparquet.description(geometry))
+    if json.loads(metadata.get(b"geo", "{}")).get("version", "1") < "2":  # which first allows them
+        rest = (unmeasured(batch, target.notices) for batch in rest)
     # Hashing measurements for a dictionary would take longer than scoring them.
     repeated = [column.name for column in schema if is_text(column.type)]
     options = {"use_dictionary": repeated, "write_batch_size": _ENCODED_AT_ONCE}

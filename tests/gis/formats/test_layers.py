@@ -13,7 +13,8 @@ import shapely
 
 from elver.engine.errors import InvalidInput
 from elver.gis.guesses import stating
-from elver.gis.tables import read_table
+from elver.gis.source import Target
+from elver.gis.tables import read_table, write_table
 
 from ..test_tables import LINE, convert, layer, save, shapes_of
 from .test_text import notices
@@ -26,6 +27,26 @@ GEOMETRY = {"geometry_name": "geom", "geometry_type": "LineString", "crs": "EPSG
 def sql(path, query):
     with closing(sqlite3.connect(path)) as file, file:
         return file.execute(query).fetchall()
+
+
+@pytest.mark.parametrize(
+    "kind, measured, plain",
+    [
+        (
+            "Measured 3D LineString",
+            "LINESTRING ZM (0 0 5 9, 1 1 4 0)",
+            "LINESTRING Z (0 0 5, 1 1 4)",
+        ),
+        ("PointM", "POINT M (0 0 5)", "POINT (0 0)"),
+    ],
+)
+def test_geoparquet_has_no_measures(tmp_path, kind, measured, plain):
+    target = Target(tmp_path / "a.parquet")
+    write_table(target, layer([measured], kind).to_batches())
+    assert [shapely.from_wkb(x).wkt for x in pq.read_table(target.path)["geom"].to_pylist()] == [
+        plain
+    ]
+    assert "M values" in target.notices[0]
 
 
 def add_domain(path, column, names):
