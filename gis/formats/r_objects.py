@@ -1,11 +1,14 @@
 """R's .rds and .RData files, as inert values: nothing in them is ever run."""
 
+import bz2
+import gzip
+import lzma
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -15,9 +18,13 @@ from ..extras import require_extra
 
 _MOST_BYTES = 2 << 30
 _LATIN_1 = 1 << 2  # a string's flag
-# A dismo model holds its function's environment, and in it two markers with no content that the
-# parser does not know: an unbound value and the base namespace. It does know a missing argument.
-_KNOWN_MARKERS = {252: 251, 247: 251}
+_UNPACKERS = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+# What `save` adds to the start, and then the letter of the encoding.
+_HEADER = re.compile(rb"(?:RD[XAB][23]\r?\n)?([XAB])\r?\n")
+# A dismo model holds its function's environment, with types that rdata does not know. Each is
+# read as one that is laid out alike: the base namespace and an unbound value as a missing
+# argument, and an attached package as a namespace.
+_KNOWN_TYPES = {250: 251, 252: 251, 248: 249}
 
 
 @dataclass(frozen=True)
@@ -80,23 +87,50 @@ class RValue:
 def read_r_objects(path: Path) -> dict[str, RValue]:
     """By name. The one object of an .rds file has its file's."""
     require_extra("rdata", "r", "Reading R's files")
-    from rdata.parser import _parser, parse_data
-
-    if path.stat().st_size > _MOST_BYTES:
-        raise InvalidInput(f"{path} is over 2 GiB. Save the model alone, with saveRDS().")
-    read_type = _parser.parse_r_object_info
-    lenient = mock.patch.object(
-        _parser, "parse_r_object_info", lambda code: read_type(_KNOWN_MARKERS.get(code, code))
-    )
+    with path.open("rb") as file:
+        unpacker = _UNPACKERS.get(file.read(2), open)
     try:
-        with lenient, warnings.catch_warnings(action="ignore"):
-            top = RValue.of(parse_data(path.read_bytes()).object)
+        with unpacker(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+            data = file.read(_MOST_BYTES + 1)
+            top = RValue.of(_parsed(data)) if len(data) <= _MOST_BYTES else None
     except Exception as error:  # the parser raises another for nearly every way to be wrong
         raise InvalidInput(
             f"{path} is damaged, is not an R file, or holds more than Elver can read "
             f"({type(error).__name__}). Save the model alone, with saveRDS()."
         ) from error
+    if top is None:
+        raise InvalidInput(f"{path} holds over 2 GiB. Save the model alone, with saveRDS().")
     return {str(name): x for name, x in top.named()} if top.type == "LIST" else {path.stem: top}
+
+
+def _parsed(data: bytes) -> Any:
+    from rdata.parser import DEFAULT_ALTREP_MAP, _ascii, _binary, _parser, _xdr
+
+    if not (header := _HEADER.match(data)):
+        raise ValueError("no header")
+    encodings = {b"X": _xdr.ParserXDR, b"A": _ascii.ParserASCII, b"B": _binary.ParserBinary}
+    base: Any = encodings[header[1]]
+    in_bytecode = {kind.value for kind in _parser.BYTECODE_SPECIAL_SET}
+
+    class Parser(base):
+        is_at_type = False
+
+        def parse_R_object(
+            self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
+        ) -> Any:
+            self.is_at_type = info_int not in in_bytecode  # whose type has been read already
+            # An ordinary value inside bytecode is not bytecode, though rdata would read it so.
+            repeats = None if self.is_at_type else bytecode_rep_list
+            return super().parse_R_object(reference_list, repeats, info_int)
+
+        def parse_int(self) -> int:
+            number: int = super().parse_int()
+            is_type, self.is_at_type = self.is_at_type, False
+            return _KNOWN_TYPES.get(number, number) if is_type else number
+
+    body = memoryview(data)[header.end() :]
+    parser = Parser(body, expand_altrep=True, altrep_constructor_dict=DEFAULT_ALTREP_MAP)
+    return parser.parse_all().object
 
 
 def _text(characters: Any) -> str | None:

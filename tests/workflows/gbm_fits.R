@@ -57,6 +57,15 @@ step <- fits$step
 save(step, d, file = "one.RData")
 with(fits, save(poisson, matrix, file = "two.RData", compress = "xz", version = 2))
 
+# Environments of each sort, with numbers that could be taken for their markers.
+held <- list(base = .BaseNamespaceEnv, mean = mean, stats = as.environment("package:stats"), n = 250L)
+held$long <- seq_len(252) + 0
+suppressWarnings({
+  saveRDS(held, "held-xdr.rds", compress = "bzip2")
+  saveRDS(held, "held-ascii.rds", ascii = TRUE, compress = FALSE)
+  writeBin(serialize(held, NULL, xdr = FALSE), "held-native.rds")
+})
+
 refused <- quietly(list(
   transformed = boost("seen", "bernoulli", with = c("warmth", "log(trust)")),
   effort = boost("count", "poisson", with = c("warmth", "depth", "offset(log(trust))")),

@@ -11,6 +11,7 @@ import pytest
 
 from elver import workflows
 from elver.client import InvalidInput, connect
+from elver.gis.formats.r_objects import read_r_objects
 from tests.cli.running import Elver
 from tests.servers import Served, program
 
@@ -51,6 +52,12 @@ def test_predictions_are_rs(client, folder, answers, new, name):
     predicted = client.predict(name, new, scale="link").values
     np.testing.assert_allclose(predicted, answers["expected"][name], rtol=0, atol=1e-10)
     assert (version.summary.cv is None) == (name == "laplace")
+
+
+@pytest.mark.parametrize("name", ["held-xdr", "held-ascii", "held-native"])
+def test_environments_in_a_file_are_passed_over(folder, name):
+    held = read_r_objects(folder / f"{name}.rds")[name]
+    assert held["n"].number() == 250 and held["long"].numbers().tolist() == list(range(1, 253))
 
 
 def test_it_is_a_full_version(elver, client, folder, answers, new, tmp_path):
