@@ -18,7 +18,7 @@ from ..extras import require_extra
 
 _MOST_BYTES = 2 << 30
 _LATIN_1 = 1 << 2  # a string's flag
-_UNPACKERS = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 # What `save` adds to the start, and then the letter of the encoding.
 _HEADER = re.compile(rb"(?:RD[XAB][23]\r?\n)?([XAB])\r?\n")
 # A dismo model holds its function's environment, with types that rdata does not know. Each is
@@ -112,7 +112,7 @@ def _parsed(data: bytes) -> Any:
     base: Any = encodings[header[1]]
     in_bytecode = {kind.value for kind in _parser.BYTECODE_SPECIAL_SET}
 
-    class Parser(base):
+    class Parser(base):  # type: ignore[misc]
         is_at_type = False
 
         def parse_R_object(
@@ -120,8 +120,8 @@ def _parsed(data: bytes) -> Any:
         ) -> Any:
             self.is_at_type = info_int not in in_bytecode  # whose type has been read already
             # An ordinary value inside bytecode is not bytecode, though rdata would read it so.
-            repeats = None if self.is_at_type else bytecode_rep_list
-            return super().parse_R_object(reference_list, repeats, info_int)
+            bytecode = () if self.is_at_type else (bytecode_rep_list, info_int)
+            return super().parse_R_object(reference_list, *bytecode)
 
         def parse_int(self) -> int:
             number: int = super().parse_int()
