@@ -137,7 +137,7 @@ def _sampled(
         )
     order = LineIndex(shapes).rows
     classes = [*planner.classes, *(planner.network.classes if planner.network else ())]
-    today = {recipe.column: getattr(recipe, "nodata", None) for recipe in planner.recipes}
+    today = {recipe.column: recipe.nodata for recipe in planner.recipes}
     columns = {}
     for name, band in matches.items():
         summary = CLASS if name in classes else MEAN

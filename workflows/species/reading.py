@@ -14,6 +14,7 @@ from ..patterns import species_of
 from ..session import notify
 from ..surveys.reading import read_surveys
 from ..surveys.tables import SurveyInput, Surveys
+from .census import with_new_census
 from .layout import FILES, Community, Layout
 from .names import species_key
 
@@ -76,7 +77,8 @@ def read_for_each(
                 own = wide.settings.with_(response=settings[position].response)
                 return replace(wide, settings=own)
 
-            tables |= dict.fromkeys(positions, table)
+            counted = with_new_census(table, versions, wide.table) if to_fit else table
+            tables |= dict.fromkeys(positions, counted)
             continue
         presence_only = versions[first].summary.presence_only and not laid_out.visit
         shared = shared.with_(presence_only=presence_only)
@@ -88,7 +90,8 @@ def read_for_each(
             version = versions[position]
             return community.surveys(species_of(version), version.summary.response)
 
-        tables |= dict.fromkeys(positions, pivoted)
+        counted = with_new_census(pivoted, versions, community) if to_fit else pivoted
+        tables |= dict.fromkeys(positions, counted)
     return lambda position: tables[position](position)
 
 

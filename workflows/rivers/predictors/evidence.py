@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ....engine.arrays import Floats
+from ....engine.arrays import Array, Floats
 from ....engine.data.columns import read_number
 from ....engine.errors import InvalidInput
 
@@ -99,7 +99,7 @@ def _by_pattern(evidence: Evidence) -> str | None:
     return CLASS if is_mosaic and not may_be_rounded and evidence.colours is None else None
 
 
-def _is_mosaic(ranks: Floats) -> bool:
+def _is_mosaic(ranks: Array) -> bool:
     """Whether cells lie in patches that border any other value, and not just the next one up."""
     first, second = ranks
     steps = np.abs(first - second)[first != second]
