@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from elver.client.columns import to_columns
+from elver.engine.assess.metrics import auc
 from elver.engine.fit import fold_scorers, train
 from elver.engine.settings import Settings
 
@@ -53,7 +54,28 @@ def overstatements(seed: int, choices: list[Settings]) -> list[float]:
     return [*differences, fixed.summary.cv.auc - np.mean(by_fold)]
 
 
+def weak_effects(seed: int) -> float:
+    """Reported less fresh AUC with `--simplify`, less luck, for three weak and straight effects."""
+    random = np.random.default_rng(seed)
+
+    def places(count: int) -> tuple[dict, np.ndarray]:
+        x = random.normal(size=(PREDICTORS, count))
+        truth = 1 / (1 + np.exp(-np.array([1.1, 0.6, 0.4]) @ x[:3]))
+        return {f"x{number}": values for number, values in enumerate(x)}, truth
+
+    (table, truth), (fresh, fresh_truth) = places(SITES), places(4_000)
+    y = (random.random(SITES) < truth) * 1.0
+    model = train(table | {"y": y}, USUAL.with_(simplify=True))
+    on_fresh = expected_auc(fresh_truth, model.predict(fresh)["prediction"])
+    luck = auc(y, truth) - expected_auc(fresh_truth, fresh_truth)
+    return model.summary.cv.auc - on_fresh - luck
+
+
 def run() -> Iterator[Row]:
+    weak = np.array([weak_effects(seed) for seed in range(60)])
+    figure = f"{weak.mean():+.3f} (se {weak.std(ddof=1) / len(weak) ** 0.5:.3f})"
+    work = f"Reported less fresh AUC with `--simplify`, {len(weak)} species of weak effects"
+    yield Row(work, figure, "", "", "within 0.01", abs(weak.mean()) <= 0.01)
     *by_choice, luck = np.transpose(
         [overstatements(seed, [*CHOOSING.values()]) for seed in SPECIES]
     )

@@ -124,7 +124,7 @@ def _learn(table: Table, settings: Settings, progress: Progress) -> Trained:
     learned = learn(prepared.sites, prepared.settings, folds, progress)
     if settings.simplify and folds:
         sites = prepared.sites
-        simplified, kept = simplify(learned.refit, sites, folds, progress)
+        simplified, kept = simplify(learned, sites, folds, progress)
         if simplified.dropped:
             prepared = prepared.without(simplified.dropped, "dropped by simplification")
             learned = learn(prepared.sites, prepared.settings, folds, progress)

@@ -130,6 +130,11 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     def refit(others: Sites, stream: int) -> Fitted:
         return _fit(others, Stand(Binned.of(others), recipe, stream), trees, silent)
 
+    def sketch(others: Sites, stream: int) -> Fitted:
+        few = min(trees, math.ceil(trees * recipe.learning_rate / _PILOT_RATE))
+        faster = dataclasses.replace(recipe, learning_rate=recipe.learning_rate * trees / few)
+        return _fit(others, Stand(Binned.of(others), faster, stream), few, silent)
+
     chosen = settings.with_(
         trees=trees,
         tree_complexity=recipe.tree_complexity,
@@ -138,7 +143,8 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         min_node_size=recipe.min_node_size,
     )
     fitted = _fit(sites, whole or Stand(binned, recipe), trees, progress)
-    return Learned(fitted, chosen, refit, held_out, Details(curve=curve, tuning=trials), notices)
+    details = Details(curve=curve, tuning=trials)
+    return Learned(fitted, chosen, refit, held_out, details, notices, sketch)
 
 
 def _fit(sites: Sites, stand: Stand, trees: int, progress: Progress) -> Fitted:

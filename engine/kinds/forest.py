@@ -22,6 +22,7 @@ from .kind import COMBINED, Kind, counted
 _TREES = 500
 # A sample holds 63% of the rows and a tree has two nodes a leaf, so this is the most there can be.
 _NODES_PER_ROW = 1.3
+_SKETCH_TREES = 50
 
 
 def usual_split_predictors(sites: Sites) -> int:
@@ -79,9 +80,13 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     def refit(others: Sites, stream: int) -> Fitted:
         return finish(_grow(others, chosen, stream, silent))
 
+    def sketch(others: Sites, stream: int) -> Fitted:
+        few = chosen.with_(trees=min(chosen.trees or _SKETCH_TREES, _SKETCH_TREES))
+        return finish(_grow(others, few, stream, silent))
+
     held_out = predict_held_out(refit, sites, folds, progress)
     grove = _grow(sites, chosen, 0, progress)
-    return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites))
+    return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites), sketch=sketch)
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -33,6 +33,7 @@ class Learned:
     held_out: Floats | None  # out-of-fold predictions on the response scale
     details: Details = field(default_factory=Details)
     notices: list[str] = field(default_factory=list)
+    sketch: Refit | None = None  # a rougher and quicker refit, for comparing sets of predictors
 
     def with_details(self, **added: Any) -> "Learned":
         return replace(self, details=replace(self.details, **added))

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+from elver.engine.arrays import silent
 from elver.engine.data.table import take
 from elver.engine.fit import average_models
+from elver.engine.kinds import KINDS
 from elver.engine.settings import Settings
 from elver.engine.training.copies import fold_with_copies
 from elver.engine.training.preparation import prepare
+from elver.engine.training.simplification import simplify
 
 from .tables import fit, simulated, text
 
@@ -28,6 +31,22 @@ def test_dropping_predictors_does_not_flatter():
     settings = {"simplify": True, "trees": 20, "learning_rate": 0.1, "folds": 4, "keep_weak": True}
     scores = [fit(noise(seed, 80, 20), **settings).summary.cv.auc for seed in range(12)]
     assert np.mean(scores) < 0.55
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_folds_own_responses_have_no_say_in_the_predictors_that_score_it(seed):
+    table = noise(seed, 150, 12)
+    link = 1.1 * table["x0"] + 0.6 * table["x1"] + 0.4 * table["x2"]
+    table["y"] = (np.random.default_rng(seed).logistic(size=150) < link) * 1.0
+    settings = Settings(response="y", trees=20, learning_rate=0.2, folds=4)
+    prepared, folds = fold_with_copies(prepare(table, settings))
+    sites = prepared.sites
+    learned = KINDS["brt"].learn(sites, prepared.settings, folds, silent)
+    kept = simplify(learned, sites, folds, silent)[1]
+    assert sum(0 in predictors for predictors in kept) == 4 > sum(len(x) == 12 for x in kept)
+    for fold, rows in enumerate(folds.held_out()):
+        flipped = sites.with_(y=np.where(rows, 1 - sites.y, sites.y))
+        assert simplify(learned, flipped, folds, silent)[1][fold] == kept[fold]
 
 
 def test_tuning_does_not_flatter():
