@@ -18,7 +18,7 @@ _MIGRATIONS = {
 @click.command(
     epilog=example(
         "elver connectivity lines.gpkg --barriers dams.csv --passability passable -o ranked.csv",
-        "elver connectivity scored.gpkg --barriers dams.csv --habitat prediction -o ranked.gpkg",
+        "elver connectivity open.gpkg --barriers dams.csv --habitat prediction -o ranked.gpkg",
     )
 )
 @click.argument("lines", type=EXISTING)
@@ -42,30 +42,32 @@ def describe_connectivity(outcome: dict[str, Any]) -> str:
     if not outcome["passability"]:
         lines.append("With no --passability, each is taken to stop every fish.")
     weight = f" times {outcome['habitat']}" if outcome["habitat"] else ""
-    lines += [f"Habitat is length{weight}.", "", *_indices(outcome)]
+    unit = "km" if "habitat_km" in outcome else "percent"
+    relative = "" if unit == "km" else ", which is no probability, so it is given as a share"
+    lines += [f"Habitat is length{weight}{relative}.", "", *_indices(outcome, unit)]
     for migration, fish in _MIGRATIONS.items():
         rows = [
-            (own.barrier, own.catchment, f"{own.gain:+.2f}", f"{own.gain_km:,.1f}")
-            for own in outcome[f"best_{migration}"][:_SHOWN]
+            (best.barrier, best.catchment, f"{best.gain:+.2f}", f"{best[f'gain_{unit}']:,.1f}")
+            for best in outcome[f"best_{migration}"][:_SHOWN]
         ]
-        table = table_lines(("barrier", "catchment", "index", "habitat km"), rows)
+        table = table_lines(("barrier", "catchment", "index", f"habitat {unit}"), rows)
         lines += ["", f"Best single removals for {fish} ({migration}):"]
         lines += table if rows else ["None would add anything by itself."]
     return "\n".join(lines)
 
 
-def _indices(outcome: dict[str, Any]) -> list[str]:
-    def row(label: str, barriers: int, own: dict[str, Any]) -> tuple[object, ...]:
-        indices = (own[f"dci_{migration}"] for migration in _MIGRATIONS)
+def _indices(outcome: dict[str, Any], unit: str) -> list[str]:
+    def row(label: str, barriers: int, basin: dict[str, Any]) -> tuple[object, ...]:
+        indices = (basin[f"dci_{migration}"] for migration in _MIGRATIONS)
         shown = ("" if index is None else f"{index:.2f}" for index in indices)
-        return label, f"{own['habitat_km']:,.1f}", barriers, *shown
+        return label, f"{basin[f'habitat_{unit}']:,.1f}", barriers, *shown
 
     basins = outcome["basins"]
-    rows = [row(own.catchment, own.barriers, own) for own in basins[:_SHOWN]]
+    rows = [row(basin.catchment, basin.barriers, basin) for basin in basins[:_SHOWN]]
     count = len(basins) + outcome["basins_without_barriers"]
     if count > 1:
         rows.append(row(f"all {count:,}, by habitat", outcome["barriers_placed"], outcome))
-    header = "catchment", "habitat km", "barriers", *_MIGRATIONS
+    header = "catchment", f"habitat {unit}", "barriers", *_MIGRATIONS
     return ["Dendritic connectivity index, from 0 to 100:", *table_lines(header, rows)]
 
 

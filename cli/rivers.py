@@ -57,7 +57,9 @@ river_options = _together(
     layer_option,
     click.option("--barriers", metavar="FILE[:LAYER]", help="Points, or rows with a segment's id."),
     click.option("--barrier-id", metavar="COL", help="Each barrier's own id. Default: its row."),
-    click.option("--passability", metavar="COL", help="Of each barrier, from 0 to 1. Default: 0."),
+    click.option(
+        "--passability", metavar="COL", help="From 0 to 1. Default: a column of that name, or 0."
+    ),
     _point_options,
 )
 
@@ -140,6 +142,13 @@ def describe_network(outcome: "Json") -> str:
     elif "barriers_placed" in outcome:
         lines.append(f"Barriers       {outcome['barriers_placed']:,}, each at its segment's foot.")
 
+    if cut := outcome.get("cut"):
+        lines.append("Cut            The file is a piece of a larger basin.")
+        if cut["carried"]:
+            lines[-1] += f" Carried in from its own totals: {', '.join(cut['carried'])}."
+        if cut["spoilt"]:
+            lines[-1] += f" Spoilt, as they stop at the cut: {', '.join(cut['spoilt'])}."
+
     lines += ["", f"Faults, in {outcome['faults_file']}:" if check.faults else "No faults found."]
     for own in check.faults:
         examples = ", ".join(own.examples) + (", ..." if own.count > len(own.examples) else "")
@@ -151,6 +160,8 @@ def describe_network(outcome: "Json") -> str:
     for recipe in recipes:
         missing = outcome["missing"].get(recipe.column)
         gaps = f"; missing on {missing:,} segments" if missing else ""
+        if partial := outcome.get("partial", {}).get(recipe.column):
+            gaps += f"; partial on {partial:,}, where some of the river has no value"
         lines.append(f"  {recipe.column:<{width}}{recipe.in_words}{gaps}")
     return "\n".join(lines)
 

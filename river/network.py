@@ -34,7 +34,18 @@ class RiverNetwork:
       links, adds to no total, and is given the earlier row's results.
     - `drawn_upstream`: whether a segment's line runs from its foot to its top.
     - `order`: the rows, each before all that it flows to, as `graph.from_sources` gives them.
+
+    What the file says of the world beyond its links is set afterwards.
+
+    - `coast`: the rows that are shoreline. They have no links and no length, and are no outlets.
+    - `outside`: in a piece cut from a larger basin, the share of each segment's catchment that is
+      not in the file, or NaN where some unknown share is not.
+    - `runs_on`: whether the river goes on below the file.
     """
+
+    coast: Ints = np.zeros(0, np.int32)
+    outside: Floats | None = None
+    runs_on = False
 
     def __init__(
         self,
@@ -73,7 +84,9 @@ class RiverNetwork:
 
     @property
     def outlets(self) -> Ints:
-        return rows_where((self.next_down == NONE) & (self.same_as == np.arange(len(self))))
+        ends = (self.next_down == NONE) & (self.same_as == np.arange(len(self)))
+        ends[self.coast] = False
+        return rows_where(ends)
 
     @cached_property
     def catchment(self) -> Ints:
@@ -122,6 +135,16 @@ class RiverNetwork:
             if not np.isnan(means[present]).any():
                 break
         return means
+
+    def cover(self, way: str, present: Flags) -> Floats:
+        """The share of the river `upstream` or `downstream` that has a value, by area or length."""
+        weights = np.nan_to_num(self.length_km)
+        if way == "upstream" and self.area is not None:
+            known = ~np.isnan(self.area)
+            per_km = self.area[known].sum() / (weights[known].sum() or 1)
+            weights = np.where(known, self.area, weights * per_km)
+        covered, whole = (self.derive(f"{way}_sum", part) for part in (weights * present, weights))
+        return np.divide(covered, whole, np.ones(len(self)), where=whole > 0)
 
     def along_main_paths(self, operation: int, values: Floats, *, upstream: bool) -> Floats:
         """Combines each value with those above it, or below it, as if there were no side channels.

@@ -15,7 +15,7 @@ from ...engine.runtime.kernels import kernel, subkernel
 from ...engine.runtime.threads import parallel_map, spans
 from ..graph import as_rows
 from .ground import Ground, ground_of, metres_between
-from .parts import in_order_drawn
+from .parts import in_order_drawn, lines_within
 
 BATCH = 65_536
 _LOWEST_LAND = -500  # metres. Anything lower is a code for an unknown height.
@@ -104,6 +104,14 @@ class Lines:
         heights = self.end_heights[rows]
         return Lines(self.vertices[chosen], starts, self.jumps[chosen], heights, self.crs)
 
+    def keeping(self, kept: Flags) -> "Lines":
+        """With only the `kept` vertices, which are whole parts."""
+        starts, jumps = np.r_[0, np.cumsum(kept)][self.starts], self.jumps[kept]
+        jumps[starts[:-1][np.diff(starts) > 0]] = False
+        ends = np.column_stack([self.starts[:-1], self.starts[1:] - 1])
+        heights = np.where(kept.take(ends, mode="clip"), self.end_heights, np.nan)
+        return Lines(self.vertices[kept], starts, jumps, heights, self.crs)
+
     def geometries(self) -> Array:
         """As shapely's points and lines, or None."""
         sizes = np.diff(self.starts)
@@ -174,9 +182,10 @@ def plain_wkb_part(data: Array, offsets: Array) -> Part | None:
 
 def shapely_part(geometries: Array) -> Part:
     """One that is no line and no point counts as missing."""
-    usable = np.isin(shapely.get_type_id(geometries), _LINE_TYPES)
     geometries = geometries.copy()
-    geometries[~usable] = None
+    for row in np.flatnonzero(shapely.get_type_id(geometries) == GeometryType.GEOMETRYCOLLECTION):
+        geometries[row] = lines_within(geometries[row])
+    geometries[~np.isin(shapely.get_type_id(geometries), _LINE_TYPES)] = None
     several = np.flatnonzero(shapely.get_num_geometries(geometries) > 1)
     for directed in (True, False):  # parts that touch are one line, in whatever order they come
         merged = shapely.line_merge(geometries[several], directed=directed)

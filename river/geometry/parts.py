@@ -6,6 +6,16 @@ import shapely
 _MOST_PARTS = 200  # with more, it is a whole river dissolved into one row, and has no one order
 
 
+def lines_within(collection: shapely.GeometryCollection) -> shapely.MultiLineString:
+    """The lines of a collection, without the points that clipping leaves beside them."""
+    parts = shapely.get_parts(collection)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return shapely.MultiLineString(
+        [*parts[(shapely.get_dimensions(parts) == 1) & ~shapely.is_empty(parts)]]
+    )
+
+
 def in_order_drawn(line: shapely.MultiLineString) -> shapely.MultiLineString:
     """With its parts so ordered that the first and last vertex are those of the whole."""
     parts = shapely.get_parts(line)

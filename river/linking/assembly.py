@@ -1,6 +1,6 @@
 """From all the ways that water could go to a checked network, with one main path and no loop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..geometry.lines import Lines
 from ..graph import NONE, Groups, Links, as_rows, from_sources, group, loop_sizes, rows_where
 from ..network import RiverNetwork
 from .faults import Fault, Finding, finding
+from .multipart import rows_in_parts
 
 # A link's rank. The main path takes the lowest that a segment has, and never `SIDE_ONLY`.
 MARKED_MAIN, UNMARKED, MARKED_SIDE, SIDE_ONLY = range(4)
@@ -39,6 +40,7 @@ class Linked:
     findings: tuple[Finding, ...]
     chosen_paths: int  # divergences at which the data marks no main path
     direction: str = "links"  # what told the direction of flow: or heights, shape, outlet, drawing
+    open_ends: Ints = field(default_factory=lambda: np.zeros(0, np.int32))  # link to an absent id
 
 
 def candidates(links: Links, rank: int, joins_at: Floats | None = None) -> Candidates:
@@ -122,8 +124,7 @@ def common_findings(network: RiverNetwork, lines: Lines | None) -> list[Finding]
         finding(Fault.no_length, rows_where(np.isnan(network.length_km))),
     ]
     if lines is not None:
-        owners = np.searchsorted(lines.starts, np.flatnonzero(lines.jumps), "right") - 1
-        findings.append(finding(Fault.in_parts, np.unique(owners).astype(np.int32)))
+        findings.append(finding(Fault.in_parts, rows_in_parts(lines)))
     return findings
 
 

@@ -12,6 +12,7 @@ from ..graph import NONE, Links, first_of_each, rows_where
 from ..network import RiverNetwork
 from . import assembly
 from .assembly import MARKED_MAIN, MARKED_SIDE, SIDE_ONLY, UNMARKED, Candidates, Linked
+from .drawing import link_by_lines
 from .faults import Fault, Finding, finding
 from .junctions import NEAR_METRES, TOUCHING_METRES, exact_nodes
 
@@ -50,21 +51,25 @@ def link_by_columns(
     dangling = ~ends & (downstream != NONE) & ~np.isin(downstream, own, kind="table")
     _refuse_impossible(columns.keys, ends, dangling)
 
-    linked = assembly.assemble(_candidates(columns, lines), length_km, area, columns.same_as)
+    possible = _candidates(columns, lines)
+    if lines is not None and (lines.drawn & (own == NONE)).any():
+        possible = possible.plus(_by_geometry(columns, lines, length_km, possible))
+    linked = assembly.assemble(possible, length_km, area, columns.same_as)
     network, findings = linked.network, list(linked.findings)
+    dangling &= network.next_down == NONE
     if dangling.sum() > 1 or len(network.outlets) > 1:  # one river may simply run off the map
         findings.append(finding(Fault.dangling, rows_where(dangling)))
     if lines is not None:
         network, misfits = _fitted_to_lines(network, lines)
         findings += misfits
     findings += assembly.common_findings(network, lines)
-    return Linked(network, tuple(findings), linked.chosen_paths)
+    return Linked(network, tuple(findings), linked.chosen_paths, open_ends=rows_where(dangling))
 
 
 def _refuse_impossible(keys: Keys, ends: Flags, dangling: Flags) -> None:
     named = ~ends & (keys.downstream != NONE)
     matched = int((named & ~dangling).sum())
-    if len(ends) > 1 and (not matched or matched < dangling.sum() - 1):
+    if np.count_nonzero(keys.own != NONE) > 1 and (not matched or matched < dangling.sum() - 1):
         raise InvalidInput(
             f"Only {matched:,} of {int(named.sum()) or len(ends):,} links lead to another "
             "segment of the file."
@@ -110,6 +115,26 @@ def _candidates(columns: LinkColumns, lines: Lines | None) -> Candidates:
     if columns.outlets is not None:
         kept &= ~columns.outlets[upper]
     return Candidates(Links(upper, lower), possible.ranks, possible.joins_at).take(kept)
+
+
+def _by_geometry(
+    columns: LinkColumns, lines: Lines, length_km: Floats, known: Candidates
+) -> Candidates:
+    """The links into and out of the lines that the columns leave out."""
+    try:
+        drawn = link_by_lines(LineIndex(lines), length_km, None, np.zeros(0, np.int32)).network
+    except InvalidInput:  # the drawing does not tell, and the check will name them as unconnected
+        return known.take(np.zeros(0, np.int32))
+    upper, lower = links = drawn.links
+    is_main = drawn.next_down[upper] == lower
+    is_unkeyed, drains = columns.keys.own == NONE, np.zeros(len(lines), bool)
+    drains[known.links.upper] = True
+    wanted = is_unkeyed[upper] | is_unkeyed[lower]
+    wanted &= (columns.same_as[upper] == upper) & (columns.same_as[lower] == lower)
+    if columns.outlets is not None:
+        wanted &= ~columns.outlets[upper]
+    ranks = np.where(is_main & ~drains[upper], UNMARKED, SIDE_ONLY).astype(np.int8)
+    return Candidates(links, ranks, drawn.joins_at[upper] * is_main).take(wanted)
 
 
 def _fitted_to_lines(network: RiverNetwork, lines: Lines) -> tuple[RiverNetwork, list[Finding]]:

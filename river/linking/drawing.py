@@ -12,9 +12,11 @@ from .assembly import SIDE_ONLY, UNMARKED, Candidates, Linked
 from .direction import Reaches, find_flow
 from .faults import Fault, Finding, finding
 from .junctions import Junctions
+from .multipart import dissolved_rows
 
 _GAP_METRES = 100  # an outlet this near another basin's line is worth a look
 _FEWEST_TO_TELL = 10
+_MOST_DISSOLVED = 0.02  # of the river's length
 
 
 def link_by_lines(
@@ -22,6 +24,7 @@ def link_by_lines(
 ) -> Linked:
     """`outlets` are the rows that the user says are outlets, if any."""
     lines, count = index.lines, len(index.lines)
+    dissolved = _refuse_dissolved(index)
     nodes = junctions.exact_nodes(lines)
     same_as = junctions.repeated_lines(lines, nodes, length_km)
     is_first = same_as == np.arange(count)
@@ -50,15 +53,29 @@ def link_by_lines(
     # A repeat may be drawn the other way from its original.
     opposite = (lines.ends[:, 0] != lines.ends[same_as, 0]).any(axis=1) & ~is_first
     network.drawn_upstream = drawn_upstream[same_as] ^ opposite
-    looped = by_line(flow.looped) | (lines.drawn & is_first & (nodes[:, 0] == nodes[:, 1]))
+    looped = by_line(flow.looped) | ((lines.metres > 0) & is_first & (nodes[:, 0] == nodes[:, 1]))
     findings = (
         *meeting.findings,
+        finding(Fault.dissolved, dissolved),
         finding(Fault.reversed, rows_where(by_line(flow.turned) & ~looped)),
         finding(Fault.loop, np.union1d(cut.rows, rows_where(looped))),
         *_doubtful_outlets(network, index),
         *assembly.common_findings(network, lines),
     )
     return Linked(network, findings, linked.chosen_paths, flow.evidence)
+
+
+def _refuse_dissolved(index: LineIndex) -> Ints:
+    """Raises if much of the river is in rows of several streams, and gives those rows if not."""
+    rows, metres = dissolved_rows(index), index.lines.metres
+    if metres[rows].sum() > _MOST_DISSOLVED * np.nansum(metres):
+        raise InvalidInput(
+            f"Row {rows[metres[rows].argmax()] + 1:,} holds several streams as the parts of one "
+            "line, so it has no one place in the river.",
+            "Split the parts into rows of their own: with Multipart to Singleparts in QGIS, or "
+            "explode() in GeoPandas.",
+        )
+    return rows
 
 
 def _reaches(meeting: Junctions, index: LineIndex) -> tuple[Reaches, Ints, Floats]:

@@ -19,9 +19,13 @@ class Fault(enum.Enum):
     repeated_id = "has the id of a different segment; kept apart from it"
     gap = "ends near another line, or away from the one it is linked to; left as it is"
     dangling = "drains to an id that is not in the file; taken for an outlet"
+    cut = "meets river that the file lacks or does not link; the spoilt columns stop here"
     extra_outlet = "is one of several outlets of connected lines; left as it is"
     unconnected = "is linked to no other segment; left as it is"
     in_parts = "is in parts that do not touch; linked by its first and last vertex"
+    stray_part = "has a part that lies apart and touches nothing; that part is left out"
+    dissolved = "is several streams in one row; taken for one, so split it into single parts"
+    coast = "is a coastline; left out of the river"
     no_length = "has no length; adds nothing to distances"
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from elver import workflows
 from elver.cli.main import main
+from elver.engine.errors import InvalidInput
 from elver.gis.tables import read_record
 
 from .running import words
@@ -109,3 +110,46 @@ def test_habitat_weights_each_kilometre(basins):
 def test_bad_input_is_named(basins, flags, cause):
     assert cause in run(basins, flags.format(basins), status=2).stderr
     assert not (basins / "out.csv").exists()
+
+
+@pytest.fixture
+def river():
+    """A built network with two dams, and surveys of a fish that likes warm water."""
+    random = np.random.default_rng(0)
+    lines = pd.DataFrame({"seg": range(1, 201), "down": np.arange(1, 201) // 2, "km": 1.0})
+    lines["temp"] = random.normal(size=200)
+    dams = pd.DataFrame({"seg": [2, 7]})
+    built = workflows.network(lines, topology="seg,down", length="km", barriers=dams)
+    return built, dams, lines[["seg"]].assign(fish=(lines.temp > 0.5).astype(int))
+
+
+def scored(tmp_path, river, name, remove_barrier=None, **settings):
+    built, _, surveys = river
+    registry = f"sqlite:///{tmp_path / 'elver.db'}"
+    settings = {"response": "fish", "trees": 20, "folds": 0, "predictors": "temp"} | settings
+    workflows.train(name, surveys, network=built, registry=registry, **settings)
+    scenario = {"remove_barrier": [remove_barrier]} if remove_barrier else {}
+    workflows.score(name, built, tmp_path / f"{name}.parquet", registry=registry, **scenario)
+    return tmp_path / f"{name}.parquet"
+
+
+def test_relative_suitability_gives_ranks_and_no_kilometres(elver, tmp_path, river):
+    river[1].to_csv(tmp_path / "dams.csv", index=False)
+    flags = "--barriers", tmp_path / "dams.csv", "-o", tmp_path / "out.csv", "--habitat"
+    relative = scored(tmp_path, river, "relative", balance=True)
+    assert "km" not in elver("connectivity", relative, *flags, "prediction").stdout
+    outcome = elver.json("connectivity", relative, *flags, "prediction")
+    ranked = pd.read_csv(tmp_path / "out.csv")
+    assert "_km" not in f"{outcome} {ranked.columns}"
+    assert ranked.rank_diadromous.tolist() == [1, 2]
+    assert ranked.habitat_above_percent.sum() == pytest.approx(100 - outcome["dci_diadromous"])
+    probable = scored(tmp_path, river, "probable")
+    assert "habitat_km" in elver.json("connectivity", probable, *flags, "prediction")
+
+
+def test_habitat_that_was_scored_with_the_barriers_in_place_is_refused(tmp_path, river):
+    flags, uses = {"barriers": river[1], "habitat": "prediction"}, "temp,barriers_below"
+    with pytest.raises(InvalidInput, match="remove_barrier="):
+        workflows.connectivity(scored(tmp_path, river, "shut", predictors=uses), **flags)
+    opened = scored(tmp_path, river, "opened", "all", predictors=uses)
+    assert workflows.connectivity(opened, **flags).rank_diadromous.tolist() == [1, 2]

@@ -27,7 +27,7 @@ def test_new_hope_is_right_on_every_line_from_its_columns(new_hope, dropped):
     assert len(out) == 746 and not faults(out)
     assert_allclose(out.upstream_area, out.TotDASqKM, atol=1e-9)
     assert_allclose(out.upstream_km, out.ArbolateSu, atol=0.0011)  # it is published to the metre
-    assert_allclose(out.to_outlet_km - out.length_km / 2 + 333.79, out.Pathlength, atol=1e-6)
+    assert_allclose(out.to_outlet_km - out.length_km / 2, out.Pathlength, atol=1e-6)
     assert (out.strahler == out.StreamOrde).all()
     (outlet,) = out[out.next_down.isna()].itertuples()
     assert (outlet.upstream_area, outlet.upstream_km) == pytest.approx((595.3383, 577.376))
@@ -47,7 +47,10 @@ def test_new_hope_has_the_same_links_from_its_lines_alone(new_hope):
 
 
 def test_a_river_ends_at_the_coast(shared):
-    out = workflows.network(gpd.read_file(shared / "data/nhdplus/coastal_example.gpkg"))
+    lines = gpd.read_file(shared / "data/nhdplus/coastal_example.gpkg")
+    out, bare = map(workflows.network, (lines, lines[["COMID", "FTYPE", "LENGTHKM", "geometry"]]))
+    for check in (frame.attrs["elver"]["check"] for frame in (out, bare)):
+        assert (check.outlets, check.km) == (29, pytest.approx(870.988))
     assert out.next_down[out.TerminalFl == 1].isna().all()
     rivers = out[out.FTYPE != "Coastline"]
     assert_allclose(rivers.to_outlet_km - rivers.length_km / 2, rivers.Pathlength, atol=1e-6)
@@ -69,9 +72,10 @@ def test_waikato_distances_are_from_the_middle_of_a_segment(shared):
     lines = pd.read_csv(shared / "data/waikato/network.csv")
     out = workflows.network(lines, id="nzsegment", topology="child_s,parent_s", length="length")
     assert faults(out)["repeated_id"] == 1 and faults(out)["dangling"] == 5
-    # The file is a cut of the basin, so each catchment begins at its own distance from the sea.
-    below_file = out.Dist2Coast_FromMid / 1000 - out.to_outlet_km
-    error = below_file - below_file.groupby(out.catchment).transform("median")
+    # The file is a cut of the basin, and each outlet's own distance from the sea is carried in.
+    error = out.Dist2Coast_FromMid / 1000 - out.to_outlet_km
+    assert (abs(error) < 0.06).mean() > 0.99  # the main outlet's own figure is 51 m out of step
+    error -= error.groupby(out.catchment).transform("median")
     assert (abs(error) < 0.001).mean() > 0.99
 
 

@@ -44,10 +44,13 @@ def test_parts_that_just_miss_are_linked_alike_in_any_order(order):
     assert_allclose(built.to_outlet_km, [0.5, 1.5, 1.5, 2.5, 2.5], atol=0.005)
 
 
-def test_a_line_that_forks_drains_from_its_foot():
+def test_a_little_river_in_a_row_that_forks_drains_from_its_foot():
     lines = fork()
+    lines.loc[0, "geometry"] = line((0, 1000), (0, -199_000))
     lines.loc[1, "geometry"] = shapely.MultiLineString(list(lines.geometry[[1, 3, 4]]))
-    assert workflows.network(lines[:3]).upstream_km[0] == pytest.approx(5, abs=0.01)
+    built = workflows.network(lines[:3])
+    assert built.upstream_km[0] == pytest.approx(204, abs=0.2)
+    assert [found.fault for found in built.attrs["elver"]["check"].faults] == ["dissolved"]
 
 
 @pytest.mark.parametrize(
@@ -57,6 +60,12 @@ def test_slope_on_a_map_in_feet(crs, slope):
     shapes = [[(2e6, 7e5 + 1000 * n, 10 * n) for n in (top, top - 1)] for top in (1, 2)]
     lines = gpd.GeoDataFrame(geometry=shapely.linestrings(shapes), crs=crs)
     assert_allclose(workflows.network(lines).slope, slope, rtol=1e-3)
+
+
+def test_a_column_called_passability_needs_no_flag():
+    for values, below in (([0.5], 0.5), (["Barrier"], 0), ([50], 0)):
+        built = workflows.network(fork(), barriers=on_stem(100, Passability=values))
+        assert built.passability_below[0] == below
 
 
 def test_a_dam_of_unknown_passability_is_still_a_dam():
@@ -182,3 +191,15 @@ def test_a_key_that_both_files_have_settles_a_confluence(key):
 def test_a_column_that_only_shares_a_name_is_no_key():
     points = on_stem(1000, 500, 1500, 2500, id=[3, 4, 5, 6])
     assert workflows.snap(points, fork(id=[1, 2, 3, 4, 5])).segment.tolist() == [1, 1, 2, 4]
+
+
+def test_surveys_on_a_confluence_train_on_the_stream_that_they_name(fit):
+    lines = fork(blue_line_key=[7, 7, 8, 7, 9], HYBAS_L12=[1, 1, 2, 2, 3], temp=[9.0, 9, 15, 9, 9])
+    surveys = on_stem(*[1000] * 60, blue_line_key=[7, 8] * 30, eel=[0, 1] * 30)
+    fit |= {"folds": 0, "exclude": "to_outlet_km,upstream_km,strahler"}
+    trained = workflows.train("eel", surveys, network=workflows.network(lines), xy="x,y", **fit)
+    assert trained.summary.predictors == ["temp"] and trained.summary.training.auc == 1
+    by_id = surveys[["eel"]].assign(reach=[1, 3] * 30)
+    lines, fit["exclude"] = lines.assign(reach=range(1, 6)), None
+    raw = workflows.train("raw", by_id, network=lines, id="reach", **fit)
+    assert raw.summary.predictors == ["temp"]

@@ -6,7 +6,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...client import to_columns
 from ...engine.arrays import Array, Json, Progress
@@ -21,10 +23,11 @@ from ...river.network import RULES
 from ..session import notify, split_path
 from .check import check_of, faults_path, is_faults_file, write_faults
 from .extending import NewColumns, deliver
-from .predictors.derived import RIVER_COLUMNS, derived, slopes
+from .predictors.derived import RIVER_COLUMNS, derived, partial_count, slopes
 from .predictors.sampling import Sample, parse_sample, sampled
 from .reading.barriers import BarrierFlags, read_barriers
 from .reading.columns import numbers_of, whole_columns
+from .reading.products import SAME_MEASURES, columns_named
 from .reading.river import River, RiverFlags, findings_of, read_river, with_earlier_flags
 from .reading.stored import barriers_json, links_json, stored_barriers
 from .record import (
@@ -100,6 +103,8 @@ def build(
             if recipe.column in table.new.values
             and (count := table.new.values[recipe.column].null_count)
         }
+        record |= {"partial": table.partial} if table.partial else {}
+        record |= {"cut": cut} if (cut := table.cut(earlier)) else {}
         frame = deliver(data, source, table.new.values, output, record, progress)
     if not faults:
         return frame
@@ -136,7 +141,10 @@ class _Table:
         self.river, self.new = river, NewColumns(river.source)
         self.recipes = list(earlier.recipes) if earlier else []
         self.bookkeeping = [*river.bookkeeping, *(earlier.bookkeeping if earlier else ())]
+        self.partial: dict[str, int] = {}  # how many of a column's values passed over a gap
         self._numbers: dict[str, Array] = {}
+        self._totals = dict(river.cut.totals)  # each is used once, by its standard column
+        self._carried: list[str] = []
         if river.record:
             self._links = river.record.next_down, river.record.catchment, river.record.length_km
             return
@@ -147,12 +155,15 @@ class _Table:
             self.new.add(ids.column, ids.values)
         self._links = (
             self.new.add("next_down", ids.at(network.next_down[network.same_as])),
-            self.new.add("catchment", ids.at(network.catchment)),
+            self.new.add("catchment", self._on_river(ids.at(network.catchment))),
             self.new.add("length_km", network.length_km),
         )
         self._numbers[self._links[2]] = network.length_km
         self._derive("to_outlet_km", "to_outlet_km")
         self._derive("upstream_km", "upstream_km")
+        if river.cut.area_from:
+            river.area = self.new.add("local_area", network.area)
+            self.bookkeeping.append(river.area)
         if river.area and network.area is not None:
             self._numbers[river.area] = network.area
             self._derive("upstream_area", "upstream_sum", river.area)
@@ -160,15 +171,54 @@ class _Table:
 
     def record(self) -> NetworkRecord:
         next_down, catchment, length_km = self._links
+        bookkeeping = [self.river.ids.column, *self._links, *self.bookkeeping, *self._repeats()]
         return NetworkRecord(
             id=self.river.ids.column,
             next_down=next_down,
             catchment=catchment,
             length_km=length_km,
             area=self.river.area,
-            bookkeeping=[*dict.fromkeys([self.river.ids.column, *self._links, *self.bookkeeping])],
+            bookkeeping=[*dict.fromkeys(bookkeeping)],
             recipes=self.recipes,
         )
+
+    def cut(self, earlier: Json) -> Json:
+        """The columns that take in the river beyond the file, and those that the cut spoils."""
+        network = self.river.network
+        if network.outside is None and not network.runs_on:
+            return {}
+        carried = earlier.get("cut", {}).get("carried", []) if self.river.record else self._carried
+        spoilt = [recipe.column for recipe in self.recipes if self._looks_beyond(recipe)]
+        return {
+            "carried": [name for name in spoilt if name in carried],
+            "spoilt": [name for name in spoilt if name not in carried],
+        }
+
+    def _looks_beyond(self, recipe: Recipe) -> bool:
+        network = self.river.network
+        if recipe.rule.startswith(("upstream", "strahler")):
+            return network.outside is not None
+        return network.runs_on and recipe.rule.startswith(
+            ("downstream", "to_outlet", *BARRIER_COLUMNS)
+        )
+
+    def _repeats(self) -> list[str]:
+        """The file's columns that repeat one of Elver's, or Elver's where a cut has spoilt it."""
+        if self.river.record:
+            return []
+        repeats, spoilt = [], self.cut({}).get("spoilt", [])
+        made = {recipe.name: recipe.column for recipe in self.recipes}
+        for name in made.keys() & SAME_MEASURES.keys():
+            same = columns_named(SAME_MEASURES[name], self.river.source.schema.names)
+            same = [column for column in same if column not in made.values()]
+            repeats += [made[name], *same[1:]] if same and made[name] in spoilt else same
+        return sorted(repeats)
+
+    def _on_river(self, values: Any) -> pa.Array:
+        """With nulls on the coast."""
+        is_coast = np.zeros(len(values), bool)
+        is_coast[self.river.coast] = True
+        return pc.if_else(is_coast, None, pa.array(values, from_pandas=True))
 
     def add_barriers(self, barriers: Barriers) -> None:
         self._retire(affected(self.recipes, (), barriers=True))
@@ -226,8 +276,18 @@ class _Table:
     ) -> None:
         by_area = rule == "upstream_mean" and self.river.area
         weights = ("area" if by_area else "length") if rule.endswith("_mean") else None
-        recipe = Recipe(name=name, column=name, rule=rule, derived_from=of, weights=weights)
-        column = self.new.add(name, derived(recipe, self.river.network, self._numbers, barriers))
+        network, strict = self.river.network, None if of is None else True
+        recipe = Recipe(
+            name=name, column=name, rule=rule, derived_from=of, weights=weights, strict=strict
+        )
+        values = self._totals.pop(name, None)
+        is_carried = values is not None
+        values = derived(recipe, network, self._numbers, barriers) if values is None else values
+        column = self.new.add(name, self._on_river(values) if of is None else values)
+        if is_carried:
+            self._carried.append(column)
+        elif of and (count := partial_count(rule, network, self._numbers[of], values)):
+            self.partial[column] = count
         self.recipes.append(replace(recipe, column=column))
 
     def _retire(self, stale: list[Recipe]) -> None:

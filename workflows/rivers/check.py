@@ -77,7 +77,7 @@ def check_of(river: River, findings: Sequence[Finding]) -> Check:
 
 
 def faults_path(output: Path, river: River) -> Path:
-    return output.with_name(output.stem + ("_faults.gpkg" if river.shapes else "_faults.csv"))
+    return output.with_name(output.stem + ("_faults.gpkg" if river.drawing else "_faults.csv"))
 
 
 def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:
@@ -97,11 +97,13 @@ def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:
             "meaning": pa.array([own.fault.value for own in findings]).take(which),
         }
     )
-    if river.shapes:
-        places = river.shapes.points_at(rows, np.concatenate([own.shares for own in findings]))
+    if river.drawing:
+        places = river.drawing.points_at(rows, np.concatenate([own.shares for own in findings]))
         points = shapely.to_wkb(shapely.points(places))
         table = table.append_column("geom", pa.array(points, pa.binary(), np.isnan(places[:, 0])))
-        table = table.cast(with_geometry(table.schema, Geometry("geom", "Point", river.shapes.crs)))
+        table = table.cast(
+            with_geometry(table.schema, Geometry("geom", "Point", river.drawing.crs))
+        )
     write_table(Target(path, record={"faults": len(rows)}), table.to_batches())
 
 

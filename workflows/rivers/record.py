@@ -39,6 +39,7 @@ class Recipe(Record):
     weights: str | None = None  # of a mean: area or length
     source: str | None = None  # the file that was sampled
     nodata: list[float] | None = None  # its values that were stated to mean missing
+    strict: bool | None = None  # whether it is missing where too little of the river has values
 
     @property
     def in_words(self) -> str:

@@ -92,6 +92,8 @@ def snap_table(
 def _to_outlet_km(snapped: Snapped, river: River) -> Floats:
     network = river.network
     km = network.to_outlet_km_from(snapped.rows, snapped.places)
+    if (carried := river.cut.totals.get("to_outlet_km")) is not None:
+        return np.asarray(km + (carried - network.to_outlet_km)[snapped.rows])
     recipes = river.record.recipes if river.record else []
     made = [recipe.column for recipe in recipes if recipe.rule == "to_outlet_km"]
     for column in found_columns(made[-1:], river.source.schema.names):

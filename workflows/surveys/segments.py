@@ -14,6 +14,7 @@ from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
 from ...gis.cells import refuse_doubts
 from ...gis.source import free_name, name_of
+from ..rivers.reading.products import product_ids
 from ..rivers.record import has_built_columns
 from ..session import listed, notify
 from .join import Join, join, join_rows, link_columns
@@ -189,7 +190,7 @@ def _with_network_roles(
         named = found_columns(listed(network.topology or ()), candidates)
         links = {*named, *link_columns(network.source, [*filter(None, [network_id]), *candidates])}
         others = network.record.bookkeeping if network.record else []
-        others = others or (network.river.bookkeeping if network.snaps else [])
+        others = others or (network.river.bookkeeping if network.snaps else product_ids(candidates))
         left_out["links"] = [name for name in candidates if name in links]
         if linking := left_out["links"]:
             settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))

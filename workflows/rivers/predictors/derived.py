@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyproj
 
-from ....engine.arrays import Array, Floats
+from ....engine.arrays import Array, Flags, Floats
 from ....river.barriers import Barriers
 from ....river.geometry.lines import Lines
 from ....river.network import RULES, RiverNetwork
@@ -13,6 +13,7 @@ from ...session import notify
 from ..record import Recipe
 
 RIVER_COLUMNS = ("to_outlet_km", "upstream_km", "strahler")
+_LEAST_FOR_SUM, _LEAST_IN_FILE = 0.9 - 1e-9, 0.5
 _SLOPING_SHARE = 0.25  # with fewer lines that slope, a layer's heights are only placeholders
 
 
@@ -21,14 +22,38 @@ def derived(
 ) -> Array:
     """`columns` holds the one that the recipe is derived from."""
     if recipe.rule in RULES:
-        return network.derive(
-            recipe.rule, np.asarray(columns[str(recipe.derived_from)], np.float64)
+        values = np.asarray(columns[str(recipe.derived_from)], np.float64)
+        found = network.derive(recipe.rule, values)
+        return (
+            np.where(_unknown(recipe.rule, network, values), np.nan, found)
+            if recipe.strict
+            else found
         )
     if recipe.rule in RIVER_COLUMNS:
         return np.asarray(getattr(network, recipe.rule))
     assert barriers is not None
     count = recipe.rule == "barriers_below"
     return barriers.count_below(network) if count else barriers.passability_below(network)
+
+
+def _unknown(rule: str, network: RiverNetwork, values: Floats) -> Flags:
+    """Where too little of the river has values, or is in the file, for the rule to describe it."""
+    way, _, summary = rule.partition("_")
+    known = np.ones(len(network))
+    if way == "upstream" and network.outside is not None:
+        known -= np.nan_to_num(network.outside)
+    if summary == "sum" and np.isnan(values).any():
+        known *= network.cover(way, ~np.isnan(values))
+    return np.asarray(known < (_LEAST_FOR_SUM if summary == "sum" else _LEAST_IN_FILE))
+
+
+def partial_count(rule: str, network: RiverNetwork, values: Floats, found: Floats) -> int:
+    """How many of the results passed over a missing value."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return 0
+    passed_over = network.derive(f"{rule.partition('_')[0]}_max", missing.astype(float)) > 0
+    return int(np.count_nonzero(passed_over & ~np.isnan(found)))
 
 
 def slopes(lines: Lines, network: RiverNetwork) -> Floats | None:

@@ -1,6 +1,7 @@
 """A file of barriers, which are points or else rows with a segment's id."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +15,9 @@ from ....gis.tables import open_table
 from ....river.barriers import Barriers
 from ....river.graph import NONE, rows_where
 from ...session import notify, split_path
-from .columns import cells_of, named, numbers_of, whole_columns
+from .columns import SegmentIds, cells_of, named, numbers_of, whole_columns
 from .points import Distances, Points, coordinate_columns, read_points, snap_points
+from .products import SEGMENT_IDS, first_column
 from .river import River
 from .stored import NamedBarriers
 
@@ -40,6 +42,7 @@ class PlacedBarriers(NamedBarriers):
     file_rows: np.ndarray  # where each is in its own file, of which some rows may be left out
     points: Points | None  # for each row of that file, if they are points
     distances: Distances | None
+    passability_column: str | None
 
 
 def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
@@ -55,14 +58,16 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         # The lines take long to read, so they are asked for last.
         is_snapped = flags.xy or ((is_layer or xy) and river.lines)
         points = read_points(source, xy, flags.crs) if is_snapped else None
-        ids, passability = _ids(source, flags), _passability(source, flags)
+        ids, (passable_by, passability) = _ids(source, flags), _passability(source, flags)
         distances = None
         if points:
             snapped, distances = snap_points(points, river, flags.within, "barriers", source)
             rows, places = snapped.rows, snapped.places
-        elif column := find_column(river.ids.column, names):
+        elif shared := _shared_id(river, names):
+            column, segment_ids = shared
             segments = whole_columns(source, [column])[column]
-            rows, places = river.ids.rows_of(segments), np.ones(source.rows)
+            rows, places = segment_ids.rows_of(segments), np.ones(source.rows)
+            rows[np.isin(rows, river.coast)] = NONE
             if (rows == NONE).all():
                 raise InvalidInput(f"No barrier's {column} is that of a segment.", "Check {id}.")
             if len(lost := rows_where(rows == NONE)):
@@ -80,7 +85,22 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         passability = passability if lists_segments else np.nan_to_num(passability)
     kept = rows_where((rows != NONE) & ~np.isnan(passability))
     barriers = Barriers(rows, places, passability).take(kept)
-    return PlacedBarriers([ids[row] for row in kept], barriers, kept, points, distances)
+    return PlacedBarriers(
+        [ids[row] for row in kept], barriers, kept, points, distances, passable_by
+    )
+
+
+def _shared_id(river: River, names: Sequence[str]) -> tuple[str, SegmentIds] | None:
+    """The barriers' column with the network's id, or another of its product's, and those ids."""
+    if column := find_column(river.ids.column, names):
+        return column, river.ids
+    for name in SEGMENT_IDS:
+        column, of_lines = (
+            first_column([name], among) for among in (names, river.source.schema.names)
+        )
+        if column and of_lines:
+            return column, SegmentIds(of_lines, whole_columns(river.source, [of_lines])[of_lines])
+    return None
 
 
 def _ids(source: Source, flags: BarrierFlags) -> list[str]:
@@ -101,10 +121,20 @@ def _ids(source: Source, flags: BarrierFlags) -> list[str]:
     return ids
 
 
-def _passability(source: Source, flags: BarrierFlags) -> Floats:
-    if not flags.passability:
-        return np.zeros(source.rows)
-    column = require_column(flags.passability, source.schema.names, "passability")
+def _passability(source: Source, flags: BarrierFlags) -> tuple[str | None, Floats]:
+    """The column that was named, or else one called passability that has numbers from 0 to 1."""
+    names = source.schema.names
+    if flags.passability:
+        column = require_column(flags.passability, names, "passability")
+        return column, _shares(source, column)
+    if usual := first_column(["passability"], names):
+        with suppress(InvalidInput):
+            if not np.isnan(values := _shares(source, usual)).all():
+                return usual, values
+    return None, np.zeros(source.rows)
+
+
+def _shares(source: Source, column: str) -> Floats:
     values = numbers_of(whole_columns(source, [column])[column], column)
     for row in rows_where((values < 0) | (values > 1)):
         raise InvalidInput(

@@ -1,6 +1,6 @@
 """Whole columns of a network's file: numbers, ids and lines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from ....engine.arrays import Array, Floats, Ints
 from ....engine.data.columns import as_numbers, is_float32_floor, sentinels_for
 from ....engine.errors import InvalidInput
 from ....gis.cells import refuse_doubts, typed
+from ....gis.coded import with_codes
 from ....gis.geometry import geometry_of, shapes_of
 from ....gis.ids import comparable, keys
 from ....gis.source import Data, Source, name_of
@@ -22,12 +23,18 @@ from ....river.graph import NONE, as_rows, group
 _NAMED = 10
 
 
-def whole_columns(source: Source, names: Iterable[str | None]) -> dict[str, pa.Array]:
+def whole_columns(
+    source: Source, names: Iterable[str | None], coded: Collection[str | None] = ()
+) -> dict[str, pa.Array]:
+    """Of those in `coded`, a coded-value domain gives its codes rather than their names."""
     wanted = list(dict.fromkeys(filter(None, names)))
     if not wanted:
         return {}
     refuse_doubts(pa.schema(map(source.schema.field, wanted)))
-    table = pa.Table.from_batches(map(typed, source.batches(wanted)))
+    codes = list(filter(None, coded))
+    table = pa.Table.from_batches(
+        with_codes(typed(batch), codes) for batch in source.batches(wanted)
+    )
     columns = {name: table[name].combine_chunks() for name in wanted}
     return {
         name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

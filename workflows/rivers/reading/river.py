@@ -1,7 +1,8 @@
 """A file's river: as an earlier `network` stored it, or linked by its columns or its lines."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,15 +19,25 @@ from ....river.linking.assembly import Linked
 from ....river.linking.columns import link_by_columns
 from ....river.linking.drawing import link_by_lines
 from ....river.linking.faults import Fault, Finding, finding
+from ....river.linking.multipart import without_strays
 from ....river.network import RiverNetwork
 from ...session import listed
 from ..record import NetworkRecord, network_record
 from .columns import SegmentIds, amounts_of, read_lines, whole_columns
-from .links import link_columns, segment_kilometres
-from .products import first_column, pair_in, product_of
+from .cuts import Cut, carry_in_above, carry_in_below
+from .links import coast_rows, keys_of, link_columns, segment_kilometres
+from .products import first_column, pair_in, product_ids, product_of
 from .stored import stored_network
 
 SEGMENT = "segment"
+_NODE_NAMES = "node|junction|vertex|^(from|start|child|source|top|up)"
+# A row that has the second fault is not also counted under the first.
+_COVERED = (
+    (Fault.unconnected, Fault.coast),
+    (Fault.no_length, Fault.coast),
+    (Fault.in_parts, Fault.dissolved),
+    (Fault.cut, Fault.dangling),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,11 +68,30 @@ class River:
     bookkeeping: list[str] = field(default_factory=list)  # the columns that were read to link it
     links_from: str = "the file's record"
     linked: Linked | None = None  # what the check found, unless the links were stored
+    cut: Cut = field(default_factory=Cut)
+    strays: Ints = field(default_factory=lambda: np.zeros(0, np.int32))  # rows that lost a part
+
+    @cached_property
+    def drawing(self) -> Lines | None:
+        """The file's lines or points, with its coastlines."""
+        drawn = read_lines(self.source)
+        if drawn is None or not drawn.jumps.any():
+            return drawn
+        drawn, self.strays = without_strays(drawn)
+        return drawn
 
     @cached_property
     def shapes(self) -> Lines | None:
-        """The file's lines, or its points."""
-        return read_lines(self.source)
+        """The river's lines, or its points."""
+        if self.drawing is None or not len(self.coast):
+            return self.drawing
+        is_river = np.ones(len(self.drawing), bool)
+        is_river[self.coast] = False
+        return self.drawing.keeping(np.repeat(is_river, np.diff(self.drawing.starts)))
+
+    @cached_property
+    def coast(self) -> Ints:
+        return self.network.coast if self.record else coast_rows(self.source)
 
     @property
     def lines(self) -> Lines | None:
@@ -137,8 +167,10 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     id_column = known_id or first_column([*links[:1], SEGMENT], names)
     length, area = chosen("length", product.lengths), chosen("area", product.areas)
     used = [*links, *(name for pair in further for name in pair), *marks]
-    columns = whole_columns(source, [id_column, *used, length, area])
+    columns = whole_columns(source, [id_column, *used, length, area], coded=marks[:2])
     river = River(source, _ids(columns, id_column, bool(flags.id), source), area=area)
+    if links and not flags.topology and _are_blank(columns[links[0]]) and river.lines:
+        links = []  # a product's lines may come before its network has been worked out
     lines = river.lines if measured or not links else None
     if not (links or lines):
         raise InvalidInput(
@@ -152,10 +184,17 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     if measured:
         km = segment_kilometres(columns, length, unit, lines, asked=bool(flags.length))
     areas = amounts_of(columns[area], area) if area else None
-    river.bookkeeping = [name for name in dict.fromkeys([id_column, *used, length, area]) if name]
+    if len(river.coast):
+        km = km.copy()
+        km[river.coast] = np.nan
+    read = [id_column, *used, length, area, *product_ids(names)]
+    river.bookkeeping = [name for name in dict.fromkeys(read) if name]
 
     first = river.ids.first_rows
-    if not known_id and (km[first] != km)[first != np.arange(source.rows)].any():
+    if (
+        not known_id
+        and (np.nan_to_num(km[first]) != np.nan_to_num(km))[first != np.arange(source.rows)].any()
+    ):
         river.ids = _numbered(source)  # different segments share its values, as they do a node
     outlets = _outlet_rows(flags.outlet, river.ids)
     if not links:
@@ -165,7 +204,9 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
         river.links_from = " to ".join(links) + (f", as in {product.name}" if product.name else "")
         marked = (columns[name] if name else None for name in marks)
         pairs = [(columns[own], columns[below]) for own, below in (links, *further)]
-        table = link_columns(pairs, river.ids, km, outlets, *marked)
+        table = link_columns(
+            pairs, river.ids, km, outlets, river.coast, bool(product.name), *marked
+        )
         try:
             river.linked = link_by_columns(table, km, areas, lines)
         except InvalidInput as error:
@@ -174,7 +215,20 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
                 "With {topology}, name a segment's own id first and the one below it second.",
             ) from None
     river.network = river.linked.network
+    river.network.coast = river.coast
+    if product.by_nodes:  # every mouth is a node from which no segment goes on
+        kept = tuple(found for found in river.linked.findings if found.fault is not Fault.dangling)
+        river.linked = replace(river.linked, findings=kept)
+    if measured:
+        by_nodes = product.by_nodes or (links and re.search(_NODE_NAMES, links[0].lower()))
+        open_ends = river.linked.open_ends[: 0 if by_nodes else None]
+        carry_in_below(river.cut, river.network, source, open_ends, outlets)
+        carry_in_above(river.cut, river.network, source, product, area)
     return river
+
+
+def _are_blank(ids: pa.Array) -> bool:
+    return bool((keys_of(ids, ids).own == NONE).all())
 
 
 def findings_of(river: River) -> list[Finding]:
@@ -185,8 +239,16 @@ def findings_of(river: River) -> list[Finding]:
     shared = finding(
         Fault.repeated_id, rows_where((first != rows) & (river.network.same_as == rows))
     )
-    found = [own for own in (*river.linked.findings, shared) if len(own.rows)]
-    return sorted(found, key=lambda own: list(Fault).index(own.fault))
+    findings = {found.fault: found for found in (*river.linked.findings, shared)}
+    findings[Fault.stray_part] = finding(Fault.stray_part, river.strays)
+    findings[Fault.cut] = finding(Fault.cut, np.unique(river.cut.rows))
+    findings[Fault.coast] = finding(Fault.coast, river.coast)
+    for fault, covered_by in _COVERED:
+        if fault in findings and covered_by in findings:
+            found = findings[fault]
+            kept = ~np.isin(found.rows, findings[covered_by].rows)
+            findings[fault] = Finding(fault, found.rows[kept], found.shares[kept])
+    return [findings[fault] for fault in Fault if fault in findings and len(findings[fault].rows)]
 
 
 def topology_columns(topology: str | Sequence[str] | None, names: Sequence[str]) -> list[str]:

@@ -29,6 +29,8 @@ def links_json(network: RiverNetwork, ids: SegmentIds) -> Json:
     ambiguous = rows_where((below != NONE) & (ids.first_rows[below] != below))
     part_way, repeats = rows_where(network.joins_at > 0), network.repeats
     mostly_upstream = bool(network.drawn_upstream.mean() > 0.5)
+    shares = np.zeros(0) if network.outside is None else network.outside
+    fed = rows_where(shares != 0)
 
     def pairs(one: Ints, other: Ints) -> list[list[str]]:
         return [ids.labels(one), ids.labels(other)]
@@ -40,6 +42,9 @@ def links_json(network: RiverNetwork, ids: SegmentIds) -> Json:
         "part_way": [ids.labels(part_way), network.joins_at[part_way].tolist()],
         "drawn_upstream": mostly_upstream,
         "drawn_otherwise": ids.labels(rows_where(network.drawn_upstream != mostly_upstream)),
+        "coast": ids.labels(network.coast),
+        "outside": [ids.labels(fed), [None if np.isnan(x) else x for x in shares[fed].tolist()]],
+        "runs_on": network.runs_on,
     }
 
 
@@ -63,7 +68,7 @@ def stored_network(
     labels, places = links.get("part_way", ([], []))
     joins_at[ids.rows_labelled(labels)] = places
     upstream[ids.rows_labelled(links.get("drawn_otherwise", []))] ^= True
-    return RiverNetwork(
+    network = RiverNetwork(
         next_down,
         numbers_of(columns[record.length_km], record.length_km),
         side_links=Links(*map(as_rows, np.unique(np.stack(pairs("side")), axis=1))),
@@ -72,6 +77,14 @@ def stored_network(
         same_as=same_as,
         drawn_upstream=upstream[:count],
     )
+    coast = ids.rows_labelled(links.get("coast", []))
+    network.coast, network.runs_on = coast[coast != NONE], links.get("runs_on", False)
+    labels, shares = links.get("outside", ([], []))
+    if labels:
+        outside = np.zeros(count + 1)
+        outside[ids.rows_labelled(labels)] = np.array(shares, float)
+        network.outside = outside[:count]
+    return network
 
 
 def barriers_json(named: NamedBarriers, ids: SegmentIds) -> Json:
