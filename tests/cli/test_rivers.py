@@ -78,7 +78,8 @@ def test_every_way_of_placing_surveys_gives_one_model(raw, tmp_path, name):
     )
     assert (again["influence"], again["cv"]) == (first["influence"], first["cv"])
     deviance = elver.json("evaluate eel:1", data, "--network", rivers)["deviance"]
-    assert deviance == pytest.approx(first["training"]["deviance"])
+    by_xy = elver.json("evaluate eel:1", raw / "s.csv", "--network", rivers, XY)
+    assert deviance == pytest.approx(by_xy["deviance"])
 
 
 def test_retraining_snaps_as_before_and_its_command_runs(raw):

@@ -131,7 +131,7 @@ def _snapped(
     """The surveys with their segments' ids, the join, and what to remember of it."""
     from ..rivers.reading.points import snap_points
 
-    snapped, distances = snap_points(points, network.river, given.within, "surveys")
+    snapped, distances = snap_points(points, network.river, given.within, "surveys", surveys)
     notify(distances.describe("surveys"))
     joined = join_rows(snapped.rows, network.source, [*columns, *filter(None, [network_id])])
     name = str(settings.id)
