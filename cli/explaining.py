@@ -74,7 +74,7 @@ def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any
     for text in answer["notices"]:
         notice(text)
     if as_json:
-        print_json(answer | {"visit_columns": version.summary.visit_columns})
+        print_json(answer)
         return
     named = [*(request["predictors"] or ()), *(name for names in pair for name in names)]
     blocks = list(_explanation(of_place(answer, version.summary, named), request))

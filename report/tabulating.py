@@ -26,8 +26,6 @@ def totals_table(name: str, totals: Json) -> list[list[str]]:
         if key == "outside" and sides:
             continue
         parts = [_amount(totals, unit, f"{key}_{side}") for side in sides]
-        if totals[unit].get(key, 0) is None:
-            parts[-1] = _UNKNOWN
         whole = [_amount(totals, each, key) for each in dict.fromkeys([unit, "rows"])]
         has_share = rows.get(key) is not None and key != "repeated"
         table.append(

@@ -168,8 +168,9 @@ def at_prevalence(species: Json, totals: Json) -> Json:
 def _supported(totals: Json) -> Json:
     if share_outside(totals) <= 0.5:
         return totals | {"mostly_outside": False}
+    unknown = {*OF_A_SCENARIO, *(f"{key}_outside" for key in OF_A_SCENARIO)}
     withheld = {
-        unit: {key: None if key in OF_A_SCENARIO else x for key, x in totals[unit].items()}
+        unit: {key: None if key in unknown else x for key, x in totals[unit].items()}
         for unit in ("rows", "km")
     }
     return totals | withheld | {"mostly_outside": True}

@@ -59,6 +59,7 @@ def test_no_change_is_claimed_where_most_of_the_river_is_outside(elver, folder):
     (model,) = outcome["models"]
     assert model["mostly_outside"] and model["km"]["total_outside"] == 150
     assert [model["km"][key] for key in ("suitable", "gained", "lost", "expected")] == [None] * 4
+    assert model["km"]["lost_outside"] is None and model["km"]["lost_inside"] == 0
     assert model["km"]["baseline_expected"] == pytest.approx(100, abs=15)
     assert pd.read_csv(outcome["totals_file"]).set_index("half").gained_km.isna()["low"]
     printed = elver(*warmed(folder, 6)).stdout

@@ -43,7 +43,7 @@ def write_totals(path: Path, by: str, scored: Path, models: Sequence[Json], reco
         for name, parts in groups.items()
         for part in parts
     ]
-    made = {
+    made: Json = {
         _MARK: scored.name,
         **{key: record[key] for key in ("scenario", "held") if key in record},
     }
