@@ -14,7 +14,7 @@ from ....engine.settings import Settings
 from ....engine.training.blocks import spatial_blocks
 from ....gis.geometry import geometry_of
 from ....gis.source import Data, name_of
-from ....gis.tables import read_record
+from ....gis.tables import open_table, read_record
 from ...rivers.reading.columns import numbers_of, read_lines, whole_columns
 from ...rivers.reading.points import coordinate_columns
 from ...session import listed, notify
@@ -98,6 +98,9 @@ def _placing(
         given = replace(given, xy=coordinate_columns(names) or None)
     before = listed(earlier.provenance.get("xy", ())) if earlier else []
     wanted = [*listed(given.xy or ()), *before, settings.id or "", *_recorded_ids(given)]
+    if given.xy or before or geometry:  # a key that the lines have too settles a confluence
+        with open_table(given.network, given.network_layer, "network_layer") as lines:
+            wanted += lines.schema.names
     kept = [*found_columns(filter(None, wanted), names), *([geometry.column] if geometry else [])]
     return given, sheet.table.select(list(dict.fromkeys(kept)))
 
