@@ -30,6 +30,10 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _LOOKS_NUMERIC = re.compile(
     rf"(?!.*\.\d{{4,}}\.)[-+<>~{MINUS_SIGNS}]?\s*\d[\d.,' \u00a0\u2019\u202f]*%?"
 )
+_WITH_UNIT = re.compile(
+    r"-?\d[\d.,]*\s*([kcm]?m[23²³]?(/s)?|ft|mi|ha|[°º][cf]?|[km]?g(/l)?|l/s|cfs|[µμu]s/cm|ntu|ppm)"
+)
+_MOST_SIZES = 10  # labels such as "5 mm" that may still be classes, as of a net's mesh
 _LOOKS_LIKE_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[a-z]{3,9})\1\d{1,4}([ t]\d.*)?|\d\d?:\d\d.*")
 _PLACE_NAME = re.compile(
     r"((nz|survey|sample|river|stream)[\W_]?)?"
@@ -168,10 +172,13 @@ def holds_words(column: Column, nodata: tuple[str, ...] = ()) -> bool:
     counts = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
     numbers: list[int] = []
     words: list[int] = []
+    sizes: list[int] = []
     for label, count in zip(column.labels, counts.tolist(), strict=True):
         if count and canonical_label(label) not in ("", *nodata, *SENTINEL_LABELS):
             numeric = read_number(label) is not None or _LOOKS_NUMERIC.fullmatch(label.strip())
-            (numbers if numeric else words).append(count)
+            has_unit = not numeric and _WITH_UNIT.fullmatch(fold_case(label))
+            (numbers if numeric else sizes if has_unit else words).append(count)
+    (numbers if len(sizes) > _MOST_SIZES else words).extend(sizes)
     return sum(words) > sum(numbers) and len(numbers) <= max(len(words), 5)
 
 

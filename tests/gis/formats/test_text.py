@@ -165,6 +165,11 @@ def test_one_column_settles_another_or_leaves_it_in_doubt(tmp_path, rows, expect
     assert columns(text_file(tmp_path, f"a;b\n{rows}\n"))["b"] == expected
 
 
+def test_measurements_with_units_are_no_classes_but_a_few_sizes_are():
+    cells = {"depth": [f"{n / 4} m" for n in range(30)], "mesh": ["5 mm", "10 mm"] * 15}
+    assert [holds_words(column) for column in to_columns(cells).values()] == [False, True]
+
+
 def test_a_minus_sign_is_read_from_any_table_of_text():
     column = to_columns({"t": ["\u22126.5", "\u22127", "2"]})["t"]
     assert not holds_words(column) and as_numbers(column, "t").tolist() == [-6.5, -7, 2]
