@@ -82,6 +82,19 @@ def test_a_count_of_zero_is_an_absence_and_a_blank_one_a_presence():
     assert list(frame_of(read(records, **LONG), "eel").y) == [1, 0, 1, 0]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slip_costs_one_visit_its_value_and_what_describes_the_catch_stays_out(seed):
+    truth, random = wide(seed=seed), np.random.default_rng(seed)
+    records = long(truth, seed=seed).reset_index(drop=True)
+    records["genus"] = records.taxon.str[:3]
+    records["stage"] = np.where(random.random(len(records)) < 0.02, "fry", "adult")
+    row = records.duplicated("card").idxmax()
+    records.loc[row, "warmth"] += 100
+    table = frame_of(read(records, **LONG), SPECIES[0])
+    np.testing.assert_array_equal(table.warmth, truth.warmth.mask(truth.card == records.card[row]))
+    assert not {"genus", "stage", "mm"} & set(table)
+
+
 def test_a_year_that_tells_visits_apart_is_fitted_and_a_site_is_not():
     truth = wide().assign(card=np.arange(240) // 8, year=2010 + np.arange(240) % 8)
     surveys = read(long(truth), species="taxon", visit="card,year").surveys(SPECIES[0], "y")

@@ -22,6 +22,7 @@ from .records import Records, Sheet
 
 _VARIES = "varies within a visit"
 _OF_THE_CATCH = "is only known where something was caught"
+_FEWEST_AGREEING = 10  # pairs of species, for their sharing a value to be more than chance
 _FEWEST_EMPTY = 3  # visits, for a column's being blank in all of them to be more than chance
 
 
@@ -76,9 +77,19 @@ def describe_visits(
                         "Correct that row, or add the column to {visit} if they are two visits.",
                         at=Cell(field.name, odd_row + 1, file.sheet.name),
                     )
-                left_out[field.name] = _VARIES
-                examples[field.name] = f" (as in row {odd_row + 1:,} of {file.sheet.name})"
-            elif earlier := found_columns([field.name], columns):
+                example = f" (as in row {odd_row + 1:,} of {file.sheet.name})"
+                slips = (
+                    _slips(file, field.name, records.species.codes) if file is files[0] else None
+                )
+                if slips is None:
+                    left_out[field.name], examples[field.name] = _VARIES, example
+                    continue
+                values = values.take(pa.array(np.arange(file.count), mask=slips))
+                notify(
+                    f"Visits whose rows disagree on {field.name}{example}: {slips.sum():,}. "
+                    "It is missing for those."
+                )
+            if earlier := found_columns([field.name], columns):
                 columns[earlier[0]] = _filled_from(*columns[earlier[0]], values)
             else:
                 columns[field.name] = field, values
@@ -127,8 +138,28 @@ def _by_visit(file: Visited, name: str) -> tuple[pa.Array, int | None]:
     return values, int(odd.argmax()) if odd.any() else None
 
 
+def _slips(file: Visited, name: str, species: Array) -> Flags | None:
+    """The few visits whose rows disagree on a column of the place. None for one of the catch.
+
+    Two species share a place's value far more often within a visit than between visits.
+    """
+    codes = _codes(file.sheet.table[name].combine_chunks())
+    rows = np.flatnonzero(codes >= 0)
+    leading = file.first_of(codes >= 0)[file.visits[rows]]
+    differs = codes[rows] != codes[leading]
+    is_pair = species[rows] != species[leading]
+    by_chance = 1 - ((np.bincount(codes[rows]) / len(rows)) ** 2).sum()
+    expected = by_chance * is_pair.sum()
+    if expected < _FEWEST_AGREEING or differs[is_pair].sum() > expected / 5:
+        return None
+    slips = np.bincount(file.visits[rows[differs]], minlength=file.count) > 0
+    return slips if 10 * slips.sum() <= file.count else None
+
+
 def _codes(column: pa.Array) -> Array:
     """Equal for equal values, and -1 for a blank."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return np.full(len(column), -1)
     if pa.types.is_floating(column.type):
