@@ -179,6 +179,8 @@ def _version_row(version: "Version") -> dict[str, Any]:
         "trees": summary.trees or None,
         "CV deviance": cv and cv.deviance,
         "CV AUC": cv and cv.auc,
+        "90% from": cv and cv.auc_lower,
+        "to": cv and cv.auc_upper,
         "created": version.created,
     }
 

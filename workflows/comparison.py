@@ -9,7 +9,8 @@ from ..engine.records import Record, html_table
 from ..engine.settings import Settings
 
 _COMPARED = (
-    *("deviance", "deviance_se", "deviance_explained", "auc", "correlation", "rmse", "mae"),
+    *("deviance", "deviance_se", "deviance_explained", "auc", "auc_lower", "auc_upper"),
+    *("correlation", "rmse", "mae"),
     *("boyce", "calibration_intercept", "calibration_slope"),
     *("sensitivity", "specificity", "tss", "kappa"),
 )

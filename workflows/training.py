@@ -16,6 +16,7 @@ from ..gis.guesses import all_stated
 from ..gis.source import Data, path_of
 from ..report.commands import command_line
 from .session import connected, notify, take
+from .species.census import census_of_columns
 from .species.fitting import Outcome, fit_each
 from .species.layout import FILES, Layout
 from .species.training import Request, train_on_records
@@ -56,13 +57,14 @@ def train(
     settings = Settings.read({**flags, "response": first})
     surveys = read_surveys(given, settings, others)
     columns = found_columns(responses, surveys.table)
+    census = census_of_columns(name, surveys.table, responses) if others else {}
 
     def fit(model: str, response: str, request_id: str | None, progress: Progress) -> Version:
         own = surveys.settings.with_(response=response)
         if not own.predictors:
             rest = [column for column in columns if not found_columns([response], [column])]
             own = own.with_(exclude=(*(own.exclude or ()), *rest) or None)
-        provenance = {**surveys.provenance, "command": command}
+        provenance = {**surveys.provenance, **census, "command": command}
         options = {"request_id": request_id, "provenance": provenance, **own.to_json()}
         with surveys.tracing_errors():
             return client.train(model, surveys.table, progress=progress, **options)

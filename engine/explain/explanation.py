@@ -29,6 +29,7 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
             {"predictor": names[index], "percent": model.summary.influence[names[index]]}
             for index in subject.ranked
         ],
+        "visit_columns": model.summary.visit_columns,
         "notices": [],
     }
     if "permutation" in asked.parts:
@@ -42,7 +43,9 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
                 {"a": names[a], "b": names[b], "size": size, "h": h} for (a, b), size, h in ranked
             ]
         if "surfaces" in asked.parts:
-            strongest = [pair for pair, size, h in ranked[:_STRONGEST_PAIRS] if size or h]
+            drivers = {names.index(name) for name in model.summary.drivers}
+            strongest = [pair for pair, size, h in ranked if (size or h) and {*pair} <= drivers]
+            del strongest[_STRONGEST_PAIRS:]
             answer["surfaces"] = surfaces(subject, asked.pairs or strongest)
     if "fits" in asked.parts:
         answer["fits"] = fits(subject, predictors)

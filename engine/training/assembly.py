@@ -16,7 +16,7 @@ from .folds import Folds
 from .grouping import grouped_by
 from .learning import Learned, cv_scores, shares
 from .preparation import Prepared
-from .skill import judge_skill, weak_notice
+from .skill import judge_map, weak_notice
 
 
 class Trained(NamedTuple):
@@ -35,7 +35,7 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     cv, held_out, skill = None, None, learned.details.skill
     if folds and learned.held_out is not None:
         cv = cv_scores(sites, folds, learned.held_out, grouped_by(settings), prepared.places)
-        skill = judge_skill(sites, folds, learned.held_out, prepared.segments)
+        skill = judge_map(sites, folds, learned.held_out, prepared.places, learned.refit)
         notices += _cv_notices(prepared, cv, skill)
         held_out = np.full(len(prepared.used), np.nan)
         held_out[prepared.used] = learned.held_out

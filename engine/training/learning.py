@@ -40,11 +40,13 @@ class Learned:
 
 
 def predict_held_out(
-    refit: Refit, sites: Sites, folds: Folds | None, progress: Progress
+    refit: Refit, sites: Sites, folds: Folds | None, progress: Progress, asked: Sites | None = None
 ) -> Floats | None:
+    """Out-of-fold predictions for the sites, or for the same rows with the predictors `asked`."""
+
     def predict(job: tuple[int, Flags]) -> Floats:
         fold, rows = job
-        return refit(sites.take(~rows), 1 + fold).scorer.predict(sites.take(rows))
+        return refit(sites.take(~rows), 1 + fold).scorer.predict((asked or sites).take(rows))
 
     if folds is None:
         return None

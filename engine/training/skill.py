@@ -10,11 +10,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..arrays import Array, Floats
+from ..arrays import Array, Floats, silent
 from ..data.sites import Sites
+from ..data.table import Text
 from ..errors import NoSkillError
 from ..model.summary import Skill
 from .folds import Folds
+from .learning import Refit, predict_held_out
+from .visit_effects import Term, freed, visit_terms, with_terms
 
 # The share of noise that passes. `benchmarks/skill.py` measures it, with all of Elver's choices.
 LEVEL = 0.04
@@ -22,8 +25,29 @@ LEVEL = 0.04
 # That doubles the variance that predictions made elsewhere would have.
 _RECIPROCITY = 2
 _FEWEST_PLACES_TO_RANK = 4
+_FEWEST_TO_ADJUST = 30
 _OFFSET_CLASSES = 8
-_ROWS_FOR_A_PIECE, _MOST_PIECES, _BACKFITS = 100, 6, 10
+
+
+def judge_map(
+    sites: Sites, folds: Folds, held_out: Floats, places: Array | None, refit: Refit
+) -> Skill:
+    """The test of skill for a whole model.
+
+    With few places of presence, visits can explain any catch. There it is enough that the map, with
+    the visit columns held, ranks the held-out sites too.
+    """
+    skill = judge_skill(sites, folds, held_out, places)
+    found = (np.arange(len(sites)) if places is None else places)[sites.y != 0]
+    if not sites.schema.held or len(np.unique(found)) >= _FEWEST_TO_ADJUST:
+        return skill
+    of_place = sites.select(sites.schema.of_place)
+    unadjusted = judge_skill(of_place, folds, held_out, places)
+    if unadjusted.weak or not skill.weak:
+        return unadjusted
+    mapped = predict_held_out(refit, sites, folds, silent, _as_held(sites))
+    assert mapped is not None
+    return judge_skill(of_place, folds, mapped, places)
 
 
 def judge_skill(sites: Sites, folds: Folds, held_out: Floats, places: Array | None = None) -> Skill:
@@ -39,16 +63,19 @@ def judge_skill(sites: Sites, folds: Folds, held_out: Floats, places: Array | No
     sites = _unbalanced(sites)
     null = _null_link(sites, folds)
     gain = np.round(sites.family.to_link(held_out) - null, 10)
-    ranks = sites.weight * _centred(_ranks(gain, strata), strata, sites.weight)
+    ranks = _centred(_ranks(gain, strata), strata, sites.weight)
     found = _centred(_residuals(sites, null), strata, sites.weight)
-    fitted = int(strata.max()) + 1
-    if pieces := _visit_pieces(sites):
-        ranks = sites.weight * _freed(ranks / sites.weight, pieces, strata, sites.weight)
-        found = _freed(found, pieces, strata, sites.weight)
-        fitted += sum(int(classes.max()) * (1 + bool(x.any())) for classes, x in pieces)
+    spread, fitted = np.ones(len(sites)), int(strata.max()) + 1
+    if terms := visit_terms(sites):
+        fitted += sum(term.size for term in terms)
+        terms.append(Term(strata, np.zeros(len(sites))))
+        null = with_terms(sites, null, terms)
+        found, spread = _unexplained(sites, null)
+        ranks = freed(ranks, terms, sites.weight * spread)
+    ranks *= sites.weight
 
-    variance = _variance(ranks, found, places, groups)
-    variance *= np.average(found**2, weights=sites.weight**2)
+    variance = _variance(ranks * np.sqrt(spread), found, places, groups)
+    variance *= np.sum((found * sites.weight) ** 2) / np.sum(spread * sites.weight**2)
     variance *= len(sites) / max(len(sites) - fitted, 1)  # lost by centring
     score = np.sum(ranks * found) / math.sqrt(_RECIPROCITY * variance) if variance > 1e-20 else 0.0
     p_value = NormalDist().cdf(-float(score))
@@ -69,6 +96,14 @@ def weak_notice(skill: Skill) -> str:
         "This model is weak: on held-out sites it did no better than chance might "
         f"(p = {skill.p_value:.2g}). Its predictions may be noise."
     )
+
+
+def _as_held(sites: Sites) -> Sites:
+    columns = (
+        values if v.held is None else np.full(len(sites), v.encode(Text.of([v.held]))[0])
+        for v, values in zip(sites.schema.predictors, sites.columns, strict=True)
+    )
+    return sites.with_(columns=tuple(columns))
 
 
 def _unbalanced(sites: Sites) -> Sites:
@@ -112,31 +147,13 @@ def _centred(values: Floats, classes: Array, weight: Floats) -> Floats:
     return np.asarray(values - means[classes])
 
 
-def _visit_pieces(sites: Sites) -> list[tuple[Array, Floats]]:
-    """For each column that describes a visit: its classes or ranges, and the ranks within those."""
-    count, pieces = min(len(sites) // _ROWS_FOR_A_PIECE + 1, _MOST_PIECES), []
-    for variable, values in zip(sites.schema.predictors, sites.columns, strict=True):
-        if variable.held is not None:
-            order = _ranks(np.nan_to_num(values), np.zeros(len(sites), np.int64))
-            labels = (
-                values if variable.levels else np.where(np.isnan(values), -1, order * count // 1)
-            )
-            classes = np.unique(labels, return_inverse=True)[1]
-            pieces.append((classes, np.round(_centred(order, classes, sites.weight), 12)))
-    return pieces
-
-
-def _freed(
-    values: Floats, pieces: list[tuple[Array, Floats]], strata: Array, weight: Floats
-) -> Floats:
-    """What is left of `values` after an additive fit to the folds and to how visits were made."""
-    for _ in range(_BACKFITS):
-        for classes, x in pieces:
-            values = _centred(values, classes, weight)
-            products, squares = (np.bincount(classes, weight * x * v) for v in (values, x))
-            values = values - x * (products / np.maximum(squares, 1e-12))[classes]
-        values = _centred(values, strata, weight)
-    return values
+def _unexplained(sites: Sites, null: Floats) -> tuple[Floats, Floats]:
+    """The residuals from a null that varies by visit, and their variances, in any unit."""
+    mean = sites.family.to_mean(null)
+    if sites.family.binary:
+        return sites.y - mean, mean * (1 - mean)
+    spread = np.sqrt(mean) if sites.family.logarithmic else np.ones(len(sites))
+    return _residuals(sites.with_(offset=null), null), spread
 
 
 def _variance(ranks: Floats, found: Floats, places: Array, groups: Array) -> float:

@@ -133,3 +133,19 @@ def test_the_gate_takes_later_years_for_later_years(settings):
         holder, new = (Contender(fit(x, **QUICK, **settings), x) for x in (early, table))
         verdict = judge(new, holder, None, None)
         assert verdict.promoted, verdict.reason
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_rare_species_needs_a_map_that_ranks_the_sites(seed):
+    random = np.random.default_rng(seed)
+    table = _places(random, 500)
+    warmest = table["temp"] > np.quantile(table["temp"], 0.96)
+    settings = {"kind": "ridge", "keep_weak": True}
+
+    def skill(seined):
+        method = text(np.where(seined, "seine", "electric"))
+        caught = seined & (random.random(500) < 0.7)
+        return fit(table | {"method": method, "y": caught * 1.0}, **settings).summary.skill
+
+    assert not skill(seined=warmest).weak
+    assert skill(seined=random.permutation(warmest)).weak

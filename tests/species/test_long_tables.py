@@ -160,7 +160,8 @@ def test_each_species_is_the_model_of_its_pivot_and_the_rest_are_listed(elver, c
 
 def test_the_taieri_is_modelled_as_from_a_pivot_by_pandas(shared, client):
     path = shared / "data/taieri/records.csv"
-    flags = {"species": "spcode", "visit": "card", "only": "saltru,angdie", **KEYWORDS}
+    rough = {**KEYWORDS, "keep_weak": True}
+    flags = {"species": "spcode", "visit": "card", "only": "saltru,angdie", **rough}
     outcomes = workflows.train("t", path, no_catch="nospec", client=client, **flags)
     records = pd.read_csv(path)
     pivot = records.drop(columns=["spcode", "abund", "number"]).groupby("card").first()
@@ -169,7 +170,7 @@ def test_the_taieri_is_modelled_as_from_a_pivot_by_pandas(shared, client):
         training = outcome.result.summary.training
         assert (training.sites, training.presences) == (1929, presences)
         table = pivot.join(caught[outcome.response])
-        client.train("pivot", table, response=outcome.response, **KEYWORDS)
+        client.train("pivot", table, response=outcome.response, **rough)
         ours, theirs = (client.predict(ref, pivot).values for ref in (outcome.name, "pivot"))
         np.testing.assert_array_equal(ours, theirs)
 
