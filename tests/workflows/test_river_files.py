@@ -63,9 +63,11 @@ def test_slope_on_a_map_in_feet(crs, slope):
 
 
 def test_a_column_called_passability_needs_no_flag():
-    for values, below in (([0.5], 0.5), (["Barrier"], 0), ([50], 0)):
-        built = workflows.network(fork(), barriers=on_stem(100, Passability=values))
-        assert built.passability_below[0] == below
+    built = workflows.network(fork(), barriers=on_stem(100, Passability=0.5))
+    assert built.passability_below[0] == 0.5
+    for unusable in ("Passable", 50):
+        with pytest.raises(InvalidInput, match="Passability"):
+            workflows.network(fork(), barriers=on_stem(100, Passability=unusable))
 
 
 def test_a_dam_of_unknown_passability_is_still_a_dam():
@@ -76,6 +78,9 @@ def test_a_dam_of_unknown_passability_is_still_a_dam():
     every = pd.DataFrame({"segment": range(1, 6), "p": [None, 0.5, None, None, None]})
     built = workflows.network(fork(), barriers=every, passability="p")
     assert built.passability_below.tolist() == [1, 0.5, 1, 0.5, 0.5]
+    named = every[1:4].assign(name=list("abc"))
+    built = workflows.network(fork(), barriers=named, passability="p", barrier_id="name")
+    assert built.passability_below.tolist() == [1, 0.5, 0, 0, 0.5]
 
 
 @pytest.mark.parametrize("column", ["y", "p"])

@@ -1,7 +1,6 @@
 """A file of barriers, which are points or else rows with a segment's id."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,7 +57,10 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         # The lines take long to read, so they are asked for last.
         is_snapped = flags.xy or ((is_layer or xy) and river.lines)
         points = read_points(source, xy, flags.crs) if is_snapped else None
-        ids, (passable_by, passability) = _ids(source, flags), _passability(source, flags)
+        passable_by = first_column(["passability"], names)
+        if flags.passability:
+            passable_by = require_column(flags.passability, names, "passability")
+        ids, passability = _ids(source, flags), _passability(source, passable_by)
         distances = None
         if points:
             snapped, distances = snap_points(points, river, flags.within, "barriers", source)
@@ -80,6 +82,8 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
     if len(blank := rows_where(np.isnan(passability) & (rows != NONE))):
         # In a list of barriers each row is one. A table of the segments has a row for others too.
         lists_segments = not points and len(np.unique(rows)) > len(river.network) / 2
+        if flags.barrier_id and not find_column(flags.barrier_id, [river.ids.column]):
+            lists_segments &= all(ids[row] == f"row {row + 1}" for row in blank)  # unnamed
         meaning = "no barriers" if lists_segments else "impassable"
         notify(f"Those with no passability are taken to be {meaning}: rows {named(blank + 1)}.")
         passability = passability if lists_segments else np.nan_to_num(passability)
@@ -121,20 +125,9 @@ def _ids(source: Source, flags: BarrierFlags) -> list[str]:
     return ids
 
 
-def _passability(source: Source, flags: BarrierFlags) -> tuple[str | None, Floats]:
-    """The column that was named, or else one called passability that has numbers from 0 to 1."""
-    names = source.schema.names
-    if flags.passability:
-        column = require_column(flags.passability, names, "passability")
-        return column, _shares(source, column)
-    if usual := first_column(["passability"], names):
-        with suppress(InvalidInput):
-            if not np.isnan(values := _shares(source, usual)).all():
-                return usual, values
-    return None, np.zeros(source.rows)
-
-
-def _shares(source: Source, column: str) -> Floats:
+def _passability(source: Source, column: str | None) -> Floats:
+    if not column:
+        return np.zeros(source.rows)
     values = numbers_of(whole_columns(source, [column])[column], column)
     for row in rows_where((values < 0) | (values > 1)):
         raise InvalidInput(
