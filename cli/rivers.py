@@ -150,9 +150,11 @@ def describe_network(outcome: "Json") -> str:
             lines[-1] += f" Spoilt, as they stop at the cut: {', '.join(cut['spoilt'])}."
 
     lines += ["", f"Faults, in {outcome['faults_file']}:" if check.faults else "No faults found."]
-    for own in check.faults:
-        examples = ", ".join(own.examples) + (", ..." if own.count > len(own.examples) else "")
-        lines.append(f"{own.count:>7,} {own.fault:<13}{own.meaning} ({examples})")
+    for found in check.faults:
+        examples = ", ".join(found.examples) + (
+            ", ..." if found.count > len(found.examples) else ""
+        )
+        lines.append(f"{found.count:>7,} {found.fault:<13}{found.meaning} ({examples})")
 
     recipes: list[Recipe] = outcome["network"].recipes
     width = max(len(recipe.column) for recipe in recipes) + 2

@@ -58,8 +58,8 @@ def connectivity(network: RiverNetwork, barriers: Barriers, habitat: Floats) -> 
     totals = _sums(basins, sections.habitat, len(outlets))
     pairs = _sums(basins, sections.habitat * from_anywhere, len(outlets))
     divisors = np.where(totals > 0, totals, np.nan)
-    own = divisors[basins[:count]]
-    opened = 100 * (1 - passability) * from_above[:count] / own
+    of_basin = divisors[basins[:count]]
+    opened = 100 * (1 - passability) * from_above[:count] / of_basin
     return Connectivity(
         outlets=outlets,
         habitat=totals,
@@ -67,7 +67,7 @@ def connectivity(network: RiverNetwork, barriers: Barriers, habitat: Floats) -> 
         diadromous=100 * (from_above[count:] / divisors),
         basins=basins[:count],
         habitat_above=sections.habitat[:count],
-        gain_potamodromous=2 * opened * from_below / own,
+        gain_potamodromous=2 * opened * from_below / of_basin,
         gain_diadromous=opened * to_outlet[sections.below],
         bypasses=sections.bypasses,
     )

@@ -111,9 +111,9 @@ class RiverNetwork:
 
     @cached_property
     def strahler(self) -> Ints:
-        own, shown = np.zeros((2, len(self)), np.int32)
+        earned, shown = np.zeros((2, len(self)), np.int32)
         passes.stream_orders(
-            self._inflows, self._sorted_next, self.joins_at[self.order], own, shown
+            self._inflows, self._sorted_next, self.joins_at[self.order], earned, shown
         )
         return np.asarray(shown[self._result_positions])
 

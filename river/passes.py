@@ -69,9 +69,9 @@ def take_in(operation: int, values: Floats, targets: Ints, extra: Floats) -> Non
 
 @kernel
 def stream_orders(
-    inflows: Inflows, next_down: Ints, joins_at: Floats, own: Ints, shown: Ints
+    inflows: Inflows, next_down: Ints, joins_at: Floats, earned: Ints, shown: Ints
 ) -> None:
-    """Strahler's order along main paths, which is 0 in `own` where all the water is borrowed.
+    """Strahler's order along main paths, which is 0 in `earned` where all the water is borrowed.
 
     Such a side channel shows the order of the river that it left, and raises no other's.
     """
@@ -87,12 +87,12 @@ def stream_orders(
                 if link == inflows.starts[row]:
                     highest = 1  # the line's own source
                 highest, equals, place = highest + (equals > 1), 1, joins_at[above]
-            if own[above] > highest:
-                highest, equals = own[above], 1
-            elif own[above] == highest and highest > 0:
+            if earned[above] > highest:
+                highest, equals = earned[above], 1
+            elif earned[above] == highest and highest > 0:
                 equals += 1
-        own[row] = highest + (equals > 1) if borrowed else 1
-        shown[row] = own[row] if own[row] else borrowed
+        earned[row] = highest + (equals > 1) if borrowed else 1
+        shown[row] = earned[row] if earned[row] else borrowed
 
 
 @kernel

@@ -58,11 +58,11 @@ def build(
     inputs = [
         data,
         split_path(barrier_flags.barriers, 1)[0],
-        *(own.data for own in samples.values()),
+        *(asked.data for asked in samples.values()),
     ]
     with open_table(data, layer) as source:
-        for own in inputs if output else ():
-            refuse_overwriting(Path(str(output)), own)
+        for given in inputs if output else ():
+            refuse_overwriting(Path(str(output)), given)
         notify(*source.notices)
         rules = _rules(derive, [*samples], source)
         progress("Linking", 0)
@@ -86,10 +86,10 @@ def build(
             record |= {"barrier_distances": placed.distances} if placed.distances else {}
             table.add_barriers(placed.barriers)
         table.add_slope()
-        for done, (name, own) in enumerate(samples.items()):
+        for done, (name, asked) in enumerate(samples.items()):
             progress(f"Sampling {name}", done / len(samples))
             is_used = find_column(name, [column for _, column in rules.values()]) is not None
-            table.add_sample(name, replace(own, is_derived_from=is_used))
+            table.add_sample(name, replace(asked, is_derived_from=is_used))
         progress("Deriving", 0)
         table.add_rules(rules)
 
@@ -149,7 +149,9 @@ class _Table:
             self._links = river.record.next_down, river.record.catchment, river.record.length_km
             return
         # What an earlier run worked out along other links no longer describes this river.
-        self._retire([own for own in self.recipes if own.rule not in (SAMPLE_MEAN, SAMPLE_CLASS)])
+        self._retire(
+            [recipe for recipe in self.recipes if recipe.rule not in (SAMPLE_MEAN, SAMPLE_CLASS)]
+        )
         network, ids = river.network, river.ids
         if ids.column not in river.source.schema.names:
             self.new.add(ids.column, ids.values)
@@ -250,7 +252,9 @@ class _Table:
     def add_rules(self, rules: Mapping[str, list[str]]) -> None:
         for name, (rule, given) in rules.items():
             # A name means the column that Elver made under it, if there is one.
-            made = {"length_km": self._links[2]} | {own.name: own.column for own in self.recipes}
+            made = {"length_km": self._links[2]} | {
+                recipe.name: recipe.column for recipe in self.recipes
+            }
             names = [*self.river.source.schema.names, *self.new.values]
             column = made.get(find_column(given, made) or "") or require_column(
                 given, names, "derive"
@@ -262,7 +266,7 @@ class _Table:
     def _read(self, column: str) -> Array:
         values = self.new.values.get(column)
         values = whole_columns(self.river.source, [column])[column] if values is None else values
-        if any(own.column == column and own.rule == SAMPLE_CLASS for own in self.recipes):
+        if any(recipe.column == column and recipe.rule == SAMPLE_CLASS for recipe in self.recipes):
             raise InvalidInput(
                 f"{column} was sampled as classes, which cannot be added up or compared.",
                 "If it is a measurement, end its {sample} with :mean.",
@@ -291,5 +295,5 @@ class _Table:
         self.recipes.append(replace(recipe, column=column))
 
     def _retire(self, stale: list[Recipe]) -> None:
-        self.recipes = [own for own in self.recipes if own not in stale]
-        self.bookkeeping += [own.column for own in stale]
+        self.recipes = [recipe for recipe in self.recipes if recipe not in stale]
+        self.bookkeeping += [recipe.column for recipe in stale]

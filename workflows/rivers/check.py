@@ -50,9 +50,11 @@ def check_of(river: River, findings: Sequence[Finding]) -> Check:
     km = np.nan_to_num(network.length_km)
     km[network.repeats] = 0
     drawn_upstream = network.drawn_upstream.copy()
-    for own in findings:
-        if own.fault is Fault.loop and drawn_upstream.mean() < 0.5:
-            drawn_upstream[own.rows] = False  # it was turned to open the loop, and is counted there
+    for found in findings:
+        if found.fault is Fault.loop and drawn_upstream.mean() < 0.5:
+            drawn_upstream[found.rows] = (
+                False  # it was turned to open the loop, and is counted there
+            )
     return Check(
         segments=len(network),
         km=float(km.sum()),
@@ -66,12 +68,12 @@ def check_of(river: River, findings: Sequence[Finding]) -> Check:
         main_paths_chosen=linked.chosen_paths if linked else 0,
         faults=[
             FaultCount(
-                fault=own.fault.name,
-                count=len(own.rows),
-                meaning=own.fault.value,
-                examples=river.ids.at(own.rows[:_EXAMPLES]).cast(pa.string()).to_pylist(),
+                fault=found.fault.name,
+                count=len(found.rows),
+                meaning=found.fault.value,
+                examples=river.ids.at(found.rows[:_EXAMPLES]).cast(pa.string()).to_pylist(),
             )
-            for own in findings
+            for found in findings
         ],
     )
 
@@ -87,18 +89,18 @@ def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:
             path.unlink()
             path.with_name(path.name + ".json").unlink(missing_ok=True)
         return
-    rows = np.concatenate([own.rows for own in findings])
-    which = np.repeat(np.arange(len(findings)), [len(own.rows) for own in findings])
+    rows = np.concatenate([found.rows for found in findings])
+    which = np.repeat(np.arange(len(findings)), [len(found.rows) for found in findings])
     table = pa.table(
         {
-            "fault": pa.array([own.fault.name for own in findings]).take(which),
+            "fault": pa.array([found.fault.name for found in findings]).take(which),
             "segment": river.ids.at(rows),
             "row": rows + 1,
-            "meaning": pa.array([own.fault.value for own in findings]).take(which),
+            "meaning": pa.array([found.fault.value for found in findings]).take(which),
         }
     )
     if river.drawing:
-        places = river.drawing.points_at(rows, np.concatenate([own.shares for own in findings]))
+        places = river.drawing.points_at(rows, np.concatenate([found.shares for found in findings]))
         points = shapely.to_wkb(shapely.points(places))
         table = table.append_column("geom", pa.array(points, pa.binary(), np.isnan(places[:, 0])))
         table = table.cast(

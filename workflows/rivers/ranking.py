@@ -61,14 +61,14 @@ def rank_barriers(
         raise InvalidInput(advice="Name the dams, weirs or falls with {barriers:FILE}.")
     barriers, barrier_layer = split_path(barrier_flags.barriers, 1)
     with open_table(data, layer) as lines:
-        for own in (data, barriers) if output else ():
-            refuse_overwriting(Path(str(output)), own)
+        for given in (data, barriers) if output else ():
+            refuse_overwriting(Path(str(output)), given)
         notify(*lines.notices)
         progress("Reading the network", 0)
         stored = read_record(data, layer)
         river = read_river(lines, stored, river_flags)
         if findings := findings_of(river):
-            counts = ", ".join(f"{len(own.rows):,} {own.fault.name}" for own in findings)
+            counts = ", ".join(f"{len(found.rows):,} {found.fault.name}" for found in findings)
             notify(f"The network has faults ({counts}). `elver network` shows where they are.")
         column = habitat and _habitat_column(habitat, lines, stored)
         amounts = river.network.length_km * (_per_km(lines, column) if column else 1)

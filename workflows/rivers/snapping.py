@@ -49,8 +49,8 @@ def snap_table(
         open_table(data, layer) as source,
         open_table(network, network_layer, "network_layer") as lines,
     ):
-        for own in (data, network) if output else ():
-            refuse_overwriting(Path(str(output)), own)
+        for given in (data, network) if output else ():
+            refuse_overwriting(Path(str(output)), given)
         notify(*source.notices, *lines.notices)
         points = read_points(source, xy, crs) or read_points(
             source, coordinate_columns(source.schema.names), crs

@@ -168,8 +168,8 @@ def product_ids(columns: Sequence[str]) -> list[str]:
 
 
 def pair_in(pair: tuple[str, str], columns: Sequence[str]) -> tuple[str, str] | None:
-    own, downstream = (first_column([name], columns) for name in pair)
-    return (own, downstream) if own and downstream else None
+    top, downstream = (first_column([name], columns) for name in pair)
+    return (top, downstream) if top and downstream else None
 
 
 def product_of(columns: Sequence[str], links: Sequence[str] = ()) -> Product:

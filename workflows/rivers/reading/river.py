@@ -153,10 +153,12 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     links = topology_columns(flags.topology, names)
     product = product_of(names, links)
     links = links or list(pair_in(product.links, names) or ())
-    further = [pair for own in product.further_links if (pair := pair_in(own, names))][:1]
+    further = [
+        pair for pair_names in product.further_links if (pair := pair_in(pair_names, names))
+    ][:1]
     marks = [
-        first_column(own, names)
-        for own in (product.terminal, product.divergence, product.flow_direction)
+        first_column(mark, names)
+        for mark in (product.terminal, product.divergence, product.flow_direction)
     ]
 
     def chosen(setting: str, usual: Sequence[str]) -> str | None:
@@ -203,7 +205,7 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     else:
         river.links_from = " to ".join(links) + (f", as in {product.name}" if product.name else "")
         marked = (columns[name] if name else None for name in marks)
-        pairs = [(columns[own], columns[below]) for own, below in (links, *further)]
+        pairs = [(columns[top], columns[below]) for top, below in (links, *further)]
         table = link_columns(
             pairs, river.ids, km, outlets, river.coast, bool(product.name), *marked
         )
@@ -284,7 +286,7 @@ def _numbered(source: Source) -> SegmentIds:
 
 def _outlet_rows(outlet: str | int | Sequence[str | int] | None, ids: SegmentIds) -> Ints:
     given = [] if outlet is None else outlet if isinstance(outlet, list | tuple) else [outlet]
-    wanted = [name for own in given for name in listed(str(own))]
+    wanted = [name for item in given for name in listed(str(item))]
     rows = ids.rows_of(pa.array(wanted, pa.string())) if wanted else np.zeros(0, np.int32)
     for position in rows_where(rows == NONE):
         raise InvalidInput(
