@@ -39,6 +39,8 @@ _PATTERNS = {role: re.compile(pattern) for role, pattern in _NAMES.items()}
 _EXTENT = re.compile(rf"(log|ln)?(site|reach)?({_SIZE}{_UNIT}|m2|sqm)|(site|reach)k?m")
 _YEAR = re.compile(r"(?<!\d)(1[89]|20)\d\d(?!\d)")
 _FIRST_DIGITS_OF_A_DATE = 10_000  # 20180315 is a day in 2018
+# A spreadsheet saves a date as a count of days. These are 1927 and 2099.
+_SERIAL_EPOCH, _SERIAL_DAYS = np.datetime64("1899-12-30"), (10_000, 73_000)
 
 
 def squeezed(name: str) -> str:
@@ -61,6 +63,10 @@ def as_years(column: Column) -> Floats:
     """The year of each date or year, however it is written, and NaN where there is none."""
     if isinstance(column, Text):
         column = column.by_row(map(_number_or_year, column.labels), math.nan).astype(np.float64)
+    is_serial = (column > _SERIAL_DAYS[0]) & (column < _SERIAL_DAYS[1])
+    days = np.where(is_serial, column, 0).astype("timedelta64[D]")
+    years = (_SERIAL_EPOCH + days).astype("datetime64[Y]").astype(np.int64) + 1970
+    column = np.where(is_serial, years, column)
     is_date = column >= FIRST_YEAR * _FIRST_DIGITS_OF_A_DATE
     return np.where(is_date, np.floor(column / _FIRST_DIGITS_OF_A_DATE), column)
 

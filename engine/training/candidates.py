@@ -6,7 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Flags, Floats
-from ..data.columns import are_dates, as_numbers, holds_words, is_identifier
+from ..data.columns import (
+    are_dates,
+    as_numbers,
+    as_text,
+    canonical_label,
+    holds_words,
+    is_identifier,
+)
 from ..data.response import spell_presence
 from ..data.table import Column, Table, Text
 from ..data.visits import FIRST_YEAR, LAST_YEAR, squeezed
@@ -52,6 +59,7 @@ _OF_SCORING = re.compile(
     r"(.*?)(prediction|outside|missing|presence|lower|upper|mess|messpredictor|baseline|change"
     r"|difference|contribution.*)\d?"
 )
+_NOTHING = ("", "0", "-", "none", "absent", "nil")
 _FAR_FROM_ZERO = 100_000  # no measurement in whole numbers keeps so close to ids as large as this
 _FEWEST_TO_TELL = 10
 
@@ -59,7 +67,7 @@ _FEWEST_TO_TELL = 10
 def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> str | None:
     """`table` lacks the response `y`, which is NaN in unused rows. `ids` are any numeric ids."""
     column, word = table[name], squeezed(name)
-    if why := _why_elver_wrote(word, table):
+    if why := why_elver_wrote(word, table):
         return why
     if is_identifier(name, column):
         return "only identifies a row or segment"
@@ -69,7 +77,7 @@ def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> st
         return "is a river's name"
     values = numbers_in(spell_presence(column))
     if values is None:
-        return None
+        return "restates the response" if describes_the_catch(column, y) else None
     known = values[~np.isnan(values)]
     whole = len(known) > 0 and bool((known == np.round(known)).all())
     years = whole and known.min() >= FIRST_YEAR and known.max() <= LAST_YEAR
@@ -108,7 +116,7 @@ def coordinate_columns(names: Sequence[str]) -> tuple[str, ...]:
     return ()
 
 
-def _why_elver_wrote(word: str, table: Table) -> str | None:
+def why_elver_wrote(word: str, table: Table) -> str | None:
     def has(*words: str) -> bool:
         return set(words) <= set(map(squeezed, table))
 
@@ -130,6 +138,13 @@ def _points_into(values: Floats, ids: Floats) -> bool:
     # Outlets point to 0, or to -1, and a link may lead a little beyond the surveyed ids.
     near = (values >= low - (high - low) / 10) & (values <= high + (high - low) / 10)
     return bool(low > max(_FAR_FROM_ZERO, high - low) and near.mean() > 0.9)
+
+
+def describes_the_catch(column: Column, y: Floats) -> bool:
+    """Whether a class, such as a life stage, is recorded only where the species was found."""
+    text, used = as_text(column), ~np.isnan(y)
+    recorded = text.by_row((canonical_label(x) not in _NOTHING for x in text.labels), False)
+    return restates(recorded[used].astype(np.float64), y[used])
 
 
 def restates(values: Floats, y: Floats) -> bool:

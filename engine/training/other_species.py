@@ -42,7 +42,7 @@ def other_species(
         words, known = _words(name), values[~np.isnan(values)]
         if not len(known) or known.min() != 0 or known.max() == 0:
             continue
-        if any(map(_OF_SPECIES.search, words)) and not _OF_PLACES.search(words[-1]):
+        if names_a_species(name):
             species.append(name)
         elif _is_like(known, y) and not any(map(_OF_PLACES.search, words)):
             (species if marks & set(words) else doubtful).append(name)
@@ -58,6 +58,11 @@ def other_species(
             exclude=",".join([*species, *doubtful]),
         )
     return species
+
+
+def names_a_species(name: str) -> bool:
+    words = _words(name)
+    return any(map(_OF_SPECIES.search, words)) and not _OF_PLACES.search(words[-1])
 
 
 def _words(name: str) -> list[str]:

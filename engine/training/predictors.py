@@ -25,6 +25,7 @@ from ..data.table import Column, Table
 from ..errors import InvalidInput
 from ..settings import Settings
 from .candidates import numbers_in, why_not_habitat
+from .other_species import names_a_species
 from .visit_columns import holds_years, visit_columns, with_held_value
 
 # Past this, a text column that nobody asked for is dates or notes rather than classes.
@@ -89,7 +90,7 @@ def _why_left_out(
     is_unmapped = settings.mapped and name not in settings.mapped
     if is_unmapped and numbers_in(spell_presence(table[name])) is not None:
         return "is a number that only the surveys have"
-    return None
+    return "is another species" if is_unmapped and names_a_species(name) else None
 
 
 def _read_predictor(

@@ -7,11 +7,13 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.columns import are_dates, as_text, canonical_label, is_identifier
+from ..data.response import spell_presence
 from ..data.schema import Variable
 from ..data.table import Column, Table, Text
 from ..data.visits import Role, are_years, as_years, names_an_extent, role_by_name, squeezed
 from ..settings import NONE, Settings
-from .candidates import numbers_in, restates
+from .candidates import describes_the_catch, numbers_in, restates, why_elver_wrote
+from .other_species import names_a_species
 
 _DAYS_IN_A_YEAR = 366
 _MOST_LEVELS = 100
@@ -41,8 +43,11 @@ def visit_columns(table: Table, names: Sequence[str], settings: Settings, y: Flo
 
 def holds_years(name: str, column: Column) -> bool:
     """Whether a column that describes a visit is read as years."""
-    is_time = role_by_name(name) not in ("effort", "method") or _are_dates(column)
-    return is_time and are_years(as_years(column))
+    role = role_by_name(name)
+    if role == "year" or _are_dates(column):
+        return are_years(as_years(column))
+    numbers = numbers_in(column)
+    return role not in ("effort", "method") and numbers is not None and are_years(numbers)
 
 
 def with_held_value(variable: Variable, values: Floats) -> Variable:
@@ -57,6 +62,8 @@ def with_held_value(variable: Variable, values: Floats) -> Variable:
 
 
 def _role(name: str, table: Table, settings: Settings, y: Floats) -> Role | None:
+    if why_elver_wrote(squeezed(name), table):
+        return None
     column, role = table[name], role_by_name(name)
     values, is_unmapped = numbers_in(column), bool(settings.mapped)
     if role is None and squeezed(name) == "m" and "y" in map(squeezed, table):
@@ -67,8 +74,10 @@ def _role(name: str, table: Table, settings: Settings, y: Floats) -> Role | None
         if role:
             return None if values is None else role
     if values is None or name in (*(settings.categorical or ()), *(settings.factors or ())):
-        # A class that only the surveys have must be held at something, whatever it is.
-        role = role or ("observer" if is_unmapped else None)
+        is_catch = numbers_in(spell_presence(column)) is not None and values is None
+        if not role and is_unmapped and not (is_catch or names_a_species(name)):
+            # A class that only the surveys have must be held at something, whatever it is.
+            role = None if describes_the_catch(column, y) else "observer"
         is_class = len(as_text(column).labels) <= _MOST_LEVELS and not _are_dates(column)
         return role if role and is_class and not is_identifier(name, column) else None
     used = ~np.isnan(y)

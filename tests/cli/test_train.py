@@ -31,8 +31,7 @@ def test_help_has_an_example(elver, command):
 def test_every_setting_is_a_flag(elver):
     text = elver("train --help").stdout
     assert [name for name in FIELDS if not re.search(rf"^  {flag(name)}\s", text, re.M)] == [
-        "unsuited",
-        "factors",
+        *("unsuited", "factors", "mapped", "one_species")
     ]
 
 
@@ -215,7 +214,8 @@ def test_an_undefined_auc_is_reported_as_undefined(trained, tmp_path):
 @pytest.mark.parametrize("fit", ["--response present", "--response count --family poisson"])
 def test_evaluate_prints_every_measure(elver, files, fit):
     elver("train fish", files / "surveys.csv", fit, QUICK)
-    measures = elver.json("evaluate fish", files / "surveys.csv").keys() - {"name", "version"}
+    measures = elver.json("evaluate fish", files / "surveys.csv").keys()
+    measures -= {"name", "version", "in_sample"}
     assert (
         len(elver("evaluate fish", files / "surveys.csv").stdout.splitlines()) == len(measures) + 1
     )
@@ -251,13 +251,14 @@ def test_invertebrate_counts_fit_as_poisson_and_score_their_points(elver, shared
     assert observed.min() < richness.min() < richness.max() < observed.max()
 
 
-def test_with_a_network_only_the_surveys_classes_are_predictors(elver, files, tmp_path):
+def test_with_a_network_only_the_surveys_visit_columns_are_predictors(elver, files, tmp_path):
     visits = surveys().select(["segment", "present", "count", "log_effort", "method"])
     trout = ["yes" if row % 3 else "no" for row in range(len(visits))]
     wide = write(tmp_path / "wide.csv", visits.append_column("trout", [trout]))
     flags = wide, "--response present --id segment --network", files / "network.gpkg", QUICK
     summary = elver.json("train fish", *flags)
-    assert {"count", "log_effort", "trout", "length_km"} <= summary["left_out"].keys()
-    assert "method" in summary["predictors"] and "downstream" not in summary["predictors"]
+    assert {"count", "trout", "length_km"} <= summary["left_out"].keys()
+    assert summary["held"].keys() == {"method", "log_effort"}
+    assert "downstream" not in summary["predictors"]
     asked = elver.json("train fish", *flags, "--predictors slope,log_effort")
     assert asked["predictors"] == ["slope", "log_effort"]

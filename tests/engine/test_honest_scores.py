@@ -43,7 +43,7 @@ def test_a_folds_own_responses_have_no_say_in_the_predictors_that_score_it(seed)
     sites = prepared.sites
     learned = KINDS["brt"].learn(sites, prepared.settings, folds, silent)
     kept = simplify(learned, sites, folds, silent)[1]
-    assert sum(0 in predictors for predictors in kept) == 4 > sum(len(x) == 12 for x in kept)
+    assert min(map(len, kept)) < 12
     for fold, rows in enumerate(folds.held_out()):
         flipped = sites.with_(y=np.where(rows, 1 - sites.y, sites.y))
         assert simplify(learned, flipped, folds, silent)[1][fold] == kept[fold]

@@ -1,5 +1,7 @@
 """Method, effort and time are fitted, are never drivers, and are held when scoring."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 
@@ -81,11 +83,14 @@ def test_a_table_without_them_is_scored_at_the_held_values():
     assert predicted(table).mean() == pytest.approx(table["y"].mean(), abs=0.02)
 
 
-@pytest.mark.parametrize("form", ["{}-03-15", "15/03/{}", "{}0315", "15 March {}"])
+@pytest.mark.parametrize("form", ["{0}-03-15", "15/03/{0}", "{0}0315", "15 March {0}", "{1}"])
 def test_a_date_is_fitted_as_its_year(form):
+    def serial(year):
+        return (date(year, 1, 1) - date(1899, 12, 30)).days
+
     table = decline(1)
     dated = {name: values for name, values in table.items() if name != "year"}
-    dated["Date"] = text(form.format(int(year)) for year in table["year"])
+    dated["Date"] = text(form.format(year, serial(year)) for year in map(int, table["year"]))
     by_year, by_date = fit(table, **QUICK), fit(dated, **QUICK)
     assert by_date.summary.held == {"Date": 2020}
     expected = by_year.predict(table)["prediction"]
@@ -96,6 +101,9 @@ def test_a_count_or_a_length_stays_out():
     table = decline(2)
     caught = np.where(table["y"] > 0, np.arange(900) % 7 + 1.0, np.nan)
     table |= {"n_caught": np.nan_to_num(caught), "length": 100 * caught, "size": 10 * caught}
+    table["stage"] = text(np.where(table["y"] > 0, ["elver", "adult"] * 450, "none"))
+    table["trout"] = text(["few", "many", "none"] * 300)
+    table["galmac"] = text(["yes", "no"] * 450)
     summary = fit(table, mapped=("temp", "forest"), **QUICK).summary
     assert summary.predictors == ["temp", "forest", "year"]
 

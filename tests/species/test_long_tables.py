@@ -158,6 +158,7 @@ def test_each_species_is_the_model_of_its_pivot_and_the_rest_are_listed(elver, c
         np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.filterwarnings("ignore::elver.client.WeakModelWarning")
 def test_the_taieri_is_modelled_as_from_a_pivot_by_pandas(shared, client):
     path = shared / "data/taieri/records.csv"
     rough = {**KEYWORDS, "keep_weak": True}
