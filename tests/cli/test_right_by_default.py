@@ -40,7 +40,7 @@ def test_a_year_in_the_surveys_is_fitted_and_held_on_a_network(elver, tmp_path):
     rivers = {"seg": segment, "temp": table["temp"], "forest": table["forest"]}
     rivers = saved(rivers, tmp_path / "rivers.csv")
     surveys = saved({"seg": segment, "year": table["year"], "y": table["y"]}, tmp_path / "s.csv")
-    shown = elver("train y", surveys, "--response y --id seg --network", rivers).stdout
+    shown = elver("train y", surveys, "--response y --kind gam --id seg --network", rivers).stdout
     assert "describing the visit" in shown
     now = elver.predictions("y", rivers, tmp_path / "now.csv")
     np.testing.assert_array_equal(
