@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from elver.client.columns import to_columns
 from elver.engine.assess.metrics import auc, calibration
 from elver.engine.data.families import FAMILIES
 from elver.engine.fit import train
 from elver.engine.settings import Settings
+from elver.proto.columns import to_columns
 
 from .harness import Row, shared
 

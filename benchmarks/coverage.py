@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elver.client.columns import to_columns
 from elver.engine.arrays import silent
 from elver.engine.data.families import FAMILIES
 from elver.engine.explain import explain
@@ -16,6 +15,7 @@ from elver.engine.settings import Settings
 from elver.engine.training.folds import make_folds
 from elver.engine.training.preparation import prepare
 from elver.engine.training.resampling import resample
+from elver.proto.columns import to_columns
 
 from .harness import Row
 from .virtual import Survey, common_species

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from elver.client.columns import to_columns
 from elver.engine.fit import train
 from elver.engine.runtime.threads import thread_count
 from elver.engine.settings import Settings
+from elver.proto.columns import to_columns
 
 from .harness import Row, duration, medians, shared, versus
 from .peers import PEERS, Recipe

@@ -17,7 +17,7 @@ from elver.gis.source import Target
 from elver.gis.tables import read_table, write_table
 from elver.report.maps import save_map
 from elver.report.page import write_report
-from elver.workflows.simulation.river import EFFECTS, simulate_network, simulate_surveys
+from elver.simulation.river import EFFECTS, simulate_network, simulate_surveys
 
 from .harness import Row, duration, medians, version
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from elver import workflows
 from elver.client import connect
-from elver.workflows.simulation.river import simulate_network, simulate_surveys
+from elver.simulation.river import simulate_network, simulate_surveys
 
 from .harness import Row, duration, medians
 

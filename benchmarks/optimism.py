@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from elver.client.columns import to_columns
 from elver.engine.assess.metrics import auc
 from elver.engine.fit import fold_scorers, train
 from elver.engine.settings import Settings
+from elver.proto.columns import to_columns
 
 from .harness import Row
 from .virtual import common_species

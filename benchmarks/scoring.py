@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from elver.client import Client, connect
-from elver.client.columns import to_columns
 from elver.engine.runtime.threads import thread_count
+from elver.proto.columns import to_columns
 
 from .eel import PAPER, as_matrix, read, recipe_for
 from .harness import Row, duration, medians, versus

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from elver.client.columns import to_columns
 from elver.engine.fit import train
 from elver.engine.settings import Settings
+from elver.proto.columns import to_columns
 
 from .harness import Row
 from .virtual import noise_species, rare_species

@@ -13,7 +13,7 @@ from elver import workflows
 from elver.client import connect
 from elver.gis.source import Target
 from elver.gis.tables import write_table
-from elver.workflows.simulation.river import EFFECTS, simulate_network, simulate_surveys
+from elver.simulation.river import EFFECTS, simulate_network, simulate_surveys
 from tests.report.browser import browser
 
 from .harness import Row, duration, medians

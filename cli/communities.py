@@ -10,9 +10,9 @@ from .options import error_text, exit_status, notice, print_json
 from .summaries import listed_lines, table_lines, with_error
 
 if TYPE_CHECKING:
-    from ..client import Version
+    from ..client.communities import Outcome
     from ..engine.assess.results import Evaluation
-    from ..workflows.species.fitting import Outcome
+    from ..proto.results import Version
 
 _NO_SKILL = "No skill, so not stored without --keep-weak"
 _TOO_FEW = {"TOO_RARE": "Too rare", "TOO_COMMON": "Too common"}

@@ -19,8 +19,8 @@ from .options import (
 
 if TYPE_CHECKING:
     from ..engine.arrays import Json
-    from ..workflows.rivers.check import Check
-    from ..workflows.rivers.record import Recipe
+    from ..networks.check import Check
+    from ..networks.record import Recipe
 
 _output_option = click.option(
     "-o", "--output", type=OUTPUT, required=True, help="Its ending sets the format."

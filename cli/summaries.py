@@ -11,10 +11,10 @@ from ..report.records import record_sentences
 from .options import notice, print_json
 
 if TYPE_CHECKING:
-    from ..client import Version
     from ..engine.assess.results import Evaluation
     from ..engine.model.summary import Summary
     from ..engine.records import Record
+    from ..proto.results import Version
 
 Json = Mapping[str, Any]
 

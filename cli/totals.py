@@ -36,7 +36,7 @@ def describe_scoring(outcome: dict[str, Any]) -> str:
 def _community(outcome: dict[str, Any]) -> Iterator[str]:
     """A line for each species."""
     from ..report.tabulating import parts_table
-    from ..report.totals import at_prevalence
+    from ..scoring.totals import at_prevalence
 
     models, others = outcome["models"], outcome.get("unmodelled", ())
     parts = {_name(model): model for model in models}

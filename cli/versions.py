@@ -9,7 +9,8 @@ from .listing import print_records, print_rows
 from .options import OUTPUT, connected, example, json_option, pairs_option, print_json
 
 if TYPE_CHECKING:
-    from ..client import AliasMove, Client, Version
+    from ..client import AliasMove, Client
+    from ..proto.results import Version
 
 
 @click.command("list", epilog=example("elver list", "elver list eel --json"))

@@ -1,10 +1,10 @@
 """The Python client: `from elver.client import connect`."""
 
 from ..engine.errors import ElverError, InvalidInput
+from ..proto.columns import to_columns
+from ..proto.results import AliasMove, Job, Prediction, Version
 from .client import Client, connect
-from .columns import to_columns
 from .errors import Denied, NotFound, Unavailable, WeakModelWarning
-from .results import AliasMove, Job, Prediction, Version
 
 __all__ = [
     "AliasMove",

@@ -16,11 +16,11 @@ from ..engine.data.table import row_count
 from ..engine.errors import ElverError, InvalidInput
 from ..proto import archive, tables
 from ..proto import elver_pb2 as pb
+from ..proto.columns import factors_in, to_columns
+from ..proto.results import AliasMove, Job, Prediction, Version
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
-from .columns import factors_in, to_columns
 from .errors import WeakModelWarning
-from .results import AliasMove, Job, Prediction, Version
 from .transport import Transport
 
 

@@ -9,10 +9,10 @@ from ..engine.arrays import Progress
 from ..engine.data.table import Table
 from ..proto import elver_pb2 as pb
 from ..proto.errors import as_failure
+from ..proto.results import Prediction
 from ..service.errors import describe
 from ..service.process.local import LocalService
 from .errors import client_error, job_error
-from .results import Prediction
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from ..engine.arrays import Progress
 from ..engine.data.table import Table, Text, concatenate, row_count
 from ..proto import elver_pb2 as pb
 from ..proto import tables
+from ..proto.results import Prediction
 from .connection import Connection
 from .errors import job_error
-from .results import Prediction
 
 
 class Remote:

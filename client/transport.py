@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from ..engine.arrays import Progress
 from ..engine.data.table import Table
 from ..proto import elver_pb2 as pb
-from .results import Prediction
+from ..proto.results import Prediction
 
 
 class Transport(Protocol):

@@ -42,6 +42,11 @@ def split_names(text: str) -> list[str]:
     return [re.sub(r'^"([^"]*,[^"]*)"', r"\1", name) for name in names]
 
 
+def listed(names: str | Iterable[str]) -> list[str]:
+    """Several names, as a list or with commas between."""
+    return [name.strip() for name in (split_names(names) if isinstance(names, str) else names)]
+
+
 def join_names(names: Iterable[str]) -> str:
     """The text that `split_names` parts again."""
     return ",".join(f'"{name}"' if len(split_names(name)) > 1 else name for name in names)

@@ -10,12 +10,12 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..client.columns import factors_in, to_columns
 from ..engine.arrays import Array, Floats
 from ..engine.data.table import Column
 from ..engine.fit import train
 from ..engine.kinds import KINDS
 from ..engine.settings import ROLES, Settings
+from ..proto.columns import factors_in, to_columns
 
 # Names for the columns that are not predictors, which no real column will have.
 _RESPONSE, _WEIGHT, _GROUP = "(response)", "(weight)", "(group)"

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..client import to_columns
 from ..engine.data.columns import as_numbers, require_column
 from ..engine.errors import InvalidInput
+from ..proto.columns import to_columns
 from .cells import refuse_doubts, typed
 from .geometry import Geometry, geometry_of, with_geometry
 from .source import Source, free_name

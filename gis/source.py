@@ -62,6 +62,20 @@ def name_of(data: Data) -> str:
     return path.name if path else "a data frame"
 
 
+def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
+    """A file and up to `most` names within it, from `FILE:NAME:NAME` or a tuple of the same."""
+    if not isinstance(given, str | os.PathLike):
+        data, *names = given if isinstance(given, tuple) else [given]
+        return data, [*map(str, names)]
+    path, names = str(given), []
+    while not Path(path).exists():
+        if ":" not in path or len(names) == most:
+            raise InvalidInput(f"{given} does not exist. Check the path.")
+        path, _, last = path.rpartition(":")
+        names.insert(0, last)
+    return path, names
+
+
 def batch_rows(columns: int) -> int:
     return max(_BATCH_CELLS // max(columns, 16), 1)
 

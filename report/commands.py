@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..engine.settings import FIELDS, Settings, join_names
 
 if TYPE_CHECKING:  # `elver --help` loads this module, and no other that is slow
-    from ..client import Version
+    from ..proto.results import Version
 
 
 def flag(name: str) -> str:

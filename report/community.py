@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..client import Version
 from ..engine.errors import InvalidInput
 from ..engine.kinds.kind import counted, in_words
 from ..gis.source import Data, name_of
 from ..gis.styling.legends import BLUES, Legend
 from ..gis.styling.scores import ModelScores
+from ..proto.results import Version
 from .charts import INK, PAGE_WIDTH, Chart, Json, label, panel_rows
 from .commands import training_command
 from .maps.captions import conditions, map_title

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..client import Version
 from ..engine.kinds import KINDS
 from ..engine.kinds.kind import counted, in_words
 from ..engine.model.summary import Summary
+from ..proto.results import Version
 from .commands import held_out_together
 from .records import record_sentences
 from .terms import auc_text, figure_text, kind_name, with_error

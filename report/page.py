@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..client import Client
 from ..gis.source import Data, name_of
+from ..scoring.totals import totals_of
 from . import diagnostics, effects, tables
 from .briefing.odmap import odmap
 from .briefing.overview import Mapped, overview
@@ -16,7 +17,6 @@ from .maps.scored import Scored
 from .methods import methods_paragraph
 from .publishing import Destination, check_request, publish
 from .terms import kind_name
-from .totals import totals_of
 from .visits import of_place, visit_rows
 
 # Each takes the version's summary and its explanation, and yields a chart if it has one.

@@ -1,9 +1,9 @@
 """The report's tables, each a list of rows by heading."""
 
-from ..client import Version
 from ..engine.model.summary import Summary
 from ..engine.records import Record
 from ..engine.settings import FIELDS
+from ..proto.results import Version
 from .charts import Json
 from .commands import setting_text
 from .terms import auc_text, figure_text, with_error

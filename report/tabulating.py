@@ -6,7 +6,7 @@ Each takes totals as `Tally.claims` gives them, and gives a heading for each col
 from collections.abc import Mapping
 
 from ..engine.arrays import Json
-from .totals import LABELS, OF_A_SCENARIO, share_outside
+from ..scoring.totals import LABELS, OF_A_SCENARIO, share_outside
 
 _UNKNOWN = "unknown"
 _OF_ROWS_ALONE = ("without_length", "repeated")

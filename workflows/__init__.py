@@ -11,8 +11,8 @@ from .mapping import map_ as map
 from .promotion import promote
 from .reporting import plot, report
 from .retraining import retrain
-from .rivers.jobs import connectivity, network, snap
-from .scoring.job import score
+from .rivers import connectivity, network, snap
+from .scoring import score
 from .training import train
 from .transfer import export, import_
 

@@ -3,22 +3,16 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..client import Client, Version, connect
+from ..client import Client, connect
 from ..engine.arrays import Json, Progress, silent
-from ..engine.errors import InvalidInput
-from ..gis.source import Target
-from ..gis.tables import read_table, write_table
+from ..engine.notices import notify
+from ..proto.results import Version
 from ..report.commands import command_line
 from .mapping import map_
 from .reporting import report
-from .rivers.jobs import connectivity, network
-from .scoring.job import score
-from .session import notify
+from .rivers import connectivity, network
+from .scoring import score
 from .training import train
-
-_FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html")
-_DECISIONS = ("eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "eel_warmer.html")
-_FROM_TABLES = ("surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html")
 
 
 class Decisions(NamedTuple):
@@ -43,10 +37,11 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
     """
     from ..service.config import ServerConfig
     from ..service.process.server import Server
+    from ..simulation.files import write_files
 
     folder = Path(folder)
     notify("Simulating river lines, air temperatures, dams and surveys of a virtual eel.")
-    _write_files(folder)
+    write_files(folder)
     registry = f"sqlite:///{folder / 'elver.db'}"
     config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
     # Without TLS, whatever the environment says.
@@ -57,10 +52,11 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
 
 
 def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
-    from .simulation.raw import FILES
+    from ..simulation.files import FROM_RAW
+    from ..simulation.raw import FILES
 
     lines, air, dams, surveys = (folder / "raw" / name for name in FILES)
-    rivers, _, scored, picture, page = (folder / name for name in _FROM_RAW)
+    rivers, _, scored, picture, page = (folder / name for name in FROM_RAW)
     derive = {"steepest": "downstream_max:slope", "warmth": "upstream_mean:temp"}
     flags: Json = {"sample": {"temp": air}, "barriers": dams, "barrier_id": "name"}
     flags |= {"derive": derive, "output": rivers}
@@ -79,11 +75,13 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
 
 
 def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Decisions:
+    from ..simulation.files import DECISIONS
+
     def scenario(**flags: Any) -> Json:
         notify("$ " + command_line("score", "eel", rivers, **flags))
         return dict(score("eel", rivers, client=client, progress=progress, **flags))
 
-    warmer, open_river, ranked, page = (rivers.with_name(name) for name in _DECISIONS)
+    warmer, open_river, ranked, page = (rivers.with_name(name) for name in DECISIONS)
     warming = scenario(shift={"temp": 2}, contributions=True, output=warmer)
     # The dams are weighed by the habitat that the river would have without them.
     scenario(remove_barrier="all", output=open_river)
@@ -96,8 +94,10 @@ def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Dec
 
 
 def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
+    from ..simulation.files import FROM_TABLES
+
     notify("Mapping the species that the manual's examples use, whose surveys have segment ids.")
-    surveys, segments, scored, picture, page = (folder / name for name in _FROM_TABLES)
+    surveys, segments, scored, picture, page = (folder / name for name in FROM_TABLES)
     flags: Json = {"response": "present", "exclude": "count,log_effort,length_km"}
     flags |= {"network": segments, "id": "segment", "topology": "segment,downstream"}
     train("demo", surveys, client=client, progress=progress, **flags)
@@ -105,28 +105,3 @@ def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
     score("demo", segments, scored, client=client, progress=progress, **flags)
     map_(scored, picture, width="flow")
     report("demo", page, map=scored, width="flow", client=client)
-
-
-def _write_files(folder: Path) -> None:
-    """Their names are common ones, so files in the way must be those of an earlier demo."""
-    from .simulation.community import simulate_catches
-    from .simulation.raw import FILES, simulate_raw_files
-    from .simulation.river import simulate_basin, simulate_surveys
-
-    basin = simulate_basin()
-    raw, surveys = simulate_raw_files(basin), simulate_surveys(basin.network)
-    catches = simulate_catches(basin.network)
-    of_the_eel = [*_FROM_RAW, *_DECISIONS, *(f"raw/{name}" for name in FILES)]
-    for names, marker, expected in (
-        (["raw/catches.csv"], folder / "raw/catches.csv", catches),
-        (_FROM_TABLES, folder / "surveys.csv", surveys),
-        (of_the_eel, folder / "raw/surveys.csv", raw.surveys),
-    ):
-        in_the_way = [folder / name for name in names if (folder / name).exists()]
-        if in_the_way and not (marker.exists() and read_table(marker).equals(expected)):
-            raise InvalidInput(f"The demo would replace {in_the_way[0]}. Name another folder.")
-    write_table(Target(folder / "surveys.csv"), surveys.to_batches())
-    segments = Target(folder / "network.gpkg", record={"simulated": True})
-    write_table(segments, basin.network.to_batches())
-    raw.write(folder / "raw")
-    write_table(Target(folder / "raw/catches.csv"), catches.to_batches())

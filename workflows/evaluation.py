@@ -4,18 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from ..client import Client, Version
+from ..client import Client
+from ..client.patterns import matching
 from ..engine.assess.results import Evaluation
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
-from ..engine.settings import Settings
+from ..engine.notices import notify
+from ..engine.settings import Settings, listed
 from ..gis.source import Data
-from .comparison import Compared, Comparison
-from .patterns import is_pattern, matching
-from .session import connected, listed, notify, refuse_unknown, take
-from .species.layout import Layout
-from .species.reading import read_to_test
-from .surveys.tables import SurveyInput
+from ..proto.references import is_pattern
+from ..proto.results import Version
+from ..report.comparison import Compared, Comparison
+from ..surveys.species.layout import Layout
+from ..surveys.species.reading import read_to_test
+from ..surveys.tables import SurveyInput
+from .session import connected, refuse_unknown, take
 
 
 @connected

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..engine.arrays import Array, Json
 from ..engine.errors import InvalidInput
+from ..engine.notices import notify
+from ..engine.settings import listed
 from ..gis.geometry import geometry_of
 from ..gis.source import Data
 from ..gis.tables import grid_files, open_table, read_record
-from .session import listed, notify, reads_files, refuse_unknown
+from .session import reads_files, refuse_unknown
 
 if TYPE_CHECKING:
     from ..report.maps.sites import Surveys
@@ -66,10 +68,10 @@ def _has_places(data: Data, layer: str | None) -> bool:
 
 def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
     """Placed by their points, else by `xy`, else by columns that are named as coordinates."""
+    from ..networks.reading.points import coordinate_columns, read_points
+    from ..report.maps.outcomes import outcomes
     from ..report.maps.sites import Surveys
-    from .rivers.reading.points import coordinate_columns, read_points
-    from .species.records import read_sheet
-    from .species.sites import outcomes
+    from ..surveys.species.records import read_sheet
 
     with open_table(data, None) as source:
         points = read_points(source, None, None)
@@ -81,7 +83,7 @@ def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
 
 def _stream_order(scored: Data, layer: str | None) -> Array | None:
     """Of each row, from the file's links or lines. None if it is no river network."""
-    from .rivers.reading.river import RiverFlags, read_river
+    from ..networks.reading.river import RiverFlags, read_river
 
     try:
         with open_table(scored, layer) as source:

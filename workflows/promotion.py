@@ -1,8 +1,9 @@
 """Points an alias at a version, or at one of each model of a community."""
 
 from ..client import AliasMove, Client
+from ..client.patterns import matching
 from ..engine.errors import InvalidInput
-from .patterns import is_pattern, matching
+from ..proto.references import is_pattern
 from .session import connected
 
 

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..client import Client
+from ..client.patterns import matching
 from ..engine.errors import InvalidInput
+from ..engine.settings import listed
 from ..gis.source import Data
-from .patterns import is_pattern, matching, species_of, suffix_of
-from .session import connected, listed
-from .species.census import unmodelled
+from ..proto.references import is_pattern, suffix_of
+from ..surveys.species.census import unmodelled
+from .session import connected
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +41,7 @@ def report(
         if pair:
             raise InvalidInput(advice="{pair} is for the report on one model.")
         versions = matching(client, ref)
-        species = [(species_of(version), version) for version in versions]
+        species = [(version.species, version) for version in versions]
         name = re.sub(r"[^\w.-]", "", ref.removesuffix(suffix_of(ref))).strip("-.") or "community"
         others = unmodelled(ref, versions)
         return write_community_report(

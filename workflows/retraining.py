@@ -3,17 +3,21 @@
 import dataclasses
 from typing import Any
 
-from ..client import Client, Version
+from ..client import Client
+from ..client.communities import Outcome, fit_each
+from ..client.patterns import matching
 from ..engine.arrays import Json, Progress, silent
+from ..engine.notices import notify
 from ..engine.training.retraining import retraining_settings
 from ..gis.source import Data, path_of
+from ..proto.references import is_pattern, suffix_of
+from ..proto.results import Version
 from ..report.commands import command_line, retraining_command
-from .patterns import is_pattern, matching, species_of, suffix_of
-from .session import connected, notify, refuse_unknown, take
-from .species.fitting import Outcome, fit_each, unless_too_rare
-from .species.layout import Layout
-from .species.reading import read_for_each, read_to_test
-from .surveys.tables import SurveyInput, Surveys
+from ..surveys.species.layout import Layout
+from ..surveys.species.rarity import unless_too_rare
+from ..surveys.species.reading import read_for_each, read_to_test
+from ..surveys.tables import SurveyInput, Surveys
+from .session import connected, refuse_unknown, take
 
 _OF_THE_SPECIES = ("community", "species")
 
@@ -78,7 +82,7 @@ def retrain(
         return unless_too_rare(surveys, submit) if "layout" in surveys.provenance else submit()
 
     if is_pattern(ref):
-        species = {version.name: species_of(version) for version in versions}
+        species = {version.name: version.species for version in versions}
         return fit_each(species, fit, request_id, progress)
     version = fit(versions[0].name, "", request_id, progress)
     notify(*version.summary.notices)

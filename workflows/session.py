@@ -3,19 +3,14 @@
 import dataclasses
 import functools
 import inspect
-import logging
-import os
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..client import Client, connect
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
-from ..engine.settings import split_names
 from ..gis.guesses import READING_SETTINGS, stating
-from ..gis.source import Data
-from .notebooks import notebook_progress
+from ..report.notebooks import notebook_progress
 
 Result = TypeVar("Result")
 
@@ -65,27 +60,3 @@ def take(group: type[Result], flags: Json, **others: Any) -> Result:
 def refuse_unknown(flags: Json) -> None:
     for name in flags:
         raise InvalidInput(f"There is no setting called {name!r:.80} here. Check its spelling.")
-
-
-def listed(names: str | Iterable[str]) -> list[str]:
-    """Several names, as a list or with commas between."""
-    return [name.strip() for name in (split_names(names) if isinstance(names, str) else names)]
-
-
-def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
-    """A file and up to `most` names within it, from `FILE:NAME:NAME` or a tuple of the same."""
-    if not isinstance(given, str | os.PathLike):
-        data, *names = given if isinstance(given, tuple) else [given]
-        return data, [*map(str, names)]
-    path, names = str(given), []
-    while not Path(path).exists():
-        if ":" not in path or len(names) == most:
-            raise InvalidInput(f"{given} does not exist. Check the path.")
-        path, _, last = path.rpartition(":")
-        names.insert(0, last)
-    return path, names
-
-
-def notify(*notices: str) -> None:
-    for notice in notices:
-        logging.getLogger(__package__).warning("%s", notice)

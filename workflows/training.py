@@ -7,21 +7,23 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from ..client import Client, Version
+from ..client import Client
+from ..client.communities import Outcome, fit_each
 from ..engine.arrays import Json, Progress, silent
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
+from ..engine.notices import notify
 from ..engine.settings import FIELDS, Settings, split_names
 from ..gis.guesses import all_stated
 from ..gis.source import Data, path_of
+from ..proto.results import Version
 from ..report.commands import command_line
-from .session import connected, notify, take
-from .species.census import census_of_columns
-from .species.fitting import Outcome, fit_each
-from .species.layout import FILES, Layout
-from .species.training import Request, train_on_records
-from .surveys.reading import read_surveys
-from .surveys.tables import SurveyInput
+from ..surveys.reading import read_surveys
+from ..surveys.species.census import census_of_columns
+from ..surveys.species.layout import FILES, Layout
+from ..surveys.tables import SurveyInput
+from .communities import Request, train_on_records
+from .session import connected, take
 
 _FILES = ("network", *FILES)
 

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from ..client import Client, Version
+from ..client import Client
 from ..engine.errors import InvalidInput
+from ..engine.notices import notify
 from ..gis.output import complete
-from .session import connected, notify
+from ..proto.results import Version
+from .session import connected
 
 _R_FILES = (".rds", ".rdata", ".rda")
 
@@ -32,7 +34,7 @@ def import_(file: Path | str, *, name: str | None = None, client: Client) -> Ver
     if path.suffix.lower() not in _R_FILES:
         return client.import_(path.read_bytes(), name)
     from ..engine.storage import dumps  # these load compiled code
-    from .gbm.fits import read_gbm
+    from ..gis.formats.gbm.fits import read_gbm
 
     model, table = read_gbm(path, name)
     version = client.import_model(

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...client.columns import with_plain_categories
 from ...engine.arrays import Json
 from ...engine.errors import InvalidInput, InvalidTable
+from ...proto.columns import with_plain_categories
 from ..geometry import Geometry, with_geometry
 from ..source import FEATURE_ID, Source, batch_rows
 

@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from ...client import to_columns
 from ...engine.arrays import Json
 from ...engine.data.table import Table
+from ...proto.columns import to_columns
 from .legends import Legend
 from .scores import model_scores, richness_themes
 from .themes import Change, Extrapolation, Theme

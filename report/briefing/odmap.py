@@ -3,7 +3,6 @@
 An answer is None where only the author can know it.
 """
 
-from ...client import Version
 from ...engine.arrays import Json
 from ...engine.explain.ranges import STRONG_CORRELATION
 from ...engine.kinds import KINDS
@@ -11,6 +10,7 @@ from ...engine.kinds.kind import counted, in_words
 from ...engine.model.summary import Summary
 from ...engine.records import Record
 from ...gis.styling.scores import About, supplied_in_words
+from ...proto.results import Version
 from ..commands import held_out_together
 from ..records import record_sentences
 from ..tables import data_notes

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...client import Version
 from ...engine.arrays import Json
 from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
 from ...gis.styling.scores import About, scenario_in_words, supplied_in_words
+from ...proto.results import Version
+from ...scoring.totals import Tally
 from ..commands import held_out_by_river
 from ..tabulating import no_claim
 from ..terms import brief_number
-from ..totals import Tally
 
 _MOST_DRIVERS, _LEAST_INFLUENCE = 3, 10  # percent
 # A curve is said to turn if it comes back by this share of its whole rise or fall.

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ...client import Version, to_columns
 from ...engine.arrays import Array, Flags, Floats, Json
 from ...engine.data.columns import as_numbers, as_text, holds_words, require_column
 from ...engine.data.table import Table
@@ -21,6 +20,8 @@ from ...gis.styling.legends import DISTINCT
 from ...gis.styling.scores import ModelScores, added_column, model_scores, richness_themes
 from ...gis.styling.themes import Amount, Labels, Theme
 from ...gis.tables import grid_files, open_table, read_record
+from ...proto.columns import to_columns
+from ...proto.results import Version
 
 _CELLS_AT_ONCE = 1 << 20
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyproj
 
-from ...client import to_columns
 from ...engine.arrays import Array, Floats
 from ...engine.data.columns import find_column, is_identifier, require_column
 from ...engine.errors import InvalidInput
@@ -17,6 +16,7 @@ from ...gis.ids import comparable
 from ...gis.source import FEATURE_ID, is_marked, name_of
 from ...gis.styling.scores import ModelScores, kept_column
 from ...gis.tables import grid_files, open_table
+from ...proto.columns import to_columns
 from .extent import ExtentFinder
 from .scored import Marks, Scored
 

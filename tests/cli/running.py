@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from elver.cli.main import main
 from elver.gis.source import Target
 from elver.gis.tables import read_table, write_table
-from elver.workflows.simulation.river import simulate_network, simulate_surveys
+from elver.simulation.river import simulate_network, simulate_surveys
 
 QUICK = "--trees 60 --learning-rate 0.1 --tree-complexity 3 --folds 0"
 PREDICTORS = ["temperature", "distance_to_sea", "slope", "forest", "substrate"]

@@ -13,7 +13,7 @@ from elver.client import connect
 from elver.engine.settings import join_names, split_names
 from elver.estimators import ElverClassifier
 from elver.gis.tables import read_table
-from elver.workflows.simulation.river import SUBSTRATES
+from elver.simulation.river import SUBSTRATES
 from tests.gis.formats.test_layers import add_domain
 
 from .running import QUICK, column, network, surveys, write

@@ -127,9 +127,7 @@ def test_dask_equals_one_process_also_when_a_worker_is_killed(
         assert not list((tmp_path / name).rglob(".*"))
 
     on_dask("both")
-    loads = client.run(
-        lambda: sys.modules["elver.workflows.scoring.partitions"]._load.cache_info().misses
-    )
+    loads = client.run(lambda: sys.modules["elver.scoring.partitions"]._load.cache_info().misses)
     assert list(loads.values()) == [2, 2]
 
     def arm(marker):
@@ -198,7 +196,7 @@ def test_an_error_in_a_piece_names_the_row_of_the_file(trained, tmp_path, in_pie
 
 
 def test_a_scheduler_with_no_workers_is_named(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("elver.workflows.scoring.partitions._WORKERLESS_SECONDS", 1)
+    monkeypatch.setattr("elver.scoring.partitions._WORKERLESS_SECONDS", 1)
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         flags = f"--dask {cluster.scheduler_address}"
         data = split(tmp_path / "in", 2)

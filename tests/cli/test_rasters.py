@@ -6,7 +6,7 @@ from rasterio.transform import Affine
 
 from elver.gis.formats import rasters
 from elver.gis.tables import read_record
-from elver.workflows.simulation.river import SUBSTRATES
+from elver.simulation.river import SUBSTRATES
 
 from .running import PREDICTORS, QUICK, column, network, write
 

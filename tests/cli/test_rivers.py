@@ -11,9 +11,9 @@ import shapely
 
 from elver import workflows
 from elver.gis.tables import read_record, read_table
-from elver.workflows.rivers.predictors.derived import derived
-from elver.workflows.rivers.reading.stored import stored_barriers
-from elver.workflows.rivers.record import affected
+from elver.networks.predictors.derived import derived
+from elver.networks.reading.stored import stored_barriers
+from elver.networks.record import affected
 
 from ..river import twins
 from ..river.helpers import links_of, river_of

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from elver.gis import source
 from elver.gis.tables import read_table
-from elver.report.totals import totals_of
+from elver.scoring.totals import totals_of
 
 from .running import QUICK, column, network, surveys, write
 

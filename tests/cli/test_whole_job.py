@@ -14,8 +14,8 @@ from elver import workflows
 from elver.client import connect
 from elver.gis import source
 from elver.gis.tables import read_record, read_table
-from elver.workflows.simulation.raw import simulate_raw_files
-from elver.workflows.simulation.river import simulate_basin, true_probability
+from elver.simulation.raw import simulate_raw_files
+from elver.simulation.river import simulate_basin, true_probability
 
 from ..servers import ELVER, Served, free_port, program
 from .running import QUICK, Elver, column, network

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from elver.engine.errors import InvalidInput
 from elver.gis.ids import keys
 from elver.gis.tables import open_table, read_table
-from elver.workflows.rivers.reading.river import RiverFlags, read_river
-from elver.workflows.surveys.join import are_links, link_columns
+from elver.networks.reading.river import RiverFlags, read_river
+from elver.surveys.join import are_links, link_columns
 
 
 def linked(own, downstream):

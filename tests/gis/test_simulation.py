@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from elver.workflows.simulation.river import simulate_network, simulate_surveys, true_probability
+from elver.simulation.river import simulate_network, simulate_surveys, true_probability
 
 
 @pytest.fixture(scope="module")

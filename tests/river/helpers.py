@@ -3,11 +3,11 @@ import pandas as pd
 import shapely
 
 from elver.gis.tables import open_table, read_record
+from elver.networks.reading.river import RiverFlags, read_river
 from elver.river.geometry.lines import lines_of, shapely_part
 from elver.river.geometry.nearest import LineIndex
 from elver.river.linking.columns import Keys, LinkColumns, link_by_columns
 from elver.river.linking.drawing import link_by_lines
-from elver.workflows.rivers.reading.river import RiverFlags, read_river
 
 
 def index_of(geometries, crs=None):

@@ -5,10 +5,10 @@ import pandas as pd
 
 from elver.engine.data.table import Text
 from elver.engine.settings import Settings
+from elver.surveys.species.layout import Layout
+from elver.surveys.species.reading import read_community
+from elver.surveys.tables import SurveyInput
 from elver.workflows.session import take
-from elver.workflows.species.layout import Layout
-from elver.workflows.species.reading import read_community
-from elver.workflows.surveys.tables import SurveyInput
 
 QUICK = "--trees 40 --learning-rate 0.1 --tree-complexity 2 --folds 3"
 KEYWORDS = {"trees": 40, "learning_rate": 0.1, "tree_complexity": 2, "folds": 3}

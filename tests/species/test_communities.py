@@ -3,9 +3,9 @@ import pytest
 
 from elver import workflows
 from elver.client import NotFound
+from elver.client.patterns import matching
 from elver.gis.tables import read_table
-from elver.workflows.patterns import matching
-from elver.workflows.simulation.community import simulate_catches
+from elver.simulation.community import simulate_catches
 
 from ..cli.running import network, write
 from .records import KEYWORDS, QUICK, SPECIES, long, saved, wide

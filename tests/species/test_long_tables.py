@@ -7,7 +7,7 @@ import pytest
 from elver import workflows
 from elver.engine.errors import InvalidInput
 from elver.engine.training.preparation import prepare
-from elver.workflows.species.names import chosen, model_names
+from elver.surveys.species.names import chosen, model_names
 
 from .records import KEYWORDS, QUICK, SPECIES, frame_of, long, read, saved, wide
 

@@ -11,8 +11,8 @@ from elver import workflows
 from elver.engine.errors import InvalidInput
 from elver.engine.training.blocks import coarsest_usable, spatial_blocks
 from elver.gis.geometry import shapes_of
-from elver.workflows.simulation.river import CRS
-from elver.workflows.species.presences import network as on_network
+from elver.simulation.river import CRS
+from elver.surveys.species.presences import network as on_network
 
 from ..cli.running import network, write
 from .records import QUICK, frame_of, read, saved

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from elver import workflows
-from elver.report.totals import totals_of
+from elver.scoring.totals import totals_of
 from tests.cli.running import Elver
 
 SEGMENTS = 200

@@ -9,8 +9,8 @@ from nbclient import NotebookClient
 from PIL import Image
 
 from elver.engine.assess.results import Promotion
-from elver.workflows.simulation.raw import simulate_raw_files
-from elver.workflows.simulation.river import simulate_basin
+from elver.simulation.raw import simulate_raw_files
+from elver.simulation.river import simulate_basin
 
 EXAMPLE = Path(__file__).parents[2] / "docs/example.ipynb"
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ....client import to_columns
 from ....engine.arrays import Array, Floats, Json
 from ....engine.data.columns import as_text
 from ....gis.cells import typed
+from ....proto.columns import to_columns
 
 _DIGITS = 4
 

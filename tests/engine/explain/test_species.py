@@ -5,7 +5,7 @@ import pytest
 
 from elver.client import to_columns
 from elver.engine.explain import explain
-from elver.workflows.simulation import river as simulation
+from elver.simulation import river as simulation
 
 from ..tables import fit, read_csv
 

@@ -1,0 +1,1 @@
+"""A file of river lines as a linked network, with its predictors and the record of them."""

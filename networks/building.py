@@ -1,0 +1,299 @@
+"""The work of `network`: link a file's lines, check them, and add their predictors."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..engine.arrays import Array, Json, Progress
+from ..engine.data.columns import find_column, holds_words, require_column
+from ..engine.errors import InvalidInput
+from ..engine.notices import notify
+from ..gis.output import refuse_overwriting
+from ..gis.source import Data, Source, name_of, split_path
+from ..gis.tables import open_table, read_record
+from ..proto.columns import to_columns
+from ..river.barriers import Barriers
+from ..river.geometry.nearest import LineIndex
+from ..river.network import RULES
+from .check import check_of, faults_path, is_faults_file, write_faults
+from .extending import NewColumns, deliver
+from .predictors.derived import RIVER_COLUMNS, derived, partial_count, slopes
+from .predictors.sampling import Sample, parse_sample, sampled
+from .reading.barriers import BarrierFlags, read_barriers
+from .reading.columns import numbers_of, whole_columns
+from .reading.products import SAME_MEASURES, columns_named
+from .reading.river import River, RiverFlags, findings_of, read_river, with_earlier_flags
+from .reading.stored import barriers_json, links_json, stored_barriers
+from .record import (
+    BARRIER_COLUMNS,
+    BULKY_KEYS,
+    SAMPLE_CLASS,
+    SAMPLE_MEAN,
+    NetworkRecord,
+    Recipe,
+    affected,
+    network_record,
+)
+
+_STANDARD = ("length_km", *RIVER_COLUMNS, "upstream_area", *BARRIER_COLUMNS, "slope")
+
+
+def build(
+    data: Data,
+    layer: str | None,
+    output: Path | None,
+    river_flags: RiverFlags,
+    barrier_flags: BarrierFlags,
+    sample: Mapping[str, Any],
+    derive: Mapping[str, str],
+    progress: Progress,
+) -> Any:
+    samples = {name: parse_sample(given) for name, given in sample.items()}
+    inputs = [
+        data,
+        split_path(barrier_flags.barriers, 1)[0],
+        *(asked.data for asked in samples.values()),
+    ]
+    with open_table(data, layer) as source:
+        for given in inputs if output else ():
+            refuse_overwriting(Path(str(output)), given)
+        notify(*source.notices)
+        rules = _rules(derive, [*samples], source)
+        progress("Linking", 0)
+        earlier = read_record(data, layer)
+        river_flags = with_earlier_flags(river_flags, earlier, source.schema.names)
+        river = read_river(source, earlier, river_flags)
+        findings = findings_of(river)
+        faults = output and faults_path(output, river)
+        if faults and findings and faults.exists() and not is_faults_file(faults):
+            raise InvalidInput(
+                f"The network's faults would replace {faults}.", "Move it, or change {output}."
+            )
+
+        record: Json = {"elver": metadata.version("elver"), "check": check_of(river, findings)}
+        table = _Table(river, network_record(earlier, source.schema.names))
+        named = stored_barriers(earlier, river.ids) if river.record else None
+        if barrier_flags.barriers is not None:
+            progress("Placing barriers", 0)
+            named = placed = read_barriers(barrier_flags, river)
+            record["barriers_placed"] = len(placed.ids)
+            record |= {"barrier_distances": placed.distances} if placed.distances else {}
+            table.add_barriers(placed.barriers)
+        table.add_slope()
+        for done, (name, asked) in enumerate(samples.items()):
+            progress(f"Sampling {name}", done / len(samples))
+            is_used = find_column(name, [column for _, column in rules.values()]) is not None
+            table.add_sample(name, replace(asked, is_derived_from=is_used))
+        progress("Deriving", 0)
+        table.add_rules(rules)
+
+        record["network"], record["links"] = table.record(), links_json(river.network, river.ids)
+        record["read_with"] = earlier.get("read_with", {}) if river.record else river_flags.given()
+        record |= {"barriers": barriers_json(named, river.ids)} if named else {}
+        record |= {"added_as": table.new.moved} if table.new.moved else {}
+        record["missing"] = {
+            recipe.column: count
+            for recipe in table.recipes
+            if recipe.column in table.new.values
+            and (count := table.new.values[recipe.column].null_count)
+        }
+        record |= {"partial": table.partial} if table.partial else {}
+        record |= {"cut": cut} if (cut := table.cut(earlier)) else {}
+        frame = deliver(data, source, table.new.values, output, record, progress)
+    if not faults:
+        return frame
+    if river.linked:
+        write_faults(faults, river, findings)
+    summary = {key: value for key, value in record.items() if key not in BULKY_KEYS}
+    return {"output": str(output), "faults_file": str(faults) if findings else None, **summary}
+
+
+def _rules(derive: Mapping[str, str], samples: list[str], source: Source) -> dict[str, list[str]]:
+    """Each one's rule and column, checked before any long work."""
+    rules, known = {}, [*source.schema.names, *_STANDARD, *samples]
+    for name, text in derive.items():
+        rule, _, column = (part.strip() for part in str(text).partition(":"))
+        if rule.lower() not in RULES or not column:
+            raise InvalidInput(
+                f"{text!r:.80} is not a rule and a column. The rules are {', '.join(RULES)}.",
+                "Write it as in {derive}.",
+                derive={name: "upstream_mean:COL"},
+            )
+        if find_column(name, samples):
+            raise InvalidInput(f"{name} is named twice.", "Change it in {sample} or {derive}.")
+        if column.lower() not in map(str.lower, known):
+            require_column(column, known, "derive")
+        rules[name] = [rule.lower(), column]
+        known.append(name)
+    return rules
+
+
+class _Table:
+    """The new columns, and the recipe of each."""
+
+    def __init__(self, river: River, earlier: NetworkRecord | None) -> None:
+        self.river, self.new = river, NewColumns(river.source)
+        self.recipes = list(earlier.recipes) if earlier else []
+        self.bookkeeping = [*river.bookkeeping, *(earlier.bookkeeping if earlier else ())]
+        self.partial: dict[str, int] = {}  # how many of a column's values passed over a gap
+        self._numbers: dict[str, Array] = {}
+        self._totals = dict(river.cut.totals)  # each is used once, by its standard column
+        self._carried: list[str] = []
+        if river.record:
+            self._links = river.record.next_down, river.record.catchment, river.record.length_km
+            return
+        # What an earlier run worked out along other links no longer describes this river.
+        self._retire(
+            [recipe for recipe in self.recipes if recipe.rule not in (SAMPLE_MEAN, SAMPLE_CLASS)]
+        )
+        network, ids = river.network, river.ids
+        if ids.column not in river.source.schema.names:
+            self.new.add(ids.column, ids.values)
+        self._links = (
+            self.new.add("next_down", ids.at(network.next_down[network.same_as])),
+            self.new.add("catchment", self._on_river(ids.at(network.catchment))),
+            self.new.add("length_km", network.length_km),
+        )
+        self._numbers[self._links[2]] = network.length_km
+        self._derive("to_outlet_km", "to_outlet_km")
+        self._derive("upstream_km", "upstream_km")
+        if river.cut.area_from:
+            river.area = self.new.add("local_area", network.area)
+            self.bookkeeping.append(river.area)
+        if river.area and network.area is not None:
+            self._numbers[river.area] = network.area
+            self._derive("upstream_area", "upstream_sum", river.area)
+        self._derive("strahler", "strahler")
+
+    def record(self) -> NetworkRecord:
+        next_down, catchment, length_km = self._links
+        bookkeeping = [self.river.ids.column, *self._links, *self.bookkeeping, *self._repeats()]
+        return NetworkRecord(
+            id=self.river.ids.column,
+            next_down=next_down,
+            catchment=catchment,
+            length_km=length_km,
+            area=self.river.area,
+            bookkeeping=[*dict.fromkeys(bookkeeping)],
+            recipes=self.recipes,
+        )
+
+    def cut(self, earlier: Json) -> Json:
+        """The columns that take in the river beyond the file, and those that the cut spoils."""
+        network = self.river.network
+        if network.outside is None and not network.runs_on:
+            return {}
+        carried = earlier.get("cut", {}).get("carried", []) if self.river.record else self._carried
+        spoilt = [recipe.column for recipe in self.recipes if self._looks_beyond(recipe)]
+        return {
+            "carried": [name for name in spoilt if name in carried],
+            "spoilt": [name for name in spoilt if name not in carried],
+        }
+
+    def _looks_beyond(self, recipe: Recipe) -> bool:
+        network = self.river.network
+        if recipe.rule.startswith(("upstream", "strahler")):
+            return network.outside is not None
+        return network.runs_on and recipe.rule.startswith(
+            ("downstream", "to_outlet", *BARRIER_COLUMNS)
+        )
+
+    def _repeats(self) -> list[str]:
+        """The file's columns that repeat one of Elver's, or Elver's where a cut has spoilt it."""
+        if self.river.record:
+            return []
+        repeats, spoilt = [], self.cut({}).get("spoilt", [])
+        made = {recipe.name: recipe.column for recipe in self.recipes}
+        for name in made.keys() & SAME_MEASURES.keys():
+            same = columns_named(SAME_MEASURES[name], self.river.source.schema.names)
+            same = [column for column in same if column not in made.values()]
+            repeats += [made[name], *same[1:]] if same and made[name] in spoilt else same
+        return sorted(repeats)
+
+    def _on_river(self, values: Any) -> pa.Array:
+        """With nulls on the coast."""
+        is_coast = np.zeros(len(values), bool)
+        is_coast[self.river.coast] = True
+        return pc.if_else(is_coast, None, pa.array(values, from_pandas=True))
+
+    def add_barriers(self, barriers: Barriers) -> None:
+        self._retire(affected(self.recipes, (), barriers=True))
+        for name in BARRIER_COLUMNS:
+            self._derive(name, name, barriers=barriers)
+
+    def add_slope(self) -> None:
+        river = self.river
+        if river.record or not river.lines or find_column("slope", river.source.schema.names):
+            return
+        if (values := slopes(river.lines, river.network)) is not None:
+            self.recipes.append(
+                Recipe(name="slope", column=self.new.add("slope", values), rule="slope")
+            )
+
+    def add_sample(self, name: str, sample: Sample) -> None:
+        shapes = self.river.shapes
+        if shapes is None:
+            raise InvalidInput("The network has no lines to sample along.", "Leave out {sample}.")
+        order = (self.river.index if self.river.lines else LineIndex(shapes)).rows
+        values, is_class = sampled(name, sample, shapes, order)
+        source = name_of(sample.data) + (f":{sample.column}" if sample.column else "")
+        rule = SAMPLE_CLASS if is_class else SAMPLE_MEAN
+        column = self.new.add(name, values)
+        self.recipes.append(
+            Recipe(name=name, column=column, rule=rule, source=source, nodata=sample.nodata)
+        )
+
+    def add_rules(self, rules: Mapping[str, list[str]]) -> None:
+        for name, (rule, given) in rules.items():
+            # A name means the column that Elver made under it, if there is one.
+            made = {"length_km": self._links[2]} | {
+                recipe.name: recipe.column for recipe in self.recipes
+            }
+            names = [*self.river.source.schema.names, *self.new.values]
+            column = made.get(find_column(given, made) or "") or require_column(
+                given, names, "derive"
+            )
+            if column not in self._numbers:
+                self._numbers[column] = self._read(column)
+            self._derive(name, rule, column)
+
+    def _read(self, column: str) -> Array:
+        values = self.new.values.get(column)
+        values = whole_columns(self.river.source, [column])[column] if values is None else values
+        if any(recipe.column == column and recipe.rule == SAMPLE_CLASS for recipe in self.recipes):
+            raise InvalidInput(
+                f"{column} was sampled as classes, which cannot be added up or compared.",
+                "If it is a measurement, end its {sample} with :mean.",
+            )
+        if holds_words(to_columns(pa.table({column: values}))[column]):
+            raise InvalidInput(f"{column} holds words.", "{derive} takes a column of numbers.")
+        return numbers_of(values, column)
+
+    def _derive(
+        self, name: str, rule: str, of: str | None = None, barriers: Barriers | None = None
+    ) -> None:
+        by_area = rule == "upstream_mean" and self.river.area
+        weights = ("area" if by_area else "length") if rule.endswith("_mean") else None
+        network, strict = self.river.network, None if of is None else True
+        recipe = Recipe(
+            name=name, column=name, rule=rule, derived_from=of, weights=weights, strict=strict
+        )
+        values = self._totals.pop(name, None)
+        is_carried = values is not None
+        values = derived(recipe, network, self._numbers, barriers) if values is None else values
+        column = self.new.add(name, self._on_river(values) if of is None else values)
+        if is_carried:
+            self._carried.append(column)
+        elif of and (count := partial_count(rule, network, self._numbers[of], values)):
+            self.partial[column] = count
+        self.recipes.append(replace(recipe, column=column))
+
+    def _retire(self, stale: list[Recipe]) -> None:
+        self.recipes = [recipe for recipe in self.recipes if recipe not in stale]
+        self.bookkeeping += [recipe.column for recipe in stale]

@@ -1,0 +1,81 @@
+"""The columns that follow from the river, and working them out again after something changes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyproj
+
+from ...engine.arrays import Array, Flags, Floats
+from ...engine.notices import notify
+from ...river.barriers import Barriers
+from ...river.geometry.lines import Lines
+from ...river.network import RULES, RiverNetwork
+from ..record import Recipe
+
+RIVER_COLUMNS = ("to_outlet_km", "upstream_km", "strahler")
+_LEAST_FOR_SUM, _LEAST_IN_FILE = 0.9 - 1e-9, 0.5
+_SLOPING_SHARE = 0.25  # with fewer lines that slope, a layer's heights are only placeholders
+
+
+def derived(
+    recipe: Recipe, network: RiverNetwork, columns: Mapping[str, Array], barriers: Barriers | None
+) -> Array:
+    """`columns` holds the one that the recipe is derived from."""
+    if recipe.rule in RULES:
+        values = np.asarray(columns[str(recipe.derived_from)], np.float64)
+        found = network.derive(recipe.rule, values)
+        return (
+            np.where(_unknown(recipe.rule, network, values), np.nan, found)
+            if recipe.strict
+            else found
+        )
+    if recipe.rule in RIVER_COLUMNS:
+        return np.asarray(getattr(network, recipe.rule))
+    assert barriers is not None
+    count = recipe.rule == "barriers_below"
+    return barriers.count_below(network) if count else barriers.passability_below(network)
+
+
+def _unknown(rule: str, network: RiverNetwork, values: Floats) -> Flags:
+    """Where too little of the river has values, or is in the file, for the rule to describe it."""
+    way, _, summary = rule.partition("_")
+    known = np.ones(len(network))
+    if way == "upstream" and network.outside is not None:
+        known -= np.nan_to_num(network.outside)
+    if summary == "sum" and np.isnan(values).any():
+        known *= network.cover(way, ~np.isnan(values))
+    return np.asarray(known < (_LEAST_FOR_SUM if summary == "sum" else _LEAST_IN_FILE))
+
+
+def partial_count(rule: str, network: RiverNetwork, values: Floats, found: Floats) -> int:
+    """How many of the results passed over a missing value."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return 0
+    passed_over = network.derive(f"{rule.partition('_')[0]}_max", missing.astype(float)) > 0
+    return int(np.count_nonzero(passed_over & ~np.isnan(found)))
+
+
+def slopes(lines: Lines, network: RiverNetwork) -> Floats | None:
+    """Each line's fall over its length, if the layer has real heights."""
+    if np.count_nonzero(abs(lines.falls) > 0) <= _SLOPING_SHARE * len(lines):
+        return None
+    falls = np.where(network.drawn_upstream, -lines.falls, lines.falls) + 0.0
+    falls *= _metres_per_height(lines.crs)
+    return np.asarray(falls / np.where(lines.metres > 0, lines.metres, np.nan))
+
+
+def _metres_per_height(crs: str | None) -> float:
+    """Heights are in the unit that the coordinate system gives them, or else in the map's."""
+    if crs is None:
+        return 1.0
+    system = pyproj.CRS(crs)
+    vertical = [axis for axis in system.axis_info if axis.direction == "up"]
+    if vertical:
+        return vertical[0].unit_conversion_factor
+    if not system.is_projected:
+        return 1.0
+    axis = system.axis_info[0]
+    if axis.unit_conversion_factor != 1:
+        notify(f"The lines' heights are taken to be in the map's unit, the {axis.unit_name}.")
+    return axis.unit_conversion_factor

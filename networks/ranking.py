@@ -1,0 +1,241 @@
+"""The work of `connectivity`: each basin's indices, and its barriers ranked for removal."""
+
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.arrays import Array, Floats, Ints, Json, Progress
+from ..engine.data.columns import find_column, found_columns, require_column
+from ..engine.errors import Cell, InvalidInput
+from ..engine.notices import notify
+from ..engine.records import Record
+from ..gis.geometry import geometry_of
+from ..gis.output import refuse_overwriting
+from ..gis.points import with_points
+from ..gis.source import Data, Source, split_path
+from ..gis.styling.scores import model_scores
+from ..gis.tables import open_table, read_record
+from ..river.connectivity import Connectivity, connectivity
+from ..river.graph import rows_where
+from .extending import NewColumns, deliver
+from .reading.barriers import BarrierFlags, PlacedBarriers, read_barriers
+from .reading.columns import numbers_of, whole_columns
+from .reading.river import River, RiverFlags, findings_of, read_river
+from .record import NetworkRecord, affected
+
+_BEST = 10
+_MIGRATIONS = ("potamodromous", "diadromous")
+_SCORES = ("prediction", "lower", "upper", "baseline", "difference")
+
+
+class Basin(Record):
+    catchment: str  # the id of its outlet
+    habitat_km: float | None = None  # unless the habitat is only relative
+    habitat_percent: float | None = None  # of that in all basins, if it is
+    barriers: int
+    dci_potamodromous: float | None  # None where it has no habitat
+    dci_diadromous: float | None
+
+
+class Removal(Record):
+    barrier: str
+    catchment: str
+    gain: float  # in points of its own basin's index
+    gain_km: float | None = None  # that share of its basin's habitat, by which it is ranked
+    gain_percent: float | None = None  # the same, of all habitat, where that is only relative
+
+
+def rank_barriers(
+    data: Data,
+    layer: str | None,
+    output: Path | None,
+    river_flags: RiverFlags,
+    barrier_flags: BarrierFlags,
+    habitat: str | None,
+    progress: Progress,
+) -> Any:
+    if barrier_flags.barriers is None:
+        raise InvalidInput(advice="Name the dams, weirs or falls with {barriers:FILE}.")
+    barriers, barrier_layer = split_path(barrier_flags.barriers, 1)
+    with open_table(data, layer) as lines:
+        for given in (data, barriers) if output else ():
+            refuse_overwriting(Path(str(output)), given)
+        notify(*lines.notices)
+        progress("Reading the network", 0)
+        stored = read_record(data, layer)
+        river = read_river(lines, stored, river_flags)
+        if findings := findings_of(river):
+            counts = ", ".join(f"{len(found.rows):,} {found.fault.name}" for found in findings)
+            notify(f"The network has faults ({counts}). `elver network` shows where they are.")
+        column = habitat and _habitat_column(habitat, lines, stored)
+        amounts = river.network.length_km * (_per_km(lines, column) if column else 1)
+        if not np.nansum(amounts) > 0:
+            raise InvalidInput(f"No segment has any {column or 'length'}, so nothing connects.")
+        # Relative suitability has no scale, so only each place's share of it means anything.
+        unit = "percent" if column and _is_relative(column, lines, stored) else "km"
+        if unit == "percent":
+            amounts = (
+                100 * amounts / (np.nansum(amounts) - np.nansum(amounts[river.network.repeats]))
+            )
+        progress("Placing barriers", 0)
+        placed = read_barriers(barrier_flags, river)
+    progress("Ranking", 0)
+    found = connectivity(river.network, placed.barriers, amounts)
+    if found.bypasses:
+        notify(
+            f"{found.bypasses:,} side channels may lead round a barrier. The index follows main "
+            "paths, so give a barrier that fish can go round a higher passability."
+        )
+    record = {
+        "elver": metadata.version("elver"),
+        "habitat": column,
+        "passability": placed.passability_column,
+        "barriers_placed": len(placed.ids),
+        **({"barrier_distances": placed.distances} if placed.distances else {}),
+        **_indices(found, river, unit),
+    }
+    with open_table(barriers, *barrier_layer) as source:
+        new = NewColumns(source)
+        _add_places(new, source, placed, found, river, barrier_flags, unit)
+        record |= _add_gains(new, source, placed, found, river, unit)
+        record |= {"added_as": new.moved} if new.moved else {}
+        is_layer = output and output.suffix.lower() != ".csv"
+        if is_layer and (points := placed.points) and not geometry_of(source.schema):
+            system = points.crs or river.index.lines.crs
+            source = with_points(source, points.columns, system) if system else source
+        frame = deliver(barriers, source, new.values, output, record, progress)
+    return frame if output is None else {"output": str(output), **record}
+
+
+def _habitat_column(name: str, lines: Source, record: Json) -> str:
+    """A score's name means the column that Elver wrote under it."""
+    for key in ("added_as", "written_as"):
+        moved = record.get(key, {})
+        name = moved.get(find_column(name, moved), name)
+    column = require_column(name, lines.schema.names, "habitat")
+    if "network" in record and "models" in record and "remove_barrier" not in record:
+        of_barriers = affected(NetworkRecord.of(record["network"]).recipes, (), barriers=True)
+        for scores in model_scores(record, lines.schema.names):
+            learned = found_columns([recipe.column for recipe in of_barriers], scores.about.inputs)
+            if learned and column in scores.columns.values():
+                raise InvalidInput(
+                    f"{column} was scored with the barriers in place, and the model uses "
+                    f"{learned[0]}, so it hides the habitat that a removal would win.",
+                    "Score the network with {remove_barrier}, and rank on that file.",
+                    remove_barrier="all",
+                )
+    return column
+
+
+def _is_relative(column: str, lines: Source, record: Json) -> bool:
+    """Whether the column is a score that is no probability, such as relative suitability."""
+    return "probabilities" in record and any(
+        scores.ref not in record["probabilities"]
+        and column in (scores.columns.get(name) for name in _SCORES)
+        for scores in model_scores(record, lines.schema.names)
+    )
+
+
+def _per_km(lines: Source, column: str) -> Floats:
+    values = numbers_of(whole_columns(lines, [column])[column], column)
+    for row in rows_where(values < 0):
+        raise InvalidInput(
+            f"Habitat cannot be {values[row]:g}.",
+            "Give {habitat} a column such as a probability, or presence.",
+            at=Cell(column, int(row) + 1),
+        )
+    if blank := np.count_nonzero(np.isnan(values)):
+        notify(f"{blank:,} segments have no {column}, and count as no habitat.")
+    return values
+
+
+def _indices(found: Connectivity, river: River, unit: str) -> Json:
+    """Over all basins, each weighted by its habitat, and for those that have barriers."""
+    counts = np.bincount(found.basins, minlength=len(found.outlets))
+    largest_first = np.argsort(-found.habitat, kind="stable")
+    dammed = largest_first[counts[largest_first] > 0]
+    names = river.ids.labels(found.outlets[dammed])
+    total = found.habitat.sum()
+    return {
+        "dci_potamodromous": float(np.nansum(found.potamodromous * found.habitat) / total),
+        "dci_diadromous": float(np.nansum(found.diadromous * found.habitat) / total),
+        f"habitat_{unit}": float(total),
+        "basins_without_barriers": len(found.outlets) - len(dammed),
+        "basins": [
+            Basin(
+                catchment=name,
+                **{f"habitat_{unit}": float(found.habitat[basin])},
+                barriers=int(counts[basin]),
+                dci_potamodromous=_number(found.potamodromous[basin]),
+                dci_diadromous=_number(found.diadromous[basin]),
+            )
+            for name, basin in zip(names, dammed, strict=True)
+        ],
+    }
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def _by_file_row(values: Array | pa.Array, placed: PlacedBarriers, source: Source) -> pa.Array:
+    """Null for the rows of the barriers' file that were left out."""
+    positions = np.full(source.rows, -1)
+    positions[placed.file_rows] = np.arange(len(placed.file_rows))
+    return pa.array(values).take(pa.array(positions, mask=positions < 0))
+
+
+def _add_places(
+    new: NewColumns,
+    source: Source,
+    placed: PlacedBarriers,
+    found: Connectivity,
+    river: River,
+    flags: BarrierFlags,
+    unit: str,
+) -> None:
+    if not flags.barrier_id:
+        new.add("barrier", np.arange(1, source.rows + 1))
+    columns = {river.ids.column: river.ids.at(placed.barriers.rows)} if placed.distances else {}
+    columns["catchment"] = river.ids.at(found.outlets[found.basins])
+    columns[f"habitat_above_{unit}"] = found.habitat_above
+    for name, values in columns.items():
+        new.add(name, _by_file_row(values, placed, source))
+
+
+def _add_gains(
+    new: NewColumns,
+    source: Source,
+    placed: PlacedBarriers,
+    found: Connectivity,
+    river: River,
+    unit: str,
+) -> Json:
+    """Gives the best removals. Habitat compares between basins, as points of an index do not."""
+    best = {}
+    gains = np.nan_to_num([found.gain_potamodromous, found.gain_diadromous])
+    for migration, gain in zip(_MIGRATIONS, gains, strict=True):
+        habitat = gain / 100 * found.habitat[found.basins]
+        new.add(f"gain_{migration}", _by_file_row(gain, placed, source))
+        new.add(f"gain_{migration}_{unit}", _by_file_row(habitat, placed, source))
+        new.add(f"rank_{migration}", _by_file_row(_ranks(habitat), placed, source))
+        first = np.argsort(-habitat, kind="stable")[: min(_BEST, np.count_nonzero(habitat))]
+        catchments = river.ids.labels(found.outlets[found.basins[first]])
+        best[f"best_{migration}"] = [
+            Removal(
+                barrier=placed.ids[barrier],
+                catchment=catchment,
+                gain=float(gain[barrier]),
+                **{f"gain_{unit}": float(habitat[barrier])},
+            )
+            for barrier, catchment in zip(first, catchments, strict=True)
+        ]
+    return best
+
+
+def _ranks(values: Floats) -> Ints:
+    """From 1 for the greatest. Equals share a rank."""
+    return np.asarray(np.searchsorted(np.sort(-values), -values) + 1, np.int32)

@@ -1,0 +1,155 @@
+"""Whole columns of a network's file: numbers, ids and lines."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...engine.arrays import Array, Floats, Ints
+from ...engine.data.columns import as_numbers, is_float32_floor, sentinels_for
+from ...engine.errors import InvalidInput
+from ...gis.cells import refuse_doubts, typed
+from ...gis.coded import with_codes
+from ...gis.geometry import geometry_of, shapes_of
+from ...gis.ids import comparable, keys
+from ...gis.source import Data, Source, name_of
+from ...proto.columns import to_columns
+from ...river.geometry.lines import Lines, Part, lines_of, plain_wkb_part, shapely_part
+from ...river.graph import NONE, as_rows, group
+
+_NAMED = 10
+
+
+def whole_columns(
+    source: Source, names: Iterable[str | None], coded: Collection[str | None] = ()
+) -> dict[str, pa.Array]:
+    """Of those in `coded`, a coded-value domain gives its codes rather than their names."""
+    wanted = list(dict.fromkeys(filter(None, names)))
+    if not wanted:
+        return {}
+    refuse_doubts(pa.schema(map(source.schema.field, wanted)))
+    codes = list(filter(None, coded))
+    table = pa.Table.from_batches(
+        with_codes(typed(batch), codes) for batch in source.batches(wanted)
+    )
+    columns = {name: table[name].combine_chunks() for name in wanted}
+    return {
+        name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        for name, column in columns.items()
+    }
+
+
+@contextmanager
+def cells_of(data: Data) -> Iterator[None]:
+    """Names the file in an error about a cell, where a job reads several files."""
+    try:
+        yield
+    except InvalidInput as error:
+        if error.at and not error.at.file:
+            error.at = error.at._replace(file=name_of(data))
+        raise
+
+
+def numbers_of(column: pa.Array, name: str) -> Floats:
+    """With NaN for whatever training would take for missing, such as -9999."""
+    return without_sentinels(as_numbers(to_columns(pa.table({name: column}))[name], name))
+
+
+def amounts_of(column: pa.Array, name: str) -> Floats:
+    """Lengths or areas, of which a negative one is a code for unknown."""
+    values = numbers_of(column, name)
+    return np.where(values >= 0, values, np.nan)
+
+
+def without_sentinels(values: Floats) -> Floats:
+    missing = np.isin(values, [float(label) for label in sentinels_for(values)])
+    return np.where(missing | is_float32_floor(values) | np.isinf(values), np.nan, values)
+
+
+def read_lines(source: Source) -> Lines | None:
+    """None for a table with no lines and no points."""
+    geometry = geometry_of(source.schema)
+    if geometry is None:
+        return None
+    parts = (_part(batch.column(0)) for batch in source.batches([geometry.column]))
+    lines = lines_of(parts, geometry.crs)
+    return lines if lines.drawn.any() else None
+
+
+def _part(wkb: pa.Array) -> Part:
+    wkb = wkb.cast(pa.large_binary())
+    _, offsets, data = wkb.buffers()
+    starts = np.frombuffer(offsets, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
+    quick = None if wkb.null_count else plain_wkb_part(np.frombuffer(data, np.uint8), starts)
+    try:
+        return quick or shapely_part(shapes_of(wkb, on_invalid="ignore"))
+    except NotImplementedError:
+        raise InvalidInput(
+            "The lines have curves. Convert them to straight steps in a GIS."
+        ) from None
+
+
+def codes_of(one: pa.Array, other: pa.Array) -> tuple[Ints, Ints]:
+    """Numbers from 0 that are equal for equal ids, with `NONE` for a missing one."""
+    ids = pa.concat_arrays(comparable(one, other))
+    low, high = pc.min_max(ids).as_py().values()
+    if isinstance(low, int) and high - low < 2 * len(ids):  # numbered already, and quicker so
+        numbers = pc.subtract(ids, low)
+    else:
+        numbers = pc.dictionary_encode(ids).indices
+    codes = as_rows(numbers.fill_null(NONE).to_numpy())
+    return codes[: len(one)], codes[len(one) :]
+
+
+def named(values: Sequence[object] | Array) -> str:
+    """The first few, for a message."""
+    more = f" and {len(values) - _NAMED:,} more" if len(values) > _NAMED else ""
+    return ", ".join(f"{value!s:.80}" for value in values[:_NAMED]) + more
+
+
+class SegmentIds:
+    """A network's id for each row, and the way back from ids to rows."""
+
+    def __init__(self, column: str, values: pa.Array) -> None:
+        self.column, self.values = column, values
+
+    @cached_property
+    def first_rows(self) -> Ints:
+        """For each row, the first that has its id, or `NONE` if it has no id."""
+        if pa.types.is_integer(self.values.type) and not self.values.null_count:
+            ascending = np.sort(self.values.to_numpy())  # ten times as quick as looking each up
+            if (ascending[1:] != ascending[:-1]).all():
+                return np.arange(len(ascending), dtype=np.int32)
+        return self.rows_of(self.values)
+
+    def rows_of(self, ids: pa.Array) -> Ints:
+        rows = pc.index_in(*comparable(ids, self.values), skip_nulls=True)
+        return as_rows(rows.fill_null(NONE).to_numpy())
+
+    def at(self, rows: Ints) -> pa.Array:
+        """Null for `NONE`."""
+        return self.values.take(pa.array(rows, mask=rows == NONE))
+
+    def labels(self, rows: Ints) -> list[str]:
+        """As text. Where rows share an id, the second has `#2` after it, and so on."""
+        return list(self._labels(rows).to_pylist())
+
+    def rows_labelled(self, labels: Sequence[str]) -> Ints:
+        if not labels:
+            return np.zeros(0, np.int32)
+        everyone = self._labels(np.arange(len(self.values), dtype=np.int32))
+        rows = pc.index_in(pa.array(labels, pa.string()), everyone)
+        return as_rows(rows.fill_null(NONE).to_numpy())
+
+    def _labels(self, rows: Ints) -> pa.Array:
+        text = keys(self.values.take(rows), pa.string())
+        if (self.first_rows[rows] == rows).all():
+            return text
+        starts, members = group(self.first_rows, len(self.values))
+        turn = np.ones(len(self.values), np.int64)
+        turn[members] = np.arange(len(members)) - starts[self.first_rows[members]] + 1
+        numbered = pc.binary_join_element_wise(text, pa.array(turn[rows]).cast(pa.string()), "#")
+        return pc.if_else(turn[rows] > 1, numbered, text)

@@ -1,0 +1,149 @@
+"""Versions, jobs and predictions as typed values, with the fields of their messages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+from google.protobuf.message import Message
+from numpy.typing import NDArray
+
+from ..engine.arrays import Json
+from ..engine.assess.results import Promotion
+from ..engine.data.table import Table, Text
+from ..engine.model.summary import Summary
+from ..engine.records import html_table
+from .values import plain
+
+
+class _Message:
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        return cls(**plain(message))
+
+    def to_json(self) -> Json:
+        fields = vars(self).items()
+        return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in fields}
+
+
+@dataclass(frozen=True, repr=False)
+class Version(_Message):
+    name: str
+    version: int
+    checksum: str
+    data_hash: str
+    created: datetime
+    elver_version: str
+    aliases: list[str]
+    tags: dict[str, str]
+    description: str
+    provenance: Json
+    summary: Summary
+    promotion: Promotion | None
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        fields = plain(message)
+        fields["summary"] = Summary.of(fields["summary"])
+        fields["promotion"] = fields["promotion"] and Promotion.of(fields["promotion"])
+        return cls(**fields)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    @property
+    def species(self) -> str:
+        """As the records spell it."""
+        return str(self.provenance.get("species", self.summary.response))
+
+    def __repr__(self) -> str:
+        return f"<Version {self.ref}: {self.summary.kind} of {self.summary.response}>"
+
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        summary, cv = self.summary, self.summary.cv
+        facts: list[tuple[str, Any]] = [
+            ("model", f"{summary.kind}, {summary.family}, of {summary.response}"),
+            ("fitted to", summary.surveyed),
+            ("trees", summary.trees or None),
+            ("held out by", cv and cv.grouped_by),
+            ("held-out deviance", cv and cv.deviance),
+            ("held-out AUC", cv and cv.auc),
+            ("held-out correlation", cv and cv.correlation),
+            *((f"{name} is held at", str(value)) for name, value in summary.held.items()),
+            *(("notice", text) for text in summary.cautions),
+        ]
+        influence = [(name, f"{percent:.1f}") for name, percent in summary.drivers.items()]
+        known = [fact for fact in facts if fact[1] is not None]
+        return html_table([self.ref, ""], known) + html_table(
+            ["predictor", "influence %"], influence
+        )
+
+    def to_json(self) -> Json:
+        """With the summary's keys beside the rest."""
+        own = super().to_json()
+        summary = own.pop("summary")
+        return {**own, **summary, **own}
+
+    def diff(self, other: "Version") -> dict[str, tuple[Any, Any]]:
+        """The settings, scores and data that differ, as {"cv.auc": (this one's, the other's)}."""
+        ours, theirs = self._comparable(), other._comparable()
+        pairs = {key: (ours.get(key), theirs.get(key)) for key in {**ours, **theirs}}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    def _comparable(self) -> Json:
+        flat: Json = {"data_hash": self.data_hash, "trees": self.summary.trees}
+        for part in ("settings", "training", "cv", "influence"):
+            for key, value in (self.summary.get(part) or {}).items():
+                if (part, key) != ("cv", "folds"):
+                    flat[f"{part}.{key}"] = value
+        return flat
+
+
+@dataclass(frozen=True)
+class Job(_Message):
+    id: int
+    name: str
+    state: str
+    stage: str
+    progress: float
+    attempt: int
+    request_id: str
+    version: int | None
+    error: Json | None
+    created: datetime
+    started: datetime | None
+    finished: datetime | None
+
+
+@dataclass(frozen=True)
+class AliasMove(_Message):
+    name: str
+    alias: str
+    action: str
+    previous: int | None
+    version: int | None
+    actor: str
+    created: datetime
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """In `columns`, numbers are arrays and text is codes into labels."""
+
+    name: str
+    version: int
+    columns: Table
+    weak: bool = False  # whether the version failed the test of skill
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return np.asarray(self.columns["prediction"])
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Every column as an array, ready for a data frame."""
+        return {
+            name: np.array(column.tolist(), object) if isinstance(column, Text) else column
+            for name, column in self.columns.items()
+        }

@@ -1,0 +1,263 @@
+"""One batch of rows through one or more models: the columns to add, and a tally of them."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.arrays import Array, Flags, Floats, Json
+from ..engine.data.columns import as_numbers, bind, find_column, found_columns, require_column
+from ..engine.data.table import Column, Table, concatenate, take
+from ..engine.errors import InvalidInput
+from ..engine.model.options import PredictOptions
+from ..engine.model.summary import Summary
+from ..gis.cells import refuse_doubts, typed
+from ..gis.coded import as_known
+from ..gis.lengths import in_kilometres, require_unit
+from ..gis.renaming import renamed
+from ..gis.styling.scores import About, base_name
+from ..networks.record import NetworkRecord, Recipe, renamed_record, stored_recipes
+from ..proto.columns import to_columns
+from ..surveys.species.census import Unmodelled
+from .repeats import rows_within
+from .richness import richness_columns, why_no_richness, without_models
+from .scenarios.changes import Changes
+from .scenarios.planning import Planner, ScenarioOptions, settable
+from .scenarios.scenario import require_chosen
+from .totals import Tally
+
+_WHOLE = ("missing", "presence", "change")
+_OF_RECORDS = ("species", "visit", "no_catch", "amount")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(ScenarioOptions):
+    rename: Mapping[str, str] = field(default_factory=dict)
+    length: str | None = None
+    length_unit: str | None = None
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_unit(self.length_unit)
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    name: str
+    version: int
+    checksum: str
+    summary: Summary
+    predict: Callable[[Table, PredictOptions, int], Table]  # as `Model.predict`
+    fetch: Callable[[], bytes]  # gives the stored model, for the workers of a cluster
+    provenance: Json = field(default_factory=dict)
+    starred: bool = False  # whether a reference such as fish-* named it
+    unmodelled: Sequence[Unmodelled] = ()  # the species that the same reference has no model of
+
+    @property
+    def recipes(self) -> Sequence[Recipe]:
+        """Those of the network that it was trained on."""
+        return stored_recipes(self.provenance)
+
+    @property
+    def record(self) -> Json:
+        """What a scored file says of it."""
+        record = {"name": self.name, "version": self.version, "checksum": self.checksum}
+        record["about"] = About.of_model(self.summary)
+        if "species" in self.provenance:  # so that a map can pick its records out of a long table
+            layout = self.provenance.get("layout", {})
+            record["species"] = self.provenance["species"]
+            record["layout"] = {key: layout[key] for key in _OF_RECORDS if key in layout}
+        return record
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+    def gives_probability(self, options: PredictOptions) -> bool:
+        summary = self.summary
+        is_relative = summary.settings.balance or summary.settings.combine == "vote"
+        return summary.is_binary and not is_relative and options.scale == "response"
+
+    def inputs_besides(self, names: Iterable[str]) -> list[str]:
+        given = found_columns(names, self.summary.inputs)
+        return [name for name in self.summary.inputs if name not in given]
+
+
+def _add_visit_to_base(columns: dict[str, Column], summary: Summary) -> None:
+    """Leaves only contributions that explain the place, with the same sum."""
+    base = f"contribution_{base_name(summary.predictors)}"
+    for name in summary.visit_columns:
+        columns[base] = np.asarray(columns[base]) + np.asarray(columns.pop(f"contribution_{name}"))
+
+
+def is_community(models: Sequence[ScoredModel]) -> bool:
+    return any(model.starred for model in models)
+
+
+def gives_richness(models: Sequence[ScoredModel], options: PredictOptions) -> bool:
+    return is_community(models) and not why_no_richness(models, options)
+
+
+def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
+    """What a reader needs in order to make the output again."""
+    richness = {"richness": True, "unmodelled": without_models(models)}
+    return {
+        "elver": metadata.version("elver"),
+        "models": [model.record for model in models],
+        **({"community": True} if is_community(models) else {}),
+        **(richness if gives_richness(models, options) else {}),
+        "probabilities": [m.ref for m in models if m.gives_probability(options)],
+        **{k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())},
+    }
+
+
+def segment_ids(models: Sequence[ScoredModel], options: ScoreOptions) -> list[str]:
+    """The file's possible names for the id that the models were trained with."""
+    ids = [id for model in models if (id := model.summary.settings.id)]
+    return [*(old for old, new in options.rename.items() if find_column(new, ids)), *ids]
+
+
+def planner_for(
+    models: Sequence[ScoredModel],
+    options: ScoreOptions,
+    schema: pa.Schema,
+    network: NetworkRecord | None = None,
+    whole: bool = True,
+) -> Planner:
+    file_names = renamed(schema.names, options.rename)
+    network = network and renamed_record(network, {old: new for new, old in file_names.items()})
+    return Planner(models, list(file_names), network, whole)
+
+
+class BatchScorer:
+    def __init__(
+        self,
+        models: Sequence[ScoredModel],
+        options: ScoreOptions,
+        schema: pa.Schema,
+        changes: Changes,
+        repeats: Array | None = None,
+    ) -> None:
+        """Refuses, before any row is read, a table that lacks what a model needs.
+
+        `repeats` are the rows that totals leave out. Unless it is None, a column marks them.
+        """
+        self._repeats = repeats
+        self._constant = sum(species.prevalence for species in without_models(models))
+        self._models, self._options, self._changes = models, options, changes
+        self._scenario = changes.scenario
+        file_names = renamed(schema.names, options.rename)
+        available = list(file_names)
+        self._length = options.length and require_column(options.length, available, "length")
+        self._by = options.by and require_column(options.by, available, "by")
+        supplied = self._scenario.supplied
+        self._bound = []
+        for model in models:
+            of_rows = [x for x in model.summary.held if x not in self._scenario.held[model.ref]]
+            self._bound.append(bind([*model.inputs_besides(supplied), *of_rows], available))
+        if not all(self._bound):
+            raise InvalidInput(
+                advice="{set} gives every input, so no row would differ. Leave one out."
+            )
+        inputs = [name for names in self._bound for name in names]
+        read = [*inputs, *self._scenario.where, *filter(None, [self._length, self._by])]
+        # The file's name for each column that is read, by its name after renaming.
+        self.columns = {name: file_names[name] for name in read}
+        self.inputs = {file_names[name] for name in inputs}
+        self._fields = {name: schema.field(own) for name, own in self.columns.items()}
+        refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
+        self.tallies = [Tally(model.gives_probability(options)) for model in models]
+        self.rows_chosen = self._rows = 0
+
+    def score(self, batch: pa.RecordBatch) -> dict[str, Column]:
+        """The columns to add. With several models, each name begins with its model's."""
+        read = typed(batch.select(list(self.columns.values())))
+        table = to_columns(read.rename_columns(list(self.columns)))
+        km = self._kilometres(table[self._length]) if self._length else None
+        chosen = self._scenario.chosen(table, batch.num_rows)
+        rows = slice(self._rows, self._rows + batch.num_rows)
+        changed = self._changes.applied(table, rows, chosen)
+        names = Counter(model.name for model in self._models)
+        added: dict[str, Column] = {}
+        scores, repeated = [], None
+        if self._repeats is not None:
+            repeated = np.zeros(batch.num_rows, np.int32)
+            repeated[rows_within(self._repeats, rows.start, rows.stop)] = 1
+        for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
+            levels = model.summary.levels
+            today, then = (
+                {name: as_known(own[name], self._fields.get(name), levels, name) for name in bound}
+                for own in (table, changed)
+            )
+            columns = self._predict(model, today, then, chosen)
+            tally.add(columns, km, table[self._by] if self._by else None, repeated)
+            label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"
+            prefix = f"{label}_" if len(self._models) > 1 or model.starred else ""
+            added |= {prefix + name: column for name, column in columns.items()}
+            scores.append(columns)
+        if gives_richness(self._models, self._options):
+            added |= richness_columns(scores, self._constant)
+        if repeated is not None:
+            added["repeated"] = repeated
+        self._rows += batch.num_rows
+        self.rows_chosen += int(np.count_nonzero(chosen))
+        return added
+
+    def require_chosen(self) -> None:
+        """After the last batch."""
+        require_chosen(self._scenario.where, self.rows_chosen)
+
+    def _predict(
+        self, model: ScoredModel, today: Table, then: Table, chosen: Flags
+    ) -> dict[str, Column]:
+        options, scenario, taken = self._options, self._scenario, settable(model.summary)
+        is_counted = self._length or self._by or scenario.has_baseline
+        classify = options.threshold is not None or (is_counted and model.summary.thresholds)
+        presence = ("presence",) if classify or "presence" in options.extras else ()
+
+        def predict(table: Table, extras: Sequence[str], changing: bool = False) -> Table:
+            values = {**scenario.supplied, **(scenario.set if changing else {})}
+            shift = scenario.add if changing else {}
+            asked = PredictOptions(
+                scale=options.scale,
+                threshold=options.threshold,
+                extras=tuple(dict.fromkeys((*presence, *extras))),
+                set={k: v for k, v in values.items() if find_column(k, taken)},
+                shift={k: v for k, v in shift.items() if find_column(k, taken)},
+            )
+            return model.predict(table, asked, self._rows)
+
+        # First, and on the rows in their order, so that an error in the file names its own row.
+        baseline = predict(today, ()) if scenario.has_baseline else None
+        if chosen.all() or not chosen.any():
+            columns = dict(predict(then, options.extras, bool(chosen.all())))
+        else:
+            inside = predict(take(then, chosen), options.extras, changing=True)
+            outside = predict(take(then, ~chosen), options.extras)
+            back = np.argsort(np.argsort(~chosen, kind="stable"))
+            columns = take(concatenate([inside, outside]), back)
+        if "contributions" in options.extras:
+            _add_visit_to_base(columns, model.summary)
+        if baseline:
+
+            def moved(name: str) -> Floats:
+                return np.asarray(np.asarray(columns[name]) - np.asarray(baseline[name]))
+
+            columns["baseline"] = baseline["prediction"]
+            columns |= {"change": moved("presence")} if presence else {}
+            columns["difference"] = moved("prediction")
+            columns["baseline_outside"] = baseline["outside"]
+        return {
+            name: np.asarray(column, np.int32) if name in _WHOLE else column
+            for name, column in columns.items()
+        }
+
+    def _kilometres(self, column: Column) -> Floats:
+        lengths = as_numbers(column, str(self._length))
+        unit = self._options.length_unit
+        return in_kilometres(lengths, str(self._length), unit, check=not self._rows)

@@ -1,0 +1,194 @@
+"""Scores a file or a data frame of any size and format, a batch at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..engine.arrays import Json, Progress
+from ..engine.data.columns import find_column
+from ..engine.errors import InvalidInput
+from ..engine.notices import notify
+from ..engine.settings import listed
+from ..gis.cells import typed
+from ..gis.formats import frames
+from ..gis.output import refuse_overwriting
+from ..gis.points import with_points
+from ..gis.source import Data, Source, Target, path_of, split_path
+from ..gis.tables import as_it_came, grid_files, open_table, write_table
+from ..networks.record import (
+    BULKY_KEYS,
+    NetworkRecord,
+    carried_record,
+    has_built_columns,
+    matching_columns,
+    network_record,
+    renamed_record,
+)
+from .batch import (
+    BatchScorer,
+    ScoredModel,
+    ScoreOptions,
+    is_community,
+    planner_for,
+    run_record,
+    segment_ids,
+)
+from .groups import totals_path, write_totals
+from .repeats import repeated_rows
+from .richness import why_no_richness
+from .scenarios.changes import table_changes
+from .scenarios.planning import refuse_replaced_sources
+from .tables import scored_batches
+from .totals import Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatFlags:
+    layer: str | None = None
+    output_layer: str | None = None
+    xy: str | Sequence[str] | None = None  # the columns to make points from, in `crs`
+    crs: str | None = None
+    classes: Mapping[str, str] = field(default_factory=dict)  # a grid's "1:forest,2:pasture"
+    dask: str | None = None
+
+    def allow(self, what: str, *names: str) -> None:
+        for name, value in vars(self).items():
+            if value and name not in names:
+                raise InvalidInput(advice=f"{{{name}}} does not apply to {what}. Leave it out.")
+
+
+def score_data(
+    models: Sequence[ScoredModel],
+    data: Data,
+    output: Path | str | None,
+    future: Data,
+    options: ScoreOptions,
+    form: FormatFlags,
+    progress: Progress,
+) -> Any:
+    """Writes `output` and gives its record, or else gives the scored table."""
+    target = Target(Path(output or ""), form.output_layer, run_record(models, options))
+    if is_community(models) and (reason := why_no_richness(models, options)):
+        target.notices.append(reason)
+    elif is_community(models) and not any("census" in model.provenance for model in models):
+        target.notices.append(
+            "Richness leaves out any species with no model, as these versions do not record "
+            "which there were. Train the community again to count them."
+        )
+    target.notices.extend(f"{own.ref}: {text}" for own in models for text in own.summary.cautions)
+    path, grids = path_of(data), grid_files(data)
+    if output is not None:
+        for own in (data, split_path(future, 2)[0]):
+            refuse_overwriting(target.path, own)
+    elif grids or form.dask:
+        raise InvalidInput(advice="A raster, or work on Dask, is scored to files. Give {output}.")
+    totals = totals_path(target, options.by) if output and options.by else None
+    if grids:
+        form.allow("a raster", "classes")
+        from .grids import score_grids
+
+        tallies = score_grids(grids, form.classes, future, target, models, options, progress)
+    elif path and output and (form.dask or (path.is_dir() and not target.path.suffix)):
+        form.allow("partitions", "dask")
+        if future is not None:
+            raise InvalidInput(advice="With {future}, score to one file, and not to partitions.")
+        from .partitions import score_partitions
+
+        network, carried = None, {}
+        if path.is_file():
+            with open_table(path) as source:
+                carried = carried_record(path, None)
+                network = network_record(carried, source.schema.names)
+            options = _for_network(options, models, network, source.schema.names)
+            target.record.update(run_record(models, options))
+        tallies = score_partitions(
+            path, form.dask, target, models, options, network, carried, progress
+        )
+    else:
+        form.allow("a table", "layer", "output_layer", "xy", "crs")
+        if not (path or output):
+            form.allow("a data frame that is returned")
+        with _table_scorer(data, future, form, target, models, options) as (source, scorer):
+            batches = _checked(scored_batches(source, scorer, target, progress), scorer)
+            if output is None:
+                table = pa.Table.from_batches(map(typed, map(as_it_came, batches)))
+                record = _outcome(target, scorer.tallies)
+                if path:
+                    return frames.with_record(table, record)
+                return frames.extended(data, table.drop_columns(source.schema.names), record)
+            write_table(target, batches)
+        tallies = scorer.tallies
+    outcome = {"output": str(output), **_outcome(target, tallies)}
+    if totals:
+        write_totals(totals, str(options.by), target.path, outcome["models"], target.record)
+        outcome["totals_file"] = str(totals)
+    return {key: value for key, value in outcome.items() if key not in BULKY_KEYS}
+
+
+@contextmanager
+def _table_scorer(
+    data: Data,
+    future: Data,
+    form: FormatFlags,
+    target: Target,
+    models: Sequence[ScoredModel],
+    options: ScoreOptions,
+) -> Iterator[tuple[Source, BatchScorer]]:
+    with open_table(data, form.layer) as source:
+        target.notices.extend(source.notices)
+        if form.xy or form.crs:
+            source = with_points(source, listed(form.xy or ()), form.crs)
+        carried = carried_record(data, form.layer)
+        network = network_record(carried, source.schema.names)
+        options = _for_network(options, models, network, source.schema.names)
+        planner = planner_for(models, options, source.schema, network)
+        with table_changes(planner, options, future, source, carried, options.rename) as changes:
+            target.record.update(run_record(models, options), **changes.scenario.record, **carried)
+            ids = segment_ids(models, options)
+            repeats = repeated_rows([source], carried, ids) if options.length else None
+            yield source, BatchScorer(models, options, source.schema, changes, repeats)
+
+
+def _checked(batches: Iterator[pa.RecordBatch], scorer: BatchScorer) -> Iterator[pa.RecordBatch]:
+    """A refusal comes before the file is in place."""
+    yield from batches
+    scorer.require_chosen()
+
+
+def _for_network(
+    options: ScoreOptions,
+    models: Sequence[ScoredModel],
+    network: NetworkRecord | None,
+    names: Sequence[str],
+) -> ScoreOptions:
+    """With the network's own lengths, and the columns that it made as they were for training."""
+    if network is None:
+        has_lengths = has_built_columns(names) and not find_column("length_km", options.rename)
+        if has_lengths and not options.length:
+            return replace(options, length="length_km", length_unit="km")
+        return options
+    refuse_replaced_sources(network.recipes, options.rename, models)
+    columns = [*network.bookkeeping, *(recipe.column for recipe in network.recipes)]
+    renames = {find_column(old, columns) or old: new for old, new in options.rename.items()}
+    network = renamed_record(network, renames)
+    for model in models:
+        # A column that the user supplies from elsewhere is the user's choice.
+        inputs = model.inputs_besides(
+            [*options.set, *(new for old, new in renames.items() if old not in columns)]
+        )
+        renames |= matching_columns(model.recipes, inputs, network.recipes, model.ref)
+    options = replace(options, rename=renames)
+    return (
+        options if options.length else replace(options, length=network.length_km, length_unit="km")
+    )
+
+
+def _outcome(target: Target, tallies: Sequence[Tally]) -> Json:
+    notify(*target.notices)
+    pairs = zip(target.record["models"], tallies, strict=True)
+    models = [{**model, **tally.claims()} for model, tally in pairs]
+    return {**target.record, "models": models, "notices": target.notices}

@@ -1,0 +1,249 @@
+"""From a scenario's flags to its plan for one table, refusing any that would mislead."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from ...engine.arrays import Json
+from ...engine.data.columns import (
+    canonical_label,
+    find_column,
+    found_columns,
+    quoted,
+    require_column,
+)
+from ...engine.errors import InvalidInput
+from ...engine.model.options import PredictOptions
+from ...engine.model.summary import Summary
+from ...networks.record import NetworkRecord, Recipe, affected
+from .scenario import Scenario, read_shift
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScenarioOptions(PredictOptions):
+    shift: Mapping[str, Any] = field(default_factory=dict)  # numbers, or text such as "-20%"
+    where: Mapping[str, Any] = field(default_factory=dict)  # a value or several, for each column
+    remove_barrier: Any = ()  # an id or several
+
+    def __post_init__(self) -> None:
+        for name in ("set", "shift", "where"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise InvalidInput(advice=f"{{{name}}} takes a dict, with a key for each column.")
+        super().__post_init__()
+        shift = {name: read_shift(name, given) for name, given in self.shift.items()}
+        object.__setattr__(self, "shift", shift)
+        object.__setattr__(self, "where", {name: _texts(x) for name, x in self.where.items()})
+        object.__setattr__(self, "remove_barrier", tuple(_texts(self.remove_barrier)))
+
+
+def _texts(given: Any) -> list[str]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [str(own).strip() for own in (given if several else [given])]
+
+
+class Trained(Protocol):
+    """What a scenario needs to know of a model."""
+
+    @property
+    def ref(self) -> str: ...
+    @property
+    def summary(self) -> Summary: ...
+    @property
+    def recipes(self) -> Sequence[Recipe]: ...
+
+
+def settable(summary: Summary) -> list[str]:
+    """The columns that a model takes values for: those it needs, and those it can hold."""
+    return [*summary.inputs, *summary.held]
+
+
+@dataclass(frozen=True)
+class Planner:
+    models: Sequence[Trained]
+    columns: Sequence[str]  # of the table, after any renaming
+    network: NetworkRecord | None = None  # under the same names
+    whole: bool = True  # whether the table is one network, and not a partition of it
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        return self.network.recipes if self.network else []
+
+    @property
+    def inputs(self) -> list[str]:
+        """Of all the models. Those that the table has are spelt as it spells them."""
+        names = (name for model in self.models for name in settable(model.summary))
+        return list(dict.fromkeys(find_column(name, self.columns) or name for name in names))
+
+    def held(self, model: Trained) -> Json:
+        """What describes a visit and is not read from the table, at the model's stored values.
+
+        Nobody visited a network: its `year` or `method` would be those of the mapping.
+        """
+        stored, columns = model.summary.held, () if self.network else self.columns
+        return {name: value for name, value in stored.items() if not find_column(name, columns)}
+
+    @property
+    def reaching(self) -> list[str]:
+        """The inputs, and the columns that those are derived from."""
+        names = self.inputs
+        for recipes in (self.recipes, *(model.recipes for model in self.models)):
+            for recipe in reversed(recipes):
+                if recipe.derived_from and find_column(recipe.column, names):
+                    names += found_columns([recipe.derived_from], self.columns)
+        return list(dict.fromkeys(names))
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns that make the network what it is."""
+        own = self.network
+        return [own.id, own.next_down, own.length_km, *filter(None, [own.area])] if own else []
+
+    @property
+    def changeable(self) -> list[str]:
+        """The columns for which a future's values would count."""
+        fixed = [*self.measures, *self._of_visits]
+        return [name for name in self.reaching if name in self.columns and name not in fixed]
+
+    @property
+    def _of_visits(self) -> list[str]:
+        names = (name for model in self.models for name in model.summary.visit_columns)
+        return found_columns(names, self.inputs)
+
+    @property
+    def classes(self) -> list[str]:
+        names = (name for model in self.models for name in model.summary.levels)
+        return found_columns(names, self.inputs)
+
+    def plan(
+        self, options: ScenarioOptions, future: Sequence[str] = (), future_name: str | None = None
+    ) -> Scenario:
+        """`future` is the columns to which that file gives new values."""
+        values, shifts = self._named(options.set, "set"), self._named(options.shift, "shift")
+        offsets = [own for model in self.models if (own := model.summary.settings.offset)]
+        supplied = {
+            name: value
+            for name, value in values.items()
+            if name not in self.columns or find_column(name, [*offsets, *self._of_visits])
+        }
+        for name in found_columns((k for model in self.models for k in self.held(model)), shifts):
+            raise InvalidInput(
+                f"{name} describes a visit, and is held at one value.", "Give that with {set}."
+            )
+        scenario = Scenario(
+            future=future,
+            future_name=future_name,
+            set={name: value for name, value in values.items() if name not in supplied},
+            percent={name: float(x[:-1]) for name, x in shifts.items() if isinstance(x, str)},
+            add={name: x for name, x in shifts.items() if not isinstance(x, str)},
+            where={require_column(k, self.columns, "where"): v for k, v in options.where.items()},
+            removed_barriers=options.remove_barrier,
+            supplied=supplied,
+            held={model.ref: self._stated(model, supplied) for model in self.models},
+            nodata=self._nodata(),
+        )
+        self._check(scenario)
+        return self._followed(scenario)
+
+    def _stated(self, model: Trained, supplied: Mapping[str, Any]) -> Json:
+        """The value in every row, for each of the model's visit columns that has just one."""
+        given = {name: find_column(name, supplied) for name in model.summary.visit_columns}
+        return self.held(model) | {name: supplied[key] for name, key in given.items() if key}
+
+    def _named(self, given: Mapping[str, Any], setting: str) -> dict[str, Any]:
+        named, known = {}, self.reaching
+        for name, value in given.items():
+            if not (found := find_column(name, known)):
+                raise InvalidInput(
+                    f"The inputs are {quoted(known)}, and not {name!r:.80}.",
+                    f"Correct {{{setting}}}.",
+                )
+            if found in named:
+                raise InvalidInput(f"{found} is named twice.", f"Keep one {{{setting}}}.")
+            named[found] = value
+        return named
+
+    def _nodata(self) -> dict[str, list[str]]:
+        markers: dict[str, list[str]] = {}
+        for model in self.models:
+            for name, own in (model.summary.settings.nodata or {}).items():
+                column = find_column(name, self.columns) or name
+                markers.setdefault(column, []).extend(map(canonical_label, own))
+        return markers
+
+    def _check(self, scenario: Scenario) -> None:
+        if scenario.where and not (scenario.changed or scenario.future_name):
+            raise InvalidInput(
+                advice="{where} confines a change by {shift}, {set} or {future}, and there is "
+                "none. For the totals of each part of the network, use {by}."
+            )
+        for name in scenario.percent:
+            if name in self.classes:
+                raise InvalidInput(f"{name} holds classes, and has no percentage.", "Use {set}.")
+            if name in scenario.set or name in scenario.supplied:
+                raise InvalidInput(f"{name} is changed twice.", "Give {set} the value you mean.")
+        for name in scenario.changed:
+            if name in self.measures:
+                raise InvalidInput(
+                    f"{name} links or measures the river itself. Change it in the lines, and "
+                    "build the network again."
+                )
+
+    def _followed(self, scenario: Scenario) -> Scenario:
+        """With the derived columns that the changes reach."""
+        barriers = bool(scenario.removed_barriers)
+        recipes = self.recipes if self.whole else []
+        # What a future's file holds for a derived column may be stale, or not confined by `where`.
+        following = [
+            name
+            for name in scenario.future
+            if any(
+                recipe.column == name
+                for recipe in affected(recipes, set(scenario.changed) - {name}, barriers)
+            )
+        ]
+        scenario = replace(scenario, future=[x for x in scenario.future if x not in following])
+        known = self.reaching
+        again = [
+            own for own in affected(recipes, scenario.changed, barriers) if own.column in known
+        ]
+        scenario = replace(scenario, derived_again=[recipe.column for recipe in again])
+        self._refuse_unfollowed(scenario)
+        if barriers and not any(own in again for own in affected(recipes, (), barriers=True)):
+            raise InvalidInput(
+                "No predictor here comes from barriers, so removing one would change nothing.",
+                "For {remove_barrier}, build the network with {barriers:FILE} and train on it.",
+            )
+        return scenario
+
+    def _refuse_unfollowed(self, scenario: Scenario) -> None:
+        """Where a predictor is known to be derived, and this table cannot derive it."""
+        settled = [*scenario.changed, *scenario.derived_again, *scenario.supplied]
+        for model in self.models:
+            for recipes in (model.recipes, self.recipes):
+                names = {name for own in recipes for name in (own.column, own.derived_from) if name}
+                changed = found_columns(scenario.changed, names)
+                for recipe in affected(recipes, changed, bool(scenario.removed_barriers)):
+                    is_input = find_column(recipe.column, model.summary.inputs)
+                    if is_input and not find_column(recipe.column, settled):
+                        raise InvalidInput(
+                            f"{model.ref} uses {recipe.column} ({recipe.in_words}), which would "
+                            "not follow this change. That takes the whole network, as `elver "
+                            "network` wrote it, scored to one file.",
+                            "Score that, or change this column too with {shift}, {set} or "
+                            "{future}.",
+                        )
+
+
+def refuse_replaced_sources(
+    recipes: Sequence[Recipe], rename: Mapping[str, str], models: Sequence[Trained]
+) -> None:
+    """Where another column is read in place of one that a predictor was derived from."""
+    names = {name for own in recipes for name in (own.column, own.derived_from) if name}
+    replaced = set(found_columns(rename.values(), names)) - set(found_columns(rename, names))
+    for recipe in affected(recipes, replaced, barriers=False):
+        if any(find_column(recipe.column, model.summary.inputs) for model in models):
+            raise InvalidInput(
+                f"{recipe.column} is derived from {recipe.derived_from}, and would not follow the "
+                "column that is read in its place.",
+                "Give the new values with {future:FILE}, and not with {rename}.",
+            )

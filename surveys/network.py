@@ -1,0 +1,85 @@
+"""The network that surveys are joined to: its record, its recipes and its sub-catchments."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.arrays import Array, Json
+from ..engine.notices import notify
+from ..gis.renaming import renamed, with_names
+from ..gis.source import Data, Source
+from ..gis.tables import open_table
+from ..networks.record import (
+    NetworkRecord,
+    carried_record,
+    matching_columns,
+    network_record,
+    renamed_record,
+    stored_recipes,
+)
+from ..proto.results import Version
+
+if TYPE_CHECKING:
+    from ..networks.reading.river import River
+
+# With one sub-catchment to a fold, the folds would be as uneven as the confluences make them.
+_SUBCATCHMENTS_PER_FOLD = 3
+
+
+@dataclass
+class SurveyedNetwork:
+    source: Source
+    record: NetworkRecord | None  # if `network` wrote it
+    links: Json  # from the same record
+    topology: str | Sequence[str] | None
+    snaps: bool
+
+    @cached_property
+    def river(self) -> "River":
+        from ..networks.reading.river import RiverFlags, findings_of, read_river
+
+        record = {"network": self.record, "links": self.links} if self.record else {}
+        river = read_river(self.source, record, RiverFlags(topology=self.topology), self.snaps)
+        if findings := findings_of(river):
+            counts = ", ".join(f"{len(own.rows):,} {own.fault.name}" for own in findings)
+            notify(f"The network has faults ({counts}). `elver network` shows where they are.")
+        return river
+
+    def subcatchment_labels(self, rows: Array, folds: int) -> pa.Array:
+        """For surveys at `rows`, the id of the lowest segment of their sub-catchment."""
+        network = self.river.network
+        surveys = np.bincount(rows, minlength=len(network))
+        lowest = network.subcatchments(surveys, _SUBCATCHMENTS_PER_FOLD * max(folds, 1))
+        return pa.array(self.river.ids.labels(lowest[rows]), pa.string())
+
+
+@contextmanager
+def open_network(
+    data: Data,
+    layer: str | None,
+    rename: Mapping[str, str],
+    topology: str | Sequence[str] | None,
+    snaps: bool,
+    serving: Version | None,
+) -> Iterator[SurveyedNetwork]:
+    """With `serving`, refuses a network whose columns were made otherwise than that version's."""
+    with open_table(data, layer, "network_layer") as source:
+        notify(*source.notices)
+        stored = carried_record(data, layer)
+        record = network_record(stored, source.schema.names)
+
+        def apply(rename: Mapping[str, str]) -> None:
+            nonlocal source, record
+            names = {old: new for new, old in renamed(source.schema.names, rename).items()}
+            source, record = with_names(source, rename), record and renamed_record(record, names)
+
+        apply(rename)
+        if serving and record:
+            trained, inputs = stored_recipes(serving.provenance), serving.summary.inputs
+            apply(matching_columns(trained, inputs, record.recipes, serving.ref))
+        yield SurveyedNetwork(source, record, stored.get("links", {}), topology, snaps)

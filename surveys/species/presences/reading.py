@@ -1,0 +1,195 @@
+"""Presence-only records as a table for each species, corrected for where the recorders went."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ....engine.arrays import Array, Flags
+from ....engine.data.background import pool_background
+from ....engine.data.columns import (
+    as_text,
+    canonical_label,
+    found_columns,
+    holds_words,
+    is_identifier,
+    require_column,
+)
+from ....engine.data.table import Column, Text, take
+from ....engine.errors import InvalidInput
+from ....engine.notices import notify
+from ....engine.settings import Settings, listed
+from ....engine.training.blocks import coarsest_usable
+from ....gis.tables import grid_files
+from ....networks.reading.points import WITHIN_METRES
+from ....proto.results import Version
+from ...tables import SUBCATCHMENT, SurveyInput, Surveys, used_columns
+from ..layout import Community, Layout
+from ..names import number_of
+from ..records import Records, read_sheet, records_of
+from .ground import BLOCK, Ground
+from .network import on_network
+from .screening import precise_enough, sightings
+from .table import beside_table
+
+WEIGHT = "background_weight"
+LONE_RESPONSE = "presence"  # where no column names the species
+_WITHIN_METRES_OF_A_SITE = 1_000.0  # a table does not say how fine its predictors are
+
+
+def read_presences(
+    given: SurveyInput,
+    layout: Layout,
+    settings: Settings,
+    earlier: Version | None = None,
+    served: bool = False,
+) -> Community:
+    if earlier:
+        settings = _as_asked(settings, earlier)
+    if settings.weight:
+        raise InvalidInput(
+            advice="With a background, Elver works out the weights. Leave out {weight}."
+        )
+    naming = [("species", layout.species)] if layout.species else []
+    sheet = read_sheet(given.data, given.layer, given.rename, naming)
+    records = records_of(sheet, layout, LONE_RESPONSE, strict=earlier is None)
+    ground = _ground(records, sightings(records, layout), given, layout, settings, earlier, served)
+    shared = _with_predictors_only(ground)
+    kept = ground.places >= 0
+    places, species = ground.places[kept], records.species.codes[kept]
+    groups = _groups(records, layout)[kept]
+    pairs = len(np.unique(places * len(records.species.labels) + species))
+    notify(
+        f"Thinned {len(places):,} records to {pairs:,}, one for each species and {ground.place}. "
+        f"The random background is {len(ground.weights):,} {ground.source}."
+    )
+    random = np.arange(len(ground.weights)) + places.max() + 1
+    names = list(records.species.labels)
+
+    def surveys(name: str, response: str) -> Surveys:
+        target = number_of(name, names) if layout.species else 0
+        peers = np.isin(groups, groups[species == target]) | (target not in species)
+        recorded, numbers = np.unique(places[peers], return_inverse=True)
+        values, weights = pool_background(numbers, species[peers], target, len(random))
+        weights[len(recorded) :] *= ground.weights / ground.weights.mean()
+        rows = np.concatenate([recorded, random])
+        table = {**take(shared.table, rows), response: values, WEIGHT: weights}
+        own = shared.settings.with_(response=response, weight=WEIGHT)
+        if ground.regions and own.folds:
+            regions = coarsest_usable(ground.regions, rows[values > 0], own.folds)
+            own = own.with_(group=own.group or BLOCK)
+            table[str(own.group)] = regions[rows].astype(np.float64)
+        of_others = weights[: len(recorded)][values[: len(recorded)] == 0]
+        background = {
+            "random": len(random),
+            "source": ground.source,
+            "thinned_to": ground.place,
+            "recorded": len(of_others),
+            "recorded_share": round(float(of_others.sum() / weights[values == 0].sum()), 3),
+        }
+        provenance = shared.provenance | {"layout": layout.record(), "background": background}
+        origins = {column: (file, at[rows]) for column, (file, at) in shared.origins.items()}
+        return Surveys(table, own, provenance, origins)
+
+    return Community(names, surveys, [*shared.table, WEIGHT, BLOCK, SUBCATCHMENT])
+
+
+def _as_asked(settings: Settings, earlier: Version) -> Settings:
+    """Without the columns that reading added for `earlier`, and with the id that it took away."""
+    group = None if settings.group == BLOCK else settings.group
+    return settings.with_(weight=None, group=group, id=settings.id or earlier.provenance.get("id"))
+
+
+def _ground(
+    records: Records,
+    usable: Flags,
+    given: SurveyInput,
+    layout: Layout,
+    settings: Settings,
+    earlier: Version | None,
+    served: bool,
+) -> Ground:
+    sheet, background = records.sheet, layout.background
+    grids = grid_files(background)
+    within = given.within
+    if within is not None and not (isinstance(within, int | float) and within >= 0):
+        raise InvalidInput(advice="Give {within} as a distance in metres.")
+    if within is None and earlier:
+        within = earlier.provenance.get("within")
+    if given.network is not None:
+        if grids:
+            raise InvalidInput(
+                advice="Predictors come from {network} or from the grids of {background}, not "
+                "both. `elver network` can sample grids along the lines."
+            )
+        usable = precise_enough(sheet, usable, WITHIN_METRES if within is None else within)
+        return on_network(sheet, usable, background, given, settings, earlier, served)
+    if background is None:
+        raise InvalidInput(
+            "Presence-only records need a background to be compared with.",
+            "Give {network:FILE}, or {background:FILE}, which is a table or grids.",
+        )
+    for name in ("topology", "network_layer", "network_id"):
+        if getattr(given, name) is not None:
+            raise InvalidInput(advice=f"{{{name}}} needs {{network:FILE}}.")
+    if earlier and not given.xy:
+        before = earlier.provenance
+        given = replace(given, xy=before.get("xy"), crs=given.crs or before.get("crs"))
+    given = replace(given, within=within)
+    if grids:
+        from .grids import on_grids
+
+        ground = on_grids(sheet, usable, grids, given, settings)
+    else:
+        usable = precise_enough(
+            sheet, usable, _WITHIN_METRES_OF_A_SITE if within is None else within
+        )
+        ground = beside_table(records, usable, background, given, settings)
+    placing = {"xy": ",".join(listed(given.xy or ())), "crs": given.crs, "within": within}
+    ground.surveys.provenance.update({name: own for name, own in placing.items() if own})
+    return ground
+
+
+def _groups(records: Records, layout: Layout) -> Array:
+    """A number for each record, equal for those of species that are looked for together."""
+    if not layout.species_group:
+        return np.zeros(len(records.species), np.int64)
+    sheet = records.sheet
+    name = require_column(layout.species_group, sheet.table.column_names, "species_group")
+    labels = as_text(sheet.column(name))
+    numbers = {"": 0}
+    return labels.by_row(
+        [numbers.setdefault(canonical_label(own), len(numbers)) for own in labels.labels], 0
+    )
+
+
+def _with_predictors_only(ground: Ground) -> Surveys:
+    """Without the columns that are excluded, or that would tell records from background."""
+    surveys, settings = ground.surveys, ground.surveys.settings
+    names, left_out = used_columns(list(surveys.table), settings), {}
+    asked = [*settings.role_columns, *(settings.predictors or ()), *(settings.categorical or ())]
+    for name in set(names) - set(found_columns(asked, names)):
+        if why := _why_no_predictor(name, surveys.table[name], len(ground.weights)):
+            left_out[name] = why
+    return replace(
+        surveys,
+        table={name: surveys.table[name] for name in names if name not in left_out},
+        settings=settings.with_(exclude=None),
+        provenance=surveys.provenance | {"not_predictors": dict(sorted(left_out.items()))},
+    )
+
+
+def _why_no_predictor(name: str, column: Column, random: int) -> str | None:
+    recorded, background = column[:-random], column[-random:]
+    if is_identifier(name, column) or is_identifier(name, background):
+        return "only identifies a row or segment"
+    ours, theirs = (
+        set(map(canonical_label, as_text(own).in_label_order().labels)) - {""}
+        if isinstance(own, Text)
+        else set(np.unique(own[~np.isnan(own)]).tolist())
+        for own in (recorded, background)
+    )
+    if len(theirs) < 2:
+        return "does not vary in the background"
+    if not ours or (holds_words(column) and not ours & theirs):
+        return "has no value that the records and the background share"
+    return None

@@ -1,0 +1,193 @@
+"""A long table as a row for each visit, with a species absent wherever it was not recorded."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...engine.arrays import Array, Flags, Floats
+from ...engine.data.columns import found_columns, read_number
+from ...engine.data.response import refuse_first
+from ...engine.errors import InvalidInput
+from ...engine.notices import notify
+from ...engine.settings import Settings, listed
+from ...gis.cells import is_text
+from ...gis.ids import keys
+from ...proto.results import Version
+from ..reading import read_surveys
+from ..tables import Selection, SurveyInput, Surveys
+from .layout import Community, Layout
+from .records import Sheet, read_sheet, records_of
+from .visit_columns import Visited, describe_visits
+
+_VISIT_NUMBER = "elver_visit"  # follows each visit through the join, which may leave some out
+
+
+def read_visits(
+    given: SurveyInput,
+    layout: Layout,
+    settings: Settings,
+    earlier: Version | None = None,
+    served: bool = False,
+) -> Community:
+    """The visits are in order of their keys, so the order of a file's rows changes no model."""
+    naming = [("visit", name) for name in listed(layout.visit or ())]
+    sheets = [
+        read_sheet(
+            given.data, given.layer, given.rename, [*naming, ("species", str(layout.species))]
+        )
+    ]
+    records = records_of(sheets[0], layout, "", strict=earlier is None)
+    if layout.visits is not None:
+        sheets.append(read_sheet(layout.visits, None, given.rename, naming))
+    numbers = _visit_numbers(sheets, [name for _, name in naming])
+    count = 1 + max(int(own.max()) for own in numbers)
+    files = [Visited(sheet, own, count) for sheet, own in zip(sheets, numbers, strict=True)]
+    caught = np.bincount(numbers[0][records.found], minlength=count) > 0
+    _account_for_visits(files, caught, len(records.species.labels))
+
+    placing = [
+        *listed(given.xy or ()),
+        *listed(earlier.provenance.get("xy", ()) if earlier else ()),
+    ]
+    table, left_out = describe_visits(files, records, settings, placing)
+    visit = found_columns(listed(layout.visit or ()), table.column_names)
+    settings = _without(settings, [*left_out, *records.columns], visit)
+    renamed = {name for sheet in sheets for name in sheet.renamed}
+    joined = read_surveys(
+        replace(given, rename={k: v for k, v in given.rename.items() if k not in renamed}),
+        settings.with_(response=_VISIT_NUMBER),
+        earlier=earlier,
+        served=served,
+        selection=Selection(
+            table.append_column(_VISIT_NUMBER, pa.array(np.arange(count))), *_origins(files)
+        ),
+    )
+    kept = np.asarray(joined.table.pop(_VISIT_NUMBER), np.int64)
+    provenance = joined.provenance | {"layout": layout.record(), "not_predictors": left_out}
+    names, visit_of, amounts = list(records.species.labels), numbers[0], records.amounts
+    # Only the species of each row is needed from here on, and not the whole file.
+    records = replace(records, sheet=replace(records.sheet, table=pa.table({})))
+
+    def surveys(species: str, response: str) -> Surveys:
+        rows = records.rows_of(species)
+        values = _response(visit_of[rows], amounts[rows], count, _models_amounts(settings, layout))
+        return replace(
+            joined,
+            table={**joined.table, response: values[kept]},
+            settings=joined.settings.with_(response=response),
+            provenance=provenance,
+        )
+
+    return Community(names, surveys, list(joined.table))
+
+
+def _models_amounts(settings: Settings, layout: Layout) -> bool:
+    asked = settings.kind == "hurdle" or settings.family not in (None, "bernoulli", "adaboost")
+    if asked and not layout.amount:
+        raise InvalidInput(advice="To model how many were caught, name that with {response:COL}.")
+    return asked
+
+
+def _response(visits: Array, amounts: Floats, count: int, as_amount: bool) -> Floats:
+    """For each visit, from one species' rows. A total with a part uncounted is unknown."""
+    if as_amount:
+        return np.bincount(visits, amounts, count).astype(np.float64)
+    return (np.bincount(visits[amounts != 0], minlength=count) > 0).astype(np.float64)
+
+
+def _visit_numbers(sheets: Sequence[Sheet], names: Sequence[str]) -> list[Array]:
+    """For each row of each file. They count from 0, with none skipped."""
+    numbers = np.zeros(sum(len(sheet.table) for sheet in sheets), np.int64)
+    for name in names:
+        ranks = _ranks(sheets, name)
+        numbers = np.unique(numbers * (ranks.max() + 1) + ranks, return_inverse=True)[1]
+    return np.split(numbers, [len(sheets[0].table)])[: len(sheets)]
+
+
+def _ranks(sheets: Sequence[Sheet], name: str) -> Array:
+    """The place in order of every file's values of one column, however each file holds them."""
+    columns = [_spelt(sheet.as_written[sheet.find(name)].combine_chunks()) for sheet in sheets]
+    encoded = [column.dictionary_encode() for column in columns]
+    labels = [
+        keys(own.dictionary, other.type).to_pylist()
+        for own, other in zip(encoded, reversed(columns), strict=True)
+    ]
+    in_order = sorted({label for own in labels for label in own if label}, key=_numbers_first)
+    rank = {label: place for place, label in enumerate(in_order)}
+    ranks = []
+    for sheet, own, own_labels in zip(sheets, encoded, labels, strict=True):
+        of_label = np.array([*(rank.get(label, -1) for label in own_labels), -1])
+        ranks.append(of_label[own.indices.fill_null(-1).to_numpy()])
+        try:
+            refuse_first(ranks[-1] < 0, name, "it is blank, so the row belongs to no visit")
+        except InvalidInput as error:
+            error.at = error.at and error.at._replace(file=sheet.name)
+            raise
+    return np.concatenate(ranks)
+
+
+def _spelt(column: pa.Array) -> pa.Array:
+    """With one spelling for a workbook's dates and a text file's, and for 7,0 and 7.0."""
+    if pa.types.is_dictionary(column.type):
+        return _spelt(column.cast(column.type.value_type))
+    if pa.types.is_temporal(column.type):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+    if is_text(column.type):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"^(\d+),(\d+)$", r"\1.\2")
+    return column
+
+
+def _numbers_first(label: str) -> tuple[float, str]:
+    number = read_number(label)
+    return math.inf if number is None or math.isnan(number) else number, label
+
+
+def _account_for_visits(files: Sequence[Visited], caught: Flags, species: int) -> None:
+    recorded, *listing = files
+    for own in listing:
+        unlisted = np.count_nonzero(recorded.has_rows & ~own.has_rows)
+        if unlisted == recorded.has_rows.sum() <= own.has_rows.sum():
+            raise InvalidInput(
+                f"None of the visits in {recorded.sheet.name} is in {own.sheet.name}.",
+                "Check that both write the columns of {visit} in the same way.",
+            )
+        if unlisted:
+            notify(f"Visits with records that {own.sheet.name} lacks: {unlisted:,}. They are kept.")
+    empty = np.count_nonzero(~caught)
+    notify(
+        f"Read {species:,} species at {len(caught):,} visits, of which {empty:,} caught nothing."
+    )
+    if not empty:
+        notify(
+            "There seem to be no empty visits. If any were left out, every species will look "
+            "commoner than it is: name their label for no catch, or give a file of all the visits."
+        )
+
+
+def _origins(files: Sequence[Visited]) -> tuple[str, Array]:
+    """The file that has most of the visits, and the first row there of each."""
+    fullest = max(reversed(files), key=lambda own: int(own.has_rows.sum()))
+    return fullest.sheet.name, fullest.first_rows
+
+
+def _without(settings: Settings, gone: Sequence[str], visit: Sequence[str]) -> Settings:
+    """Names no column that is `gone`. What tells visits apart is fitted only if it is a date,
+    a method or the like.
+    """
+
+    def remaining(names: Sequence[str] | None) -> list[str]:
+        return [name for name in names or () if not found_columns([name], gone)]
+
+    excluded = [] if settings.predictors else remaining(settings.exclude)
+    unsuited = dict.fromkeys(visit, "tells visits apart") | dict(settings.unsuited or {})
+    nodata = settings.nodata or {}
+    return settings.with_(
+        exclude=tuple(excluded) or None,
+        unsuited=unsuited or None,
+        categorical=tuple(remaining(settings.categorical)) or None,
+        nodata={name: nodata[name] for name in remaining(list(nodata))} or None,
+    )

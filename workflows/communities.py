@@ -1,0 +1,75 @@
+"""Trains on records: a model of each species in a long table, or of presences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..client import Client
+from ..client.communities import Outcome, fit_each
+from ..engine.arrays import Json, Progress
+from ..engine.errors import InvalidInput
+from ..engine.notices import notify
+from ..engine.settings import Settings
+from ..gis.source import free_name
+from ..proto.results import Version
+from ..surveys.species.census import census_of_records
+from ..surveys.species.layout import Layout
+from ..surveys.species.names import chosen, model_names
+from ..surveys.species.rarity import unless_too_rare
+from ..surveys.species.reading import read_community
+from ..surveys.tables import SurveyInput, Surveys
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str  # of the model or, with several, of their community
+    command: str
+    request_id: str | None
+    client: Client
+    progress: Progress
+
+
+def train_on_records(
+    request: Request,
+    given: SurveyInput,
+    layout: Layout,
+    only: str | Sequence[str] | None,
+    flags: Json,
+) -> Version | list[Outcome]:
+    if not isinstance(layout.amount, str | None):
+        raise InvalidInput(advice="Give one {response} here: the column of counts.")
+    settings = Settings.read({**flags, "response": layout.amount or "presence"})
+    request.progress("Reading the records", 0)
+    community = read_community(given, layout, settings)
+
+    def surveys_of(species: str) -> Surveys:
+        taken = {name.strip().lower() for name in community.columns}
+        return community.surveys(species, free_name(species, taken))
+
+    def fit(
+        model: str, surveys: Surveys, about: Json, request_id: str | None, progress: Progress
+    ) -> Version:
+        provenance = {**surveys.provenance, **about, "command": request.command}
+        options = {"request_id": request_id, "provenance": provenance, **surveys.settings.to_json()}
+        with surveys.tracing_errors():
+            return request.client.train(model, surveys.table, progress=progress, **options)
+
+    if not layout.species:
+        lone = surveys_of(community.names[0])
+        version = unless_too_rare(
+            lone, lambda: fit(request.name, lone, {}, request.request_id, request.progress)
+        )
+        notify(*version.summary.notices)
+        return version
+
+    species = chosen(only, community.names)
+    shared: Json = {"community": request.name}
+    if not settings.presence_only:
+        shared |= census_of_records(request.name, community, species, chosen=bool(only))
+
+    def fit_species(model: str, name: str, request_id: str | None, progress: Progress) -> Version:
+        surveys, about = surveys_of(name), {**shared, "species": name}
+        return unless_too_rare(surveys, lambda: fit(model, surveys, about, request_id, progress))
+
+    models = model_names(request.name, community.names)
+    wanted = {models[name]: name for name in species}
+    return fit_each(wanted, fit_species, request.request_id, request.progress)

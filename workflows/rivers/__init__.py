@@ -1,1 +1,0 @@
-"""The jobs on river lines, `network` and `snap`, and the record that later jobs read."""

@@ -1,0 +1,72 @@
+"""Scores a file or a data frame with versions from a registry."""
+
+import functools
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..client import Client, WeakModelWarning
+from ..client.patterns import matching
+from ..engine.arrays import Progress, silent
+from ..engine.data.table import Table
+from ..engine.model.options import EXTRAS, PredictOptions
+from ..engine.settings import listed
+from ..gis.source import Data
+from ..proto.references import is_pattern
+from ..scoring.batch import ScoredModel, ScoreOptions
+from ..scoring.job import FormatFlags, score_data
+from ..surveys.species.census import unmodelled
+from .session import connected, refuse_unknown, take
+
+
+@connected
+def score(
+    ref: str | Sequence[str],
+    data: Data,
+    output: Path | str | None = None,
+    *,
+    future: Data = None,
+    progress: Progress = silent,
+    client: Client,
+    **flags: Any,
+) -> Any:
+    """Adds the predictions of one version, or of several, to every row or cell of `data`.
+
+    With `output`, writes that file and returns its record, with each model's totals. Without,
+    returns a frame like `data`, or for a file an Arrow table, that holds the same record.
+    `future` is a table or grids with new values for some columns.
+    """
+    extras = tuple(name for name in EXTRAS if flags.pop(name, False))
+    options, form = take(ScoreOptions, flags, extras=extras), take(FormatFlags, flags)
+    refuse_unknown(flags)
+    served = [model for named in listed(ref) for model in _served(client, named)]
+    models = list({model.ref: model for model in served}.values())
+    return score_data(models, data, output, future, options, form, progress)
+
+
+def _served(client: Client, ref: str) -> list[ScoredModel]:
+    """The models that `ref` names, each pinned to one version whatever an alias does meanwhile."""
+    versions = matching(client, ref)
+    others = unmodelled(ref, versions) if is_pattern(ref) else ()
+    return [
+        ScoredModel(
+            version.name,
+            version.version,
+            version.checksum,
+            version.summary,
+            functools.partial(_predict_through, client, version.ref),
+            functools.partial(client.model_bytes, version.ref),
+            version.provenance,
+            is_pattern(ref),
+            others,
+        )
+        for version in versions
+    ]
+
+
+def _predict_through(
+    client: Client, ref: str, table: Table, options: PredictOptions, first_row: int
+) -> Table:
+    with warnings.catch_warnings(action="ignore", category=WeakModelWarning):  # `score` says it
+        return client.predict(ref, table, first_row=first_row, **vars(options)).columns
