@@ -1,4 +1,9 @@
-"""Choosing and fitting the paper's eel model."""
+"""Choosing and fitting the paper's eel model.
+
+dismo has one thread and chooses for itself. The other peers fit a fold on each core, which is their
+quickest way, and are spared finding the held-out deviance. Each ratio is against Elver's time in
+the same turns. Finding splits takes a third of Elver's fit, and histograms another third.
+"""
 
 import multiprocessing
 import shutil

@@ -1,6 +1,10 @@
 """The eel model from CSV to CSV and from GeoPackage to GeoPackage, against only copying the file.
 
 Both sides run in this process, with their libraries loaded, and write a new file each time.
+
+A CSV is first copied as UTF-8, and then parsed twice. For a GeoPackage, GDAL's writing takes 80% of
+the time, and is longer than in the copy because of the three new columns; waiting for scored rows
+takes 10%, and styles and checks 6%.
 """
 
 import tempfile

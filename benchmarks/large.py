@@ -1,4 +1,8 @@
-"""Boosting on a million rows, from arrays to a model, each fit in its own process."""
+"""Boosting on a million rows, from arrays to a model, each fit in its own process.
+
+The learning rate is 0.1 and the bag fraction 0.5, and binning is included. A peer that takes four
+times as long as Elver is timed once.
+"""
 
 import dataclasses
 from collections.abc import Iterator

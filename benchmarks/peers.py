@@ -1,6 +1,10 @@
 """Other libraries' boosted trees, each set up as like Elver's as it allows.
 
 Each takes its data in the form that suits it best. Making that form is no part of what is timed.
+
+Each grows as many trees as Elver, with as many leaves. CatBoost's are symmetric, with eight leaves
+in place of six, at twice the learning rate, and with levels given as numbers. scikit-learn has no
+bagging.
 """
 
 from collections.abc import Callable

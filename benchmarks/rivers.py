@@ -1,4 +1,9 @@
-"""`elver network` and `elver snap` on a simulated continent, and accumulation beside pynhd's."""
+"""`elver network` and `elver snap` on a simulated continent, and accumulation beside pynhd's.
+
+The lines have ten vertices each and are in shuffled order, which is the slowest. They have no ids
+or links, and 3% are side channels. pynhd and Elver start from the same data frame, and give the
+same totals.
+"""
 
 import json
 import subprocess

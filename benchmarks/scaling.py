@@ -1,4 +1,8 @@
-"""Time and memory at the usual size, and at ten times the rows, trees or predictors."""
+"""Time and memory at the usual size, and at ten times the rows, trees or predictors.
+
+Memory is what the work takes beyond its input. Fitting ten times the rows costs little, since
+splits are then sought among quantiles.
+"""
 
 import statistics
 from collections.abc import Iterator

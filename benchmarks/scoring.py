@@ -1,4 +1,7 @@
-"""Scoring a national network with the eel model through the Python client: plainly, and more."""
+"""Scoring a national network with the eel model through the Python client: plainly, and more.
+
+The rows keep the sites' levels and gaps. Elver also flags extrapolation.
+"""
 
 import tempfile
 from collections.abc import Iterator

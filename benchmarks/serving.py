@@ -2,6 +2,11 @@
 
 MLServer needs an environment of its own, with `mlserver` and `mlserver-lightgbm`; put its
 `mlserver` on PATH.
+
+It has no worker processes, access log or metrics, and takes 1.8 times as long for 1,000 rows on one
+thread as on two. A call starts from a built message. What any call costs, mostly in gRPC, is nearly
+half of Elver's time for 1,000 rows: the engine scores them in 0.36 ms when it is called in a loop,
+and in about 0.9 ms when its core has been idle for 2 ms.
 """
 
 import json

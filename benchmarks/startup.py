@@ -1,4 +1,7 @@
-"""How long a command takes to begin, and the first compilation. See network.py for `score`."""
+"""How long a command takes to begin, and the first compilation. See network.py for `score`.
+
+Half of compilation is numba, and half is LLVM.
+"""
 
 import os
 import statistics

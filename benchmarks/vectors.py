@@ -1,4 +1,7 @@
-"""Whether the hot loops compile to vector instructions on this processor."""
+"""Whether the hot loops compile to vector instructions on this processor.
+
+There are eight. A test also compiles the engine with no extensions, and gets the same predictions.
+"""
 
 import os
 import pkgutil

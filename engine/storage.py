@@ -4,6 +4,8 @@ The layout is a magic word, the format number, the length of the JSON and of the
 body compressed with zlib, and a SHA-256 of all that. The body is the JSON and then the arrays,
 little-endian. An array is written as the first byte of every item, then the second, and so on,
 which compresses far better.
+
+Loading checks every index, since compiled code will trust it.
 """
 
 import dataclasses

@@ -2,6 +2,9 @@
 
 Barriers cut the main paths into sections, which form a tree for each basin. Section `k` is the one
 just above barrier `k`, and the basins' lowest sections follow those.
+
+One pass down that tree and one up give the habitat that reaches each barrier from above, A, and
+from below, B. Removing a barrier of passability p adds 2(1 - p)AB.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The river network that folds, derived predictors, snapping and barriers all use."""
+"""The river network that folds, derived predictors, snapping and barriers all use.
+
+It is arrays by row: the next segment on the main path, and the links into side channels.
+"""
 
 from functools import cached_property, partial
 

@@ -1,4 +1,8 @@
-"""Terms that are a line and a parabola, shrunk hard, like Maxent's for a rare species."""
+"""Terms that are a line and a parabola, shrunk hard, like Maxent's for a rare species.
+
+Each predictor is standardised, and drawn through up to ten knots. The penalties on the squared
+coefficients are fixed, beside a deviance in which a site counts as one.
+"""
 
 import numpy as np
 

@@ -1,4 +1,10 @@
-"""The background of a presence-only model: random points, and the places where recorders went."""
+"""The background of a presence-only model: random points, and the places where recorders went.
+
+Those places' weight grows with the number of other species, since the records of a few show their
+own habitat as much as the recorders' habits. Species are counted by the inverse of Simpson's index
+of their records, so a rare one counts for little. Nor may the places' share of the weight pass
+their share of all the group's places.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""Partial dependence on a grid: a curve for one predictor, a surface for two."""
+"""Partial dependence on a grid: a curve for one predictor, a surface for two.
+
+A model that cannot be walked predicts 500 sites, falling to 25 for the largest. A surface has 40 by
+40 points, or the 40 commonest levels.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""How far each pair of predictors is from acting additively."""
+"""How far each pair of predictors is from acting additively.
+
+H uses 1,000 sites where the trees can be walked, and otherwise 120.
+"""
 
 import itertools
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Each predictor at the sites: its range, its gaps, any pile of one value, and what it follows."""
+"""Each predictor at the sites: its range, its gaps, any pile of one value, and what it follows.
+
+Piles are sought in predictors with 20 or more distinct values. One is a value that a tenth of the
+rows have, and five times as many as any other; or a lowest or highest value, in three or more rows,
+that lies further from the rest than the rest span. Correlations use up to 5,000 rows.
+"""
 
 import itertools
 from collections.abc import Sequence

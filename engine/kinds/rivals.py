@@ -1,4 +1,15 @@
-"""Bounds for a model of any kind, from its distance to rivals that are fitted beside it."""
+"""Bounds for a model of any kind, from its distance to rivals that are fitted beside it.
+
+1. The model is refitted to a fifth of the resamples, and each of two rivals to two fifths: a `gam`,
+   and a BRT that runs three times as long as cross-validation would choose. They keep any predictor
+   that simplification dropped. Boosted stumps stand in for a `gam` that cannot be fitted, or that
+   would have over 400 coefficients.
+2. At 2,000 unsurveyed places, each a site with 30% of another's values, the mean distance of those
+   fits from the model, times the root of pi/2, is a standard error. Along each predictor's curve,
+   only the rivals count. Distances are in the arcsine of the root of a probability, the root of a
+   count, or a measurement's own unit.
+3. A BRT of 100 trees that predicts this error is stored, with the errors along the curves.
+"""
 
 import dataclasses
 

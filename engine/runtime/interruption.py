@@ -1,4 +1,8 @@
-"""How long work learns that nobody is waiting for it any more."""
+"""How long work learns that nobody is waiting for it any more.
+
+It calls `checkpoint()`, which raises once its caller has gone. `parallel_map` does so before every
+item.
+"""
 
 from collections.abc import Callable
 from contextvars import ContextVar

@@ -2,6 +2,11 @@
 
 A kernel is serial, releases the GIL and allocates nothing. It may call other kernels and the
 intrinsics, and use constants from any module.
+
+It is compiled for the processor at hand, and needs no particular instruction set. The cache holds
+pickles, so a folder that others can write is not used; with no usable folder, each process
+compiles for itself. numba notices edits only to a kernel's own file, so the cache is also keyed on
+the code and constants that the file imports.
 """
 
 import functools

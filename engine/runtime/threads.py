@@ -1,4 +1,8 @@
-"""The one thread pool that every kernel runs from."""
+"""The one thread pool that every kernel runs from.
+
+numba's `parallel=True` is avoided: its default threading layer aborts when two requests enter it
+at once.
+"""
 
 import contextvars
 import functools

@@ -1,4 +1,8 @@
-"""Rows that repeat one another. Held out apart, one would give away the other."""
+"""Rows that repeat one another. Held out apart, one would give away the other.
+
+Equal rows are put down to chance if there are under 20 distinct rows, or if a table with each
+column shuffled has about as many repeats, or repeats half of its rows.
+"""
 
 import dataclasses
 import math

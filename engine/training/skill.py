@@ -1,8 +1,8 @@
 """Whether held-out predictions rank the sites better than chance would.
 
-The statistic is the agreement, within folds, between the ranks of the predictions and what was
-found. For presence data that is a test of the cross-validated AUC. What method, effort and time
-explain is first taken from both, since a map must owe its skill to the place.
+The statistic is the agreement, within folds, between the ranks of the predictions and the signed
+roots of the residuals from a constant and any offset. For presence data that is a test of the
+cross-validated AUC. What method, effort and time explain is first taken from both.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""Sums over trees, each by the kernel that suits the number of rows. All give the same bits."""
+"""Sums over trees, each by the kernel that suits the number of rows. All give the same bits.
+
+Leaf values and contributions are added as 64-bit integers, so no batch changes an answer.
+"""
 
 import threading
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Scoring trees by walking down them: many rows through a tree, or one row through many trees."""
+"""Scoring trees by walking down them: many rows through a tree, or one row through many trees.
+
+It serves huge trees, where a list of rows is parted at each node without branches, and a few rows.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""How far a step in a map's coordinates is on the ground, whatever the coordinate system."""
+"""How far a step in a map's coordinates is on the ground, whatever the coordinate system.
+
+Lengths and distances come from the map's scale on a grid, so nothing is reprojected to be measured.
+"""
 
 from typing import NamedTuple
 

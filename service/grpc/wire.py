@@ -1,4 +1,8 @@
-"""Counts what a protobuf message holds, without parsing it or keeping other threads waiting."""
+"""Counts what a protobuf message holds, without parsing it or keeping other threads waiting.
+
+A message's contents are counted before it is parsed. Large ones are uncompressed and decoded two at
+a time for each kind of call.
+"""
 
 import numpy as np
 

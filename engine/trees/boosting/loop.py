@@ -1,4 +1,9 @@
-"""The boosting loop: draw a bag, grow a tree, settle its values, add it."""
+"""The boosting loop: draw a bag, grow a tree, settle its values, add it.
+
+It starts from the constant with the least loss. A bag is drawn without replacement, and above 5,000
+rows in equal shares from each 16,384. Each leaf gets the value that its loss calls for, and a
+missing child with too few rows takes the mean of its siblings.
+"""
 
 import math
 

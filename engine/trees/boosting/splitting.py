@@ -1,4 +1,9 @@
-"""Finding a leaf's best split in its histogram."""
+"""Finding a leaf's best split in its histogram.
+
+As in gbm, a numeric cut lies midway between neighbouring values. Levels are cut in order of mean
+residual, and a level absent from the node goes right. A tie goes to the first predictor, then the
+lowest cut.
+"""
 
 from typing import Any
 

@@ -1,1 +1,4 @@
-"""Deep trees, for pruning, bagging and forests."""
+"""Deep trees, for pruning, bagging and forests.
+
+Each tree goes to a thread.
+"""

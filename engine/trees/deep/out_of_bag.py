@@ -1,4 +1,8 @@
-"""Judging an ensemble by the members that saw neither a site nor its group."""
+"""Judging an ensemble by the members that saw neither a site nor its group.
+
+It uses up to 20,000 sites. A site needs ten such members, or a tenth of a smaller forest. Errors
+include the noise in the response, which all members share.
+"""
 
 import numpy as np
 
