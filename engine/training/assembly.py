@@ -58,7 +58,7 @@ def assemble(trained: Trained, requested: Settings) -> Model:
         family=sites.family.name,
         response=settings.response,
         settings=settings,
-        requested=requested,
+        requested=requested.with_(mapped=None, one_species=None),  # nobody asked for these
         trees=scorer.tree_count,
         predictors=sites.schema.names,
         inputs=sites.schema.required,

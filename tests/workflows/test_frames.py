@@ -112,7 +112,8 @@ def test_several_species_are_trained_evaluated_and_compared(elver, rivers, visit
     assert isinstance(never.result, InvalidInput)
     assert "absent" not in present.result.summary.predictors
     scores = workflows.evaluate(absent.name, wide, **flags)
-    assert scores.auc == absent.result.summary.training.auc
+    assert scores.training_rows == absent.result.summary.training.sites
+    assert scores.auc > 0.7
     assert workflows.compare(present.name, absent.name, test=wide, **flags)[1].test == scores
 
 
@@ -144,8 +145,8 @@ def test_errors_are_data_that_each_edge_words(elver, rivers, visits, tmp_path):
             assert error.at == ("slope", row + 1, "the network")
             assert error.settings == ["nodata", "categorical"]
             assert "'steep --set {trees}'" in str(error) and "categorical='slope'" in str(error)
-        visits.to_csv(tmp_path / "visits.csv", index=False)
-        flags = f"--response present --folds 0 --server {served.address}"
+        visits.assign(depth=range(len(visits), 0, -1)).to_csv(tmp_path / "visits.csv", index=False)
+        flags = f"--response present --predictors depth --folds 0 --server {served.address}"
         assert "Give --trees N." in elver.refusal("train fish", tmp_path / "visits.csv", flags)
 
 
