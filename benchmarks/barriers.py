@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 
 from elver import workflows
 from elver.gis.tables import open_table, read_record
-from elver.networks.reading.river import RiverFlags, read_river
+from elver.networks.options import RiverFlags
+from elver.networks.reading.river import read_river
 
 from .harness import Row, duration, medians
 from .simulated_rivers import write_rivers, write_sites

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..engine.settings import split_names
+from ..engine.options import split_names
 from .files import set_option, survey_options
 from .options import EXISTING, OUTPUT, connected, example, json_option, notice, print_json
 from .summaries import Json, table_lines

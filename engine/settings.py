@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from . import limits
 from .errors import InvalidInput
+from .options import split_names
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "laplace", "adaboost")
 KINDS = ("brt", "tree", "bagging", "forest", "gam", "ridge", "hurdle", "average", "auto")
@@ -23,7 +24,7 @@ BAGGED = ("bagging", "forest")
 ROLES = ("response", "weight", "offset", "id", "group")
 NONE = ("none",)  # for a setting whose columns Elver would otherwise find for itself
 _LONGEST_TEXT = 120
-_LISTED_NAME = re.compile(r',((?:\s*"[^"]*")?(?:\([^()]*\)|\[[^][]*\]|[^,])*)')
+
 
 # A reader takes a setting as typed, as JSON or as a Python value, and raises ValueError with what
 # it expected.
@@ -34,22 +35,6 @@ def _name(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("a column name")
     return value
-
-
-def split_names(text: str) -> list[str]:
-    """At each comma that is neither inside brackets, as in `Slope (%, mean)`, nor inside quotes."""
-    names = (name.strip() for name in _LISTED_NAME.findall("," + text))
-    return [re.sub(r'^"([^"]*,[^"]*)"', r"\1", name) for name in names]
-
-
-def listed(names: str | Iterable[str]) -> list[str]:
-    """Several names, as a list or with commas between."""
-    return [name.strip() for name in (split_names(names) if isinstance(names, str) else names)]
-
-
-def join_names(names: Iterable[str]) -> str:
-    """The text that `split_names` parts again."""
-    return ",".join(f'"{name}"' if len(split_names(name)) > 1 else name for name in names)
 
 
 def _id_name(value: Any) -> str:

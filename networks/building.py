@@ -23,12 +23,13 @@ from ..river.geometry.nearest import LineIndex
 from ..river.network import RULES
 from .check import check_of, faults_path, is_faults_file, write_faults
 from .extending import NewColumns, deliver
+from .options import BarrierFlags, RiverFlags
 from .predictors.derived import RIVER_COLUMNS, derived, partial_count, slopes
 from .predictors.sampling import Sample, parse_sample, sampled
-from .reading.barriers import BarrierFlags, read_barriers
+from .reading.barriers import read_barriers
 from .reading.columns import numbers_of, whole_columns
 from .reading.products import SAME_MEASURES, columns_named
-from .reading.river import River, RiverFlags, findings_of, read_river, with_earlier_flags
+from .reading.river import River, findings_of, read_river, with_earlier_flags
 from .reading.stored import barriers_json, links_json, stored_barriers
 from .record import (
     BARRIER_COLUMNS,

@@ -21,9 +21,10 @@ from ..gis.tables import open_table, read_record
 from ..river.connectivity import Connectivity, connectivity
 from ..river.graph import rows_where
 from .extending import NewColumns, deliver
-from .reading.barriers import BarrierFlags, PlacedBarriers, read_barriers
+from .options import BarrierFlags, RiverFlags
+from .reading.barriers import PlacedBarriers, read_barriers
 from .reading.columns import numbers_of, whole_columns
-from .reading.river import River, RiverFlags, findings_of, read_river
+from .reading.river import River, findings_of, read_river
 from .record import NetworkRecord, affected
 
 _BEST = 10

@@ -20,9 +20,10 @@ from ..gis.source import Data, name_of
 from ..gis.tables import open_table, read_record
 from ..river.snapping import Note, Snapped
 from .extending import NewColumns, deliver
+from .options import RiverFlags
 from .reading.columns import SegmentIds, numbers_of, whole_columns
 from .reading.points import coordinate_columns, read_points, snap_points
-from .reading.river import River, RiverFlags, read_river
+from .reading.river import River, read_river
 
 _NOTES = {
     Note.CLEAR: None,

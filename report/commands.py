@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..engine.settings import FIELDS, Settings, join_names
+from ..engine.options import join_names
+from ..engine.settings import FIELDS, Settings
 
 if TYPE_CHECKING:  # `elver --help` loads this module, and no other that is slow
     from ..proto.results import Version

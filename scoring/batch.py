@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 
@@ -17,33 +17,22 @@ from ..engine.model.options import PredictOptions
 from ..engine.model.summary import Summary
 from ..gis.cells import refuse_doubts, typed
 from ..gis.coded import as_known
-from ..gis.lengths import in_kilometres, require_unit
+from ..gis.lengths import in_kilometres
 from ..gis.renaming import renamed
 from ..gis.styling.scores import About, base_name
 from ..networks.record import NetworkRecord, Recipe, renamed_record, stored_recipes
 from ..proto.columns import to_columns
 from ..surveys.species.census import Unmodelled
+from .options import ScoreOptions
 from .repeats import rows_within
 from .richness import richness_columns, why_no_richness, without_models
 from .scenarios.changes import Changes
-from .scenarios.planning import Planner, ScenarioOptions, settable
+from .scenarios.planning import Planner, settable
 from .scenarios.scenario import require_chosen
 from .totals import Tally
 
 _WHOLE = ("missing", "presence", "change")
 _OF_RECORDS = ("species", "visit", "no_catch", "amount")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoreOptions(ScenarioOptions):
-    rename: Mapping[str, str] = field(default_factory=dict)
-    length: str | None = None
-    length_unit: str | None = None
-    by: str | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_unit(self.length_unit)
 
 
 @dataclass(frozen=True)

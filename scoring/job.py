@@ -1,8 +1,8 @@
 """Scores a file or a data frame of any size and format, a batch at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..engine.arrays import Json, Progress
 from ..engine.data.columns import find_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.settings import listed
+from ..engine.options import listed
 from ..gis.cells import typed
 from ..gis.formats import frames
 from ..gis.output import refuse_overwriting
@@ -28,37 +28,15 @@ from ..networks.record import (
     network_record,
     renamed_record,
 )
-from .batch import (
-    BatchScorer,
-    ScoredModel,
-    ScoreOptions,
-    is_community,
-    planner_for,
-    run_record,
-    segment_ids,
-)
+from .batch import BatchScorer, ScoredModel, is_community, planner_for, run_record, segment_ids
 from .groups import totals_path, write_totals
+from .options import FormatFlags, ScoreOptions
 from .repeats import repeated_rows
 from .richness import why_no_richness
 from .scenarios.changes import table_changes
 from .scenarios.planning import refuse_replaced_sources
 from .tables import scored_batches
 from .totals import Tally
-
-
-@dataclass(frozen=True, kw_only=True)
-class FormatFlags:
-    layer: str | None = None
-    output_layer: str | None = None
-    xy: str | Sequence[str] | None = None  # the columns to make points from, in `crs`
-    crs: str | None = None
-    classes: Mapping[str, str] = field(default_factory=dict)  # a grid's "1:forest,2:pasture"
-    dask: str | None = None
-
-    def allow(self, what: str, *names: str) -> None:
-        for name, value in vars(self).items():
-            if value and name not in names:
-                raise InvalidInput(advice=f"{{{name}}} does not apply to {what}. Leave it out.")
 
 
 def score_data(

@@ -29,7 +29,8 @@ from ..gis.formats.pieces import Piece, digest, piece_paths, pieces_of, whole_pa
 from ..gis.output import FINISHED, SCRATCH_PREFIX, complete
 from ..gis.source import Target
 from ..networks.record import NetworkRecord
-from .batch import BatchScorer, ScoredModel, ScoreOptions, planner_for, run_record, segment_ids
+from .batch import BatchScorer, ScoredModel, planner_for, run_record, segment_ids
+from .options import ScoreOptions
 from .repeats import repeated_rows, rows_within
 from .scenarios.changes import Changes
 from .scenarios.scenario import require_chosen

@@ -28,7 +28,8 @@ def repeated_rows(sources: Sequence[Source], record: Json, ids: Sequence[str]) -
     if network_record(record, first.schema.names):
         if not any(record.get("links", {}).get("repeats", ())):
             return None
-        from ..networks.reading.river import RiverFlags, read_river  # loads compiled code
+        from ..networks.options import RiverFlags
+        from ..networks.reading.river import read_river  # loads compiled code
 
         return read_river(first, record, RiverFlags()).network.repeats
     everywhere = set.intersection(*(set(source.schema.names) for source in sources))

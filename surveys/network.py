@@ -41,7 +41,8 @@ class SurveyedNetwork:
 
     @cached_property
     def river(self) -> "River":
-        from ..networks.reading.river import RiverFlags, findings_of, read_river
+        from ..networks.options import RiverFlags
+        from ..networks.reading.river import findings_of, read_river
 
         record = {"network": self.record, "links": self.links} if self.record else {}
         river = read_river(self.source, record, RiverFlags(topology=self.topology), self.snaps)

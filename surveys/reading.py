@@ -11,7 +11,8 @@ from ..engine.arrays import Json
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.settings import NONE, Settings, listed
+from ..engine.options import listed
+from ..engine.settings import NONE, Settings
 from ..gis.cells import refuse_doubts, typed
 from ..gis.coded import codes_by_name, for_model
 from ..gis.geometry import geometry_of
@@ -21,9 +22,10 @@ from ..gis.tables import open_table, read_record
 from ..proto.columns import to_columns
 from ..proto.results import Version
 from .network import SurveyedNetwork, open_network
+from .options import SurveyInput
 from .places import geometry_for_folds, with_coordinates
 from .segments import with_network
-from .tables import NETWORK, Selection, SurveyInput, Surveys, attribute_columns, used_columns
+from .tables import NETWORK, Selection, Surveys, attribute_columns, used_columns
 
 if TYPE_CHECKING:
     from ..networks.reading.points import Points

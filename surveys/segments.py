@@ -11,7 +11,8 @@ from ..engine.arrays import Array, Json
 from ..engine.data.columns import FIRST_UNNAMED, find_column, found_columns, require_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.settings import Settings, listed
+from ..engine.options import listed
+from ..engine.settings import Settings
 from ..gis.cells import refuse_doubts
 from ..gis.source import free_name, name_of
 from ..networks.reading.products import product_ids
@@ -19,8 +20,9 @@ from ..networks.record import has_built_columns
 from ..proto.columns import to_columns
 from .join import Join, join, join_rows, link_columns
 from .network import SurveyedNetwork
+from .options import SurveyInput
 from .places import geometry_for_folds, with_coordinates
-from .tables import NETWORK, SUBCATCHMENT, SurveyInput, Surveys, attribute_columns, used_columns
+from .tables import NETWORK, SUBCATCHMENT, Surveys, attribute_columns, used_columns
 
 if TYPE_CHECKING:
     from ..networks.reading.points import Points

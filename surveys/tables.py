@@ -1,8 +1,8 @@
-"""Where surveys come from, the table that they become, and which of its columns are used."""
+"""The table that surveys become, and which of its columns are used."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -12,31 +12,11 @@ from ..engine.data.table import Column
 from ..engine.errors import Cell, InvalidInput
 from ..engine.settings import Settings
 from ..gis.geometry import geometry_of
-from ..gis.source import FEATURE_ID, Data, Source, is_marked, path_of
+from ..gis.source import FEATURE_ID, Source, is_marked
 from ..proto.results import Version
 
 SUBCATCHMENT = "subcatchment"
 NETWORK = "the network"  # as the origin of a column
-
-
-@dataclass(frozen=True, kw_only=True)
-class SurveyInput:
-    data: Data
-    layer: str | None = None
-    rename: Mapping[str, str] = field(default_factory=dict)
-    network: Data = None
-    network_layer: str | None = None
-    network_id: str | None = None  # where the network has another name for the setting `id`
-    topology: str | Sequence[str] | None = None  # a segment's own id, and the one below it
-    xy: str | Sequence[str] | None = None  # the columns to snap to the network, in `crs`
-    crs: str | None = None
-    within: float | None = None  # metres
-
-    def flags(self) -> Json:
-        """Those that a command would need in order to read `data` in the same way."""
-        network = None if self.network is None else path_of(self.network) or "NETWORK"
-        flags = {**vars(self), "data": None, "network": network}
-        return {name: value for name, value in flags.items() if value}
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from ..engine.notices import notify
 from ..engine.settings import Settings
 from ..gis.source import free_name
 from ..proto.results import Version
+from ..surveys.options import Layout, SurveyInput
 from ..surveys.species.census import census_of_records
-from ..surveys.species.layout import Layout
 from ..surveys.species.names import chosen, model_names
 from ..surveys.species.rarity import unless_too_rare
 from ..surveys.species.reading import read_community
-from ..surveys.tables import SurveyInput, Surveys
+from ..surveys.tables import Surveys
 
 
 @dataclass(frozen=True)

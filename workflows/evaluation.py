@@ -10,14 +10,14 @@ from ..engine.assess.results import Evaluation
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.settings import Settings, listed
+from ..engine.options import listed
+from ..engine.settings import Settings
 from ..gis.source import Data
 from ..proto.references import is_pattern
 from ..proto.results import Version
 from ..report.comparison import Compared, Comparison
-from ..surveys.species.layout import Layout
+from ..surveys.options import Layout, SurveyInput
 from ..surveys.species.reading import read_to_test
-from ..surveys.tables import SurveyInput
 from .session import connected, refuse_unknown, take
 
 

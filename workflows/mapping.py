@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..engine.arrays import Array, Json
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.settings import listed
+from ..engine.options import listed
 from ..gis.geometry import geometry_of
 from ..gis.source import Data
 from ..gis.tables import grid_files, open_table, read_record
@@ -83,7 +83,8 @@ def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
 
 def _stream_order(scored: Data, layer: str | None) -> Array | None:
     """Of each row, from the file's links or lines. None if it is no river network."""
-    from ..networks.reading.river import RiverFlags, read_river
+    from ..networks.options import RiverFlags
+    from ..networks.reading.river import read_river
 
     try:
         with open_table(scored, layer) as source:

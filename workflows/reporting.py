@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..client import Client
 from ..client.patterns import matching
 from ..engine.errors import InvalidInput
-from ..engine.settings import listed
+from ..engine.options import listed
 from ..gis.source import Data
 from ..proto.references import is_pattern, suffix_of
 from ..surveys.species.census import unmodelled

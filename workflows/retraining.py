@@ -13,10 +13,10 @@ from ..gis.source import Data, path_of
 from ..proto.references import is_pattern, suffix_of
 from ..proto.results import Version
 from ..report.commands import command_line, retraining_command
-from ..surveys.species.layout import Layout
+from ..surveys.options import Layout, SurveyInput
 from ..surveys.species.rarity import unless_too_rare
 from ..surveys.species.reading import read_for_each, read_to_test
-from ..surveys.tables import SurveyInput, Surveys
+from ..surveys.tables import Surveys
 from .session import connected, refuse_unknown, take
 
 _OF_THE_SPECIES = ("community", "species")

@@ -28,8 +28,7 @@ def network(
     record. Without, returns a frame like `lines`, or for a file an Arrow table, that holds it.
     """
     from ..networks.building import build
-    from ..networks.reading.barriers import BarrierFlags
-    from ..networks.reading.river import RiverFlags
+    from ..networks.options import BarrierFlags, RiverFlags
 
     reading = take(RiverFlags, flags), take(BarrierFlags, flags)
     refuse_unknown(flags)
@@ -76,9 +75,8 @@ def connectivity(
     Each km of river counts alike, or in proportion to the column `habitat`. The result is as that
     of `network`, but has the barriers' rows, and its record holds the indices.
     """
+    from ..networks.options import BarrierFlags, RiverFlags
     from ..networks.ranking import rank_barriers
-    from ..networks.reading.barriers import BarrierFlags
-    from ..networks.reading.river import RiverFlags
 
     reading = take(RiverFlags, flags), take(BarrierFlags, flags)
     refuse_unknown(flags)

@@ -11,11 +11,12 @@ from ..client.patterns import matching
 from ..engine.arrays import Progress, silent
 from ..engine.data.table import Table
 from ..engine.model.options import EXTRAS, PredictOptions
-from ..engine.settings import listed
+from ..engine.options import listed
 from ..gis.source import Data
 from ..proto.references import is_pattern
-from ..scoring.batch import ScoredModel, ScoreOptions
-from ..scoring.job import FormatFlags, score_data
+from ..scoring.batch import ScoredModel
+from ..scoring.job import score_data
+from ..scoring.options import FormatFlags, ScoreOptions
 from ..surveys.species.census import unmodelled
 from .session import connected, refuse_unknown, take
 

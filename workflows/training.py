@@ -13,19 +13,19 @@ from ..engine.arrays import Json, Progress, silent
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.settings import FIELDS, Settings, split_names
+from ..engine.options import split_names
+from ..engine.settings import FIELDS, Settings
 from ..gis.guesses import all_stated
 from ..gis.source import Data, path_of
 from ..proto.results import Version
 from ..report.commands import command_line
+from ..surveys.options import RECORD_FILES, Layout, SurveyInput
 from ..surveys.reading import read_surveys
 from ..surveys.species.census import census_of_columns
-from ..surveys.species.layout import FILES, Layout
-from ..surveys.tables import SurveyInput
 from .communities import Request, train_on_records
 from .session import connected, take
 
-_FILES = ("network", *FILES)
+_FILES = ("network", *RECORD_FILES)
 
 
 @connected
@@ -109,7 +109,12 @@ def _read_config(path: Path) -> Json:
             f'{path} is not TOML ({error}). Write a setting a line, as in: response = "present"'
         ) from None
     given = {key.replace("-", "_"): value for key, value in read.items()}
-    for key in (*(field.name for field in fields(SurveyInput)), "request_id", "species", *FILES):
+    for key in (
+        *(field.name for field in fields(SurveyInput)),
+        "request_id",
+        "species",
+        *RECORD_FILES,
+    ):
         form, looks = (dict, "a table of names") if key == "rename" else (str, "text in quotes")
         if key == "within":
             continue  # a number, which snapping checks

@@ -1,13 +1,18 @@
 """What can be asked of a prediction, and what its `outside` column says."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from numbers import Real
+from __future__ import annotations
 
-from ..arrays import Array
-from ..data.columns import as_text, quoted
-from ..data.table import Column
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING
+
 from ..errors import InvalidInput
+from ..options import PREDICTION, SCENARIO
+
+if TYPE_CHECKING:
+    from ..arrays import Array
+    from ..data.table import Column
 
 SCALES = ("response", "link")
 EXTRAS = ("presence", "mess", "contributions")
@@ -17,16 +22,22 @@ EXTRAS = ("presence", "mess", "contributions")
 class PredictOptions:
     """The client's keywords, a request's fields and the record of a scored file follow these."""
 
-    scale: str = "response"
-    set: Mapping[str, str | float] = field(default_factory=dict)  # one value for every row
-    shift: Mapping[str, float] = field(default_factory=dict)  # added, in the column's own unit
+    scale: str = PREDICTION.option("|".join(SCALES), "The scale.", "response")
+    set: Mapping[str, str | float] = SCENARIO.option(
+        "COL=VALUE", "Give a column one value in every row.", {}
+    )
+    shift: Mapping[str, float] = SCENARIO.option("COL=DELTA", "Add this to a column.", {})
     extras: Sequence[str] = ()
-    threshold: str | float | None = None  # for `presence`: a number, or a stored rule's name
+    threshold: str | float | None = PREDICTION.option(
+        "RULE|X", "Where presence begins: a stored rule, or a number. Default: max_tss."
+    )
 
     def __post_init__(self) -> None:
         if self.scale not in SCALES:
             raise InvalidInput(f"The scale must be response or link, not {self.scale!r:.80}.")
         if unknown := [extra for extra in self.extras if extra not in EXTRAS]:
+            from ..data.columns import quoted
+
             raise InvalidInput(f"The extras are {quoted(EXTRAS)}, not {quoted(unknown)}.")
         for column, value in self.set.items():
             if not isinstance(value, str | Real):
@@ -40,5 +51,7 @@ PLAIN = PredictOptions()
 
 def outside_counts(outside: Column) -> Array:
     """How many predictors each row's `outside` names."""
+    from ..data.columns import as_text
+
     text = as_text(outside)
     return text.by_row((label.count(";") + bool(label) for label in text.labels), 0)

@@ -10,30 +10,16 @@ from ...engine.arrays import Floats
 from ...engine.data.columns import find_column, require_column
 from ...engine.errors import Cell, InvalidInput
 from ...engine.notices import notify
-from ...gis.source import Data, Source, split_path
+from ...gis.source import Source, split_path
 from ...gis.tables import open_table
 from ...river.barriers import Barriers
 from ...river.graph import NONE, rows_where
+from ..options import BarrierFlags
 from .columns import SegmentIds, cells_of, named, numbers_of, whole_columns
 from .points import Distances, Points, coordinate_columns, read_points, snap_points
 from .products import SEGMENT_IDS, first_column
 from .river import River
 from .stored import NamedBarriers
-
-
-@dataclass(frozen=True, kw_only=True)
-class BarrierFlags:
-    barriers: Data = None
-    barrier_id: str | None = None
-    passability: str | None = None
-    xy: str | Sequence[str] | None = None
-    crs: str | None = None
-    within: float | None = None
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value is not None and self.barriers is None:
-                raise InvalidInput(advice=f"{{{name}}} says how to read {{barriers:FILE}}.")
 
 
 @dataclass(frozen=True)

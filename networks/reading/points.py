@@ -12,8 +12,8 @@ from ...engine.arrays import Array, Flags, Floats
 from ...engine.data.columns import find_column, require_column
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
+from ...engine.options import listed
 from ...engine.records import Record
-from ...engine.settings import listed
 from ...gis.geometry import geometry_of, projjson, shapes_of
 from ...gis.source import Source
 from ...river.graph import NONE, rows_where

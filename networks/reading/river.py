@@ -11,7 +11,7 @@ import pyarrow as pa
 from ...engine.arrays import Ints, Json
 from ...engine.data.columns import find_column, found_columns, require_column
 from ...engine.errors import Cell, InvalidInput
-from ...engine.settings import listed
+from ...engine.options import listed
 from ...gis.source import Source, free_name
 from ...river.geometry.lines import Lines
 from ...river.geometry.nearest import LineIndex
@@ -22,6 +22,7 @@ from ...river.linking.drawing import link_by_lines
 from ...river.linking.faults import Fault, Finding, finding
 from ...river.linking.multipart import without_strays
 from ...river.network import RiverNetwork
+from ..options import RiverFlags
 from ..record import NetworkRecord, network_record
 from .columns import SegmentIds, amounts_of, read_lines, whole_columns
 from .cuts import Cut, carry_in_above, carry_in_below
@@ -38,24 +39,6 @@ _COVERED = (
     (Fault.in_parts, Fault.dissolved),
     (Fault.cut, Fault.dangling),
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class RiverFlags:
-    id: str | None = None
-    topology: str | Sequence[str] | None = None  # a segment's own id, and the one below it
-    outlet: str | int | Sequence[str | int] | None = None
-    length: str | None = None
-    length_unit: str | None = None
-    area: str | None = None
-
-    def given(self) -> dict[str, str]:
-        """As they would be typed."""
-        return {
-            name: ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            for name, value in vars(self).items()
-            if value is not None
-        }
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ...engine.data.columns import as_numbers
 from ...engine.data.response import spell_presence
 from ...gis.cells import is_text
 from ...gis.styling.scores import ModelScores
-from ...surveys.species.layout import Layout
+from ...surveys.options import Layout
 from ...surveys.species.names import species_key
 from ...surveys.species.records import Records, Sheet, records_of
 from .sites import FOUND, NOT_FOUND, SURVEYED, UNRELATED

@@ -8,8 +8,9 @@ from ...engine.arrays import Flags, Floats, Json
 from ...engine.data.table import Table
 from ...gis.renaming import with_names
 from ...gis.source import Data, Source
+from ..options import ScenarioOptions
 from .future import future_name, open_future
-from .planning import Planner, ScenarioOptions
+from .planning import Planner
 from .scenario import Scenario, Values
 
 

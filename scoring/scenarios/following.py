@@ -11,9 +11,10 @@ from ...engine.data.table import Table
 from ...engine.errors import InvalidInput
 from ...gis.renaming import with_names
 from ...gis.source import Source
+from ...networks.options import RiverFlags
 from ...networks.predictors.derived import derived
 from ...networks.reading.columns import numbers_of, whole_columns
-from ...networks.reading.river import RiverFlags, read_river
+from ...networks.reading.river import read_river
 from ...networks.reading.stored import NamedBarriers, stored_barriers
 from ...networks.record import Recipe
 from ...proto.columns import to_columns

@@ -1,7 +1,7 @@
 """From a scenario's flags to its plan for one table, refusing any that would mislead."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ...engine.arrays import Json
@@ -13,32 +13,10 @@ from ...engine.data.columns import (
     require_column,
 )
 from ...engine.errors import InvalidInput
-from ...engine.model.options import PredictOptions
 from ...engine.model.summary import Summary
 from ...networks.record import NetworkRecord, Recipe, affected
-from .scenario import Scenario, read_shift
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScenarioOptions(PredictOptions):
-    shift: Mapping[str, Any] = field(default_factory=dict)  # numbers, or text such as "-20%"
-    where: Mapping[str, Any] = field(default_factory=dict)  # a value or several, for each column
-    remove_barrier: Any = ()  # an id or several
-
-    def __post_init__(self) -> None:
-        for name in ("set", "shift", "where"):
-            if not isinstance(getattr(self, name), Mapping):
-                raise InvalidInput(advice=f"{{{name}}} takes a dict, with a key for each column.")
-        super().__post_init__()
-        shift = {name: read_shift(name, given) for name, given in self.shift.items()}
-        object.__setattr__(self, "shift", shift)
-        object.__setattr__(self, "where", {name: _texts(x) for name, x in self.where.items()})
-        object.__setattr__(self, "remove_barrier", tuple(_texts(self.remove_barrier)))
-
-
-def _texts(given: Any) -> list[str]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return [str(own).strip() for own in (given if several else [given])]
+from ..options import ScenarioOptions
+from .scenario import Scenario
 
 
 class Trained(Protocol):

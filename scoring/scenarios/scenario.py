@@ -1,9 +1,7 @@
 """A scenario as it was asked for, and what it does to the columns of some rows."""
 
-import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -112,20 +110,6 @@ class Scenario:
 def require_chosen(where: Mapping[str, Sequence[str]], rows_chosen: int) -> None:
     if where and not rows_chosen:
         raise InvalidInput(f"There is no row where {_place(where)}.", "Check {where}.")
-
-
-def read_shift(name: str, given: Any) -> float | str:
-    """A number, or a percentage as text such as "-20%"."""
-    text = str(given).strip().replace("\N{MINUS SIGN}", "-")
-    number = read_number(text.removesuffix("%"))
-    if number is None or not math.isfinite(number):
-        raise InvalidInput(
-            f"{name!r:.80} cannot be shifted by {given!r:.80}.",
-            "Give {shift} a number such as 2, or a percentage such as -20%.",
-        )
-    if text.endswith("%") and number < -100:
-        raise InvalidInput(f"{name!r:.80} cannot fall by more than 100%.", "Correct {shift}.")
-    return f"{number:+.15g}%" if text.endswith("%") else number
 
 
 def either(first: Flags, one: Column, other: Column) -> Column:

@@ -11,10 +11,11 @@ from ...engine.notices import notify
 from ...engine.settings import Settings
 from ...gis.tables import open_table
 from ...proto.results import Version
+from ..options import RECORD_FILES, Layout, SurveyInput
 from ..reading import read_surveys
-from ..tables import SurveyInput, Surveys
+from ..tables import Surveys
 from .census import with_new_census
-from .layout import FILES, Community, Layout
+from .layout import Community
 from .names import species_key
 
 
@@ -136,7 +137,9 @@ def _layout_for(
     is_wide = not layout.given and find_column(response, columns)
     if is_wide and not (to_fit and presence_only):
         return None
-    for name in (name for name in FILES if to_fit and name in record and name not in layout.given):
+    for name in (
+        name for name in RECORD_FILES if to_fit and name in record and name not in layout.given
+    ):
         raise InvalidInput(
             f"{version.ref} was trained with {record[name]} as its {name}.",
             f"Give {{{name}:FILE}}.",

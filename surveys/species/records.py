@@ -28,7 +28,7 @@ from ...gis.source import Data, name_of
 from ...gis.tables import open_table
 from ...networks.reading.columns import without_sentinels
 from ...proto.columns import to_columns
-from .layout import Layout
+from ..options import Layout
 from .names import number_of, one_spelling_each, species_key, unknown_label
 
 # What fish databases write in place of a species. NFC is British Columbia's "no fish caught".

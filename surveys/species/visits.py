@@ -13,13 +13,15 @@ from ...engine.data.columns import found_columns, read_number
 from ...engine.data.response import refuse_first
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
-from ...engine.settings import Settings, listed
+from ...engine.options import listed
+from ...engine.settings import Settings
 from ...gis.cells import is_text
 from ...gis.ids import keys
 from ...proto.results import Version
+from ..options import Layout, SurveyInput
 from ..reading import read_surveys
-from ..tables import Selection, SurveyInput, Surveys
-from .layout import Community, Layout
+from ..tables import Selection, Surveys
+from .layout import Community
 from .records import Sheet, read_sheet, records_of
 from .visit_columns import Visited, describe_visits
 

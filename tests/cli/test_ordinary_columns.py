@@ -10,7 +10,7 @@ import pytest
 
 from elver import workflows
 from elver.client import connect
-from elver.engine.settings import join_names, split_names
+from elver.engine.options import join_names, split_names
 from elver.estimators import ElverClassifier
 from elver.gis.tables import read_table
 from elver.simulation.river import SUBSTRATES

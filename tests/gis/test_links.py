@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from elver.engine.errors import InvalidInput
 from elver.gis.ids import keys
 from elver.gis.tables import open_table, read_table
-from elver.networks.reading.river import RiverFlags, read_river
+from elver.networks.options import RiverFlags
+from elver.networks.reading.river import read_river
 from elver.surveys.join import are_links, link_columns
 
 

@@ -3,7 +3,8 @@ import pandas as pd
 import shapely
 
 from elver.gis.tables import open_table, read_record
-from elver.networks.reading.river import RiverFlags, read_river
+from elver.networks.options import RiverFlags
+from elver.networks.reading.river import read_river
 from elver.river.geometry.lines import lines_of, shapely_part
 from elver.river.geometry.nearest import LineIndex
 from elver.river.linking.columns import Keys, LinkColumns, link_by_columns

@@ -5,9 +5,8 @@ import pandas as pd
 
 from elver.engine.data.table import Text
 from elver.engine.settings import Settings
-from elver.surveys.species.layout import Layout
+from elver.surveys.options import Layout, SurveyInput
 from elver.surveys.species.reading import read_community
-from elver.surveys.tables import SurveyInput
 from elver.workflows.session import take
 
 QUICK = "--trees 40 --learning-rate 0.1 --tree-complexity 2 --folds 3"

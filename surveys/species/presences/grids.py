@@ -17,7 +17,8 @@ from ....gis.formats.rasters import open_bands
 from ....networks.reading.columns import named
 from ....networks.reading.points import reprojected
 from ....proto.columns import to_columns
-from ...tables import SurveyInput, Surveys, used_columns
+from ...options import SurveyInput
+from ...tables import Surveys, used_columns
 from ..records import Sheet
 from .ground import RANDOM_POINTS, Ground, distinct_places, points_of
 from .screening import precise_enough

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ....engine.arrays import Array, Floats
 from ....engine.data.columns import require_column
 from ....engine.errors import InvalidInput
-from ....engine.settings import listed
+from ....engine.options import listed
 from ....gis.cells import refuse_doubts
 from ....gis.geometry import geometry_of, projjson
 from ....networks.reading.columns import numbers_of

@@ -10,7 +10,8 @@ from ....engine.arrays import Array, Flags, Floats
 from ....engine.data.columns import found_columns
 from ....engine.errors import InvalidInput
 from ....engine.notices import notify
-from ....engine.settings import Settings, listed
+from ....engine.options import listed
+from ....engine.settings import Settings
 from ....engine.training.blocks import spatial_blocks
 from ....gis.geometry import geometry_of
 from ....gis.source import Data, name_of
@@ -21,8 +22,9 @@ from ....proto.columns import to_columns
 from ....proto.results import Version
 from ...join import join_rows
 from ...network import SurveyedNetwork
+from ...options import SurveyInput
 from ...reading import Opened, open_surveys
-from ...tables import NETWORK, Selection, SurveyInput, Surveys
+from ...tables import NETWORK, Selection, Surveys
 from ..records import Sheet, read_sheet
 from .ground import RANDOM_POINTS, Ground, distinct_places, points_of
 

@@ -17,13 +17,15 @@ from ....engine.data.columns import (
 from ....engine.data.table import Column, Text, take
 from ....engine.errors import InvalidInput
 from ....engine.notices import notify
-from ....engine.settings import Settings, listed
+from ....engine.options import listed
+from ....engine.settings import Settings
 from ....engine.training.blocks import coarsest_usable
 from ....gis.tables import grid_files
 from ....networks.reading.points import WITHIN_METRES
 from ....proto.results import Version
-from ...tables import SUBCATCHMENT, SurveyInput, Surveys, used_columns
-from ..layout import Community, Layout
+from ...options import Layout, SurveyInput
+from ...tables import SUBCATCHMENT, Surveys, used_columns
+from ..layout import Community
 from ..names import number_of
 from ..records import Records, read_sheet, records_of
 from .ground import BLOCK, Ground

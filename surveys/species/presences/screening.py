@@ -6,7 +6,7 @@ from ....engine.arrays import Flags
 from ....engine.data.columns import as_numbers, as_text, quoted
 from ....engine.errors import InvalidInput
 from ....engine.notices import notify
-from ..layout import Layout
+from ...options import Layout
 from ..records import Records, Sheet
 
 _UNCERTAINTY = "coordinateUncertaintyInMeters"

@@ -13,7 +13,8 @@ from ....gis.cells import refuse_doubts
 from ....gis.source import FEATURE_ID, Data, is_marked
 from ....networks.reading.points import Points, reprojected
 from ....proto.columns import to_columns
-from ...tables import SurveyInput, Surveys, used_columns
+from ...options import SurveyInput
+from ...tables import Surveys, used_columns
 from ..records import Records, Sheet, read_sheet
 from .ground import Ground, distinct_places, points_of
 

@@ -1,0 +1,63 @@
+"""The options that say how to read river lines and their barriers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..engine.errors import InvalidInput
+from ..engine.options import BARRIERS, JOIN, LINES, Names
+
+if TYPE_CHECKING:
+    from ..gis.source import Data
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointFlags:
+    """How to place a file's points, and snap them to the lines."""
+
+    xy: Names | None = JOIN.option("X,Y", "The points' coordinates, to snap to the lines.")
+    crs: str | None = JOIN.option("EPSG:CODE", "The coordinate system of --xy.")
+    within: float | None = JOIN.option("METRES", "Leave out points further off. Default: 200.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RiverFlags:
+    """The columns of a file of lines that make it a network."""
+
+    id: str | None = LINES.option("COL", "The lines' id. Default: theirs, or a new one.")
+    topology: Names | None = LINES.option(
+        "OWN,DOWNSTREAM",
+        "The columns of links. Default: a known product's, or else where the lines meet.",
+    )
+    outlet: str | int | Sequence[str | int] | None = LINES.option(
+        "ID[,ID]", "The last segment of a river."
+    )
+    length: str | None = LINES.option("COL", "Default: a product's, or measured on the ground.")
+    length_unit: str | None = LINES.option("km|m", "Default: km.")
+    area: str | None = LINES.option("COL", "Each segment's own catchment area.")
+
+    def given(self) -> dict[str, str]:
+        """Those that were given, as they would be typed."""
+        return {
+            name: ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            for name, value in vars(self).items()
+            if value is not None
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class BarrierFlags(PointFlags):
+    """A file of barriers, and how to read it."""
+
+    barriers: Data = BARRIERS.option("FILE[:LAYER]", "Points, or rows with a segment's id.")
+    barrier_id: str | None = BARRIERS.option("COL", "Each barrier's own id. Default: its row.")
+    passability: str | None = BARRIERS.option(
+        "COL", "From 0 to 1. Default: a column of that name, or 0."
+    )
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and self.barriers is None:
+                raise InvalidInput(advice=f"{{{name}}} says how to read {{barriers:FILE}}.")
