@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench proto
+.PHONY: demo test lint bench proto options
 
 demo: .venv/installed
 	$(BIN)/elver demo
@@ -20,6 +20,9 @@ bench: .venv/installed-bench
 
 proto: .venv/installed-test
 	$(BIN)/python -m elver.proto.generate
+
+options: .venv/installed
+	$(BIN)/python docs/write_options.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Elver needs Python 3.11 or later. Try: make PYTHON=python3.12")'

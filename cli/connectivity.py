@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from .options import EXISTING, OUTPUT, example, json_option, print_json, progress_bar
-from .rivers import river_options
+from .. import workflows
+from .flags import EXISTING, OUTPUT, declared, subcommand
+from .options import json_option, print_json, progress_bar
 from .summaries import table_lines
 
 _SHOWN = 5
@@ -15,21 +16,16 @@ _MIGRATIONS = {
 }
 
 
-@click.command(
-    epilog=example(
-        "elver connectivity lines.gpkg --barriers dams.csv --passability passable -o ranked.csv",
-        "elver connectivity open.gpkg --barriers dams.csv --habitat prediction -o ranked.gpkg",
-    )
+@subcommand(
+    "elver connectivity lines.gpkg --barriers dams.csv --passability passable -o ranked.csv",
+    "elver connectivity open.gpkg --barriers dams.csv --habitat prediction -o ranked.gpkg",
 )
 @click.argument("lines", type=EXISTING)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="The barriers, with their gains.")
-@click.option("--habitat", metavar="COL", help="Weight each km by this, such as a prediction.")
-@river_options
+@declared("Connectivity")
 @json_option
 def connectivity(as_json: bool, **flags: Any) -> None:
     """Measure how --barriers break up river LINES, and rank them for removal."""
-    from .. import workflows
-
     with progress_bar() as progress:
         outcome = workflows.connectivity(progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_connectivity(outcome))
@@ -69,6 +65,3 @@ def _indices(outcome: dict[str, Any], unit: str) -> list[str]:
         rows.append(row(f"all {count:,}, by habitat", outcome["barriers_placed"], outcome))
     header = "catchment", f"habitat {unit}", "barriers", *_MIGRATIONS
     return ["Dendritic connectivity index, from 0 to 100:", *table_lines(header, rows)]
-
-
-COMMANDS = [connectivity]

@@ -4,19 +4,19 @@ from pathlib import Path
 
 import click
 
+from .. import workflows
 from .connectivity import describe_connectivity
-from .options import OUTPUT, example, progress_bar
+from .flags import OUTPUT, subcommand
+from .options import progress_bar
 from .rivers import describe_network
 from .summaries import describe_version
 from .totals import describe_scoring
 
 
-@click.command(epilog=example("elver demo", "elver demo trial"))
+@subcommand("elver demo", "elver demo trial")
 @click.argument("folder", metavar="[DIR]", type=OUTPUT, default="demo")
 def demo(folder: Path) -> None:
     """Map a virtual eel from simulated river lines and surveys, into DIR (default: demo)."""
-    from .. import workflows
-
     with progress_bar() as progress:
         done = workflows.demo(folder, progress=progress)
     parts = (
@@ -32,6 +32,3 @@ def demo(folder: Path) -> None:
     click.echo(f"Dams:   {done.decisions.ranking['output']}")
     click.echo(f"Warmer: {done.decisions.map_page}, a map to zoom into")
     click.echo(f"Report: {done.page}")
-
-
-COMMANDS = [demo]

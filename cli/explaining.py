@@ -1,13 +1,14 @@
 """`elver explain`, `elver report` and `elver compare`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..engine.options import split_names
-from .files import set_option, survey_options
-from .options import EXISTING, OUTPUT, connected, example, json_option, notice, print_json
+from .. import workflows
+from ..engine.options import listed
+from .flags import OUTPUT, declared, subcommand
+from .options import connected, json_option, notice, print_json
 from .summaries import Json, table_lines
 
 if TYPE_CHECKING:
@@ -16,49 +17,11 @@ if TYPE_CHECKING:
 _PAIRS_SHOWN = 10
 
 
-def _split(
-    context: click.Context, option: click.Parameter, given: Sequence[str]
-) -> list[list[str]]:
-    return [split_names(text) for text in given]
-
-
-def _listed(context: click.Context, option: click.Parameter, given: Sequence[str]) -> Any:
-    return [name for names in _split(context, option, given) for name in names] or None
-
-
-_pair_option = click.option(
-    "--pair",
-    metavar="A,B",
-    multiple=True,
-    callback=_split,
-    help="A pair to give a surface for. Default: the four that interact most.",
-)
-
-
-@click.command(
-    epilog=example(
-        "elver explain eel",
-        "elver explain eel --parts curves --predictors temperature --points 12",
-    )
+@subcommand(
+    "elver explain eel", "elver explain eel --parts curves --predictors temperature --points 12"
 )
 @click.argument("ref")
-@click.option(
-    "--parts",
-    metavar="A,B",
-    multiple=True,
-    callback=_listed,
-    help="Any of permutation, curves, interactions, surfaces, fits, performance, ranges. "
-    "Default: all.",
-)
-@click.option(
-    "--predictors",
-    metavar="A,B",
-    multiple=True,
-    callback=_listed,
-    help="Print these curves in full.",
-)
-@_pair_option
-@click.option("--points", type=int, metavar="N", help="Points along each curve. Default: 100.")
+@declared("Explaining")
 @json_option
 @connected
 def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any) -> None:
@@ -68,7 +31,8 @@ def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any
     """
     from ..report.visits import of_place, visit_rows
 
-    request["pairs"] = pair
+    request |= {name: listed(request[name]) for name in ("parts", "predictors") if request[name]}
+    request["pairs"] = pairs = [listed(names) for names in pair or ()]
     version = client.get(ref)
     answer = client.explain(version.ref, **request)
     for text in answer["notices"]:
@@ -76,65 +40,36 @@ def explain(client: "Client", ref: str, pair: Any, as_json: bool, **request: Any
     if as_json:
         print_json(answer)
         return
-    named = [*(request["predictors"] or ()), *(name for names in pair for name in names)]
+    named = [*(request["predictors"] or ()), *(name for names in pairs for name in names)]
     blocks = list(_explanation(of_place(answer, version.summary, named), request))
     if not request["predictors"] and (rows := visit_rows(version.summary)):
         blocks.append(table_lines([*map(str.lower, rows[0])], ([*row.values()] for row in rows)))
     click.echo("\n\n".join("\n".join(lines) for lines in blocks))
 
 
-@click.command(
-    epilog=example(
-        "elver report eel -o report.html",
-        "elver report eel -o report.html --map map.gpkg --figures figures --format pdf",
-    )
+@subcommand(
+    "elver report eel -o report.html",
+    "elver report eel -o report.html --map map.gpkg --figures figures --format pdf",
 )
 @click.argument("ref")
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="FILE.html", help="The report.")
-@click.option("--map", type=EXISTING, metavar="FILE", help="What `elver score` wrote.")
-@click.option("--layer", metavar="NAME", help="The layer of --map to draw.")
-@click.option("--xy", metavar="EASTING,NORTHING", help="Place the rows of --map by two columns.")
-@click.option("--width", metavar="COL", help="Size lines or points by this, such as flow.")
-@_pair_option
-@click.option("--figures", type=OUTPUT, metavar="DIR", help="Also save each figure, and its CSV.")
-@click.option(
-    "--format",
-    metavar="png,svg,pdf",
-    multiple=True,
-    default=["png"],
-    callback=_listed,
-    help="The formats for --figures. Default: png.",
-)
+@declared("Report")
 @connected
 def report(**flags: Any) -> None:
     """Write one page, which works offline, with a version's figures, maps and methods."""
-    from .. import workflows
-
     page, *others = workflows.report(**flags)
     figures = f", and {len(others)} files in {flags['figures']}" if others else ""
     click.echo(f"Wrote {page}{figures}")
 
 
-@click.command(
-    epilog=example(
-        "elver compare eel:1 eel:2", "elver compare eel eel-forest --test new_surveys.csv"
-    )
-)
+@subcommand("elver compare eel:1 eel:2", "elver compare eel eel-forest --test new_surveys.csv")
 @click.argument("refs", metavar="REF REF...", nargs=-1, required=True)
-@click.option("--test", type=EXISTING, metavar="DATA", help="Surveys to evaluate them all on.")
-@click.option(
-    "--response", metavar="COL", help="The observations in DATA. Default: as in training."
-)
-@set_option
-@click.option("--id", metavar="COL", help="The segment id. Default: as in training.")
-@survey_options(topology=False)
+@declared("Compare")
 @json_option
 @connected
 def compare(refs: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Put versions side by side: the settings that differ, held-out scores, and test scores."""
-    from .. import workflows
-
-    versions = workflows.compare(refs, **{key: value for key, value in flags.items() if value})
+    versions = workflows.compare(refs, **flags)
     print_json(versions) if as_json else click.echo("\n".join(table_lines(*versions.table())))
 
 
@@ -199,6 +134,3 @@ def _brief(value: float | str) -> str:
         if abs(value) >= 1e4
         else f"{value:.4g}"
     )
-
-
-COMMANDS = [explain, report, compare]

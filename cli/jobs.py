@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .flags import GroupedCommand, example
 from .listing import print_records, print_rows
-from .options import connected, error_text, example, json_option, print_json, progress_bar
+from .options import connected, error_text, json_option, print_json, progress_bar
 from .summaries import show_version
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ _job_argument = click.argument("job", type=click.IntRange(1))
 @click.group(epilog=example("elver jobs list --state running"))
 def jobs() -> None:
     """List, follow and cancel training jobs."""
+
+
+jobs.command_class = GroupedCommand
 
 
 @jobs.command("list", epilog=example("elver jobs list eel --state failed"))
@@ -83,6 +87,3 @@ def _row(job: "Job") -> dict[str, Any]:
         "request id": job.request_id,
         "created": job.created,
     }
-
-
-COMMANDS = [jobs]

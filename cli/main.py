@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import importlib
 import io
 import logging
 import os
@@ -14,22 +13,44 @@ import click
 
 from ..gis.guesses import Guess
 from ..report.commands import as_flag
-from .files import with_reading_flags
-from .options import error_text, example, exit_status, notice
-
-# Each has a list COMMANDS, and imports what is slow to load inside its functions.
-_MODULES = (
-    "demo",
-    "rivers",
-    "connectivity",
-    "training",
-    "scoring",
-    "explaining",
-    "versions",
-    "retraining",
-    "jobs",
-    "serving",
+from . import (
+    connectivity,
+    demo,
+    explaining,
+    jobs,
+    retraining,
+    rivers,
+    scoring,
+    serving,
+    training,
+    versions,
 )
+from .flags import example
+from .options import error_text, exit_status, notice
+
+# Under their headings in the help. Each imports what is slow to load inside its function.
+_COMMANDS = {
+    "Start here": [demo.demo],
+    "Rivers": [rivers.network, rivers.snap, connectivity.connectivity],
+    "Fit and map": [
+        training.train,
+        retraining.retrain,
+        retraining.average,
+        scoring.score,
+        scoring.map_,
+    ],
+    "Judge and explain": [
+        training.show,
+        scoring.evaluate,
+        explaining.explain,
+        explaining.report,
+        explaining.compare,
+    ],
+    "Versions": [versions.list_, versions.diff, versions.tag, versions.export, versions.import_],
+    "Aliases": [versions.promote, versions.rollback, versions.unalias, versions.history],
+    "Remove versions": [versions.delete, versions.prune],
+    "Run a service": [serving.serve, serving.worker, jobs.jobs, serving.tokens, serving.db],
+}
 
 
 def _with_flags(record: logging.LogRecord) -> bool:
@@ -54,6 +75,14 @@ class _Elver(click.Group):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         return super().__call__(*args, **kwargs)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, self.commands))
+        room = formatter.width - widest - 6
+        for heading, commands in _COMMANDS.items():
+            rows = [(f"{x.name:<{widest}}", x.get_short_help_str(room)) for x in commands]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
     def invoke(self, ctx: click.Context) -> Any:
         notices = logging.getLogger("elver.workflows")
         notices.addHandler(logging.lastResort or logging.NullHandler())
@@ -72,11 +101,7 @@ class _Elver(click.Group):
 @click.group(
     "elver",
     cls=_Elver,
-    commands=[
-        with_reading_flags(command)
-        for module in _MODULES
-        for command in importlib.import_module(f".{module}", __package__).COMMANDS
-    ],
+    commands=[command for commands in _COMMANDS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example(
         "elver network lines.gpkg --sample temp=air.tif -o rivers.gpkg",

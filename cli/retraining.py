@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..engine.settings import FIELDS
+from .. import workflows
 from .communities import print_outcomes, stored
-from .files import record_options, survey_options
-from .options import EXISTING, connected, example, json_option, notice, progress_bar
+from .flags import EXISTING, declared, subcommand
+from .options import connected, json_option, notice, progress_bar
 from .summaries import print_version, show_version
 
 if TYPE_CHECKING:
@@ -16,25 +16,14 @@ if TYPE_CHECKING:
 
 NOT_PROMOTED = 3
 
-_request_id_option = click.option(
-    "--request-id", metavar="TEXT", help="Repeating it returns the first result."
-)
 
-
-@click.command(
-    epilog=example(
-        "elver retrain eel@champion surveys.csv --promote champion --test trusted.csv \\",
-        "    --request-id eel-2027-01",
-    )
+@subcommand(
+    "elver retrain eel@champion surveys.csv --promote champion --test trusted.csv \\",
+    "    --request-id eel-2027-01",
 )
 @click.argument("ref")
 @click.argument("data", type=EXISTING)
-@click.option("--promote", metavar="ALIAS", help="Take ALIAS, if no worse than its holder.")
-@click.option("--test", type=EXISTING, metavar="DATA", help="Trusted surveys to judge that on.")
-@click.option("--test-response", metavar="COL", help="Their response, if it has another name.")
-@survey_options(topology=True)
-@record_options
-@_request_id_option
+@declared("Retrain")
 @json_option
 @connected
 def retrain(as_json: bool, **flags: Any) -> None:
@@ -44,8 +33,6 @@ def retrain(as_json: bool, **flags: Any) -> None:
     the alias stayed; 2 for bad input; and 1 for any other failure. With 'NAME-*', 3 means that
     the alias stayed for some species.
     """
-    from .. import workflows
-
     with progress_bar() as progress:
         result = workflows.retrain(progress=progress, **flags)
     if isinstance(result, list):
@@ -64,29 +51,14 @@ def retrain(as_json: bool, **flags: Any) -> None:
         sys.exit(NOT_PROMOTED)
 
 
-@click.command(epilog=example("elver average eel-mean eel:3 eel-forest:1 --combine skill"))
+@subcommand("elver average eel-mean eel:3 eel-forest:1 --combine skill")
 @click.argument("name")
 @click.argument("refs", metavar="REF...", nargs=-1, required=True)
-@click.option(
-    "--combine",
-    metavar=FIELDS["combine"].metadata["metavar"],
-    help=FIELDS["combine"].metadata["help"],
-)
-@_request_id_option
+@declared("Average")
 @json_option
 @connected
-def average(
-    client: "Client",
-    name: str,
-    refs: tuple[str, ...],
-    combine: str | None,
-    request_id: str | None,
-    as_json: bool,
-) -> None:
+def average(client: "Client", as_json: bool, **flags: Any) -> None:
     """Combine stored versions with one response into the next version of NAME."""
     with progress_bar() as progress:
-        version = client.average(name, refs, combine, request_id=request_id, progress=progress)
+        version = client.average(progress=progress, **flags)
     show_version(version, as_json)
-
-
-COMMANDS = [retrain, average]

@@ -1,119 +1,45 @@
 """`elver network` and `elver snap`."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .files import SURVEY_OPTIONS, layer_option
-from .options import (
-    EXISTING,
-    OUTPUT,
-    Command,
-    example,
-    json_option,
-    pairs_option,
-    print_json,
-    progress_bar,
-)
+from .. import workflows
+from .flags import EXISTING, declared, subcommand
+from .options import json_option, print_json, progress_bar, table_output
 
 if TYPE_CHECKING:
     from ..engine.arrays import Json
     from ..networks.check import Check
     from ..networks.record import Recipe
 
-_output_option = click.option(
-    "-o", "--output", type=OUTPUT, required=True, help="Its ending sets the format."
-)
-_id_option = click.option(
-    "--id", metavar="COL", help="The lines' id. Default: theirs, or a new one."
-)
 
-
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return add
-
-
-_point_options = _together(*(SURVEY_OPTIONS[name] for name in ("xy", "crs", "within")))
-# Under the names of RiverFlags and BarrierFlags, in workflows.rivers.reading.
-river_options = _together(
-    _id_option,
-    click.option(
-        "--topology",
-        metavar="OWN,DOWNSTREAM",
-        help="The columns of links. Default: a known product's, or else where the lines meet.",
-    ),
-    click.option("--outlet", metavar="ID[,ID]", help="The last segment of a river."),
-    click.option(
-        "--length", metavar="COL", help="Default: a product's, or measured on the ground."
-    ),
-    click.option("--length-unit", type=click.Choice(["km", "m"]), help="Default: km."),
-    click.option("--area", metavar="COL", help="Each segment's own catchment area."),
-    layer_option,
-    click.option("--barriers", metavar="FILE[:LAYER]", help="Points, or rows with a segment's id."),
-    click.option("--barrier-id", metavar="COL", help="Each barrier's own id. Default: its row."),
-    click.option(
-        "--passability", metavar="COL", help="From 0 to 1. Default: a column of that name, or 0."
-    ),
-    _point_options,
-)
-
-
-@click.command(
-    epilog=example(
-        "elver network lines.gpkg -o rivers.gpkg",
-        "elver network lines.gpkg --sample temp=air.tif --barriers dams.csv \\",
-        "    --derive warmth=upstream_mean:temp -o rivers.gpkg",
-    )
+@subcommand(
+    "elver network lines.gpkg -o rivers.gpkg",
+    "elver network lines.gpkg --sample temp=air.tif --barriers dams.csv \\",
+    "    --derive warmth=upstream_mean:temp -o rivers.gpkg",
 )
 @click.argument("lines", type=EXISTING)
-@_output_option
-@pairs_option(
-    "--sample",
-    "sample",
-    "NAME=FILE[:COL]",
-    "From a raster or polygons: the mean along each line, or its commonest class. "
-    "End with :mean or :class to say which, and :nodata=V,V for values that mean missing.",
-)
-@pairs_option(
-    "--derive",
-    "derive",
-    "NAME=RULE:COL",
-    "RULE is upstream_ or downstream_ with sum, mean, min or max.",
-)
-@river_options
+@table_output
+@declared("Network")
 @json_option
 def network(as_json: bool, **flags: Any) -> None:
     """Link and check river LINES, and derive predictors along them."""
-    from .. import workflows
-
     with progress_bar() as progress:
         outcome = workflows.network(progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_network(outcome))
 
 
-@click.command(
-    epilog=example(
-        "elver snap surveys.csv --network rivers.gpkg --xy lon,lat --crs EPSG:4326 -o sites.gpkg"
-    )
+@subcommand(
+    "elver snap surveys.csv --network rivers.gpkg --xy lon,lat --crs EPSG:4326 -o sites.gpkg"
 )
 @click.argument("points", type=EXISTING)
 @click.option("--network", type=EXISTING, metavar="FILE", required=True, help="The river lines.")
-@_output_option
-@_id_option
-@_point_options
-@layer_option
-@SURVEY_OPTIONS["network_layer"]
+@table_output
+@declared("Snap")
 @json_option
 def snap(as_json: bool, **flags: Any) -> None:
     """Give each of POINTS the id of the nearest river segment, and its distance."""
-    from .. import workflows
-
     with progress_bar() as progress:
         outcome = workflows.snap(progress=progress, **flags)
     if as_json:
@@ -166,6 +92,3 @@ def describe_network(outcome: "Json") -> str:
             gaps += f"; partial on {partial:,}, where some of the river has no value"
         lines.append(f"  {recipe.column:<{width}}{recipe.in_words}{gaps}")
     return "\n".join(lines)
-
-
-COMMANDS = [network, snap]

@@ -11,8 +11,9 @@ import click
 
 from ..report.commands import flag
 from ..service.config import ServerConfig, WorkerConfig, default_registry
+from .flags import Command, example
 from .listing import print_rows
-from .options import Command, example, json_option, notice, print_json
+from .options import json_option, notice, print_json
 
 if TYPE_CHECKING:
     from ..registry.tokens import Token
@@ -171,6 +172,3 @@ def _token_row(token: "Token") -> dict[str, str | None]:
     times = {"created": token.created, "revoked": token.revoked}
     stamps = {key: time.isoformat("T", "seconds") if time else None for key, time in times.items()}
     return {"name": token.name, "scope": token.scope, **stamps}
-
-
-COMMANDS = [serve, worker, tokens, db]

@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .. import workflows
+from .flags import OUTPUT, declared, subcommand
 from .listing import print_records, print_rows
-from .options import OUTPUT, connected, example, json_option, pairs_option, print_json
+from .options import connected, json_option, print_json
 
 if TYPE_CHECKING:
     from ..client import AliasMove, Client
     from ..proto.results import Version
 
 
-@click.command("list", epilog=example("elver list", "elver list eel --json"))
+@subcommand("elver list", "elver list eel --json", name="list")
 @click.argument("name", required=False)
 @click.option("--newest", is_flag=True, help="Only each model's newest version.")
 @json_option
@@ -24,30 +26,22 @@ def list_(client: "Client", name: str | None, newest: bool, as_json: bool) -> No
     print_records(versions, as_json, _version_row, "No models yet. Fit one with `elver train`.")
 
 
-@click.command(epilog=example("elver promote eel:3 champion"))
+@subcommand("elver promote eel:3 champion")
 @click.argument("ref")
 @click.argument("alias")
-@click.option(
-    "--expect",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Only if ALIAS now points to version N; 0 for only if it is new.",
-)
+@declared("Promote")
 @json_option
 @connected
-def promote(client: "Client", ref: str, alias: str, expect: int | None, as_json: bool) -> None:
+def promote(as_json: bool, **flags: Any) -> None:
     """Point ALIAS at the version REF, or at each of 'NAME-*'."""
-    if "*" not in ref:
-        _print_move(client.promote(ref, alias, expected=expect), as_json)
-        return
-    from .. import workflows
-
-    moves = workflows.promote(ref, alias, expect=expect, client=client)
-    assert isinstance(moves, list)
-    print_records(moves, as_json, lambda move: {"model": move.name, **_move_row(move)}, "")
+    moves = workflows.promote(**flags)
+    if isinstance(moves, list):
+        print_records(moves, as_json, lambda move: {"model": move.name, **_move_row(move)}, "")
+    else:
+        _print_move(moves, as_json)
 
 
-@click.command(epilog=example("elver rollback eel champion"))
+@subcommand("elver rollback eel champion")
 @click.argument("name")
 @click.argument("alias")
 @json_option
@@ -57,7 +51,7 @@ def rollback(client: "Client", name: str, alias: str, as_json: bool) -> None:
     _print_move(client.rollback(name, alias), as_json)
 
 
-@click.command(epilog=example("elver unalias eel trial"))
+@subcommand("elver unalias eel trial")
 @click.argument("name")
 @click.argument("alias")
 @json_option
@@ -67,7 +61,7 @@ def unalias(client: "Client", name: str, alias: str, as_json: bool) -> None:
     _print_move(client.unalias(name, alias), as_json)
 
 
-@click.command(epilog=example("elver history eel champion"))
+@subcommand("elver history eel champion")
 @click.argument("name")
 @click.argument("alias", required=False)
 @json_option
@@ -77,18 +71,15 @@ def history(client: "Client", name: str, alias: str | None, as_json: bool) -> No
     print_records(client.history(name, alias), as_json, _move_row, f"{name} has had no alias.")
 
 
-@click.command(epilog=example('elver tag eel:3 --tag region=waikato --description "2026 surveys"'))
+@subcommand('elver tag eel:3 --tag region=waikato --description "2026 surveys"')
 @click.argument("ref")
-@pairs_option("--tag", "tags", "KEY=VALUE", "Set a tag, or remove it with KEY=.")
-@click.option("--description", metavar="TEXT", help="Replace the description.")
+@declared("Tag")
 @json_option
 @connected
-def tag(
-    client: "Client", ref: str, tags: dict[str, str], description: str | None, as_json: bool
-) -> None:
+def tag(client: "Client", ref: str, tag: Any, description: str | None, as_json: bool) -> None:
     """Print a version's tags and description, after any changes to them."""
-    changes = tags or description is not None
-    version = client.annotate(ref, tags, description) if changes else client.get(ref)
+    changes = tag or description is not None
+    version = client.annotate(ref, tag, description) if changes else client.get(ref)
     if as_json:
         print_json(version.to_json())
         return
@@ -97,7 +88,7 @@ def tag(
         click.echo(f"  {key}={value}")
 
 
-@click.command(epilog=example("elver diff eel@champion eel"))
+@subcommand("elver diff eel@champion eel")
 @click.argument("first")
 @click.argument("second")
 @json_option
@@ -115,36 +106,28 @@ def diff(client: "Client", first: str, second: str, as_json: bool) -> None:
     print_rows(rows, f"{old.ref} and {new.ref} have the same settings, scores and data.")
 
 
-@click.command(epilog=example("elver export eel@champion -o eel.elver"))
+@subcommand("elver export eel@champion -o eel.elver")
 @click.argument("ref")
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="FILE", help="A new file.")
 @connected
 def export(client: "Client", ref: str, output: Path) -> None:
     """Write a version as one file. It includes the training data, so share it with care."""
-    from .. import workflows
-
     version = workflows.export(ref, output, client=client)
     click.echo(f"Wrote {version.ref}, with its training data, to {output}")
 
 
-@click.command(
-    "import", epilog=example("elver import eel.elver", "elver import fit.rds --name eel")
-)
+@subcommand("elver import eel.elver", "elver import fit.rds --name eel", name="import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "--name", help="The model to add it to. Default: the one it came from, or the file's name."
-)
+@declared("Import")
 @json_option
 @connected
 def import_(client: "Client", file: Path, name: str | None, as_json: bool) -> None:
     """Store a file from `elver export`, or a gbm or dismo fit from R, as the next version."""
-    from .. import workflows
-
     version = workflows.import_(file, name=name, client=client)
     print_json(version.to_json()) if as_json else click.echo(f"Imported {version.ref}")
 
 
-@click.command(epilog=example("elver delete eel:2"))
+@subcommand("elver delete eel:2")
 @click.argument("ref", metavar="NAME:NUMBER")
 @connected
 def delete(client: "Client", ref: str) -> None:
@@ -153,7 +136,7 @@ def delete(client: "Client", ref: str) -> None:
     click.echo(f"Deleted {ref}")
 
 
-@click.command(epilog=example("elver prune eel --keep 5 --dry-run"))
+@subcommand("elver prune eel --keep 5 --dry-run")
 @click.argument("name")
 @click.option("--keep", type=click.IntRange(1), required=True, metavar="N", help="How many stay.")
 @click.option("--dry-run", is_flag=True, help="Only say which would go.")
@@ -202,6 +185,3 @@ def _print_move(move: "AliasMove", as_json: bool) -> None:
     before = f" (was {move.name}:{move.previous})" if move.previous else ""
     text = f"{move.name}@{move.alias} {now}{before}"
     print_json(move.to_json()) if as_json else click.echo(text)
-
-
-COMMANDS = [list_, promote, rollback, unalias, history, tag, diff, export, import_, delete, prune]

@@ -8,20 +8,24 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from ..engine.arrays import Json, Progress
 from ..engine.assess.results import AmountEvaluation, Evaluation, PresenceEvaluation
 from ..engine.data.table import row_count
 from ..engine.errors import ElverError, InvalidInput
+from ..engine.options import options_of, refuse_unknown, showing_options
 from ..proto import archive, tables
 from ..proto import elver_pb2 as pb
 from ..proto.columns import factors_in, to_columns
+from ..proto.keywords import Explain, Predict, Submit
 from ..proto.results import AliasMove, Job, Prediction, Version
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
 from .errors import WeakModelWarning
 from .transport import Transport
+
+_OF_THE_REQUEST = ("request_id", "provenance", "retrain", "promote", "test_response")
 
 
 def connect(
@@ -53,7 +57,7 @@ def connect(
 
 
 class Client:
-    """Made by `connect`, and safe to share between threads. Methods raise ElverError.
+    """Calls Elver. It is made by `connect`, can be shared by threads, and raises ElverError.
 
     `data` is whatever `to_columns` takes, and `ref` is "eel", "eel:3" or "eel@champion".
     """
@@ -72,12 +76,13 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
-    def predict(self, ref: str, data: Any, **options: Any) -> Prediction:
-        """`options` are `first_row`, and the fields of `engine.model.options.PredictOptions`."""
+    @showing_options
+    def predict(self, ref: str, data: Any, **options: Unpack[Predict]) -> Prediction:
         return _warned(self._transport.predict(_predict_header(ref, options), to_columns(data)))
 
+    @showing_options
     def predict_stream(
-        self, ref: str, batches: Iterable[Any], **options: Any
+        self, ref: str, batches: Iterable[Any], **options: Unpack[Predict]
     ) -> Iterator[Prediction]:
         """One answer for each batch, all from one version, even across a dropped connection."""
         header = _predict_header(ref, options)
@@ -100,52 +105,39 @@ class Client:
         scores = _report(self._call("Evaluate", _upload(header, columns=data)))
         return (PresenceEvaluation if "threshold" in scores else AmountEvaluation).of(scores)
 
-    def explain(self, ref: str, **request: Any) -> Json:
+    @showing_options
+    def explain(self, ref: str, **request: Unpack[Explain]) -> Json:
         message = _message(pb.ExplainRequest, model=ref, request=request)
         return _report(self._call("Explain", message))
 
+    @showing_options
     def train(
-        self, name: str, data: Any, *, progress: Progress | None = None, **options: Any
+        self, name: str, data: Any, *, progress: Progress | None = None, **options: Unpack[Submit]
     ) -> Version:
-        """Fits and stores a new version. Takes the keywords of `submit`."""
+        """Fits and stores a new version."""
         return self._see_through(self.submit(name, data, **options), progress)
 
+    @showing_options
     def retrain(
-        self, ref: str, data: Any, *, progress: Progress | None = None, **options: Any
+        self, ref: str, data: Any, *, progress: Progress | None = None, **options: Unpack[Submit]
     ) -> Version:
         """Trains the model again with the settings of `ref`, beneath any given here."""
-        return self.train("", data, progress=progress, retrain=ref, **options)
+        options["retrain"] = ref
+        return self.train("", data, progress=progress, **options)
 
-    def submit(
-        self,
-        name: str,
-        data: Any,
-        *,
-        request_id: str | None = None,
-        provenance: Json | None = None,
-        retrain: str | None = None,
-        promote: str | None = None,
-        test: Any = None,
-        test_response: str | None = None,
-        **settings: Any,
-    ) -> Job:
-        """Queues a training job. `settings` are the flags of `elver train`, with underscores.
+    @showing_options
+    def submit(self, name: str, data: Any, **options: Unpack[Submit]) -> Job:
+        """Queues a training job.
 
         The new version takes the alias `promote` if it is no worse than the holder, on `test` if
         that is given; see its `promotion`.
         """
-        if not retrain and (factors := factors_in(data)):
+        settings: Json = dict(options)
+        test = settings.pop("test", None)
+        fields = {name: settings.pop(name, None) for name in _OF_THE_REQUEST}
+        if not fields["retrain"] and (factors := factors_in(data)):
             settings = {"factors": factors, **settings}
-        header = _message(
-            pb.TrainRequest,
-            name=name,
-            settings=settings,
-            request_id=request_id,
-            provenance=provenance,
-            retrain=retrain,
-            promote=promote,
-            test_response=test_response,
-        )
+        header = _message(pb.TrainRequest, name=name, settings=settings, **fields)
         uploads = {"columns": data} if test is None else {"columns": data, "test_columns": test}
         return Job.of(self._call("TrainStream", _upload(header, **uploads)))
 
@@ -175,7 +167,7 @@ class Client:
         return Job.of(self._call("CancelJob", _message(pb.JobRequest, id=job_id)))
 
     def jobs(self, name: str | None = None, state: str | None = None) -> Iterator[Job]:
-        """Newest first, fetched a page at a time."""
+        """Lists training jobs, newest first, fetching a page at a time."""
         pages = self._pages("ListJobs", _message(pb.ListJobsRequest, name=name, state=state))
         return (Job.of(job) for page in pages for job in page.jobs)
 
@@ -190,7 +182,7 @@ class Client:
     def annotate(
         self, ref: str, tags: Mapping[str, str] | None = None, description: str | None = None
     ) -> Version:
-        """An empty value removes a tag."""
+        """Changes a version's tags or description. An empty value removes a tag."""
         request = _message(pb.AnnotateRequest, model=ref, tags=tags, description=description)
         return Version.of(self._call("Annotate", request))
 
@@ -203,7 +195,7 @@ class Client:
         return [*self._call("Prune", request).versions]
 
     def promote(self, ref: str, alias: str, *, expected: int | None = None) -> AliasMove:
-        """With `expected`, only if the alias now points to that version (0: to none)."""
+        """Moves an alias; with `expected`, only if it now points to that version (0: to none)."""
         request = _message(pb.PromoteRequest, model=ref, alias=alias, expected=expected)
         return AliasMove.of(self._call("Promote", request))
 
@@ -218,7 +210,7 @@ class Client:
         return [AliasMove.of(move) for move in reply.moves]
 
     def model_bytes(self, ref: str) -> bytes:
-        """What `elver.engine.storage.loads` reads."""
+        """The stored model, which `elver.engine.storage.loads` reads."""
         return self._transport.download("DownloadModel", pb.VersionRequest(model=ref))
 
     def export(self, ref: str) -> bytes:
@@ -293,9 +285,10 @@ def _value(given: str | float | None) -> Json | None:
     return {"string_value" if isinstance(given, str) else "number_value": given}
 
 
-def _predict_header(ref: str, options: Json) -> pb.PredictRequest:
+def _predict_header(ref: str, options: Predict) -> pb.PredictRequest:
     if not options:
         return pb.PredictRequest(model=ref, packed=True)
+    refuse_unknown(options, options_of(Predict))
     fields = {**options, "threshold": _value(options.get("threshold"))}
     header: pb.PredictRequest = _message(pb.PredictRequest, model=ref, packed=True, **fields)
     return header

@@ -7,13 +7,16 @@ options, so those import nothing slow at their top.
 
 import dataclasses
 import difflib
+import functools
+import inspect
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
 from .errors import InvalidInput
 
 Names: TypeAlias = str | Sequence[str]  # a list, or text with commas between
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Text up to the first of some sign that is outside brackets, and outside any opening quotes.
 _UP_TO = r'(?:\s*"[^"]*")?(?:\([^()]*\)|\[[^][]*\]|[^{}])*'
@@ -34,6 +37,11 @@ class Option(NamedTuple):
     read: Callable[[Any], Any] | None = None  # checks a value; its annotation is what it accepts
     type: str = ""
     default: Any = None
+
+    @property
+    def described(self) -> str:
+        """Its help, with any default."""
+        return self.help + (f" Default: {self.default}." if self.default else "")
 
 
 class Group(NamedTuple):
@@ -68,28 +76,46 @@ GROUPS = (
 )
 
 
+@functools.cache
 def options_of(declaring: type) -> dict[str, Option]:
     """The options that a class declares or inherits. Of two with one name, it has the nearer."""
     options: dict[str, Option] = {}
-    for base in declaring.__mro__[:-1]:
+    for base in reversed(declaring.__mro__[:-1]):
         fields = vars(base).get("__dataclass_fields__", vars(base))
         for name, annotation in base.__annotations__.items():
             if option := getattr(fields.get(name), "metadata", {}).get("option"):
                 accepted = option.read.__annotations__["value"] if option.read else "Any"
                 default = fields[name].default
-                completed = option._replace(
+                options[name] = option._replace(
                     type=annotation if accepted == "Any" else accepted,
                     default=None if default is dataclasses.MISSING else default,
                 )
-                options.setdefault(name, completed)
     return options
 
 
-def unknown_option(name: str, known: Collection[str]) -> InvalidInput:
-    """The error for a misspelt option, with the closest name or else all of them."""
-    close = difflib.get_close_matches(name, known, 1)
-    hint = f"Did you mean {close[0]}?" if close else "The settings are " + ", ".join(known)
-    return InvalidInput(f"There is no setting called {name!r:.80}. {hint}")
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """A function's signature, with a keyword for each option of its `**options: Unpack[...]`."""
+    signature = inspect.signature(function)
+    *named, rest = signature.parameters.values()
+    keywords = (
+        inspect.Parameter(name, rest.KEYWORD_ONLY, default=option.default, annotation=option.type)
+        for name, option in options_of(get_args(rest.annotation)[0]).items()
+    )
+    return signature.replace(parameters=[*named, *keywords])
+
+
+def showing_options(function: Function) -> Function:
+    """Makes `help()` and notebooks list a function's options."""
+    vars(function)["__signature__"] = signature_of(function)
+    return function
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    """Raises for a misspelt option, with the closest name or else all of them."""
+    for name in (name for name in names if name not in known):
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]}?" if close else "The settings are " + ", ".join(known)
+        raise InvalidInput(f"There is no setting called {name!r:.80}. {hint}")
 
 
 def split_names(text: str) -> list[str]:
@@ -106,3 +132,45 @@ def listed(names: str | Iterable[str]) -> list[str]:
 def join_names(names: Iterable[str]) -> str:
     """The text that `split_names` parts again."""
     return ",".join(f'"{name}"' if len(split_names(name)) > 1 else name for name in names)
+
+
+def split_pair(text: str) -> tuple[str, str]:
+    """Splits NAME=VALUE at the first = outside brackets and quotes. With none, the name is ""."""
+    end = found.end() if (found := _PAIR_NAME.match(text)) else 0
+    if end == len(text):
+        return "", text.strip()
+    return re.sub(r'^"(.*[,=].*)"$', r"\1", text[:end].strip()), text[end + 1 :].strip()
+
+
+def join_pair(name: str, value: object) -> str:
+    """The text that `read_pairs` parts again."""
+    is_plain = len(split_names(name)) == 1 and split_pair(f"{name}=")[0] == name.strip()
+    return f"{name}={value}" if is_plain else f'"{name}"={value}'
+
+
+def read_pairs(given: object) -> list[tuple[str, Any]]:
+    """The pairs in a dict, in a list of NAME=VALUE, or in text with commas between them.
+
+    A value may hold commas: in text, only a comma before another NAME= begins a pair. Raises
+    ValueError with what was expected.
+    """
+    if isinstance(given, str):
+        items: list[str] = []
+        for part in filter(str.strip, _LISTED_NAME.findall("," + given)):
+            items.append(part if split_pair(part)[0] or not items else f"{items.pop()},{part}")
+        given = items
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [split_pair(str(x)) for x in (given if isinstance(given, Iterable) else [given])]
+    if not all(isinstance(name, str) and name.strip() for name, _ in pairs):
+        raise ValueError("written NAME=VALUE")
+    return pairs
+
+
+def pairs_by_name(given: object) -> dict[str, Any]:
+    """As `read_pairs`, where no name may come twice."""
+    pairs = read_pairs(given)
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("written with no name twice")
+    return dict(pairs)

@@ -1,20 +1,27 @@
-"""Every training setting, declared once.
+"""Every training setting: its declaration, and how a given value is read and checked."""
 
-The command line's flags, the client's keywords and the keys of a gRPC request all come from
-`Settings`. This module imports neither numpy nor numba, so that `elver --help` is quick.
-"""
+from __future__ import annotations
 
 import dataclasses
-import difflib
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from . import limits
 from .errors import InvalidInput
-from .options import split_names
+from .options import (
+    COLUMNS,
+    MODEL,
+    RECORDS,
+    VALIDATION,
+    Group,
+    Names,
+    read_pairs,
+    refuse_unknown,
+    split_names,
+)
 
 FAMILIES = ("bernoulli", "gaussian", "poisson", "laplace", "adaboost")
 KINDS = ("brt", "tree", "bagging", "forest", "gam", "ridge", "hurdle", "average", "auto")
@@ -27,7 +34,7 @@ _LONGEST_TEXT = 120
 
 
 # A reader takes a setting as typed, as JSON or as a Python value, and raises ValueError with what
-# it expected.
+# it expected. Its annotation, unless that is Any, is the type of the keyword.
 Reader = Callable[[Any], Any]
 
 
@@ -38,7 +45,7 @@ def _name(value: Any) -> str:
 
 
 def _id_name(value: Any) -> str:
-    """R saves its row names in a first column with no name."""
+    """Reads an id column's name, which is empty for the row names that R saves."""
     return "column1" if value == "" else _name(value)
 
 
@@ -48,11 +55,11 @@ def _items(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) else [value]
 
 
-def _names(value: Any) -> tuple[str, ...]:
+def _names(value: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_name(item) for item in _items(value)))
 
 
-def _axes(value: Any) -> tuple[str, ...]:
+def _axes(value: Names) -> tuple[str, ...]:
     names = _names(value)
     if len(names) != 2 and names not in (NONE, ()):
         raise ValueError("two columns, the eastward one first, or none")
@@ -106,51 +113,36 @@ def _cost(value: Any) -> float:
     return float(value)
 
 
-def _pairs(value: Any) -> list[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        return [(_name(key), item) for key, item in value.items()]
-    parts = [str(item).rpartition("=") for item in _items(value)]
-    if not all(key for key, _, _ in parts):
-        raise ValueError("written NAME=VALUE")
-    return [(key.strip(), item.strip()) for key, _, item in parts]
-
-
-def _directions(value: Any) -> dict[str, int]:
+def _directions(value: Mapping[str, str | int] | Names) -> dict[str, int]:
     signs = {"+": 1, "1": 1, "+1": 1, "1.0": 1, "-": -1, "-1": -1, "-1.0": -1}
-    pairs = _pairs(value)
+    pairs = read_pairs(value)
     if any(str(sign) not in signs for _, sign in pairs):
         raise ValueError("written A=+ for rising or B=- for falling")
     return {name: signs[str(sign)] for name, sign in pairs}
 
 
-def _markers(value: Any) -> dict[str, list[str]]:
+def _markers(value: Mapping[str, Any] | Names) -> dict[str, list[str]]:
     markers: dict[str, list[str]] = {}
-    for name, items in _pairs(value):
+    for name, items in read_pairs(value):
         markers.setdefault(name, []).extend(str(item) for item in _items(items))
     return markers
 
 
 def _reasons(value: Any) -> dict[str, str]:
-    return {name: f"{reason!s:.200}" for name, reason in _pairs(value)}
+    return {name: f"{reason!s:.200}" for name, reason in read_pairs(value)}
 
 
-def _texts(value: Any) -> dict[str, str]:
-    """A text may hold commas: only one that comes before a NAME= begins another pair."""
-    if isinstance(value, str):
-        value = re.split(r",(?=[^,=]+=)", value)
-    if not isinstance(value, Mapping):
-        parts = [str(item).partition("=") for item in _items(value)]
-        value = {name.strip(): text for name, _, text in parts}
-    texts = {_name(name): str(text).strip() for name, text in value.items()}
+def _texts(value: Mapping[str, str] | Names) -> dict[str, str]:
+    texts = {name: str(text).strip() for name, text in read_pairs(value)}
     if not all(0 < len(text) <= _LONGEST_TEXT for text in texts.values()):
         raise ValueError(f"written COL=TEXT, in at most {_LONGEST_TEXT} letters")
     return texts
 
 
-def _grid(value: Any) -> dict[str, list[float]]:
+def _grid(value: Mapping[str, Any] | Names) -> dict[str, list[float]]:
     tunable = ("tree_complexity", "learning_rate", "bag_fraction")
     grid = {}
-    for name, items in _pairs(value):
+    for name, items in read_pairs(value):
         key = name.replace("-", "_")
         values = items.replace("/", ",") if isinstance(items, str) else items
         if key not in tunable or not 0 < len(_items(values)) <= 10:
@@ -159,7 +151,7 @@ def _grid(value: Any) -> dict[str, list[float]]:
     return grid
 
 
-def _members(value: Any) -> tuple[dict[str, Any], ...]:
+def _members(value: str | Iterable[str | Mapping[str, Any]]) -> tuple[dict[str, Any], ...]:
     members = []
     for item in _items(value):
         member = item
@@ -168,7 +160,7 @@ def _members(value: Any) -> tuple[dict[str, Any], ...]:
             continue
         if not isinstance(item, Mapping):
             kind, *rest = str(item).split(":")
-            member = {"kind": kind, **dict(_pairs(rest))}
+            member = {"kind": kind, **dict(read_pairs(rest))}
         keyed = {str(key).replace("-", "_"): given for key, given in member.items()}
         members.append({key: _read(key, given) for key, given in keyed.items()})
         if not keyed.keys() <= _MEMBER_SETTINGS or members[-1].get("kind") in ("average", "auto"):
@@ -178,138 +170,145 @@ def _members(value: Any) -> tuple[dict[str, Any], ...]:
     return tuple(members)
 
 
-def _setting(
-    read: Reader, metavar: str, text: str, default: Any = None, kinds: tuple[str, ...] = KINDS
-) -> Any:
-    """`metavar` is empty for a switch, and ends in "..." where a flag may be repeated.
+def _setting(group: Group, read: Reader, *declaration: Any, kinds: tuple[str, ...] = KINDS) -> Any:
+    """Declares a setting by its metavar, help and default, for the `kinds` of model that use it."""
+    return group.option(*declaration, read=read, kinds=kinds)
 
-    With no `text`, it has no flag.
-    """
-    metadata = {"read": read, "metavar": metavar, "help": text, "kinds": kinds}
-    return dataclasses.field(default=default, metadata=metadata)
+
+_column, _model, _validation = (partial(_setting, group) for group in (COLUMNS, MODEL, VALIDATION))
+_boosting = partial(_model, kinds=BOOSTED)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """None means that Elver chooses."""
+    """The settings of one fit. None means that Elver chooses."""
 
-    response: str = _setting(_name, "COL", "The column to predict.", "")
-    predictors: tuple[str, ...] | None = _setting(
-        _names, "A,B...", "The predictors. Default: every column that may describe habitat."
+    response: str = _column(_name, "COL", "The column to predict.", "")
+    predictors: tuple[str, ...] | None = _column(
+        _names, "A,B...", "The predictors. Default: all that may describe habitat."
     )
-    exclude: tuple[str, ...] | None = _setting(_names, "A,B...", "Columns not to use.")
+    exclude: tuple[str, ...] | None = _column(_names, "A,B...", "Columns not to use.")
     # Why a column is no predictor by default, where only the reader of the files can tell.
-    unsuited: Mapping[str, str] | None = _setting(_reasons, "", "")
+    unsuited: Mapping[str, str] | None = _column(_reasons)
     # Columns that a data frame holds as categories: classes, if they are predictors at all.
-    factors: tuple[str, ...] | None = _setting(_names, "", "")
+    factors: tuple[str, ...] | None = _column(_names)
     # The columns that came from a network, and so describe the place. No map has the others.
-    mapped: tuple[str, ...] | None = _setting(_names, "", "")
+    mapped: tuple[str, ...] | None = _column(_names)
     # Whether the table was made from records, so that no other column can be a species.
-    one_species: bool | None = _setting(_switch, "", "")
-    visit_columns: tuple[str, ...] | None = _setting(
+    one_species: bool | None = _column(_switch)
+    visit_columns: tuple[str, ...] | None = _column(
         _names,
         "A,B...",
         "What describes a visit and not its place, or none. Default: method, effort and time.",
     )
-    categorical: tuple[str, ...] | None = _setting(
+    categorical: tuple[str, ...] | None = _column(
         _names, "A,B...", "Predictors to read as classes although they hold numbers."
     )
-    weight: str | None = _setting(_name, "COL", "Site weights.")
-    offset: str | None = _setting(_name, "COL", "An offset on the link scale, such as log effort.")
-    id: str | None = _setting(_id_name, "COL", "The segment id. Its surveys stay in one fold.")
-    group: str | None = _setting(_name, "COL", "Rows that share this value stay in one fold.")
+    weight: str | None = _column(_name, "COL", "Site weights.")
+    offset: str | None = _column(_name, "COL", "An offset on the link scale, such as log effort.")
+    id: str | None = _validation(_id_name, "COL", "The segment id. Its surveys stay in one fold.")
+    group: str | None = _validation(_name, "COL", "Rows that share this value stay in one fold.")
     # The coordinates that make spatial blocks. Its flag is among those for reading surveys.
-    xy: tuple[str, ...] | None = _setting(_axes, "", "")
-    nodata: Mapping[str, list[str]] | None = _setting(
+    xy: tuple[str, ...] | None = _validation(_axes)
+    nodata: Mapping[str, list[str]] | None = _column(
         _markers, "COL=VALUE...", "A value that means missing."
     )
-    label: Mapping[str, str] | None = _setting(
+    label: Mapping[str, str] | None = _column(
         _texts, "COL=TEXT...", "What reports and maps call a predictor or the response."
     )
-    unit: Mapping[str, str] | None = _setting(_texts, "COL=TEXT...", "Its unit, such as km.")
-    family: str | None = _setting(
+    unit: Mapping[str, str] | None = _column(_texts, "COL=TEXT...", "Its unit, such as km.")
+    family: str | None = _model(
         _one_of(*FAMILIES), "|".join(FAMILIES), "The loss. Default: as the response suggests."
     )
-    kind: str = _setting(_one_of(*KINDS), "|".join(KINDS), "The kind of model.", "brt")
-    tree_complexity: int | None = _setting(
+    kind: str = _model(_one_of(*KINDS), "|".join(KINDS), "The kind of model.", "brt")
+    tree_complexity: int | None = _boosting(
         _whole(1, limits.MAX_TREE_COMPLEXITY),
         "N",
         "Splits in each boosted tree. Default: 1 to 5, by sample size.",
-        kinds=BOOSTED,
     )
-    learning_rate: float | None = _setting(
-        _positive(1), "X", "Shrinkage. Default: slow enough for 1,000 trees.", kinds=BOOSTED
+    learning_rate: float | None = _boosting(
+        _positive(1), "X", "Shrinkage. Default: slow enough for 1,000 trees."
     )
-    bag_fraction: float | None = _setting(
-        _positive(1), "X", "Share of rows drawn for each boosted tree. Default: 0.5.", kinds=BOOSTED
+    bag_fraction: float | None = _boosting(
+        _positive(1), "X", "Share of rows drawn for each boosted tree. Default: 0.5."
     )
-    trees: int | None = _setting(
+    trees: int | None = _model(
         _whole(1, limits.MAX_TREES),
         "N",
         "A fixed number of trees. Default: by cross-validation; 500 for bagging and forests.",
         kinds=BOOSTED + BAGGED,
     )
-    min_node_size: int | None = _setting(
+    min_node_size: int | None = _model(
         _whole(1, limits.MAX_TRAINING_ROWS),
         "N",
         "Fewest rows on each side of a split. Default: 10 for boosting; see the methods page.",
         kinds=(*BOOSTED, *BAGGED, "tree"),
     )
-    monotone: Mapping[str, int] | None = _setting(
-        _directions, "A=+,B=-...", "Make the response only rise or only fall.", kinds=BOOSTED
+    monotone: Mapping[str, int] | None = _boosting(
+        _directions, "A=+,B=-...", "Make the response only rise or only fall."
     )
-    split_predictors: int | None = _setting(
+    split_predictors: int | None = _model(
         _whole(1, limits.MAX_COLUMNS),
         "N",
         "Predictors a forest tries at each split. Default: the square root, or a third.",
         kinds=("forest",),
     )
-    random_cuts: bool = _setting(
+    random_cuts: bool = _model(
         _switch, "", "Try one random cut of each predictor: extra trees.", False, kinds=("forest",)
     )
-    prune: float | None = _setting(
+    prune: float | None = _model(
         _cost,
         "X",
         "A leaf's cost in mean squared error. Default: by cross-validation.",
         kinds=("tree",),
     )
-    linear: bool = _setting(_switch, "", "Straight terms only: a GLM.", False, kinds=("gam",))
-    members: tuple[Mapping[str, Any], ...] | None = _setting(
+    linear: bool = _model(_switch, "", "Straight terms only: a GLM.", False, kinds=("gam",))
+    members: tuple[Mapping[str, Any], ...] | None = _model(
         _members,
         "KIND[:SETTING=VALUE],...",
         "The models to average. Default: brt,forest,gam.",
         kinds=("average",),
     )
-    combine: str | None = _setting(
+    combine: str | None = _model(
         _one_of("mean", "vote", "skill", "stack"),
         "mean|vote|skill|stack",
         "How members are combined. Default: mean.",
         kinds=(*BAGGED, "average"),
     )
-    folds: int = _setting(
+    folds: int = _validation(
         _whole(0, limits.MAX_FOLDS), "N", "Cross-validation folds; 0 skips it.", 10
     )
-    balance: bool = _setting(_switch, "", "Weight background points to equal the presences.", False)
-    presence_only: bool = _setting(
-        _switch, "", "There are no absences, only background: model relative suitability.", False
+    balance: bool = _setting(
+        RECORDS, _switch, "", "Weight background points to equal the presences.", False
     )
-    bootstrap: int = _setting(
+    presence_only: bool = _setting(
+        RECORDS,
+        _switch,
+        "",
+        "There are no absences, only background: model relative suitability.",
+        False,
+    )
+    bootstrap: int = _validation(
         _whole(0, limits.MAX_BOOTSTRAP), "N", "Refits that give lower and upper bounds.", 0
     )
-    interval: float = _setting(
+    interval: float = _validation(
         _positive(100), "PERCENT", "How often the bounds should hold the truth.", 90.0
     )
-    tune: bool = _setting(
-        _switch, "", "Search tree complexity, learning rate and bag fraction.", False, ("brt",)
+    tune: bool = _model(
+        _switch,
+        "",
+        "Search tree complexity, learning rate and bag fraction.",
+        False,
+        kinds=("brt",),
     )
-    grid: Mapping[str, list[float]] | None = _setting(
+    grid: Mapping[str, list[float]] | None = _model(
         _grid, "SETTING=A/B...", "Values to search; implies --tune.", kinds=("brt",)
     )
-    simplify: bool = _setting(_switch, "", "Drop predictors that do not help.", False)
-    keep_weak: bool = _setting(
+    simplify: bool = _model(_switch, "", "Drop predictors that do not help.", False)
+    keep_weak: bool = _validation(
         _switch, "", "Store a model that fails the test of skill, marked as weak.", False
     )
-    seed: int = _setting(_whole(0, 2**32 - 1), "N", "Seed for folds and samples.", 2008)
+    seed: int = _validation(_whole(0, 2**32 - 1), "N", "Seed for folds and samples.", 2008)
 
     def __post_init__(self) -> None:
         if self.presence_only:  # how many background points there are is arbitrary
@@ -326,7 +325,7 @@ class Settings:
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
-        """Passes over the settings that only a later release has."""
+        """Reads stored settings, passing over those that only a later release has."""
         return cls.read({name: value for name, value in stored.items() if name in FIELDS})
 
     def to_json(self) -> dict[str, Any]:
@@ -339,15 +338,15 @@ class Settings:
         return [name for role in ROLES if (name := getattr(self, role))]
 
     @property
-    def whole_members(self) -> list["Settings"]:
+    def whole_members(self) -> list[Settings]:
         """For an average of stored versions: each one's settings, from its response on."""
-        return [Settings.of(own) for own in self.members or () if "response" in own]
+        return [Settings.of(member) for member in self.members or () if "response" in member]
 
     def with_(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
 
     def without_hints(self) -> Self:
-        """Less all that only helps to choose the predictors."""
+        """These settings, less all that only helps to choose the predictors."""
         return self.with_(exclude=None, unsuited=None, factors=None, mapped=None, one_species=None)
 
     def as_fitted(self) -> Self:
@@ -359,14 +358,15 @@ class Settings:
         unused = {name: f.default for name, f in FIELDS.items() if kind not in f.metadata["kinds"]}
         return self.with_(**{**unused, **changes, "kind": kind})
 
-    def member(self, own: Mapping[str, Any]) -> Self:
-        changes: dict[str, Any] = {"combine": None, **own}
+    def member(self, given: Mapping[str, Any]) -> Self:
+        """The settings of one member of this average, which differs by `given`."""
+        changes: dict[str, Any] = {"combine": None, **given}
         return self.as_kind(changes.pop("kind", "brt"), **changes)
 
     def own_settings(self) -> dict[str, Any]:
         """What `member` takes to give these settings again."""
-        own = {name: getattr(self, name) for name in FIELDS if name in _MEMBER_SETTINGS}
-        return {name: v for name, v in own.items() if name == "kind" or v != FIELDS[name].default}
+        kept = {name: getattr(self, name) for name in FIELDS if name in _MEMBER_SETTINGS}
+        return {name: v for name, v in kept.items() if name == "kind" or v != FIELDS[name].default}
 
     def _check(self) -> None:
         if not self.response:
@@ -387,11 +387,11 @@ class Settings:
                     advice=f"{{{name}}} does not apply to {{kind:{self.kind}}}, only to "
                     f"{', '.join(field.metadata['kinds'])}. Leave it out or change the kind."
                 )
-        whole = ["response" in own for own in self.members or ()]
+        whole = ["response" in member for member in self.members or ()]
         if any(whole) and not all(whole):
             raise InvalidInput(advice="Either all of {members} name a response, or none does.")
-        for own in () if any(whole) else self.members or ():
-            self.member(own)._check()
+        for member in () if any(whole) else self.members or ():
+            self.member(member)._check()
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
@@ -401,12 +401,9 @@ _MEMBER_SETTINGS = {"kind", "seed"} | {
 
 
 def _read(name: str, value: Any) -> Any:
-    if name not in FIELDS:
-        close = difflib.get_close_matches(name, FIELDS, 1)
-        hint = f"Did you mean {close[0]}?" if close else "The settings are " + ", ".join(FIELDS)
-        raise InvalidInput(f"There is no setting called {name!r:.80}. {hint}")
+    refuse_unknown([name], FIELDS)
     try:
-        return FIELDS[name].metadata["read"](value)
+        return FIELDS[name].metadata["option"].read(value)
     except InvalidInput:
         raise
     except ValueError as expected:

@@ -1,5 +1,7 @@
 """What a file does not say about itself: how Elver guesses it, and how a user states it instead."""
 
+from __future__ import annotations
+
 import codecs
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,13 +11,24 @@ from pathlib import Path
 from types import MappingProxyType
 
 from ..engine.errors import InvalidInput
+from ..engine.options import TEXT, split_names, split_pair
 
-# Each is a value for any file that needs one, or FILE=VALUE, with commas between several.
-READING_SETTINGS = ("encoding", "header_line", "separator")
 # In order of preference. Left to rank them, the detector may take UTF-8 for a code page.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _stated: ContextVar[Mapping[str, str]] = ContextVar("stated", default=MappingProxyType({}))
+
+
+class TextFlags:
+    """Each is a value for any file that needs one, or FILE=VALUE, with commas between several."""
+
+    encoding: str = TEXT.option(
+        "[FILE=]NAME...", "Of text that is not Unicode. Default: windows-1252."
+    )
+    header_line: int | str = TEXT.option("[FILE=]N...", "The line that names the columns.")
+    separator: str = TEXT.option(
+        "[FILE=]NAME...", "Between cells: comma, semicolon, tab, space or bar."
+    )
 
 
 class Guess(str):
@@ -33,7 +46,7 @@ def guess(what: str, advice: str) -> Guess:
 
 @contextmanager
 def stating(settings: Mapping[str, object]) -> Iterator[None]:
-    """Applies these of `READING_SETTINGS` to every file that is opened inside."""
+    """Applies these of `TextFlags` to every file that is opened inside."""
     given = {name: str(value) for name, value in settings.items() if value is not None}
     token = _stated.set({**_stated.get(), **given})
     try:
@@ -50,8 +63,7 @@ def stated(setting: str, path: Path) -> str | None:
     """The value for the file itself, or for the longest ending of its path, or for any file."""
     whole = Path(str(path.absolute()).lower()).parts
     values = {0.0: ""}
-    for item in _stated.get().get(setting, "").split(","):
-        file, _, value = (part.strip() for part in item.rpartition("="))
+    for file, value in map(split_pair, split_names(_stated.get().get(setting, ""))):
         parts = Path(file.lower()).parts
         if file and Path(file).resolve() == path.resolve():
             values[math.inf] = value

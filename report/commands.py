@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..engine.options import join_names
+from ..engine.options import join_names, join_pair
 from ..engine.settings import FIELDS, Settings
 
 if TYPE_CHECKING:  # `elver --help` loads this module, and no other that is slow
@@ -19,7 +19,7 @@ def as_flag(name: str, value: Any) -> str:
     if value is None or value is True:
         return flag(name)
     if isinstance(value, Mapping) and name not in FIELDS:  # given once for each pair
-        return " ".join(as_flag(name, f"{key}={own}") for key, own in value.items())
+        return " ".join(as_flag(name, join_pair(key, x)) for key, x in value.items())
     return f"{flag(name)} {shlex.quote(setting_text(name, value))}"
 
 
@@ -43,7 +43,7 @@ def held_out_together(version: "Version") -> str | None:
 
 
 def training_command(version: "Version") -> str:
-    """As it was typed or, for a version trained some other way, its equivalent."""
+    """The command that trained a version, as it was typed, or else its equivalent."""
     origin, asked = version.provenance, version.summary.requested
     if typed := origin.get("command"):
         return str(typed)
@@ -63,7 +63,7 @@ def training_command(version: "Version") -> str:
 def retraining_command(
     earlier: "Version", data: object, reading: Mapping[str, Any], by_river: bool
 ) -> str:
-    """One that needs no earlier version, unless that is an average of versions."""
+    """The command that repeats a retraining: `train`, unless it averages stored versions."""
     from ..engine.training.retraining import retraining_settings, unrecorded_members
 
     if earlier.summary.settings.whole_members or unrecorded_members(earlier.summary):
@@ -80,22 +80,22 @@ def _train(
         key: value
         for key, value in asked.to_json().items()
         # A setting with no help has no flag, except that `xy` shares one with reading.
-        if value != FIELDS[key].default and (FIELDS[key].metadata["help"] or key == "xy")
+        if value != FIELDS[key].default and (FIELDS[key].metadata["option"].help or key == "xy")
     }
     return command_line("train", name, data, **{**flags, **reading})
 
 
 def setting_text(name: str, value: object) -> str:
-    """As its flag takes it."""
+    """A setting's value, as its flag takes it."""
     if isinstance(value, dict) and name == "nodata":
         return ",".join(
-            f"{key}={x}" for key in value for x in setting_text("", value[key]).split(",")
+            join_pair(key, x) for key in value for x in setting_text("", value[key]).split(",")
         )
     if isinstance(value, dict) and name == "members":
-        rest = (f"{key}={setting_text(key, own)}" for key, own in value.items() if key != "kind")
+        rest = (f"{key}={setting_text(key, x)}" for key, x in value.items() if key != "kind")
         return ":".join([value.get("kind", "brt"), *rest])
     if isinstance(value, dict):
-        return ",".join(f"{key}={setting_text(name, own)}" for key, own in value.items())
+        return ",".join(join_pair(key, setting_text(name, x)) for key, x in value.items())
     if isinstance(value, list | tuple):
         items = (setting_text(name, item) for item in value)
         if name in ("grid", "members"):

@@ -1,20 +1,45 @@
 """A user's whole jobs, on files or data frames. Each is a command, with its flags as keywords.
 
-Those that use models also take a `client`, or else `server` or `registry` with `token` and
-`ca_file`. Those that read files also take `encoding`, `header_line` and `separator`. Notices are
-warnings of the logger "elver.workflows", which Python prints unless told otherwise.
+Notices are warnings of the logger "elver.workflows", which Python prints unless told otherwise.
 """
 
-from .demonstration import demo
-from .evaluation import compare, evaluate
-from .mapping import map_ as map
-from .promotion import promote
-from .reporting import plot, report
-from .retraining import retrain
-from .rivers import connectivity, network, snap
-from .scoring import score
-from .training import train
-from .transfer import export, import_
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .demonstration import demo
+    from .evaluation import compare, evaluate
+    from .mapping import map
+    from .promotion import promote
+    from .reporting import plot, report
+    from .retraining import retrain
+    from .rivers import connectivity, network, snap
+    from .scoring import score
+    from .training import train
+    from .transfer import export, import_
+else:
+    # Each is imported on first use, so that a command's help can read `keywords` without numpy.
+    _MODULES = {
+        "demonstration": ("demo",),
+        "evaluation": ("compare", "evaluate"),
+        "mapping": ("map",),
+        "promotion": ("promote",),
+        "reporting": ("plot", "report"),
+        "retraining": ("retrain",),
+        "rivers": ("connectivity", "network", "snap"),
+        "scoring": ("score",),
+        "training": ("train",),
+        "transfer": ("export", "import_"),
+    }
+
+    def __getattr__(name: str) -> object:
+        for module in (module for module, jobs in _MODULES.items() if name in jobs):
+            return getattr(importlib.import_module(f".{module}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "compare",

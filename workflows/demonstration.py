@@ -8,7 +8,7 @@ from ..engine.arrays import Json, Progress, silent
 from ..engine.notices import notify
 from ..proto.results import Version
 from ..report.commands import command_line
-from .mapping import map_
+from .mapping import map
 from .reporting import report
 from .rivers import connectivity, network
 from .scoring import score
@@ -69,7 +69,7 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     notify("$ " + command_line("score", "eel", rivers, output=scored))
     scoring = score("eel", rivers, scored, client=client, progress=progress)
     notify("Drawing the map and the report.")
-    map_(scored, picture, width="upstream_km")
+    map(scored, picture, width="upstream_km")
     report("eel", page, map=scored, width="upstream_km", client=client)
     return Demo(built, version, scoring, picture, page, _decide(rivers, dams, client, progress))
 
@@ -89,7 +89,7 @@ def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Dec
     notify("$ " + command_line("connectivity", open_river, **flags, output=ranked))
     ranking = connectivity(open_river, ranked, progress=progress, **flags)
     notify("$ " + command_line("map", warmer, output=page))
-    map_(warmer, page)
+    map(warmer, page)
     return Decisions(warming, ranking, page)
 
 
@@ -103,5 +103,5 @@ def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
     train("demo", surveys, client=client, progress=progress, **flags)
     flags = {"set": {"method": "electric"}, "length": "length_km"}
     score("demo", segments, scored, client=client, progress=progress, **flags)
-    map_(scored, picture, width="flow")
+    map(scored, picture, width="flow")
     report("demo", page, map=scored, width="flow", client=client)

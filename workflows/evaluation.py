@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Unpack
 
 from ..client import Client
 from ..client.patterns import matching
@@ -10,68 +10,52 @@ from ..engine.assess.results import Evaluation
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.options import listed
+from ..engine.options import Names, listed
 from ..engine.settings import Settings
 from ..gis.source import Data
 from ..proto.references import is_pattern
 from ..proto.results import Version
 from ..report.comparison import Compared, Comparison
+from ..scoring.scenarios.planning import settable
 from ..surveys.options import Layout, SurveyInput
 from ..surveys.species.reading import read_to_test
-from .session import connected, refuse_unknown, take
+from .keywords import Compare, Evaluate, Testing
+from .session import among, connected, take
 
 
 @connected
-def evaluate(
-    ref: str,
-    data: Data,
-    *,
-    response: str | None = None,
-    id: str | None = None,
-    set: Mapping[str, str | float] | None = None,
-    client: Client,
-    **flags: Any,
-) -> Evaluation | list[Evaluation]:
+def evaluate(ref: str, data: Data, **options: Unpack[Evaluate]) -> Evaluation | list[Evaluation]:
     """Measures how well a version predicts the surveys in `data`, which is read as for `train`.
 
     For a `ref` with a star, such as "fish-*", gives a list.
     """
-    versions = matching(client, ref)
-    evaluations = _evaluate_each(client, versions, data, response=response, id=id, set=set, **flags)
+    client = options["client"]
+    evaluations = _evaluate_each(client, matching(client, ref), data, options)
     return evaluations if is_pattern(ref) else evaluations[0]
 
 
 def _evaluate_each(
-    client: Client,
-    versions: Sequence[Version],
-    data: Data,
-    *,
-    response: str | None = None,
-    id: str | None = None,
-    set: Mapping[str, str | float] | None = None,
-    **flags: Any,
+    client: Client, versions: Sequence[Version], data: Data, options: Evaluate
 ) -> list[Evaluation]:
-    given, layout = take(SurveyInput, flags, data=data), take(Layout, flags, amount=None)
-    refuse_unknown(flags)
-    if not isinstance(set or {}, Mapping):
+    given, layout = take(SurveyInput, options, data=data), take(Layout, options)
+    if not isinstance(fixed := options.get("set") or {}, Mapping):
         raise InvalidInput(advice="{set} takes a dict, with a key for each column.")
-    fixed = dict(set or {})
-    inputs = {name for version in versions for name in _settable(version)}
+    inputs = {name for version in versions for name in settable(version.summary)}
     if len(versions) > 1 and (unused := [n for n in fixed if not found_columns([n], inputs)]):
         raise InvalidInput(f"None of these versions uses {unused[0]!r}.", "Correct {set}.")
     notify(*_weaknesses(versions))
-    surveys_for = read_to_test(versions, given, layout, response, id)
+    surveys_for = read_to_test(versions, given, layout, options.get("response"), options.get("id"))
     evaluations = []
     for position, version in enumerate(versions):
         surveys = surveys_for(position)
-        own = {
+        used = {
             name: value
             for name, value in fixed.items()
-            if len(versions) == 1 or found_columns([name], _settable(version))
+            if len(versions) == 1 or found_columns([name], settable(version.summary))
         }
         with surveys.tracing_errors(version):
             observed = surveys.settings.response
-            evaluations.append(client.evaluate(version.ref, surveys.table, observed, set=own))
+            evaluations.append(client.evaluate(version.ref, surveys.table, observed, set=used))
     notify(*dict.fromkeys(filter(None, map(_about_training_rows, evaluations))))
     return evaluations
 
@@ -83,27 +67,18 @@ def _about_training_rows(scores: Evaluation) -> str | None:
     return f"{rows}, and are scored out of fold." if scores.training_rows else None
 
 
-def _settable(version: Version) -> list[str]:
-    return [*version.summary.inputs, *version.summary.held]
-
-
 @connected
-def compare(
-    *refs: str | Sequence[str],
-    test: Data = None,
-    set: Mapping[str, str | float] | None = None,
-    client: Client,
-    **flags: Any,
-) -> Comparison:
-    """Each version in short and, with `test`, its evaluation. `flags` are those of `evaluate`."""
-    if test is None and (set or flags):
+def compare(*refs: Names, **options: Unpack[Compare]) -> Comparison:
+    """Puts versions side by side: each in short and, with `test`, its evaluation."""
+    client, test = options["client"], options.get("test")
+    if test is None and among(Testing, options) not in ({}, {"set": {}}):
         raise InvalidInput("Those options say how to read a table.", "Name it with {test:DATA}.")
-    named = (own for group in refs for ref in listed(group) for own in matching(client, ref))
+    named = (x for group in refs for ref in listed(group) for x in matching(client, ref))
     versions = list({version.ref: version for version in named}.values())
     if len(versions) < 2:
         raise InvalidInput("Name at least two different versions, as in: elver compare eel:1 eel:2")
     notify(*_cautions(versions, tested=test is not None))
-    tests = [] if test is None else _evaluate_each(client, versions, test, set=set, **flags)
+    tests = [] if test is None else _evaluate_each(client, versions, test, options)
     rows = Comparison()
     for version, scores in zip_longest(versions, tests):
         summary = version.summary
@@ -121,7 +96,7 @@ def _cautions(versions: Sequence[Version], tested: bool) -> list[str]:
         return len({trait(version.summary.settings) for version in versions}) > 1
 
     cautions = [] if tested else _weaknesses(versions)  # or the test names them
-    if differ(lambda own: (own.response, own.weight, own.balance, _loss(own))):
+    if differ(lambda fit: (fit.response, fit.weight, fit.balance, _loss(fit))):
         cautions.append("These differ in response, family or weights, so deviances do not compare.")
     if len({version.summary.folds_fingerprint for version in versions}) > 1:
         advice = "Go by the test scores." if tested else "Give them one table to test on."
@@ -130,7 +105,7 @@ def _cautions(versions: Sequence[Version], tested: bool) -> list[str]:
 
 
 def _weaknesses(versions: Sequence[Version]) -> list[str]:
-    return [f"{own.ref}: {own.summary.notices[0]}" for own in versions if own.summary.is_weak]
+    return [f"{each.ref}: {each.summary.notices[0]}" for each in versions if each.summary.is_weak]
 
 
 def _loss(settings: Settings) -> str:

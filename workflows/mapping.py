@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from ..engine.arrays import Array, Json
 from ..engine.errors import InvalidInput
@@ -11,48 +11,35 @@ from ..engine.options import listed
 from ..gis.geometry import geometry_of
 from ..gis.source import Data
 from ..gis.tables import grid_files, open_table, read_record
-from .session import reads_files, refuse_unknown
+from .keywords import MapAnywhere
+from .session import job
 
 if TYPE_CHECKING:
     from ..report.maps.sites import Surveys
 
 
-@reads_files
-def map_(
-    scored: Data,
-    output: Path | str,
-    *,
-    column: str | None = None,
-    sites: Data = None,
-    id: str | None = None,
-    layer: str | None = None,
-    xy: Any = None,
-    crs: str | None = None,
-    width: str | None = None,
-    **flags: Any,
-) -> Json:
+@job
+def map(scored: Data, output: Path | str, **options: Unpack[MapAnywhere]) -> Json:
     """Maps what `score` wrote or returned, as a page or a figure by the ending of `output`.
 
     It needs no registry. Gives the number of `rows`, how many were `drawn`, and any `notices`.
     """
     from ..report.maps import save_map
 
-    for name in ("client", "server", "registry", "token", "ca_file"):  # as every job takes them
-        flags.pop(name, None)
-    refuse_unknown(flags)
-    placing = {"xy": xy and ",".join(listed(xy)), "crs": crs}
+    layer, sites, xy = options.get("layer"), options.get("sites"), options.get("xy")
+    placing = {"xy": ",".join(listed(xy)) if xy else None, "crs": options.get("crs")}
     surveys = None if sites is None else _read_surveys(sites, **placing)
     if surveys and _has_places(scored, layer):  # and so `xy` was meant for the sites
         placing = {}
     outcome = save_map(
         scored,
         output,
-        column=column,
+        column=options.get("column"),
         surveys=surveys,
-        id=id,
+        id=options.get("id"),
         stream_order=lambda: _stream_order(scored, layer),
         layer=layer,
-        width=width,
+        width=options.get("width"),
         **placing,
     )
     notify(*outcome["notices"])
@@ -67,7 +54,7 @@ def _has_places(data: Data, layer: str | None) -> bool:
 
 
 def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
-    """Placed by their points, else by `xy`, else by columns that are named as coordinates."""
+    """Reads surveys, placed by their points, by `xy` or by columns named as coordinates."""
     from ..networks.reading.points import coordinate_columns, read_points
     from ..report.maps.outcomes import outcomes
     from ..report.maps.sites import Surveys
@@ -82,7 +69,7 @@ def _read_surveys(data: Data, xy: str | None, crs: str | None) -> "Surveys":
 
 
 def _stream_order(scored: Data, layer: str | None) -> Array | None:
-    """Of each row, from the file's links or lines. None if it is no river network."""
+    """Each row's stream order, from its links or lines. None if it is no river network."""
     from ..networks.options import RiverFlags
     from ..networks.reading.river import read_river
 

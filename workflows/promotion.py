@@ -1,22 +1,21 @@
 """Points an alias at a version, or at one of each model of a community."""
 
-from ..client import AliasMove, Client
+from typing import Unpack
+
+from ..client import AliasMove
 from ..client.patterns import matching
 from ..engine.errors import InvalidInput
 from ..proto.references import is_pattern
+from .keywords import Promote
 from .session import connected
 
 
 @connected
-def promote(
-    ref: str, alias: str, *, expect: int | None = None, client: Client
-) -> AliasMove | list[AliasMove]:
-    """With `expect`, only if the alias now points to that version (0: to none).
-
-    For a `ref` with a star, such as "fish-*", gives a list.
-    """
+def promote(ref: str, alias: str, **options: Unpack[Promote]) -> AliasMove | list[AliasMove]:
+    """Points `alias` at a version. For a `ref` with a star, such as "fish-*", gives a list."""
+    client = options["client"]
     if not is_pattern(ref):
-        return client.promote(ref, alias, expected=expect)
-    if expect is not None:
+        return client.promote(ref, alias, expected=options.get("expect"))
+    if "expect" in options:
         raise InvalidInput(advice="{expect} is for one model. Name it, or leave that out.")
     return [client.promote(version.ref, alias) for version in matching(client, ref)]

@@ -2,58 +2,49 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
-from ..client import Client
 from ..client.patterns import matching
 from ..engine.errors import InvalidInput
 from ..engine.options import listed
-from ..gis.source import Data
+from ..proto.keywords import Curves
 from ..proto.references import is_pattern, suffix_of
 from ..surveys.species.census import unmodelled
-from .session import connected
+from .keywords import Drawing, Plot, Report
+from .session import among, connected
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @connected
-def report(
-    ref: str,
-    output: Path | str,
-    *,
-    map: Data = None,
-    pair: Any = (),
-    format: Any = "png",
-    client: Client,
-    **flags: Any,
-) -> list[Path]:
+def report(ref: str, output: Path | str, **options: Unpack[Report]) -> list[Path]:
     """Writes one page, and gives the files written. `map` is what `score` wrote or returned.
 
-    `pair` is a list of pairs of predictors. `flags` are `figures`, `layer`, `xy` and `width`.
     For a `ref` with a star, such as "fish-*", the page covers the whole community.
     """
     # matplotlib is slow to import.
     from ..report.community import write_community_report
     from ..report.page import write_report
 
+    client, scored = options["client"], options.get("map")
+    pairs = [listed(names) for names in options.get("pair") or ()]
+    flags = among(Drawing, options)
+    flags |= {"figures": options.get("figures"), "formats": listed(options.get("format") or "png")}
     if is_pattern(ref):
-        if pair:
+        if pairs:
             raise InvalidInput(advice="{pair} is for the report on one model.")
         versions = matching(client, ref)
         species = [(version.species, version) for version in versions]
         name = re.sub(r"[^\w.-]", "", ref.removesuffix(suffix_of(ref))).strip("-.") or "community"
-        others = unmodelled(ref, versions)
-        return write_community_report(
-            name, species, output, map, unmodelled=others, formats=listed(format), **flags
-        )
-    pairs = [listed(names) for names in pair]
-    return write_report(client, ref, output, map, pairs=pairs, formats=listed(format), **flags)
+        flags["unmodelled"] = unmodelled(ref, versions)
+        return write_community_report(name, species, output, scored, **flags)
+    return write_report(client, ref, output, scored, pairs=pairs, **flags)
 
 
 @connected
-def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: Any) -> "Figure":
-    """One of the report's figures, for a notebook or to restyle.
+def plot(ref: str, figure: str, **options: Unpack[Plot]) -> "Figure":
+    """Draws one of the report's figures, for a notebook or to restyle.
 
     `figure` is "influence", "curves", "interactions", "surfaces", "performance" or "map". A map
     needs `map`, and takes `layer`, `xy` and `width`. The others take `predictors`, `pairs` and
@@ -72,11 +63,13 @@ def plot(ref: str, figure: str, *, map: Data = None, client: Client, **flags: An
         "surfaces": (effects.surface_charts, ["surfaces"]),
         "performance": (diagnostics.performance_charts, ["performance", "fits"]),
     }
+    client, flags = options["client"], among(Curves, options)
     version = client.get(ref)
     if figure == "map":
-        if map is None:
+        if "map" not in options:
             raise InvalidInput(advice="Give what `score` wrote or returned as {map}.")
-        return next(map_charts(version.summary, Scored.of(map, version, **flags))).figure()
+        scored = Scored.of(options["map"], version, **among(Drawing, options))
+        return next(map_charts(version.summary, scored)).figure()
     if figure not in makers:
         raise InvalidInput(f"The figures are {', '.join(makers)} and map, not {figure!r:.80}.")
     make, parts = makers[figure]

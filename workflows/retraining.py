@@ -1,12 +1,11 @@
 """Trains a model again, on new surveys."""
 
 import dataclasses
-from typing import Any
+from typing import Unpack
 
-from ..client import Client
 from ..client.communities import Outcome, fit_each
 from ..client.patterns import matching
-from ..engine.arrays import Json, Progress, silent
+from ..engine.arrays import Json, Progress
 from ..engine.notices import notify
 from ..engine.training.retraining import retraining_settings
 from ..gis.source import Data, path_of
@@ -17,32 +16,23 @@ from ..surveys.options import Layout, SurveyInput
 from ..surveys.species.rarity import unless_too_rare
 from ..surveys.species.reading import read_for_each, read_to_test
 from ..surveys.tables import Surveys
-from .session import connected, refuse_unknown, take
+from .keywords import Retrain
+from .session import connected, take
 
 _OF_THE_SPECIES = ("community", "species")
 
 
 @connected
-def retrain(
-    ref: str,
-    data: Data,
-    *,
-    promote: str | None = None,
-    test: Data = None,
-    test_response: str | None = None,
-    request_id: str | None = None,
-    progress: Progress = silent,
-    client: Client,
-    **flags: Any,
-) -> Version | list[Outcome]:
+def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[Outcome]:
     """Fits a new version with the settings of `ref`. See its `promotion` for the alias `promote`.
 
-    `flags` say how to read `data`, as for `train`. A network is joined to `test` too. For a `ref`
+    `data` is read as for `train`. A network is joined to `test` too. For a `ref`
     with a star, such as "fish-*", gives a list.
     """
-    given, layout = take(SurveyInput, flags, data=data), take(Layout, flags, amount=None)
+    client, promote, test = options["client"], options.get("promote"), options.get("test")
+    request_id, test_response = options.get("request_id"), options.get("test_response")
+    given, layout = take(SurveyInput, options, data=data), take(Layout, options)
     versions = matching(client, ref)
-    refuse_unknown(flags)
     if given.network is not None and not given.topology:
         given = dataclasses.replace(given, topology=versions[0].provenance.get("topology"))
     settings = [retraining_settings(version.summary) for version in versions]
@@ -53,45 +43,41 @@ def retrain(
     tests_for = None
     if test is not None:
         trusted = dataclasses.replace(given, data=test, layer=None, rename={}, topology=None)
-        tests_for = read_to_test(versions, trusted, _of_test(layout), test_response)
+        unvisited = dataclasses.replace(layout, visits=None)  # those are of the new surveys alone
+        tests_for = read_to_test(versions, trusted, unvisited, test_response)
     positions = {version.name: position for position, version in enumerate(versions)}
     # As it was typed, since a request that is repeated may find that an alias has moved.
     suffix = suffix_of(ref)
 
     def fit(model: str, _: str, request_id: str | None, progress: Progress) -> Version:
         earlier, surveys = versions[positions[model]], surveys_for(positions[model])
-        options: Json = {"promote": promote, "test_response": test_response}
-        options |= {"request_id": request_id, "progress": progress}
+        request: Json = {"promote": promote, "test_response": test_response}
+        request |= {"request_id": request_id, "progress": progress}
         if surveys.provenance.get("subcatchments"):
-            options["group"] = surveys.settings.group
+            request["group"] = surveys.settings.group
         if surveys.settings.xy != settings[positions[model]].xy:
-            options["xy"] = surveys.settings.xy
+            request["xy"] = surveys.settings.xy
         if tests_for:
             tested = tests_for(positions[model])
-            options["test"] = tested.table
+            request["test"] = tested.table
             if "layout" in tested.provenance:
-                options["test_response"] = None  # the count that it named has been read
-        about = {key: own for key, own in earlier.provenance.items() if key in _OF_THE_SPECIES}
+                request["test_response"] = None  # the count that it named has been read
+        about = {key: x for key, x in earlier.provenance.items() if key in _OF_THE_SPECIES}
         command = _command(earlier, given, layout, surveys)
-        options["provenance"] = {**surveys.provenance, **about, "command": command}
+        request["provenance"] = {**surveys.provenance, **about, "command": command}
 
         def submit() -> Version:
             with surveys.tracing_errors(earlier):
-                return client.retrain(model + suffix, surveys.table, **options)
+                return client.retrain(model + suffix, surveys.table, **request)
 
         return unless_too_rare(surveys, submit) if "layout" in surveys.provenance else submit()
 
     if is_pattern(ref):
         species = {version.name: version.species for version in versions}
-        return fit_each(species, fit, request_id, progress)
-    version = fit(versions[0].name, "", request_id, progress)
+        return fit_each(species, fit, request_id, options["progress"])
+    version = fit(versions[0].name, "", request_id, options["progress"])
     notify(*version.summary.notices)
     return version
-
-
-def _of_test(layout: Layout) -> Layout:
-    """The file of visits is that of the new surveys alone."""
-    return dataclasses.replace(layout, visits=None)
 
 
 def _command(earlier: Version, given: SurveyInput, layout: Layout, surveys: Surveys) -> str:

@@ -2,48 +2,40 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from ..client import Client, WeakModelWarning
 from ..client.patterns import matching
-from ..engine.arrays import Progress, silent
 from ..engine.data.table import Table
 from ..engine.model.options import EXTRAS, PredictOptions
-from ..engine.options import listed
+from ..engine.options import Names, listed
 from ..gis.source import Data
 from ..proto.references import is_pattern
 from ..scoring.batch import ScoredModel
 from ..scoring.job import score_data
 from ..scoring.options import FormatFlags, ScoreOptions
 from ..surveys.species.census import unmodelled
-from .session import connected, refuse_unknown, take
+from .keywords import Score
+from .session import connected, take
 
 
 @connected
 def score(
-    ref: str | Sequence[str],
-    data: Data,
-    output: Path | str | None = None,
-    *,
-    future: Data = None,
-    progress: Progress = silent,
-    client: Client,
-    **flags: Any,
+    ref: Names, data: Data, output: Path | str | None = None, **options: Unpack[Score]
 ) -> Any:
     """Adds the predictions of one version, or of several, to every row or cell of `data`.
 
     With `output`, writes that file and returns its record, with each model's totals. Without,
     returns a frame like `data`, or for a file an Arrow table, that holds the same record.
-    `future` is a table or grids with new values for some columns.
     """
-    extras = tuple(name for name in EXTRAS if flags.pop(name, False))
-    options, form = take(ScoreOptions, flags, extras=extras), take(FormatFlags, flags)
-    refuse_unknown(flags)
-    served = [model for named in listed(ref) for model in _served(client, named)]
+    extras = tuple(name for name in EXTRAS if options.get(name))
+    scoring, form = take(ScoreOptions, options, extras=extras), take(FormatFlags, options)
+    served = [model for named in listed(ref) for model in _served(options["client"], named)]
     models = list({model.ref: model for model in served}.values())
-    return score_data(models, data, output, future, options, form, progress)
+    return score_data(
+        models, data, output, options.get("future"), scoring, form, options["progress"]
+    )
 
 
 def _served(client: Client, ref: str) -> list[ScoredModel]:

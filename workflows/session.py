@@ -1,62 +1,62 @@
-"""What every job shares: its client, its keywords and its notices."""
+"""What every job shares: its checked keywords, its client and its progress bar."""
 
-import dataclasses
 import functools
-import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any, ParamSpec, TypeVar
 
-from ..client import Client, connect
+from ..client import connect
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
-from ..gis.guesses import READING_SETTINGS, stating
+from ..engine.options import options_of, refuse_unknown, signature_of
+from ..gis.guesses import TextFlags, stating
 from ..report.notebooks import notebook_progress
 
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 
-def reads_files(job: Callable[..., Result]) -> Callable[..., Result]:
-    """Gives a job the keywords that overrule Elver's guesses about the files that it opens."""
+def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Checks a job's keywords, drops those that are None, and applies those for text files."""
+    signature = signature_of(work)
+    options = [x.name for x in signature.parameters.values() if x.kind is x.KEYWORD_ONLY]
 
-    @functools.wraps(job)
-    def run(*arguments: Any, **flags: Any) -> Result:
-        with stating({name: flags.pop(name, None) for name in READING_SETTINGS}):
-            return job(*arguments, **flags)
+    @functools.wraps(work)
+    def run(*arguments: Any, **given: Any) -> Result:
+        refuse_unknown(given, signature.parameters)
+        given = {name: x for name, x in given.items() if x is not None or name not in options}
+        with stating({name: given.pop(name, None) for name in options_of(TextFlags)}):
+            return work(*arguments, **given)
 
+    vars(run)["__signature__"] = signature
     return run
 
 
-def connected(job: Callable[..., Result]) -> Callable[..., Result]:
-    """Opens a client for a job that is not given one and, in a notebook, shows its progress."""
-    is_long = "progress" in inspect.signature(job).parameters
+def connected(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Makes a `job` that always finds an open `client`, and any `progress`, among its options."""
+    is_long = "progress" in signature_of(work).parameters
 
-    @reads_files
-    @functools.wraps(job)
-    def run(*arguments: Any, client: Client | None = None, **flags: Any) -> Result:
-        if is_long and "progress" not in flags:
-            with notebook_progress() as progress:
-                return run(*arguments, client=client, progress=progress, **flags)
-        if client:
-            return job(*arguments, client=client, **flags)
-        server, registry = flags.pop("server", None), flags.pop("registry", None)
-        if server and registry:
-            raise InvalidInput(advice="Give {server} or {registry}, not both.")
-        access = {name: flags.pop(name, None) for name in ("token", "ca_file")}
-        with connect(server or registry, **access) as opened:
-            return job(*arguments, client=opened, **flags)
+    @functools.wraps(work)
+    def run(*arguments: Any, **given: Any) -> Result:
+        server, registry = given.pop("server", None), given.pop("registry", None)
+        access = {name: given.pop(name, None) for name in ("token", "ca_file")}
+        with ExitStack() as stack:
+            if is_long and "progress" not in given:
+                given["progress"] = stack.enter_context(notebook_progress())
+            if "client" not in given:
+                if server and registry:
+                    raise InvalidInput(advice="Give {server} or {registry}, not both.")
+                given["client"] = stack.enter_context(connect(server or registry, **access))
+            return work(*arguments, **given)
 
-    return run
+    return job(run)
 
 
-def take(group: type[Result], flags: Json, **others: Any) -> Result:
-    """A dataclass of the flags that are its fields, which leave `flags`. None is the default."""
-    fields = dataclasses.fields(group)  # type: ignore[arg-type]
-    given = {
-        field.name: flags.pop(field.name, None) for field in fields if field.name not in others
-    }
-    return group(**{name: value for name, value in given.items() if value is not None}, **others)
+def among(group: type, options: Mapping[str, object]) -> Json:
+    """Those of a job's options that `group` declares."""
+    return {name: options[name] for name in options_of(group) if name in options}
 
 
-def refuse_unknown(flags: Json) -> None:
-    for name in flags:
-        raise InvalidInput(f"There is no setting called {name!r:.80} here. Check its spelling.")
+def take(group: type[Result], options: Mapping[str, object], **others: object) -> Result:
+    """Makes the dataclass `group` from a job's options, and any other fields."""
+    return group(**among(group, options), **others)

@@ -3,47 +3,47 @@
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from ..client import Client
 from ..client.communities import Outcome, fit_each
-from ..engine.arrays import Json, Progress, silent
+from ..engine.arrays import Json, Progress
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..engine.options import split_names
+from ..engine.options import options_of, split_names
 from ..engine.settings import FIELDS, Settings
 from ..gis.guesses import all_stated
 from ..gis.source import Data, path_of
 from ..proto.results import Version
 from ..report.commands import command_line
-from ..surveys.options import RECORD_FILES, Layout, SurveyInput
+from ..surveys.options import RECORD_FILES, SURVEY_FILES, Layout, SurveyInput, with_paths
 from ..surveys.reading import read_surveys
 from ..surveys.species.census import census_of_columns
 from .communities import Request, train_on_records
+from .keywords import Train
 from .session import connected, take
 
-_FILES = ("network", *RECORD_FILES)
+_NOT_SETTINGS = {*options_of(SurveyInput), *options_of(Layout), "only", "request_id"}
 
 
 @connected
-def train(
-    name: str, data: Data, *, progress: Progress = silent, client: Client, **flags: Any
-) -> Version | list[Outcome]:
+def train(name: str, data: Data, **options: Unpack[Train]) -> Version | list[Outcome]:
     """Fits a model to the surveys in `data`, and stores it as the next version of `name`.
 
     With several responses, each model is called NAME-RESPONSE and none predicts another. With
     `species`, each is called NAME-SPECIES.
     """
-    flags = {key: value for key, value in flags.items() if value is not None}
-    typed = flags | {key: path_of(flags[key]) or key.upper() for key in _FILES if key in flags}
-    command = command_line("train", name, path_of(data) or "DATA", **typed, **all_stated())
+    flags: Json = {key: x for key, x in options.items() if key not in ("client", "progress")}
+    client, progress = options["client"], options["progress"]
+    command = command_line(
+        "train", name, path_of(data) or "DATA", **with_paths(flags), **all_stated()
+    )
     if config := flags.pop("config", None):
         flags = _read_config(Path(config)) | flags
-    given, request_id = take(SurveyInput, flags, data=data), flags.pop("request_id", None)
-    layout, only = take(Layout, flags, amount=flags.get("response")), flags.pop("only", None)
+    given, request_id = take(SurveyInput, flags, data=data), flags.get("request_id")
+    layout, only = take(Layout, flags, amount=flags.get("response")), flags.get("only")
+    flags = {key: value for key, value in flags.items() if key not in _NOT_SETTINGS}
     if only and not layout.species:
         raise InvalidInput(advice="{only} needs {species:COL}.")
     if flags.get("presence_only") or layout.species:
@@ -53,8 +53,8 @@ def train(
         given.network is not None or not layout.amount
     )
     if layout.given or needs_background:
-        request = Request(name, command, request_id, client, progress)
-        return train_on_records(request, given, layout, only, flags)
+        asked = Request(name, command, request_id, client, progress)
+        return train_on_records(asked, given, layout, only, flags)
     first, *others = responses = _responses(flags.get("response"))
     settings = Settings.read({**flags, "response": first})
     surveys = read_surveys(given, settings, others)
@@ -62,14 +62,14 @@ def train(
     census = census_of_columns(name, surveys.table, responses) if others else {}
 
     def fit(model: str, response: str, request_id: str | None, progress: Progress) -> Version:
-        own = surveys.settings.with_(response=response)
-        if not own.predictors:
+        fitted = surveys.settings.with_(response=response)
+        if not fitted.predictors:
             rest = [column for column in columns if not found_columns([response], [column])]
-            own = own.with_(exclude=(*(own.exclude or ()), *rest) or None)
+            fitted = fitted.with_(exclude=(*(fitted.exclude or ()), *rest) or None)
         provenance = {**surveys.provenance, **census, "command": command}
-        options = {"request_id": request_id, "provenance": provenance, **own.to_json()}
+        request = {"request_id": request_id, "provenance": provenance, **fitted.to_json()}
         with surveys.tracing_errors():
-            return client.train(model, surveys.table, progress=progress, **options)
+            return client.train(model, surveys.table, progress=progress, **request)
 
     if not others:
         version = fit(name, first, request_id, progress)
@@ -109,15 +109,10 @@ def _read_config(path: Path) -> Json:
             f'{path} is not TOML ({error}). Write a setting a line, as in: response = "present"'
         ) from None
     given = {key.replace("-", "_"): value for key, value in read.items()}
-    for key in (
-        *(field.name for field in fields(SurveyInput)),
-        "request_id",
-        "species",
-        *RECORD_FILES,
-    ):
+    for key in (*options_of(SurveyInput), "request_id", "species", *RECORD_FILES):
         form, looks = (dict, "a table of names") if key == "rename" else (str, "text in quotes")
         if key == "within":
             continue  # a number, which snapping checks
         if not isinstance(given.get(key, form()), form):
             raise InvalidInput(f"In {path}, write {key} as {looks}.")
-    return given | {key: path.parent / given[key] for key in _FILES if key in given}
+    return given | {key: path.parent / given[key] for key in SURVEY_FILES if key in given}

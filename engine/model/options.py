@@ -20,7 +20,7 @@ EXTRAS = ("presence", "mess", "contributions")
 
 @dataclass(frozen=True)
 class PredictOptions:
-    """The client's keywords, a request's fields and the record of a scored file follow these."""
+    """The options of a prediction, which a request and a scored file's record also hold."""
 
     scale: str = PREDICTION.option("|".join(SCALES), "The scale.", "response")
     set: Mapping[str, str | float] = SCENARIO.option(

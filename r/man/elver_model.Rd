@@ -28,7 +28,7 @@ elver_export(model, output, ...)
   \item{alias}{Such as \code{"champion"}.}
   \item{fit}{A \code{gbm} object, or the path of an \file{.rds}, \file{.RData} or exported file.}
   \item{output}{A new file. It includes the training data.}
-  \item{\dots}{The command's flags, with underscores; see \code{\link{elver_run}}.}
+  \item{\dots}{The command's flags, with underscores, as listed in \link{elver_options}.}
 }
 \value{
 An \code{elver_model} or, for several versions or moves, a data frame.

@@ -3,7 +3,7 @@
 \title{Run any Elver command}
 \description{
 Every function in this package calls the \code{elver} command through this one, so its flags
-are their arguments. \code{elver_run("train", help = TRUE, json = FALSE)} lists those of one.
+are their arguments. \link{elver_options} lists them.
 }
 \usage{
 elver_run(command, ..., json = TRUE)

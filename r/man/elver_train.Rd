@@ -32,7 +32,7 @@ elver_map(scored, output, ...)
   \item{model}{An \code{elver_model}, or a reference such as \code{"eel"}, \code{"eel:3"} or
     \code{"eel@champion"}.}
   \item{output}{A file to write.}
-  \item{\dots}{The command's flags, with underscores; see \code{\link{elver_run}}.}
+  \item{\dots}{The command's flags, with underscores, as listed in \link{elver_options}.}
 }
 \value{
 Without \code{output}, the functions that add columns return their input with those columns, and

@@ -18,7 +18,7 @@ A model is a list of its settings and scores, which remembers the registry or se
   \item{newdata}{A data frame, \code{sf} object or matrix, with the predictors by name.}
   \item{type}{The scale. Unlike in \pkg{gbm}, the default is the response, and any offset is included.}
   \item{predictors}{Those whose curves are drawn.}
-  \item{\dots}{The command's flags, with underscores; see \code{\link{elver_run}}.}
+  \item{\dots}{The command's flags, with underscores, as listed in \link{elver_options}.}
 }
 \value{
 \code{predict} gives a numeric vector, so it works with \code{terra::predict}. \code{summary} gives

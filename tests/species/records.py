@@ -43,10 +43,11 @@ def saved(frame, path, **options):
     return path
 
 
-def read(data, **flags):
+def read(data, amount=None, **flags):
     """The community, without fitting anything."""
-    given, layout = take(SurveyInput, flags, data=data), take(Layout, flags)
-    return read_community(given, layout, Settings.read({"response": "unused", **flags}))
+    given, layout = take(SurveyInput, flags, data=data), take(Layout, flags, amount=amount)
+    rest = {name: x for name, x in flags.items() if name not in vars(given) | vars(layout)}
+    return read_community(given, layout, Settings.read({"response": "unused", **rest}))
 
 
 def frame_of(community, species):

@@ -21,7 +21,7 @@ def test_it_goes_from_frames_to_a_map_with_tables_figures_and_progress(tmp_path,
     simulate_raw_files(simulate_basin()).write(tmp_path / "raw")
     notebook, messages = nbformat.read(EXAMPLE, 4), []
     # However quick the machine, the bar is due.
-    hurry = "from elver.workflows import notebooks; notebooks._SECONDS_BETWEEN_UPDATES = 0"
+    hurry = "from elver.report import notebooks; notebooks._SECONDS_BETWEEN_UPDATES = 0"
     notebook.cells.insert(0, nbformat.v4.new_code_cell(hurry))
 
     class Listening(NotebookClient):

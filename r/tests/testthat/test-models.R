@@ -30,7 +30,8 @@ test_that("an imported fit predicts to the last digits, also through terra", {
 test_that("errors are conditions, in R's words", {
   expect_error(predict(model, surveys[1:2]), 'set = list(gear = "VALUE")', fixed = TRUE,
                class = "elver_input_error")
-  expect_error(elver_train("fish", surveys, respnse = "seen"), "respnse", class = "elver_input_error")
+  expect_error(elver_train("fish", surveys, respnse = "seen"), "'respnse'. Did you mean response",
+               class = "elver_input_error")
   before <- options(elver.command = "no-such-elver")
   on.exit(options(before))
   expect_error(elver_list(), "pip install", class = "elver_missing_command")

@@ -1,0 +1,734 @@
+# Written by docs/write_options.py. Change the declarations, and run `make options`.
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+from ..client import Client
+from ..engine.arrays import Progress
+from ..engine.options import Names
+from ..gis.source import Data
+
+class Connected(TypedDict, total=False):
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+
+class Long(TypedDict, total=False):
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+
+class Layered(TypedDict, total=False):
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    layer: str | None
+    """The layer or sheet to read."""
+
+class Network(TypedDict, total=False):
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    layer: str | None
+    """The layer or sheet to read."""
+    id: str | None
+    """The lines' id. Default: theirs, or a new one."""
+    topology: Names | None
+    """The columns of links. Default: a known product's, or else where the lines meet."""
+    outlet: str | int | Sequence[str | int] | None
+    """The last segment of a river."""
+    length: str | None
+    """Default: a product's, or measured on the ground."""
+    length_unit: str | None
+    """Default: km."""
+    area: str | None
+    """Each segment's own catchment area."""
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    barriers: Data
+    """Points, or rows with a segment's id."""
+    barrier_id: str | None
+    """Each barrier's own id. Default: its row."""
+    passability: str | None
+    """From 0 to 1. Default: a column of that name, or 0."""
+    sample: Mapping[str, Any] | Names | None
+    """From a raster or polygons: the mean along each line, or its commonest class. End with :mean or :class to say which, and :nodata=V,V for values that mean missing."""
+    derive: Mapping[str, str] | Names | None
+    """RULE is upstream_ or downstream_ with sum, mean, min or max."""
+
+class Snap(TypedDict, total=False):
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    layer: str | None
+    """The layer or sheet to read."""
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    id: str | None
+    """The lines' id. Default: theirs, or a new one."""
+    network_layer: str | None
+    """The network's layer."""
+
+class Connectivity(TypedDict, total=False):
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    layer: str | None
+    """The layer or sheet to read."""
+    id: str | None
+    """The lines' id. Default: theirs, or a new one."""
+    topology: Names | None
+    """The columns of links. Default: a known product's, or else where the lines meet."""
+    outlet: str | int | Sequence[str | int] | None
+    """The last segment of a river."""
+    length: str | None
+    """Default: a product's, or measured on the ground."""
+    length_unit: str | None
+    """Default: km."""
+    area: str | None
+    """Each segment's own catchment area."""
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    barriers: Data
+    """Points, or rows with a segment's id."""
+    barrier_id: str | None
+    """Each barrier's own id. Default: its row."""
+    passability: str | None
+    """From 0 to 1. Default: a column of that name, or 0."""
+    habitat: str | None
+    """Weight each km by this, such as a prediction."""
+
+class Train(TypedDict, total=False):
+    response: Names | None
+    """The column to predict. Several give a model each, called NAME-COL."""
+    predictors: str | Iterable[str] | None
+    """The predictors. Default: all that may describe habitat."""
+    exclude: str | Iterable[str] | None
+    """Columns not to use."""
+    unsuited: Mapping[str, str] | None
+    factors: str | Iterable[str] | None
+    mapped: str | Iterable[str] | None
+    one_species: bool | None
+    visit_columns: str | Iterable[str] | None
+    """What describes a visit and not its place, or none. Default: method, effort and time."""
+    categorical: str | Iterable[str] | None
+    """Predictors to read as classes although they hold numbers."""
+    weight: str | None
+    """Site weights."""
+    offset: str | None
+    """An offset on the link scale, such as log effort."""
+    id: str | None
+    """The segment id. Its surveys stay in one fold."""
+    group: str | None
+    """Rows that share this value stay in one fold."""
+    xy: Names | None
+    """The surveys' coordinates, to snap to the lines. With no network they make spatial folds, which `none` turns off."""
+    nodata: Mapping[str, Any] | Names | None
+    """A value that means missing."""
+    label: Mapping[str, str] | Names | None
+    """What reports and maps call a predictor or the response."""
+    unit: Mapping[str, str] | Names | None
+    """Its unit, such as km."""
+    family: str | None
+    """The loss. Default: as the response suggests."""
+    kind: str | None
+    """The kind of model. Default: brt."""
+    tree_complexity: int | None
+    """Splits in each boosted tree. Default: 1 to 5, by sample size."""
+    learning_rate: float | None
+    """Shrinkage. Default: slow enough for 1,000 trees."""
+    bag_fraction: float | None
+    """Share of rows drawn for each boosted tree. Default: 0.5."""
+    trees: int | None
+    """A fixed number of trees. Default: by cross-validation; 500 for bagging and forests."""
+    min_node_size: int | None
+    """Fewest rows on each side of a split. Default: 10 for boosting; see the methods page."""
+    monotone: Mapping[str, str | int] | Names | None
+    """Make the response only rise or only fall."""
+    split_predictors: int | None
+    """Predictors a forest tries at each split. Default: the square root, or a third."""
+    random_cuts: bool | None
+    """Try one random cut of each predictor: extra trees."""
+    prune: float | None
+    """A leaf's cost in mean squared error. Default: by cross-validation."""
+    linear: bool | None
+    """Straight terms only: a GLM."""
+    members: str | Iterable[str | Mapping[str, Any]] | None
+    """The models to average. Default: brt,forest,gam."""
+    combine: str | None
+    """How members are combined. Default: mean."""
+    folds: int | None
+    """Cross-validation folds; 0 skips it. Default: 10."""
+    balance: bool | None
+    """Weight background points to equal the presences."""
+    presence_only: bool | None
+    """There are no absences, only background: model relative suitability."""
+    bootstrap: int | None
+    """Refits that give lower and upper bounds."""
+    interval: float | None
+    """How often the bounds should hold the truth. Default: 90.0."""
+    tune: bool | None
+    """Search tree complexity, learning rate and bag fraction."""
+    grid: Mapping[str, Any] | Names | None
+    """Values to search; implies `tune`."""
+    simplify: bool | None
+    """Drop predictors that do not help."""
+    keep_weak: bool | None
+    """Store a model that fails the test of skill, marked as weak."""
+    seed: int | None
+    """Seed for folds and samples. Default: 2008."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    layer: str | None
+    """The layer or sheet to read."""
+    rename: Mapping[str, str] | None
+    """Read the file's column OLD as NEW."""
+    network: Data
+    """Take predictors from here, by `xy` or `id`."""
+    network_layer: str | None
+    """The network's layer."""
+    network_id: str | None
+    """The network's name for `id`, where it differs."""
+    topology: Names | None
+    """The network's links. Folds are then whole sub-catchments."""
+    species: str | None
+    """DATA has a row for each species recorded."""
+    visit: Names | None
+    """What tells visits apart. A species is absent from those that did not record it."""
+    visits: Data
+    """Every visit, with the empty ones."""
+    no_catch: str | None
+    """The species of a visit that caught nothing."""
+    background: Data
+    """For presence-only records, a table or grids. Default: the network."""
+    species_group: str | None
+    """Correct for where recorders went within these groups. Default: all species."""
+    request_id: str | None
+    """Repeating it returns the first result."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    only: Names | None
+    """Model only these species."""
+    config: Path | str | None
+    """Settings, which flags override."""
+
+class Retrain(TypedDict, total=False):
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    layer: str | None
+    """The layer or sheet to read."""
+    rename: Mapping[str, str] | None
+    """Read the file's column OLD as NEW."""
+    network: Data
+    """Take predictors from here, by `xy` or `id`."""
+    network_layer: str | None
+    """The network's layer."""
+    network_id: str | None
+    """The network's name for `id`, where it differs."""
+    topology: Names | None
+    """The network's links. Folds are then whole sub-catchments."""
+    species: str | None
+    """DATA has a row for each species recorded."""
+    visit: Names | None
+    """What tells visits apart. A species is absent from those that did not record it."""
+    visits: Data
+    """Every visit, with the empty ones."""
+    no_catch: str | None
+    """The species of a visit that caught nothing."""
+    background: Data
+    """For presence-only records, a table or grids. Default: the network."""
+    species_group: str | None
+    """Correct for where recorders went within these groups. Default: all species."""
+    request_id: str | None
+    """Repeating it returns the first result."""
+    promote: str | None
+    """Take this alias, if no worse than its holder."""
+    test: Any
+    """Trusted surveys to judge that on."""
+    test_response: str | None
+    """Their response, if it has another name."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+
+class Average(TypedDict, total=False):
+    request_id: str | None
+    """Repeating it returns the first result."""
+    combine: str | None
+    """How members are combined. Default: mean."""
+
+class Score(TypedDict, total=False):
+    scale: str | None
+    """The scale. Default: response."""
+    set: Mapping[str, str | float] | None
+    """Give a column one value in every row."""
+    shift: Mapping[str, Any] | None
+    """Change a column by a number, or as in -20%."""
+    threshold: str | float | None
+    """Where presence begins: a stored rule, or a number. Default: max_tss."""
+    where: Mapping[str, Any] | None
+    """Confine the changes. Commas give several values."""
+    remove_barrier: Any
+    """One of the network's barriers, or all."""
+    rename: Mapping[str, str] | None
+    """Read the file's OLD as the model's NEW. The output keeps OLD."""
+    length: str | None
+    """Total in km. Default: as the network recorded."""
+    length_unit: str | None
+    """Default: km."""
+    by: str | None
+    """Give totals for each value, such as catchment."""
+    layer: str | None
+    """The layer or sheet to read."""
+    output_layer: str | None
+    """Default: the output file's name."""
+    xy: Names | None
+    """Make points from two columns."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    classes: Mapping[str, str] | None
+    """The names of a raster's class codes."""
+    dask: str | None
+    """Score Parquet partitions on this scheduler."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    progress: Progress
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    future: Data
+    """A table or grids with new values for some columns."""
+    presence: bool | None
+    """Add presence (1) or absence (0)."""
+    mess: bool | None
+    """Add MESS similarity and its limiting predictor."""
+    contributions: bool | None
+    """Add each predictor's share of the result."""
+
+class Testing(TypedDict, total=False):
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    layer: str | None
+    """The layer or sheet to read."""
+    rename: Mapping[str, str] | None
+    """Read the file's column OLD as NEW."""
+    network: Data
+    """Take predictors from here, by `xy` or `id`."""
+    network_layer: str | None
+    """The network's layer."""
+    network_id: str | None
+    """The network's name for `id`, where it differs."""
+    topology: Names | None
+    species: str | None
+    """DATA has a row for each species recorded."""
+    visit: Names | None
+    """What tells visits apart. A species is absent from those that did not record it."""
+    visits: Data
+    """Every visit, with the empty ones."""
+    no_catch: str | None
+    """The species of a visit that caught nothing."""
+    background: Data
+    """For presence-only records, a table or grids. Default: the network."""
+    species_group: str | None
+    """Correct for where recorders went within these groups. Default: all species."""
+    response: str | None
+    """The observations. Default: as in training."""
+    set: Mapping[str, str | float] | None
+    """Give a column one value in every row."""
+    id: str | None
+    """The segment id. Default: as in training."""
+
+class Evaluate(TypedDict, total=False):
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    layer: str | None
+    """The layer or sheet to read."""
+    rename: Mapping[str, str] | None
+    """Read the file's column OLD as NEW."""
+    network: Data
+    """Take predictors from here, by `xy` or `id`."""
+    network_layer: str | None
+    """The network's layer."""
+    network_id: str | None
+    """The network's name for `id`, where it differs."""
+    topology: Names | None
+    species: str | None
+    """DATA has a row for each species recorded."""
+    visit: Names | None
+    """What tells visits apart. A species is absent from those that did not record it."""
+    visits: Data
+    """Every visit, with the empty ones."""
+    no_catch: str | None
+    """The species of a visit that caught nothing."""
+    background: Data
+    """For presence-only records, a table or grids. Default: the network."""
+    species_group: str | None
+    """Correct for where recorders went within these groups. Default: all species."""
+    response: str | None
+    """The observations. Default: as in training."""
+    set: Mapping[str, str | float] | None
+    """Give a column one value in every row."""
+    id: str | None
+    """The segment id. Default: as in training."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+
+class Compare(TypedDict, total=False):
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    layer: str | None
+    """The layer or sheet to read."""
+    rename: Mapping[str, str] | None
+    """Read the file's column OLD as NEW."""
+    network: Data
+    """Take predictors from here, by `xy` or `id`."""
+    network_layer: str | None
+    """The network's layer."""
+    network_id: str | None
+    """The network's name for `id`, where it differs."""
+    topology: Names | None
+    species: str | None
+    """DATA has a row for each species recorded."""
+    visit: Names | None
+    """What tells visits apart. A species is absent from those that did not record it."""
+    visits: Data
+    """Every visit, with the empty ones."""
+    no_catch: str | None
+    """The species of a visit that caught nothing."""
+    background: Data
+    """For presence-only records, a table or grids. Default: the network."""
+    species_group: str | None
+    """Correct for where recorders went within these groups. Default: all species."""
+    response: str | None
+    """The observations. Default: as in training."""
+    set: Mapping[str, str | float] | None
+    """Give a column one value in every row."""
+    id: str | None
+    """The segment id. Default: as in training."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    test: Data
+    """Surveys to evaluate them all on."""
+
+class Drawing(TypedDict, total=False):
+    layer: str | None
+    """The layer of the scored file to draw."""
+    xy: str | None
+    """Place the rows by two columns, if they have no geometry."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    width: str | None
+    """Size lines or points by this, such as flow."""
+
+class Map(TypedDict, total=False):
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    layer: str | None
+    """The layer of the scored file to draw."""
+    xy: Names | None
+    """Place SCORED or `sites`, if it has no geometry."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    width: str | None
+    """Size lines or points by this, such as flow."""
+    column: str | None
+    """Colour by this. Default: prediction, or richness."""
+    sites: Data
+    """Show where these surveys were."""
+    id: str | None
+    """The segment id. Default: as in training."""
+
+class MapAnywhere(TypedDict, total=False):
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    layer: str | None
+    """The layer of the scored file to draw."""
+    xy: Names | None
+    """Place SCORED or `sites`, if it has no geometry."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    width: str | None
+    """Size lines or points by this, such as flow."""
+    column: str | None
+    """Colour by this. Default: prediction, or richness."""
+    sites: Data
+    """Show where these surveys were."""
+    id: str | None
+    """The segment id. Default: as in training."""
+
+class Mapped(TypedDict, total=False):
+    layer: str | None
+    """The layer of the scored file to draw."""
+    xy: str | None
+    """Place the rows by two columns, if they have no geometry."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    width: str | None
+    """Size lines or points by this, such as flow."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    map: Data
+    """What `score` wrote."""
+
+class Surfaces(TypedDict, total=False):
+    pair: Sequence[Names] | None
+    """A pair to give a surface for. Default: the four that interact most."""
+
+class Explaining(TypedDict, total=False):
+    predictors: Names | None
+    """Give these curves in full."""
+    points: int | None
+    """Points along each curve. Default: 100."""
+    pairs: Sequence[Sequence[str]] | None
+    at: Mapping[str, Any] | None
+    parts: Names | None
+    """Any of permutation, curves, interactions, surfaces, fits, performance, ranges. Default: all."""
+    pair: Sequence[Names] | None
+    """A pair to give a surface for. Default: the four that interact most."""
+
+class Report(TypedDict, total=False):
+    layer: str | None
+    """The layer of the scored file to draw."""
+    xy: str | None
+    """Place the rows by two columns, if they have no geometry."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    width: str | None
+    """Size lines or points by this, such as flow."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    map: Data
+    """What `score` wrote."""
+    pair: Sequence[Names] | None
+    """A pair to give a surface for. Default: the four that interact most."""
+    figures: Path | str | None
+    """Also save each figure here, and its CSV."""
+    format: Names | None
+    """The formats for `figures`. Default: png."""
+
+class Plot(TypedDict, total=False):
+    layer: str | None
+    """The layer of the scored file to draw."""
+    xy: str | None
+    """Place the rows by two columns, if they have no geometry."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    width: str | None
+    """Size lines or points by this, such as flow."""
+    encoding: str | None
+    """Of text that is not Unicode. Default: windows-1252."""
+    header_line: int | str | None
+    """The line that names the columns."""
+    separator: str | None
+    """Between cells: comma, semicolon, tab, space or bar."""
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    map: Data
+    """What `score` wrote."""
+    predictors: Names | None
+    """Give these curves in full."""
+    points: int | None
+    """Points along each curve. Default: 100."""
+    pairs: Sequence[Sequence[str]] | None
+    at: Mapping[str, Any] | None
+
+class Promote(TypedDict, total=False):
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    expect: int | None
+    """Only if the alias now points to version N; 0 for only if it is new."""
+
+class Tag(TypedDict, total=False):
+    tag: Mapping[str, str] | None
+    """Set a tag, or remove it with KEY=."""
+    description: str | None
+    """Replace the description."""
+
+class Import(TypedDict, total=False):
+    server: str | None
+    """Call this server."""
+    registry: str | None
+    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
+    token: str | None
+    """Your access token."""
+    ca_file: Path | str | None
+    """Use TLS, trusting this PEM certificate."""
+    client: Client
+    name: str | None
+    """The model to add it to. Default: the one it came from, or the file's name."""
