@@ -88,7 +88,7 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
     blocks.append(
         [own for why in sorted(passed_over) for own in listed_lines(why, passed_over[why])]
     )
-    if passed_over and any("census" in version.provenance for version in stored(outcomes)):
+    if passed_over and any(version.provenance.census for version in stored(outcomes)):
         blocks[-1].append("Richness counts a species with no model at its prevalence.")
     return "\n\n".join("\n".join(lines) for lines in (*blocks, failed) if lines)
 
@@ -107,7 +107,7 @@ def _about_the_data(versions: Sequence["Version"]) -> list[str]:
     held = (f"{name} ({value})" for each in summaries for name, value in each.held.items())
     lines += listed_lines("Describing the visit, and held for maps", dict.fromkeys(held))
     left_out = {name: why for own in summaries for name, why in own.left_out.items()}
-    left_out |= versions[0].provenance.get("not_predictors", {})
+    left_out |= versions[0].provenance.not_predictors or {}
     lines += listed_lines("Left out", (f"{name} ({why})" for name, why in left_out.items()))
     if any(own.presence_only for own in summaries):
         lines.append("These predict relative suitability. AUC is of presences against background.")

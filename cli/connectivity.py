@@ -1,6 +1,6 @@
 """`elver connectivity`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,6 +8,9 @@ from .. import workflows
 from .flags import EXISTING, OUTPUT, declared, subcommand
 from .options import json_option, print_json, progress_bar
 from .summaries import table_lines
+
+if TYPE_CHECKING:
+    from ..networks.results import Basin, ConnectivityResult
 
 _SHOWN = 5
 _MIGRATIONS = {
@@ -31,20 +34,26 @@ def connectivity(as_json: bool, **flags: Any) -> None:
     print_json(outcome) if as_json else click.echo(describe_connectivity(outcome))
 
 
-def describe_connectivity(outcome: dict[str, Any]) -> str:
-    lines = [f"Ranked {outcome['barriers_placed']:,} barriers, in {outcome['output']}."]
-    if distances := outcome.get("barrier_distances"):
+def describe_connectivity(outcome: "ConnectivityResult") -> str:
+    lines = [f"Ranked {outcome.barriers_placed:,} barriers, in {outcome.output}."]
+    if distances := outcome.barrier_distances:
         lines.append(distances.describe("barriers"))
-    if not outcome["passability"]:
+    if not outcome.passability:
         lines.append("With no --passability, each is taken to stop every fish.")
-    weight = f" times {outcome['habitat']}" if outcome["habitat"] else ""
-    unit = "km" if "habitat_km" in outcome else "percent"
+    weight = f" times {outcome.habitat}" if outcome.habitat else ""
+    unit = "km" if outcome.habitat_km is not None else "percent"
     relative = "" if unit == "km" else ", which is no probability, so it is given as a share"
     lines += [f"Habitat is length{weight}{relative}.", "", *_indices(outcome, unit)]
-    for migration, fish in _MIGRATIONS.items():
+    ranked = outcome.best_potamodromous, outcome.best_diadromous
+    for (migration, fish), removals in zip(_MIGRATIONS.items(), ranked, strict=True):
         rows = [
-            (best.barrier, best.catchment, f"{best.gain:+.2f}", f"{best[f'gain_{unit}']:,.1f}")
-            for best in outcome[f"best_{migration}"][:_SHOWN]
+            (
+                best.barrier,
+                best.catchment,
+                f"{best.gain:+.2f}",
+                f"{best.gain_km or best.gain_percent:,.1f}",
+            )
+            for best in removals[:_SHOWN]
         ]
         table = table_lines(("barrier", "catchment", "index", f"habitat {unit}"), rows)
         lines += ["", f"Best single removals for {fish} ({migration}):"]
@@ -52,16 +61,16 @@ def describe_connectivity(outcome: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _indices(outcome: dict[str, Any], unit: str) -> list[str]:
-    def row(label: str, barriers: int, basin: dict[str, Any]) -> tuple[object, ...]:
-        indices = (basin[f"dci_{migration}"] for migration in _MIGRATIONS)
+def _indices(outcome: "ConnectivityResult", unit: str) -> list[str]:
+    def row(label: str, barriers: int, basin: "Basin | ConnectivityResult") -> tuple[object, ...]:
+        indices = basin.dci_potamodromous, basin.dci_diadromous
         shown = ("" if index is None else f"{index:.2f}" for index in indices)
-        return label, f"{basin[f'habitat_{unit}']:,.1f}", barriers, *shown
+        return label, f"{basin.habitat_km or basin.habitat_percent or 0:,.1f}", barriers, *shown
 
-    basins = outcome["basins"]
+    basins = outcome.basins
     rows = [row(basin.catchment, basin.barriers, basin) for basin in basins[:_SHOWN]]
-    count = len(basins) + outcome["basins_without_barriers"]
+    count = len(basins) + outcome.basins_without_barriers
     if count > 1:
-        rows.append(row(f"all {count:,}, by habitat", outcome["barriers_placed"], outcome))
+        rows.append(row(f"all {count:,}, by habitat", outcome.barriers_placed, outcome))
     header = "catchment", f"habitat {unit}", "barriers", *_MIGRATIONS
     return ["Dendritic connectivity index, from 0 to 100:", *table_lines(header, rows)]

@@ -9,9 +9,7 @@ from .flags import EXISTING, declared, subcommand
 from .options import json_option, print_json, progress_bar, table_output
 
 if TYPE_CHECKING:
-    from ..engine.arrays import Json
-    from ..networks.check import Check
-    from ..networks.record import Recipe
+    from ..networks.results import NetworkResult
 
 
 @subcommand(
@@ -48,11 +46,11 @@ def snap(as_json: bool, **flags: Any) -> None:
         click.echo(f"Wrote {outcome['output']}.\n{outcome['distances'].describe('points')}")
 
 
-def describe_network(outcome: "Json") -> str:
-    check: Check = outcome["check"]
+def describe_network(outcome: "NetworkResult") -> str:
+    check = outcome.check
     drawn = f" {check.drawn_upstream:,} lines are drawn from mouth to source."
     lines = [
-        f"Wrote {check.segments:,} segments, {check.km:,.1f} km, to {outcome['output']}.",
+        f"Wrote {check.segments:,} segments, {check.km:,.1f} km, to {outcome.output}.",
         "",
         f"Links          {check.links:,}, from {check.links_from}.",
         f"Direction      From {check.direction_from}." + (drawn if check.drawn_upstream else ""),
@@ -63,32 +61,32 @@ def describe_network(outcome: "Json") -> str:
         lines[-2] += f" The largest catchment has {check.largest_catchment_km:,.1f} km."
     if check.main_paths_chosen:
         lines[-1] += " Where no main path is marked, it is the shortest way to the main outlet."
-    if distances := outcome.get("barrier_distances"):
+    if distances := outcome.barrier_distances:
         lines.append(f"Barriers       {distances.describe('barriers')}")
-    elif "barriers_placed" in outcome:
-        lines.append(f"Barriers       {outcome['barriers_placed']:,}, each at its segment's foot.")
+    elif outcome.barriers_placed is not None:
+        lines.append(f"Barriers       {outcome.barriers_placed:,}, each at its segment's foot.")
 
-    if cut := outcome.get("cut"):
+    if cut := outcome.cut:
         lines.append("Cut            The file is a piece of a larger basin.")
-        if cut["carried"]:
-            lines[-1] += f" Carried in from its own totals: {', '.join(cut['carried'])}."
-        if cut["spoilt"]:
-            lines[-1] += f" Spoilt, as they stop at the cut: {', '.join(cut['spoilt'])}."
+        if cut.carried:
+            lines[-1] += f" Carried in from its own totals: {', '.join(cut.carried)}."
+        if cut.spoilt:
+            lines[-1] += f" Spoilt, as they stop at the cut: {', '.join(cut.spoilt)}."
 
-    lines += ["", f"Faults, in {outcome['faults_file']}:" if check.faults else "No faults found."]
+    lines += ["", f"Faults, in {outcome.faults_file}:" if check.faults else "No faults found."]
     for found in check.faults:
         examples = ", ".join(found.examples) + (
             ", ..." if found.count > len(found.examples) else ""
         )
         lines.append(f"{found.count:>7,} {found.fault:<13}{found.meaning} ({examples})")
 
-    recipes: list[Recipe] = outcome["network"].recipes
+    recipes = outcome.network.recipes
     width = max(len(recipe.column) for recipe in recipes) + 2
     lines += ["", "Predictors:"]
     for recipe in recipes:
-        missing = outcome["missing"].get(recipe.column)
+        missing = outcome.missing.get(recipe.column)
         gaps = f"; missing on {missing:,} segments" if missing else ""
-        if partial := outcome.get("partial", {}).get(recipe.column):
+        if partial := outcome.partial.get(recipe.column):
             gaps += f"; partial on {partial:,}, where some of the river has no value"
         lines.append(f"  {recipe.column:<{width}}{recipe.in_words}{gaps}")
     return "\n".join(lines)

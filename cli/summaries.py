@@ -174,8 +174,8 @@ def _data(version: "Version") -> Iterator[str]:
     for name, levels in summary.levels.items():
         more = [f"and {len(levels) - _LEVELS} more"] if len(levels) > _LEVELS else []
         yield from listed_lines(f"Classes of {name}", [*levels[:_LEVELS], *more])
-    links = dict.fromkeys(version.provenance.get("links", ()), "links segments")
-    left_out = {**summary.left_out, **links, **version.provenance.get("not_predictors", {})}
+    links = dict.fromkeys(version.provenance.links or (), "links segments")
+    left_out = {**summary.left_out, **links, **(version.provenance.not_predictors or {})}
     yield from listed_lines(
         "Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items())
     )
@@ -186,7 +186,7 @@ def _data(version: "Version") -> Iterator[str]:
         yield f"Rows that repeat an earlier one: {summary.copies:,}"
     if summary.rows_without_response:
         yield f"Rows with no response: {summary.rows_without_response:,}"
-    if unmatched := version.provenance.get("unmatched"):
+    if unmatched := version.provenance.unmatched:
         yield f"Surveys with no segment in the network: {unmatched:,}"
     yield from textwrap.wrap(" ".join(record_sentences(version)), _WIDTH)
 

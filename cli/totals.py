@@ -2,9 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .summaries import listed_lines, table_lines
+
+if TYPE_CHECKING:
+    from ..gis.records.scores import Totals
+    from ..scoring.results import ModelTotals, ScoreResult
 
 _GROUPS_SHOWN = 10
 _SIDES = (
@@ -12,62 +16,62 @@ _SIDES = (
 )
 
 
-def describe_scoring(outcome: dict[str, Any]) -> str:
+def describe_scoring(outcome: "ScoreResult") -> str:
     from ..gis.styling.scores import supplied_in_words
 
-    models = outcome["models"]
-    written = models[0]["rows"]["total"] + models[0]["rows"].get("repeated", 0)
-    lines = [f"Wrote {written:,} predictions to {outcome['output']}"]
-    if "scenario" in outcome:
-        lines += listed_lines("Scenario", [outcome["scenario"]])
-    if "held" in outcome:
+    models = outcome.models
+    written = models[0].rows["total"] + models[0].rows.get("repeated", 0)
+    lines = [f"Wrote {written:,} predictions to {outcome.output}"]
+    if outcome.scenario:
+        lines += listed_lines("Scenario", [outcome.scenario])
+    if outcome.held:
         lines += textwrap.wrap(f"With {supplied_in_words(outcome)}. --set gives other values.", 100)
-    if outcome.get("community"):
+    if outcome.community:
         lines += ["", *_community(outcome)]
-    for model in () if outcome.get("community") else models:
+    for model in () if outcome.community else models:
         lines += ["", *_totals(model, outcome)]
-    if any(model["rows"].get("total_outside") for model in models):
+    if any(model.rows.get("total_outside") for model in models):
         lines += ["", _SIDES]
-    if "totals_file" in outcome:
-        lines += ["", f"All the totals by {outcome['by']} are in {outcome['totals_file']}"]
+    if outcome.totals_file:
+        lines += ["", f"All the totals by {outcome.by} are in {outcome.totals_file}"]
     return "\n".join(lines)
 
 
-def _community(outcome: dict[str, Any]) -> Iterator[str]:
+def _community(outcome: "ScoreResult") -> Iterator[str]:
     """A line for each species."""
     from ..report.tabulating import parts_table
     from ..scoring.totals import at_prevalence
 
-    models, others = outcome["models"], outcome.get("unmodelled", ())
-    parts = {_name(model): model for model in models}
-    parts |= {f"{one['name']} (no model)": at_prevalence(one, models[0]) for one in others}
-    header, *rows = parts_table("km" if models[0]["km"] else "rows", parts)
+    models, others = outcome.models, outcome.unmodelled or ()
+    parts: dict[str, Totals] = {_name(model): model for model in models}
+    parts |= {f"{one.name} (no model)": at_prevalence(one, models[0]) for one in others}
+    header, *rows = parts_table(models[0].unit, parts)
     yield from table_lines(header, rows)
-    if unknown := [_name(model) for model in models if model.get("mostly_outside")]:
+    if unknown := [_name(model) for model in models if model.mostly_outside]:
         yield from listed_lines("No change is claimed where most is outside", unknown)
-    if outcome.get("richness"):
+    if outcome.richness:
         yield "Their probabilities add up to the column richness."
-        prevalences = (f"{one['species']} {one['prevalence']:.3f}" for one in others)
+        prevalences = (f"{one.species} {one.prevalence:.3f}" for one in others)
         yield from listed_lines("With no model, and so counted at their prevalence", prevalences)
 
 
-def _totals(model: dict[str, Any], outcome: dict[str, Any]) -> Iterator[str]:
+def _totals(model: "ModelTotals", outcome: "ScoreResult") -> Iterator[str]:
     from ..report.tabulating import groups_table, no_claim, totals_table
 
     header, *rows = totals_table(_name(model), model)
     yield from table_lines(header, rows)
-    causes = sorted(model["outside_by_predictor"].items(), key=lambda item: -item[1])
+    causes = sorted((model.outside_by_predictor or {}).items(), key=lambda item: -item[1])
     yield from listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
-    if model.get("mostly_outside"):
+    if model.mostly_outside:
         yield from textwrap.wrap(no_claim(model), 100)
-    elif (model["km"] or "scenario" in outcome) and "suitable" not in model["rows"]:
+    elif (model.km or outcome.scenario) and "suitable" not in model.rows:
         yield "To count what is suitable, give --threshold."
-    if "groups" in model:
-        header, *rows = groups_table(outcome["by"], model, _GROUPS_SHOWN)
+    if model.groups:
+        header, *rows = groups_table(str(outcome.by), model, _GROUPS_SHOWN)
         yield from ("", *table_lines(header, rows))
-        if (more := len(model["groups"]) - _GROUPS_SHOWN) > 0:
+        if (more := len(model.groups) - _GROUPS_SHOWN) > 0:
             yield f"and {more:,} smaller"
 
 
-def _name(model: dict[str, Any]) -> str:
-    return f"{model['name']}:{model['version']}" + (" (weak)" if model["about"]["weak"] else "")
+def _name(model: "ModelTotals") -> str:
+    return model.ref + (" (weak)" if model.about and model.about.weak else "")

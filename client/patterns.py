@@ -40,7 +40,7 @@ def _models(client: Client, pattern: str) -> Iterator[Version]:
     fits = re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern)))).fullmatch
     found = [version for version in client.list(newest=True) if fits(version.name)]
     community = pattern.removesuffix("-*")
-    communities = [version.provenance.get("community") for version in found]
+    communities = [version.provenance.community for version in found]
     others = {name for name in communities if name not in (None, community)}
     if community not in communities:
         others = set()

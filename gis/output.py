@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ..engine.arrays import Json
 from ..engine.errors import ElverError, InvalidInput
+from .records import FileRecord
 from .source import Data, path_of
 
 # Readers of a Parquet folder pass over names that begin with a dot.
@@ -103,23 +103,25 @@ def beside(path: Path, ending: str) -> Path:
     return path.with_name(path.name + ending)
 
 
-def record_beside(path: Path, record: Json) -> None:
-    """For the formats that have no metadata of their own."""
+def record_beside(path: Path, record: FileRecord) -> None:
+    """Write the record to FILE.json, for a format that has no metadata."""
     if record:
         beside(path, ".json").write_text(json.dumps(record, indent=2))
 
 
-def refuse_overwriting(output: Path, data: Data) -> None:
-    if not (source := path_of(data)):
+def refuse_overwriting(output: Path | str | None, *inputs: Data) -> None:
+    """Raise if writing `output` would change one of the inputs."""
+    if output is None:
         return
-    output, source = output.resolve(), source.resolve()
-    same = output.exists() and output.samefile(source)
-    # A shapefile's table may be read alone, and is written with it.
-    same |= output.suffix == ".shp" and output.with_suffix(".dbf") == source
-    if same or source in output.parents or output in source.parents:
-        raise InvalidInput(
-            f"Writing {output} would change the input {source}.", "Choose another {output}."
-        )
+    output = Path(output).resolve()
+    for source in (path.resolve() for path in map(path_of, inputs) if path):
+        same = output.exists() and output.samefile(source)
+        # A shapefile's table may be read alone, and is written with it.
+        same |= output.suffix == ".shp" and output.with_suffix(".dbf") == source
+        if same or source in output.parents or output in source.parents:
+            raise InvalidInput(
+                f"Writing {output} would change the input {source}.", "Choose another {output}."
+            )
 
 
 def peek(batches: Iterable[pa.RecordBatch]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import pyarrow as pa
 
-from ..engine.arrays import Json
 from ..engine.data.columns import find_column
 from ..engine.errors import InvalidInput
+from .records import NO_RECORD, FileRecord
 
 # A file or folder's path, or a pandas, GeoPandas, polars or Arrow table.
 Data: TypeAlias = Any
@@ -25,6 +25,13 @@ _BATCH_CELLS = 2_000_000
 FEATURE_ID, ASCENDING = b"elver.feature_id", b"ascending"
 # Field metadata on a first column that had no name, as R's row names have none.
 UNNAMED = b"elver.unnamed"
+
+
+class Frame(Protocol):
+    """A pandas, GeoPandas, polars or Arrow table."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, column: str, /) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -43,21 +50,23 @@ class Source:
                 yield pa.RecordBatch.from_arrays(batch.select(names).columns, schema=schema)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Target:
+    """A file to write. Its record and notices may grow while its rows are being made."""
+
     path: Path
     layer: str | None = None
-    record: Json = field(default_factory=dict)  # how the file was made; kept in it or beside it
+    record: FileRecord = field(default_factory=lambda: NO_RECORD)
     notices: list[str] = field(default_factory=list)
 
 
 def path_of(data: Data) -> Path | None:
-    """None for a data frame."""
+    """The path of a file or folder, or None for a data frame."""
     return Path(data) if isinstance(data, str | os.PathLike) else None
 
 
 def name_of(data: Data) -> str:
-    """For a message or a record."""
+    """What to call a file or frame in a message or a record."""
     path = path_of(data)
     return path.name if path else "a data frame"
 
@@ -81,7 +90,7 @@ def batch_rows(columns: int) -> int:
 
 
 def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """Each item is worked out while the one before it is being used."""
+    """Yield the items, working each out on a thread while the one before it is used."""
     with ThreadPoolExecutor(1) as worker:
         coming = worker.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -1,6 +1,5 @@
 """Tables in and out, by the ending of their file's name. A new format is a row in `_FORMATS`."""
 
-import json
 import pkgutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,12 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
 from .cells import typed
 from .coded import with_codes
 from .formats import frames
 from .output import FINISHED, beside
+from .records import NO_RECORD, FileRecord, parse_record
 from .source import UNNAMED, Data, Source, Target, is_marked, path_of
 
 # Openers and writers go by name, since each module loads a large library.
@@ -80,22 +79,22 @@ def read_table(data: Data, layer: str | None = None) -> pa.Table:
         return pa.Table.from_batches(map(typed, source.batches()))
 
 
-def read_record(data: Data, layer: str | None = None) -> Json:
-    """How a scored file was made. Empty for any other."""
+def read_record(data: Data, layer: str | None = None) -> FileRecord:
+    """How Elver made a file or frame. Empty if it has no record."""
     if not (path := path_of(data)):
-        return frames.stored_record(data)
+        return parse_record(frames.stored_record(data), "the data frame")
     suffix = path.suffix.lower()
-    apart = path / FINISHED if path.is_dir() else beside(path, ".json")
-    record: Json = {}
     if path.is_dir() or suffix in (".csv", ".shp", ".geojson"):
-        record = json.loads(apart.read_text()) if apart.exists() else {}
-    elif suffix in _GRIDS:
-        record = _function("rasters:stored_record")(path)
+        apart = path / FINISHED if path.is_dir() else beside(path, ".json")
+        return parse_record(apart.read_bytes(), apart) if apart.exists() else NO_RECORD
+    stored = None
+    if suffix in _GRIDS:
+        stored = _function("rasters:stored_record")(path)
     elif suffix in (".gpkg", ".fgb"):
-        record = _function("layers:stored_record")(path, layer)
+        stored = _function("layers:stored_record")(path, layer)
     elif suffix in (".parquet", ".geoparquet", ".pq"):
-        record = _function("parquet:stored_record")(path)
-    return record
+        stored = (_function("parquet:footer")(path).metadata or {}).get(b"elver")
+    return parse_record(stored, path) if stored else NO_RECORD
 
 
 def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
@@ -109,7 +108,7 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
 def as_it_came(batch: pa.RecordBatch) -> pa.RecordBatch:
     """With codes in place of their names, and no name on a first column that had none."""
     batch = with_codes(batch)
-    fields = [own.with_name("") if is_marked(own, UNNAMED) else own for own in batch.schema]
+    fields = [field.with_name("") if is_marked(field, UNNAMED) else field for field in batch.schema]
     return pa.RecordBatch.from_arrays(
         batch.columns, schema=pa.schema(fields, batch.schema.metadata)
     )

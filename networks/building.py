@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..engine.arrays import Array, Json, Progress
+from ..engine.arrays import Array, Progress
 from ..engine.data.columns import find_column, holds_words, require_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
+from ..gis.extending import NewColumns, deliver
 from ..gis.output import refuse_overwriting
-from ..gis.source import Data, Source, name_of, split_path
+from ..gis.records import release
+from ..gis.records.network import CutColumns, NetworkRecord
+from ..gis.source import Data, Frame, Source, name_of, split_path
 from ..gis.tables import open_table, read_record
 from ..proto.columns import to_columns
+from ..proto.provenance import SAMPLE_CLASS, SAMPLE_MEAN, Recipe
 from ..river.barriers import Barriers
 from ..river.geometry.nearest import LineIndex
 from ..river.network import RULES
 from .check import check_of, faults_path, is_faults_file, write_faults
-from .extending import NewColumns, deliver
 from .options import BarrierFlags, RiverFlags
 from .predictors.derived import RIVER_COLUMNS, derived, partial_count, slopes
 from .predictors.sampling import Sample, parse_sample, sampled
@@ -30,17 +32,9 @@ from .reading.barriers import read_barriers
 from .reading.columns import numbers_of, whole_columns
 from .reading.products import SAME_MEASURES, columns_named
 from .reading.river import River, findings_of, read_river, with_earlier_flags
-from .reading.stored import barriers_json, links_json, stored_barriers
-from .record import (
-    BARRIER_COLUMNS,
-    BULKY_KEYS,
-    SAMPLE_CLASS,
-    SAMPLE_MEAN,
-    NetworkRecord,
-    Recipe,
-    affected,
-    network_record,
-)
+from .reading.stored import barriers_to_store, links_to_store, stored_barriers
+from .record import BARRIER_COLUMNS, affected, network_record
+from .results import BuiltRecord, NetworkResult
 
 _STANDARD = ("length_km", *RIVER_COLUMNS, "upstream_area", *BARRIER_COLUMNS, "slope")
 
@@ -54,16 +48,12 @@ def build(
     sample: Mapping[str, Any],
     derive: Mapping[str, str],
     progress: Progress,
-) -> Any:
+) -> NetworkResult | Frame:
+    """Write the network to `output` and give its record, or else give it as a frame."""
     samples = {name: parse_sample(given) for name, given in sample.items()}
-    inputs = [
-        data,
-        split_path(barrier_flags.barriers, 1)[0],
-        *(asked.data for asked in samples.values()),
-    ]
+    inputs = split_path(barrier_flags.barriers, 1)[0], *(asked.data for asked in samples.values())
     with open_table(data, layer) as source:
-        for given in inputs if output else ():
-            refuse_overwriting(Path(str(output)), given)
+        refuse_overwriting(output, data, *inputs)
         notify(*source.notices)
         rules = _rules(derive, [*samples], source)
         progress("Linking", 0)
@@ -77,14 +67,12 @@ def build(
                 f"The network's faults would replace {faults}.", "Move it, or change {output}."
             )
 
-        record: Json = {"elver": metadata.version("elver"), "check": check_of(river, findings)}
+        check, placed = check_of(river, findings), None
         table = _Table(river, network_record(earlier, source.schema.names))
         named = stored_barriers(earlier, river.ids) if river.record else None
         if barrier_flags.barriers is not None:
             progress("Placing barriers", 0)
             named = placed = read_barriers(barrier_flags, river)
-            record["barriers_placed"] = len(placed.ids)
-            record |= {"barrier_distances": placed.distances} if placed.distances else {}
             table.add_barriers(placed.barriers)
         table.add_slope()
         for done, (name, asked) in enumerate(samples.items()):
@@ -94,25 +82,28 @@ def build(
         progress("Deriving", 0)
         table.add_rules(rules)
 
-        record["network"], record["links"] = table.record(), links_json(river.network, river.ids)
-        record["read_with"] = earlier.get("read_with", {}) if river.record else river_flags.given()
-        record |= {"barriers": barriers_json(named, river.ids)} if named else {}
-        record |= {"added_as": table.new.moved} if table.new.moved else {}
-        record["missing"] = {
-            recipe.column: count
-            for recipe in table.recipes
-            if recipe.column in table.new.values
-            and (count := table.new.values[recipe.column].null_count)
-        }
-        record |= {"partial": table.partial} if table.partial else {}
-        record |= {"cut": cut} if (cut := table.cut(earlier)) else {}
-        frame = deliver(data, source, table.new.values, output, record, progress)
-    if not faults:
-        return frame
-    if river.linked:
+        added = table.new.values
+        made = [recipe.column for recipe in table.recipes if recipe.column in added]
+        record = BuiltRecord(
+            elver=release(),
+            check=check,
+            barriers_placed=len(placed.ids) if placed else None,
+            barrier_distances=placed.distances if placed else None,
+            network=table.record(),
+            links=links_to_store(river.network, river.ids),
+            read_with=earlier.read_with or {} if river.record else river_flags.given(),
+            barriers=barriers_to_store(named, river.ids) if named else None,
+            added_as=table.new.moved,
+            missing={name: count for name in made if (count := added[name].null_count)},
+            partial=table.partial,
+            cut=table.cut(earlier.cut),
+        )
+        if (frame := deliver(data, source, added, output, record, progress)) is not None:
+            return frame
+    if faults and river.linked:
         write_faults(faults, river, findings)
-    summary = {key: value for key, value in record.items() if key not in BULKY_KEYS}
-    return {"output": str(output), "faults_file": str(faults) if findings else None, **summary}
+    written = replace(record, output=str(output), links=None, barriers=None)
+    return NetworkResult(**vars(written), faults_file=str(faults) if findings else None)
 
 
 def _rules(derive: Mapping[str, str], samples: list[str], source: Source) -> dict[str, list[str]]:
@@ -185,17 +176,17 @@ class _Table:
             recipes=self.recipes,
         )
 
-    def cut(self, earlier: Json) -> Json:
+    def cut(self, earlier: CutColumns | None) -> CutColumns | None:
         """The columns that take in the river beyond the file, and those that the cut spoils."""
         network = self.river.network
         if network.outside is None and not network.runs_on:
-            return {}
-        carried = earlier.get("cut", {}).get("carried", []) if self.river.record else self._carried
+            return None
+        carried = earlier.carried if earlier and self.river.record else self._carried
         spoilt = [recipe.column for recipe in self.recipes if self._looks_beyond(recipe)]
-        return {
-            "carried": [name for name in spoilt if name in carried],
-            "spoilt": [name for name in spoilt if name not in carried],
-        }
+        return CutColumns(
+            carried=[name for name in spoilt if name in carried],
+            spoilt=[name for name in spoilt if name not in carried],
+        )
 
     def _looks_beyond(self, recipe: Recipe) -> bool:
         network = self.river.network
@@ -209,7 +200,7 @@ class _Table:
         """The file's columns that repeat one of Elver's, or Elver's where a cut has spoilt it."""
         if self.river.record:
             return []
-        repeats, spoilt = [], self.cut({}).get("spoilt", [])
+        repeats, spoilt = [], cut.spoilt if (cut := self.cut(None)) else []
         made = {recipe.name: recipe.column for recipe in self.recipes}
         for name in made.keys() & SAME_MEASURES.keys():
             same = columns_named(SAME_MEASURES[name], self.river.source.schema.names)

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ..engine.records import Record
 from ..gis.geometry import Geometry, with_geometry
+from ..gis.records import FileRecord
 from ..gis.source import Target
 from ..gis.tables import read_record, write_table
 from ..river.linking.faults import Fault, Finding
 from .reading.river import River
+from .results import Check, FaultCount
 
 _EXAMPLES = 5
 _DIRECTIONS = {
@@ -24,27 +25,6 @@ _DIRECTIONS = {
 }
 
 
-class FaultCount(Record):
-    fault: str
-    count: int
-    meaning: str  # and what was done about it
-    examples: list[str]  # ids of segments
-
-
-class Check(Record):
-    segments: int
-    km: float
-    links: int
-    links_from: str
-    direction_from: str
-    drawn_upstream: int  # lines that run from mouth to source
-    outlets: int
-    largest_catchment_km: float
-    side_channels: int
-    main_paths_chosen: int  # divergences at which the data marks none
-    faults: list[FaultCount]
-
-
 def check_of(river: River, findings: Sequence[Finding]) -> Check:
     network, linked = river.network, river.linked
     km = np.nan_to_num(network.length_km)
@@ -52,9 +32,7 @@ def check_of(river: River, findings: Sequence[Finding]) -> Check:
     drawn_upstream = network.drawn_upstream.copy()
     for found in findings:
         if found.fault is Fault.loop and drawn_upstream.mean() < 0.5:
-            drawn_upstream[found.rows] = (
-                False  # it was turned to open the loop, and is counted there
-            )
+            drawn_upstream[found.rows] = False  # turned to open the loop, and counted there
     return Check(
         segments=len(network),
         km=float(km.sum()),
@@ -106,8 +84,8 @@ def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:
         table = table.cast(
             with_geometry(table.schema, Geometry("geom", "Point", river.drawing.crs))
         )
-    write_table(Target(path, record={"faults": len(rows)}), table.to_batches())
+    write_table(Target(path, record=FileRecord(faults=len(rows))), table.to_batches())
 
 
 def is_faults_file(path: Path) -> bool:
-    return path.exists() and "faults" in read_record(path)
+    return path.exists() and read_record(path).faults is not None

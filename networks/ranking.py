@@ -1,52 +1,36 @@
 """The work of `connectivity`: each basin's indices, and its barriers ranked for removal."""
 
-from importlib import metadata
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..engine.arrays import Array, Floats, Ints, Json, Progress
+from ..engine.arrays import Array, Floats, Ints, Progress
 from ..engine.data.columns import find_column, found_columns, require_column
 from ..engine.errors import Cell, InvalidInput
 from ..engine.notices import notify
-from ..engine.records import Record
+from ..gis.extending import NewColumns, deliver
 from ..gis.geometry import geometry_of
 from ..gis.output import refuse_overwriting
 from ..gis.points import with_points
-from ..gis.source import Data, Source, split_path
+from ..gis.records import FileRecord, release
+from ..gis.source import Data, Frame, Source, split_path
 from ..gis.styling.scores import model_scores
 from ..gis.tables import open_table, read_record
 from ..river.connectivity import Connectivity, connectivity
 from ..river.graph import rows_where
-from .extending import NewColumns, deliver
 from .options import BarrierFlags, RiverFlags
 from .reading.barriers import PlacedBarriers, read_barriers
 from .reading.columns import numbers_of, whole_columns
-from .reading.river import River, findings_of, read_river
-from .record import NetworkRecord, affected
+from .reading.river import River, mention_faults, read_river
+from .record import affected
+from .results import Basin, ConnectivityResult, Removal
 
 _BEST = 10
 _MIGRATIONS = ("potamodromous", "diadromous")
 _SCORES = ("prediction", "lower", "upper", "baseline", "difference")
-
-
-class Basin(Record):
-    catchment: str  # the id of its outlet
-    habitat_km: float | None = None  # unless the habitat is only relative
-    habitat_percent: float | None = None  # of that in all basins, if it is
-    barriers: int
-    dci_potamodromous: float | None  # None where it has no habitat
-    dci_diadromous: float | None
-
-
-class Removal(Record):
-    barrier: str
-    catchment: str
-    gain: float  # in points of its own basin's index
-    gain_km: float | None = None  # that share of its basin's habitat, by which it is ranked
-    gain_percent: float | None = None  # the same, of all habitat, where that is only relative
 
 
 def rank_barriers(
@@ -57,20 +41,18 @@ def rank_barriers(
     barrier_flags: BarrierFlags,
     habitat: str | None,
     progress: Progress,
-) -> Any:
+) -> ConnectivityResult | Frame:
+    """Add each barrier's gains and ranks. Give the record of `output`, or else a frame."""
     if barrier_flags.barriers is None:
         raise InvalidInput(advice="Name the dams, weirs or falls with {barriers:FILE}.")
     barriers, barrier_layer = split_path(barrier_flags.barriers, 1)
     with open_table(data, layer) as lines:
-        for given in (data, barriers) if output else ():
-            refuse_overwriting(Path(str(output)), given)
+        refuse_overwriting(output, data, barriers)
         notify(*lines.notices)
         progress("Reading the network", 0)
         stored = read_record(data, layer)
         river = read_river(lines, stored, river_flags)
-        if findings := findings_of(river):
-            counts = ", ".join(f"{len(found.rows):,} {found.fault.name}" for found in findings)
-            notify(f"The network has faults ({counts}). `elver network` shows where they are.")
+        mention_faults(river)
         column = habitat and _habitat_column(habitat, lines, stored)
         amounts = river.network.length_km * (_per_km(lines, column) if column else 1)
         if not np.nansum(amounts) > 0:
@@ -90,35 +72,42 @@ def rank_barriers(
             f"{found.bypasses:,} side channels may lead round a barrier. The index follows main "
             "paths, so give a barrier that fish can go round a higher passability."
         )
-    record = {
-        "elver": metadata.version("elver"),
-        "habitat": column,
-        "passability": placed.passability_column,
-        "barriers_placed": len(placed.ids),
-        **({"barrier_distances": placed.distances} if placed.distances else {}),
-        **_indices(found, river, unit),
-    }
     with open_table(barriers, *barrier_layer) as source:
         new = NewColumns(source)
         _add_places(new, source, placed, found, river, barrier_flags, unit)
-        record |= _add_gains(new, source, placed, found, river, unit)
-        record |= {"added_as": new.moved} if new.moved else {}
+        within, from_sea = _add_gains(new, source, placed, found, river, unit)
+        basins, total = _dammed_basins(found, river, unit), float(found.habitat.sum())
+        record = ConnectivityResult(
+            elver=release(),
+            habitat=column,
+            passability=placed.passability_column,
+            barriers_placed=len(placed.ids),
+            barrier_distances=placed.distances,
+            dci_potamodromous=float(np.nansum(found.potamodromous * found.habitat) / total),
+            dci_diadromous=float(np.nansum(found.diadromous * found.habitat) / total),
+            habitat_km=total if unit == "km" else None,
+            habitat_percent=None if unit == "km" else total,
+            basins_without_barriers=len(found.outlets) - len(basins),
+            basins=basins,
+            best_potamodromous=within,
+            best_diadromous=from_sea,
+            added_as=new.moved,
+        )
         is_layer = output and output.suffix.lower() != ".csv"
         if is_layer and (points := placed.points) and not geometry_of(source.schema):
             system = points.crs or river.index.lines.crs
             source = with_points(source, points.columns, system) if system else source
         frame = deliver(barriers, source, new.values, output, record, progress)
-    return frame if output is None else {"output": str(output), **record}
+    return replace(record, output=str(output)) if frame is None else frame
 
 
-def _habitat_column(name: str, lines: Source, record: Json) -> str:
+def _habitat_column(name: str, lines: Source, record: FileRecord) -> str:
     """A score's name means the column that Elver wrote under it."""
-    for key in ("added_as", "written_as"):
-        moved = record.get(key, {})
-        name = moved.get(find_column(name, moved), name)
+    for moved in (record.added_as, record.written_as):
+        name = moved.get(find_column(name, moved) or "", name)
     column = require_column(name, lines.schema.names, "habitat")
-    if "network" in record and "models" in record and "remove_barrier" not in record:
-        of_barriers = affected(NetworkRecord.of(record["network"]).recipes, (), barriers=True)
+    if record.network and record.models and not record.remove_barrier:
+        of_barriers = affected(record.network.recipes, (), barriers=True)
         for scores in model_scores(record, lines.schema.names):
             learned = found_columns([recipe.column for recipe in of_barriers], scores.about.inputs)
             if learned and column in scores.columns.values():
@@ -131,10 +120,10 @@ def _habitat_column(name: str, lines: Source, record: Json) -> str:
     return column
 
 
-def _is_relative(column: str, lines: Source, record: Json) -> bool:
+def _is_relative(column: str, lines: Source, record: FileRecord) -> bool:
     """Whether the column is a score that is no probability, such as relative suitability."""
-    return "probabilities" in record and any(
-        scores.ref not in record["probabilities"]
+    return record.probabilities is not None and any(
+        scores.ref not in record.probabilities
         and column in (scores.columns.get(name) for name in _SCORES)
         for scores in model_scores(record, lines.schema.names)
     )
@@ -153,29 +142,22 @@ def _per_km(lines: Source, column: str) -> Floats:
     return values
 
 
-def _indices(found: Connectivity, river: River, unit: str) -> Json:
-    """Over all basins, each weighted by its habitat, and for those that have barriers."""
+def _dammed_basins(found: Connectivity, river: River, unit: str) -> list[Basin]:
+    """The indices of each basin that has barriers, with the most habitat first."""
     counts = np.bincount(found.basins, minlength=len(found.outlets))
     largest_first = np.argsort(-found.habitat, kind="stable")
     dammed = largest_first[counts[largest_first] > 0]
     names = river.ids.labels(found.outlets[dammed])
-    total = found.habitat.sum()
-    return {
-        "dci_potamodromous": float(np.nansum(found.potamodromous * found.habitat) / total),
-        "dci_diadromous": float(np.nansum(found.diadromous * found.habitat) / total),
-        f"habitat_{unit}": float(total),
-        "basins_without_barriers": len(found.outlets) - len(dammed),
-        "basins": [
-            Basin(
-                catchment=name,
-                **{f"habitat_{unit}": float(found.habitat[basin])},
-                barriers=int(counts[basin]),
-                dci_potamodromous=_number(found.potamodromous[basin]),
-                dci_diadromous=_number(found.diadromous[basin]),
-            )
-            for name, basin in zip(names, dammed, strict=True)
-        ],
-    }
+    return [
+        Basin(
+            catchment=name,
+            **{f"habitat_{unit}": float(found.habitat[basin])},
+            barriers=int(counts[basin]),
+            dci_potamodromous=_number(found.potamodromous[basin]),
+            dci_diadromous=_number(found.diadromous[basin]),
+        )
+        for name, basin in zip(names, dammed, strict=True)
+    ]
 
 
 def _number(value: float) -> float | None:
@@ -214,9 +196,11 @@ def _add_gains(
     found: Connectivity,
     river: River,
     unit: str,
-) -> Json:
-    """Gives the best removals. Habitat compares between basins, as points of an index do not."""
-    best = {}
+) -> Iterator[list[Removal]]:
+    """Add the gains and ranks for each kind of migration, and yield its best removals.
+
+    They are ranked by habitat, which compares between basins as points of an index do not.
+    """
     gains = np.nan_to_num([found.gain_potamodromous, found.gain_diadromous])
     for migration, gain in zip(_MIGRATIONS, gains, strict=True):
         habitat = gain / 100 * found.habitat[found.basins]
@@ -225,7 +209,7 @@ def _add_gains(
         new.add(f"rank_{migration}", _by_file_row(_ranks(habitat), placed, source))
         first = np.argsort(-habitat, kind="stable")[: min(_BEST, np.count_nonzero(habitat))]
         catchments = river.ids.labels(found.outlets[found.basins[first]])
-        best[f"best_{migration}"] = [
+        yield [
             Removal(
                 barrier=placed.ids[barrier],
                 catchment=catchment,
@@ -234,7 +218,6 @@ def _add_gains(
             )
             for barrier, catchment in zip(first, catchments, strict=True)
         ]
-    return best
 
 
 def _ranks(values: Floats) -> Ints:

@@ -1,74 +1,23 @@
-"""What the output of `network` says about itself. It loads no compiled code.
-
-The file's record has the key `network`, which is small, and two that grow with the river: `links`,
-for what the column `next_down` cannot say, and `barriers`.
-"""
+"""Reads the record that `network` wrote, and compares its recipes. It loads no compiled code."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from ..engine.arrays import Json
 from ..engine.data.columns import find_column
 from ..engine.errors import InvalidInput
-from ..engine.records import Record
+from ..gis.records import FileRecord
+from ..gis.records.network import NetworkRecord
 from ..gis.source import Data
 from ..gis.tables import read_record
+from ..proto.provenance import Recipe
 
-BULKY_KEYS = ("links", "barriers")
 BARRIER_COLUMNS = ("barriers_below", "passability_below")
-SAMPLE_MEAN, SAMPLE_CLASS = "sample_mean", "sample_class"
-_MEANINGS = {
-    SAMPLE_MEAN: "mean along the line",
-    SAMPLE_CLASS: "commonest class along the line",
-    "to_outlet_km": "km from the segment's middle to the outlet",
-    "upstream_km": "km of river upstream, with its own",
-    "strahler": "stream order",
-    "slope": "fall over length, from the line's heights",
-    "barriers_below": "barriers on the way to the outlet",
-    "passability_below": "the product of their passabilities",
-}
 
 
-class Recipe(Record):
-    """How one column was made."""
-
-    name: str  # as it was asked for
-    column: str  # as the file has it, which differs where the name was taken
-    rule: str  # one of `river.network.RULES`, a sample, or else the name of a standard column
-    derived_from: str | None = None  # a column
-    weights: str | None = None  # of a mean: area or length
-    source: str | None = None  # the file that was sampled
-    nodata: list[float] | None = None  # its values that were stated to mean missing
-    strict: bool | None = None  # whether it is missing where too little of the river has values
-
-    @property
-    def in_words(self) -> str:
-        if self.derived_from is None:
-            return _MEANINGS[self.rule] + (f", from {self.source}" if self.source else "")
-        weighted = f", weighted by {self.weights}" if self.weights else ""
-        return f"{self.rule.replace('_', ' ')} of {self.derived_from}{weighted}"
-
-
-class NetworkRecord(Record):
-    id: str  # this and the next four are columns of the file
-    next_down: str
-    catchment: str
-    length_km: str
-    area: str | None
-    bookkeeping: list[str]  # the columns that link or measure segments, and so predict nothing
-    recipes: list[Recipe]  # each after those that it is derived from
-
-    @property
-    def classes(self) -> list[str]:
-        return [recipe.column for recipe in self.recipes if recipe.rule == SAMPLE_CLASS]
-
-
-def network_record(record: Json, columns: Sequence[str]) -> NetworkRecord | None:
+def network_record(record: FileRecord, columns: Sequence[str]) -> NetworkRecord | None:
     """From a file's record, under the names that its columns have. None if it is no network's."""
-    if "network" not in record:
-        return None
-    stored = renamed_record(NetworkRecord.of(record["network"]), record.get("written_as", {}))
-    if not {stored.id, stored.next_down, stored.length_km} <= set(columns):
+    stored = record.network and renamed_record(record.network, record.written_as)
+    if not stored or not {stored.id, stored.next_down, stored.length_km} <= set(columns):
         return None
     return replace(
         stored,
@@ -106,13 +55,11 @@ def renamed_record(stored: NetworkRecord, names: Mapping[str, str]) -> NetworkRe
     )
 
 
-def carried_record(data: Data, layer: str | None) -> Json:
+def carried_record(data: Data, layer: str | None) -> FileRecord:
     """The part of a network's record that stays true of a copy with more columns."""
     record = read_record(data, layer)
-    if "network" not in record:
-        return {}
-    stored = renamed_record(NetworkRecord.of(record["network"]), record.get("written_as", {}))
-    return {"network": stored} | {key: record[key] for key in BULKY_KEYS if key in record}
+    network = record.network and renamed_record(record.network, record.written_as)
+    return FileRecord(network=network, links=record.links, barriers=record.barriers)
 
 
 def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool) -> list[Recipe]:
@@ -124,11 +71,6 @@ def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool
             stale.add(recipe.column)
             found.append(recipe)
     return found
-
-
-def stored_recipes(provenance: Json) -> list[Recipe]:
-    """Those of the network that a version was trained on."""
-    return [Recipe.of(recipe) for recipe in provenance.get("recipes", ())]
 
 
 def described(recipe: Recipe, recipes: Sequence[Recipe]) -> str:

@@ -1,9 +1,8 @@
 """The work of `snap`."""
 
 from collections.abc import Sequence
-from importlib import metadata
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +12,20 @@ from ..engine.arrays import Floats, Progress
 from ..engine.data.columns import found_columns, require_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
+from ..gis.extending import NewColumns, deliver
 from ..gis.geometry import geometry_of
 from ..gis.output import refuse_overwriting
 from ..gis.points import with_points
-from ..gis.source import Data, name_of
+from ..gis.records import release
+from ..gis.records.network import SnapRecord
+from ..gis.source import Data, Frame, name_of
 from ..gis.tables import open_table, read_record
 from ..river.snapping import Note, Snapped
-from .extending import NewColumns, deliver
 from .options import RiverFlags
 from .reading.columns import SegmentIds, numbers_of, whole_columns
 from .reading.points import coordinate_columns, read_points, snap_points
 from .reading.river import River, read_river
+from .results import SnapResult
 
 _NOTES = {
     Note.CLEAR: None,
@@ -45,13 +47,13 @@ def snap_table(
     crs: str | None,
     within: float | None,
     progress: Progress,
-) -> Any:
+) -> SnapResult | Frame:
+    """Put each point on its segment. Give the record of `output`, or else a frame."""
     with (
         open_table(data, layer) as source,
         open_table(network, network_layer, "network_layer") as lines,
     ):
-        for given in (data, network) if output else ():
-            refuse_overwriting(Path(str(output)), given)
+        refuse_overwriting(output, data, network)
         notify(*source.notices, *lines.notices)
         points = read_points(source, xy, crs) or read_points(
             source, coordinate_columns(source.schema.names), crs
@@ -62,7 +64,7 @@ def snap_table(
             )
         progress("Reading the network", 0)
         stored = read_record(network, network_layer)
-        river = read_river(lines, stored, RiverFlags(id=None if "network" in stored else id))
+        river = read_river(lines, stored, RiverFlags(id=None if stored.network else id))
         if id and (column := require_column(id, lines.schema.names, "id")) != river.ids.column:
             river.ids = SegmentIds(column, whole_columns(lines, [column])[column])
         if river.ids.column not in lines.schema.names:
@@ -75,19 +77,15 @@ def snap_table(
         new.add("snap_m", snapped.metres.round(3))
         new.add("to_outlet_km", _to_outlet_km(snapped, river))
         new.add("snap_note", _notes(snapped, river))
-        made = {
-            "id": column,
-            "network_id": river.ids.column,
-            "bookkeeping": [*points.columns, *new.values],
-        }
-        record = {"elver": metadata.version("elver"), "snap": made, "distances": distances}
-        record |= {"added_as": new.moved} if new.moved else {}
+        bookkeeping = [*points.columns, *new.values]
+        made = SnapRecord(id=column, network_id=river.ids.column, bookkeeping=bookkeeping)
+        record = SnapResult(elver=release(), snap=made, distances=distances, added_as=new.moved)
         system = points.crs or river.index.lines.crs
         is_layer = output and Path(output).suffix.lower() != ".csv"
         if is_layer and system and not geometry_of(source.schema):
             source = with_points(source, points.columns, system)
         frame = deliver(data, source, new.values, output, record, progress)
-    return frame if output is None else {"output": str(output), **record}
+    return replace(record, output=str(output)) if frame is None else frame
 
 
 def _to_outlet_km(snapped: Snapped, river: River) -> Floats:

@@ -13,6 +13,7 @@ from ..engine.assess.results import Promotion
 from ..engine.data.table import Table, Text
 from ..engine.model.summary import Summary
 from ..engine.records import html_table
+from .provenance import Provenance
 from .values import plain
 
 
@@ -37,13 +38,14 @@ class Version(_Message):
     aliases: list[str]
     tags: dict[str, str]
     description: str
-    provenance: Json
+    provenance: Provenance
     summary: Summary
     promotion: Promotion | None
 
     @classmethod
     def of(cls, message: Message) -> Self:
         fields = plain(message)
+        fields["provenance"] = Provenance.of(fields["provenance"] or {})
         fields["summary"] = Summary.of(fields["summary"])
         fields["promotion"] = fields["promotion"] and Promotion.of(fields["promotion"])
         return cls(**fields)
@@ -54,8 +56,8 @@ class Version(_Message):
 
     @property
     def species(self) -> str:
-        """As the records spell it."""
-        return str(self.provenance.get("species", self.summary.response))
+        """The species' name as the records spell it, or else the response."""
+        return self.provenance.species or self.summary.response
 
     def __repr__(self) -> str:
         return f"<Version {self.ref}: {self.summary.kind} of {self.summary.response}>"

@@ -10,6 +10,8 @@ from ..engine.settings import FIELDS, Settings
 if TYPE_CHECKING:  # `elver --help` loads this module, and no other that is slow
     from ..proto.results import Version
 
+_READING = ("network", "topology", "xy", "crs", "within")
+
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
@@ -29,7 +31,7 @@ def command_line(*words: object, **flags: Any) -> str:
 
 
 def held_out_by_river(version: "Version") -> bool:
-    return bool(version.provenance.get("subcatchments") or version.provenance.get("topology"))
+    return bool(version.provenance.subcatchments or version.provenance.topology)
 
 
 def held_out_together(version: "Version") -> str | None:
@@ -45,18 +47,16 @@ def held_out_together(version: "Version") -> str | None:
 def training_command(version: "Version") -> str:
     """The command that trained a version, as it was typed, or else its equivalent."""
     origin, asked = version.provenance, version.summary.requested
-    if typed := origin.get("command"):
-        return str(typed)
-    if "members" in origin:
-        return command_line("average", version.name, *origin["members"], combine=asked.combine)
-    data = origin.get("data", "DATA")
-    reading: dict[str, Any] = {
-        key: origin[key] for key in ("network", "topology", "xy", "crs", "within") if key in origin
-    }
+    if origin.command:
+        return origin.command
+    if origin.members:
+        return command_line("average", version.name, *origin.members, combine=asked.combine)
+    data = origin.data or "DATA"
+    reading = {key: getattr(origin, key) for key in _READING if getattr(origin, key)}
     if asked.factors:  # a file may not say that they are classes
         asked = asked.with_(factors=None, categorical=version.summary.settings.categorical)
     if asked.whole_members:
-        return command_line("retrain", origin.get("retrained_from", version.ref), data, **reading)
+        return command_line("retrain", origin.retrained_from or version.ref, data, **reading)
     return _train(version.name, data, asked, reading, held_out_by_river(version))
 
 

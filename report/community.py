@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from ..engine.errors import InvalidInput
 from ..engine.kinds.kind import counted, in_words
+from ..gis.records.scores import Unmodelled
 from ..gis.source import Data, name_of
 from ..gis.styling.legends import BLUES, Legend
 from ..gis.styling.scores import ModelScores
@@ -33,7 +34,7 @@ def write_community_report(
     output: Path | str,
     scored: Data = None,
     *,
-    unmodelled: Sequence[Json] = (),
+    unmodelled: Sequence[Unmodelled] = (),
     figures: Path | str | None = None,
     formats: Sequence[str] = ("png",),
     **reading: str | None,
@@ -60,8 +61,7 @@ def write_community_report(
         notices=[f"No better than chance on held-out sites: {in_words(weak)}."] if weak else [],
         skill=[_skill_row(name, version) for name, version in species],
         unmodelled=[
-            {"Species": one["species"], "Prevalence": f"{one['prevalence']:.3f}"}
-            for one in unmodelled
+            {"Species": one.species, "Prevalence": f"{one.prevalence:.3f}"} for one in unmodelled
         ],
         skill_note=_skill_note(versions),
         commands=list(dict.fromkeys(map(training_command, versions))),
@@ -70,7 +70,7 @@ def write_community_report(
 
 
 def _lead(versions: Sequence[Version]) -> str:
-    files = dict.fromkeys(own.provenance["data"] for own in versions if "data" in own.provenance)
+    files = dict.fromkeys(filter(None, (version.provenance.data for version in versions)))
     lead = counted(len(versions), "species model")
     lead += f", fitted to {in_words(list(files))}." if files else "."
     if any(version.summary.presence_only for version in versions):
@@ -157,7 +157,7 @@ def _richness_charts(file: Scored, models: Sequence[ModelScores]) -> Iterator[Ch
     """Only if it is the sum of just these."""
     if (theme := file.richness.get("richness")) and len(models) == len(file.models):
         layout, title = lay_out(file, {"richness": theme}), map_title(file, theme, models)
-        others = len(file.record.get("unmodelled", ()))
+        others = len(file.record.unmodelled or ())
         caption = (
             f"How many of the {len(models) + others} species to expect at a visit: the sum of "
             f"their probabilities{', or with no model their prevalences' if others else ''}."

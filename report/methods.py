@@ -23,7 +23,7 @@ _INTERVAL = "90% confidence interval "
 
 def methods_paragraph(version: Version) -> str:
     summary = version.summary
-    weighted_by_user = "background" not in version.provenance
+    weighted_by_user = not version.provenance.background
     parts = (
         _data(summary, version.elver_version, weighted_by_user),
         record_sentences(version),

@@ -79,7 +79,7 @@ def write_report(
         overview=overview(version, explained, mapped),
         mapped=mapped,
         totals=mapped and total_rows(mapped.tally.claims()),
-        groups=mapped and group_rows(mapped.tally.claims(), mapped.record.get("by", "")),
+        groups=mapped and group_rows(mapped.tally.claims(), mapped.record.by or ""),
         predictors=predictor_rows(summary, explained["ranges"]),
         visit=visit_rows(summary),
         odmap=odmap(version, explained, mapped),

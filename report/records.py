@@ -8,21 +8,21 @@ if TYPE_CHECKING:  # the command line loads this module, and no other that is sl
 
 
 def record_sentences(version: "Version") -> Iterator[str]:
-    layout, background = (version.provenance.get(key, {}) for key in ("layout", "background"))
-    if visit := layout.get("visit"):
+    layout, background = version.provenance.layout, version.provenance.background
+    if visit := layout and layout.visit:
         yield (
             f"Records were merged into visits by {' and '.join(visit)}, and the species counted "
             "as absent from each visit that did not record it."
         )
     if background:
-        yield f"Presences were thinned to one for each {background['thinned_to']}."
-        yield f"The random background was {background['random']:,.0f} {background['source']}."
-    if background.get("recorded"):
-        group = f" of the same {layout['species_group']}" if "species_group" in layout else ""
+        yield f"Presences were thinned to one for each {background.thinned_to}."
+        yield f"The random background was {background.random:,} {background.source}."
+    if background and background.recorded:
+        group = f" of the same {layout.species_group}" if layout and layout.species_group else ""
         yield (
-            f"To correct for where recorders went, {background['recorded']:,.0f} "
-            f"{background['thinned_to']}s with records of other species{group} were background "
-            f"too, with {background['recorded_share']:.0%} of its weight."
+            f"To correct for where recorders went, {background.recorded:,} "
+            f"{background.thinned_to}s with records of other species{group} were background "
+            f"too, with {background.recorded_share:.0%} of its weight."
         )
     if version.summary.presence_only:
         yield "Predictions are relative suitability, and AUC is of presences against background."

@@ -74,21 +74,21 @@ def member_rows(summary: Summary) -> list[Json]:
 def data_notes(version: Version) -> list[str]:
     """What was left out, or read as missing."""
     summary = version.summary
-    left_out = {**summary.left_out, **version.provenance.get("not_predictors", {})}
+    left_out = {**summary.left_out, **(version.provenance.not_predictors or {})}
     notes = [f"{name} is not a predictor: {why}." for name, why in left_out.items()]
     notes += [f"{name} is missing in {count:,} rows." for name, count in summary.missing.items()]
     if summary.copies:
         notes.append(f"{summary.copies:,} rows repeat an earlier one, and were held out with it.")
     counts = {
         "Rows with no response": summary.rows_without_response,
-        "Surveys with no segment in the network": version.provenance.get("unmatched"),
+        "Surveys with no segment in the network": version.provenance.unmatched,
     }
     return notes + [f"{what}, left out: {count:,}." for what, count in counts.items() if count]
 
 
 def record_rows(version: Version) -> dict[str, str]:
     provenance, summary = version.provenance, version.summary
-    files = {"Surveys": provenance.get("data"), "Network": provenance.get("network")}
+    files = {"Surveys": provenance.data, "Network": provenance.network}
     chosen = [
         f"{name} = {setting_text(name, value)}"
         for name, value in summary.settings.to_json().items()
@@ -97,7 +97,7 @@ def record_rows(version: Version) -> dict[str, str]:
     if recipe := summary.recipe:
         chosen += [f"member = {setting_text('members', member)}" for member in recipe]
     return {
-        **{what: str(name) for what, name in files.items() if name},
+        **{what: name for what, name in files.items() if name},
         "Data SHA-256": version.data_hash,
         "Model SHA-256": version.checksum,
         "Elver": version.elver_version,

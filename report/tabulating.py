@@ -5,17 +5,16 @@ Each takes totals as `Tally.claims` gives them, and gives a heading for each col
 
 from collections.abc import Mapping
 
-from ..engine.arrays import Json
+from ..gis.records.scores import Totals
 from ..scoring.totals import LABELS, OF_A_SCENARIO, share_outside
 
 _UNKNOWN = "unknown"
 _OF_ROWS_ALONE = ("without_length", "repeated")
 
 
-def totals_table(name: str, totals: Json) -> list[list[str]]:
+def totals_table(name: str, totals: Totals) -> list[list[str]]:
     """A row for each total: inside the training range, outside it, and in all."""
-    rows, km = totals["rows"], totals["km"]
-    unit = "km" if km else "rows"
+    rows, km, unit = totals.rows, totals.km, totals.unit
     sides = ["inside", "outside"] if rows.get("total_outside") else []
     table = [
         [name, *(f"{unit} {side}" for side in sides), *(["km"] if km else []), "rows", "share"]
@@ -34,14 +33,16 @@ def totals_table(name: str, totals: Json) -> list[list[str]]:
     return table
 
 
-def parts_table(name: str, parts: Mapping[str, Json]) -> list[list[str]]:
+def parts_table(name: str, parts: Mapping[str, Totals]) -> list[list[str]]:
     """A row for each species or group. What it predicts is for inside the training range."""
-    unit = "km" if any(part["km"] for part in parts.values()) else "rows"
-    is_parted = any(part["rows"].get("total_outside") for part in parts.values())
-    keys = [key for key in OF_A_SCENARIO if any(key in part[unit] for part in parts.values())]
+    unit = "km" if any(part.km for part in parts.values()) else "rows"
+    is_parted = any(part.rows.get("total_outside") for part in parts.values())
+    keys = [
+        key for key in OF_A_SCENARIO if any(key in part.amounts(unit) for part in parts.values())
+    ]
 
-    def predicted(part: Json, key: str) -> str:
-        is_known = not part.get("mostly_outside") and f"{key}_inside" in part[unit]
+    def predicted(part: Totals, key: str) -> str:
+        is_known = not part.mostly_outside and f"{key}_inside" in part.amounts(unit)
         return _amount(part, unit, f"{key}_inside" if is_known else key)
 
     headings = [f"{key} inside" if is_parted else key for key in keys]
@@ -59,23 +60,23 @@ def parts_table(name: str, parts: Mapping[str, Json]) -> list[list[str]]:
     ]
 
 
-def groups_table(by: str, totals: Json, most: int) -> list[list[str]]:
+def groups_table(by: str, totals: Totals, most: int) -> list[list[str]]:
     """For the `most` largest groups."""
-    groups = {group["group"] or "(none)": group for group in totals["groups"][:most]}
-    return parts_table(f"{'km' if totals['km'] else 'rows'} by {by}", groups)
+    groups = {group.group or "(none)": group for group in (totals.groups or [])[:most]}
+    return parts_table(f"{totals.unit} by {by}", groups)
 
 
-def no_claim(totals: Json) -> str:
+def no_claim(totals: Totals) -> str:
     """Why a scenario has no totals, if most is outside the training range."""
     return (
         f"No change is claimed: {share_outside(totals):.0%} of the "
-        f"{'river is' if totals['km'] else 'places are'} outside the training range, where the "
+        f"{'river is' if totals.km else 'places are'} outside the training range, where the "
         "model cannot tell a gain from a loss, and the rest is no guide to the whole."
     )
 
 
-def _amount(totals: Json, unit: str, key: str) -> str:
-    amount = totals[unit].get(key, "")
+def _amount(totals: Totals, unit: str, key: str) -> str:
+    amount = totals.amounts(unit).get(key, "")
     if amount is None or amount == "":
         return _UNKNOWN if amount is None else ""
     return f"{amount:,.1f}" if unit == "km" else f"{amount:,}"

@@ -6,7 +6,7 @@ from typing import Any
 from ..engine.kinds import KINDS
 from ..engine.model.summary import Summary
 from ..engine.records import Record
-from ..gis.styling.scores import About
+from ..gis.records.scores import About
 from .charts import label
 
 _LONGEST_QUANTITY, _LETTERS_UNDER_A_PANEL = 50, 26

@@ -1,15 +1,13 @@
 """One batch of rows through one or more models: the columns to add, and a tally of them."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 
 import numpy as np
 import pyarrow as pa
 
-from ..engine.arrays import Array, Flags, Floats, Json
+from ..engine.arrays import Array, Flags, Floats
 from ..engine.data.columns import as_numbers, bind, find_column, found_columns, require_column
 from ..engine.data.table import Column, Table, concatenate, take
 from ..engine.errors import InvalidInput
@@ -18,11 +16,14 @@ from ..engine.model.summary import Summary
 from ..gis.cells import refuse_doubts, typed
 from ..gis.coded import as_known
 from ..gis.lengths import in_kilometres
+from ..gis.records import FileRecord, release
+from ..gis.records.network import NetworkRecord
+from ..gis.records.scores import About, ModelRecord, Unmodelled, column_prefixes
 from ..gis.renaming import renamed
-from ..gis.styling.scores import About, base_name
-from ..networks.record import NetworkRecord, Recipe, renamed_record, stored_recipes
+from ..gis.styling.scores import base_name
+from ..networks.record import renamed_record
 from ..proto.columns import to_columns
-from ..surveys.species.census import Unmodelled
+from ..proto.provenance import LayoutRecord, Provenance, Recipe
 from .options import ScoreOptions
 from .repeats import rows_within
 from .richness import richness_columns, why_no_richness, without_models
@@ -32,7 +33,6 @@ from .scenarios.scenario import require_chosen
 from .totals import Tally
 
 _WHOLE = ("missing", "presence", "change")
-_OF_RECORDS = ("species", "visit", "no_catch", "amount")
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,28 @@ class ScoredModel:
     summary: Summary
     predict: Callable[[Table, PredictOptions, int], Table]  # as `Model.predict`
     fetch: Callable[[], bytes]  # gives the stored model, for the workers of a cluster
-    provenance: Json = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
     starred: bool = False  # whether a reference such as fish-* named it
     unmodelled: Sequence[Unmodelled] = ()  # the species that the same reference has no model of
 
     @property
     def recipes(self) -> Sequence[Recipe]:
         """Those of the network that it was trained on."""
-        return stored_recipes(self.provenance)
+        return self.provenance.recipes
 
     @property
-    def record(self) -> Json:
+    def record(self) -> ModelRecord:
         """What a scored file says of it."""
-        record = {"name": self.name, "version": self.version, "checksum": self.checksum}
-        record["about"] = About.of_model(self.summary)
-        if "species" in self.provenance:  # so that a map can pick its records out of a long table
-            layout = self.provenance.get("layout", {})
-            record["species"] = self.provenance["species"]
-            record["layout"] = {key: layout[key] for key in _OF_RECORDS if key in layout}
-        return record
+        species, layout = self.provenance.species, self.provenance.layout or LayoutRecord()
+        layout = dataclasses.replace(layout, species_group=None, visits=None, background=None)
+        return ModelRecord(
+            name=self.name,
+            version=self.version,
+            checksum=self.checksum,
+            about=About.of_model(self.summary),
+            species=species,
+            layout=layout if species else None,
+        )
 
     @property
     def ref(self) -> str:
@@ -92,17 +95,19 @@ def gives_richness(models: Sequence[ScoredModel], options: PredictOptions) -> bo
     return is_community(models) and not why_no_richness(models, options)
 
 
-def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> Json:
-    """What a reader needs in order to make the output again."""
-    richness = {"richness": True, "unmodelled": without_models(models)}
-    return {
-        "elver": metadata.version("elver"),
-        "models": [model.record for model in models],
-        **({"community": True} if is_community(models) else {}),
-        **(richness if gives_richness(models, options) else {}),
-        "probabilities": [m.ref for m in models if m.gives_probability(options)],
-        **{k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())},
-    }
+def run_record(models: Sequence[ScoredModel], options: ScoreOptions) -> FileRecord:
+    """Record the models and the options, so that a reader can make the output again."""
+    has_richness = gives_richness(models, options)
+    given = {k: v for k, v in dataclasses.asdict(options).items() if v not in (None, {}, ())}
+    return dataclasses.replace(
+        FileRecord.of(FileRecord() | given),
+        elver=release(),
+        models=[model.record for model in models],
+        community=is_community(models) or None,
+        richness=has_richness or None,
+        unmodelled=without_models(models) if has_richness else None,
+        probabilities=[model.ref for model in models if model.gives_probability(options)],
+    )
 
 
 def segment_ids(models: Sequence[ScoredModel], options: ScoreOptions) -> list[str]:
@@ -161,6 +166,7 @@ class BatchScorer:
         self._fields = {name: schema.field(own) for name, own in self.columns.items()}
         refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
         self.tallies = [Tally(model.gives_probability(options)) for model in models]
+        self._prefixes = column_prefixes([model.record for model in models], is_community(models))
         self.rows_chosen = self._rows = 0
 
     def score(self, batch: pa.RecordBatch) -> dict[str, Column]:
@@ -171,13 +177,13 @@ class BatchScorer:
         chosen = self._scenario.chosen(table, batch.num_rows)
         rows = slice(self._rows, self._rows + batch.num_rows)
         changed = self._changes.applied(table, rows, chosen)
-        names = Counter(model.name for model in self._models)
         added: dict[str, Column] = {}
         scores, repeated = [], None
         if self._repeats is not None:
             repeated = np.zeros(batch.num_rows, np.int32)
             repeated[rows_within(self._repeats, rows.start, rows.stop)] = 1
-        for model, bound, tally in zip(self._models, self._bound, self.tallies, strict=True):
+        each = zip(self._models, self._bound, self.tallies, self._prefixes, strict=True)
+        for model, bound, tally, prefix in each:
             levels = model.summary.levels
             today, then = (
                 {name: as_known(own[name], self._fields.get(name), levels, name) for name in bound}
@@ -185,8 +191,6 @@ class BatchScorer:
             )
             columns = self._predict(model, today, then, chosen)
             tally.add(columns, km, table[self._by] if self._by else None, repeated)
-            label = model.name if names[model.name] == 1 else f"{model.name}_{model.version}"
-            prefix = f"{label}_" if len(self._models) > 1 or model.starred else ""
             added |= {prefix + name: column for name, column in columns.items()}
             scores.append(columns)
         if gives_richness(self._models, self._options):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -40,8 +41,6 @@ def score_grids(
             if name.endswith("outside") or not isinstance(column, Text)
         }
 
-    if classes:
-        target.record["classes"] = dict(classes)
     new_values: dict[str, Column] = {}  # for the cells that are being scored
     with open_bands(files, classes) as bands, ExitStack() as opened:
         schema = pa.schema(band.field(name) for name, band in bands.items())
@@ -54,7 +53,7 @@ def score_grids(
             matches = matching_bands(given, only, planner, name_of(grids))
             new_bands = {name: given[band] for name, band in matches.items()}
         scenario = planner.plan(options, list(new_bands), future and future_name(future))
-        target.record.update(scenario.record)
+        target.record = replace(scenario.added_to(target.record), classes=dict(classes))
         scorer = BatchScorer(models, options, schema, Changes(scenario, lambda rows: new_values))
         for model in models:
             _check_classes(model, bands, scorer.columns)

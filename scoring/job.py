@@ -4,24 +4,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from ..engine.arrays import Json, Progress
+from ..engine.arrays import Progress
 from ..engine.data.columns import find_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
 from ..engine.options import listed
-from ..gis.cells import typed
-from ..gis.formats import frames
+from ..gis.extending import collected, frame_like
 from ..gis.output import refuse_overwriting
 from ..gis.points import with_points
-from ..gis.source import Data, Source, Target, path_of, split_path
-from ..gis.tables import as_it_came, grid_files, open_table, write_table
+from ..gis.records import NO_RECORD
+from ..gis.records.network import NetworkRecord
+from ..gis.source import Data, Frame, Source, Target, path_of, split_path
+from ..gis.tables import grid_files, open_table, write_table
 from ..networks.record import (
-    BULKY_KEYS,
-    NetworkRecord,
     carried_record,
     has_built_columns,
     matching_columns,
@@ -32,6 +30,7 @@ from .batch import BatchScorer, ScoredModel, is_community, planner_for, run_reco
 from .groups import totals_path, write_totals
 from .options import FormatFlags, ScoreOptions
 from .repeats import repeated_rows
+from .results import ModelTotals, ScoreResult
 from .richness import why_no_richness
 from .scenarios.changes import table_changes
 from .scenarios.planning import refuse_replaced_sources
@@ -47,22 +46,22 @@ def score_data(
     options: ScoreOptions,
     form: FormatFlags,
     progress: Progress,
-) -> Any:
-    """Writes `output` and gives its record, or else gives the scored table."""
+) -> ScoreResult | Frame:
+    """Write `output` and give its record, or else give the scored table."""
+    for model in models:
+        model.provenance.require_readable(model.ref)
     target = Target(Path(output or ""), form.output_layer, run_record(models, options))
     if is_community(models) and (reason := why_no_richness(models, options)):
         target.notices.append(reason)
-    elif is_community(models) and not any("census" in model.provenance for model in models):
+    elif is_community(models) and not any(model.provenance.census for model in models):
         target.notices.append(
             "Richness leaves out any species with no model, as these versions do not record "
             "which there were. Train the community again to count them."
         )
     target.notices.extend(f"{own.ref}: {text}" for own in models for text in own.summary.cautions)
     path, grids = path_of(data), grid_files(data)
-    if output is not None:
-        for own in (data, split_path(future, 2)[0]):
-            refuse_overwriting(target.path, own)
-    elif grids or form.dask:
+    refuse_overwriting(output, data, split_path(future, 2)[0])
+    if output is None and (grids or form.dask):
         raise InvalidInput(advice="A raster, or work on Dask, is scored to files. Give {output}.")
     totals = totals_path(target, options.by) if output and options.by else None
     if grids:
@@ -76,13 +75,13 @@ def score_data(
             raise InvalidInput(advice="With {future}, score to one file, and not to partitions.")
         from .partitions import score_partitions
 
-        network, carried = None, {}
+        network, carried = None, NO_RECORD
         if path.is_file():
             with open_table(path) as source:
                 carried = carried_record(path, None)
                 network = network_record(carried, source.schema.names)
             options = _for_network(options, models, network, source.schema.names)
-            target.record.update(run_record(models, options))
+            target.record = run_record(models, options)
         tallies = score_partitions(
             path, form.dask, target, models, options, network, carried, progress
         )
@@ -93,18 +92,14 @@ def score_data(
         with _table_scorer(data, future, form, target, models, options) as (source, scorer):
             batches = _checked(scored_batches(source, scorer, target, progress), scorer)
             if output is None:
-                table = pa.Table.from_batches(map(typed, map(as_it_came, batches)))
-                record = _outcome(target, scorer.tallies)
-                if path:
-                    return frames.with_record(table, record)
-                return frames.extended(data, table.drop_columns(source.schema.names), record)
+                table = collected(batches)
+                return frame_like(data, source, table, _result(target, scorer.tallies))
             write_table(target, batches)
         tallies = scorer.tallies
-    outcome = {"output": str(output), **_outcome(target, tallies)}
+    result = replace(_result(target, tallies), output=str(output), links=None, barriers=None)
     if totals:
-        write_totals(totals, str(options.by), target.path, outcome["models"], target.record)
-        outcome["totals_file"] = str(totals)
-    return {key: value for key, value in outcome.items() if key not in BULKY_KEYS}
+        write_totals(totals, result)
+    return replace(result, totals_file=str(totals) if totals else None)
 
 
 @contextmanager
@@ -125,7 +120,12 @@ def _table_scorer(
         options = _for_network(options, models, network, source.schema.names)
         planner = planner_for(models, options, source.schema, network)
         with table_changes(planner, options, future, source, carried, options.rename) as changes:
-            target.record.update(run_record(models, options), **changes.scenario.record, **carried)
+            target.record = replace(
+                changes.scenario.added_to(run_record(models, options)),
+                network=carried.network,
+                links=carried.links,
+                barriers=carried.barriers,
+            )
             ids = segment_ids(models, options)
             repeats = repeated_rows([source], carried, ids) if options.length else None
             yield source, BatchScorer(models, options, source.schema, changes, repeats)
@@ -165,8 +165,9 @@ def _for_network(
     )
 
 
-def _outcome(target: Target, tallies: Sequence[Tally]) -> Json:
+def _result(target: Target, tallies: Sequence[Tally]) -> ScoreResult:
+    """Give the target's notices to the user, and add them and the totals to its record."""
     notify(*target.notices)
-    pairs = zip(target.record["models"], tallies, strict=True)
-    models = [{**model, **tally.claims()} for model, tally in pairs]
-    return {**target.record, "models": models, "notices": target.notices}
+    pairs = zip(target.record.models, tallies, strict=True)
+    models = [ModelTotals(**vars(model), **vars(tally.claims())) for model, tally in pairs]
+    return ScoreResult(**vars(replace(target.record, models=models)), notices=target.notices)

@@ -4,7 +4,6 @@ On Dask a large file is scored in pieces, each to a file of its own, so that wor
 Each output file records what it was made from, so that a rerun does only what is missing.
 """
 
-import dataclasses
 import functools
 import hashlib
 import itertools
@@ -13,13 +12,13 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from ..engine.arrays import Array, Json, Progress, silent
+from ..engine.arrays import Array, Progress, silent
 from ..engine.data.table import Table
 from ..engine.errors import ElverError, InvalidInput
 from ..engine.model.options import PredictOptions
@@ -27,8 +26,10 @@ from ..gis.extras import require_extra
 from ..gis.formats import parquet
 from ..gis.formats.pieces import Piece, digest, piece_paths, pieces_of, whole_path
 from ..gis.output import FINISHED, SCRATCH_PREFIX, complete
+from ..gis.records import NO_RECORD, FileRecord
+from ..gis.records.network import NetworkRecord
 from ..gis.source import Target
-from ..networks.record import NetworkRecord
+from ..gis.tables import read_record
 from .batch import BatchScorer, ScoredModel, planner_for, run_record, segment_ids
 from .options import ScoreOptions
 from .repeats import repeated_rows, rows_within
@@ -65,7 +66,7 @@ def score_partitions(
     models: Sequence[ScoredModel],
     options: ScoreOptions,
     network: NetworkRecord | None,
-    carried: Json,
+    carried: FileRecord,
     progress: Progress,
 ) -> list[Tally]:
     folder = target.path.resolve()
@@ -81,13 +82,12 @@ def score_partitions(
         progress("Scoring partitions", len(finished) / len(parts))
     tallies = [Tally() for _ in models]
     for part in parts:  # in one order, so that sums of kilometres do not depend on timing
-        for tally, counts in zip(tallies, finished[part.output][0]["tallies"], strict=True):
+        for tally, counts in zip(tallies, finished[part.output][0].tallies, strict=True):
             tally.merge(counts)
     records = [record for record, _ in finished.values()]
-    require_chosen(options.where, sum(record["rows_chosen"] for record in records))
-    target.record.update(
-        {key: records[0][key] for key in ("scenario", "held", "added") if key in records[0]}
-    )
+    require_chosen(options.where, sum(record.rows_chosen or 0 for record in records))
+    one = records[0]
+    target.record = replace(target.record, scenario=one.scenario, held=one.held, added=one.added)
     kept = sum(was_there for _, was_there in finished.values())
     if kept:
         target.notices.append(f"Kept {kept:,} of {len(parts):,} partitions from an earlier run.")
@@ -96,7 +96,7 @@ def score_partitions(
     for scratch in list(target.path.rglob(SCRATCH_PREFIX + "*")):  # left by killed workers
         shutil.rmtree(scratch, ignore_errors=True)
     with complete(target.path / FINISHED) as path:
-        path.write_text(json.dumps({**target.record, "partitions": len(parts)}, indent=2))
+        path.write_text(json.dumps(replace(target.record, partitions=len(parts)), indent=2))
     return tallies
 
 
@@ -125,7 +125,7 @@ def _plan(
     return list(parts.values())
 
 
-def _with_repeats(parts: list[_Part], carried: Json, ids: Sequence[str]) -> list[_Part]:
+def _with_repeats(parts: list[_Part], carried: FileRecord, ids: Sequence[str]) -> list[_Part]:
     """Tells each part its repeated segments, whose first rows may be in another."""
     files = {part.file: parquet.from_files([part.file], part.root) for part in parts}
     repeats = repeated_rows(list(files.values()), carried, ids)
@@ -134,7 +134,7 @@ def _with_repeats(parts: list[_Part], carried: Json, ids: Sequence[str]) -> list
     sizes = (parquet.from_files([p.file], p.root, p.piece.row_groups).rows for p in parts)
     spans = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     return [
-        dataclasses.replace(part, repeats=rows_within(repeats, *span))
+        replace(part, repeats=rows_within(repeats, *span))
         for part, span in zip(parts, spans, strict=True)
     ]
 
@@ -148,7 +148,7 @@ def _superseded(data: Path, folder: Path, parts: Sequence[_Part]) -> list[Path]:
     outputs, present = {part.output for part in parts}, parquet.partitions(folder)
     wholes = set(map(whole_path, outputs))
     for file in present:
-        if whole_path(file) not in wholes or "made_from" not in parquet.stored_record(file):
+        if whole_path(file) not in wholes or not read_record(file).made_from:
             raise InvalidInput(
                 f"{file} is not the output of any file in {data}, and would be read as part of "
                 "the result.",
@@ -157,23 +157,22 @@ def _superseded(data: Path, folder: Path, parts: Sequence[_Part]) -> list[Path]:
     return [file for file in present if file not in outputs]
 
 
-def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, bool]:
+def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, FileRecord, bool]:
     """Also says whether the output was there already."""
     rows = digest(part.file, parquet.footer(part.file), part.piece)
     record = run_record(models, part.options)
     origin = [record, rows, None if part.repeats is None else part.repeats.tolist()]
     made_from = hashlib.sha256(json.dumps(origin, sort_keys=True).encode()).hexdigest()
-    stored = parquet.stored_record(part.output) if part.output.exists() else {}
-    if stored.get("made_from") == made_from:
+    stored = read_record(part.output) if part.output.exists() else NO_RECORD
+    if stored.made_from == made_from:
         return part, stored, True
     source = parquet.from_files([part.file], part.root, part.piece.row_groups)
     try:
         planner = planner_for(models, part.options, source.schema, part.network, whole=False)
         scenario = planner.plan(part.options)
         scorer = BatchScorer(models, part.options, source.schema, Changes(scenario), part.repeats)
-        record |= {"made_from": made_from, **scenario.record}
-        target = Target(part.output, record=record)
-        batches = _then_totals(scored_batches(source, scorer, target, silent), scorer, record)
+        target = Target(part.output, record=replace(scenario.added_to(record), made_from=made_from))
+        batches = _then_totals(scored_batches(source, scorer, target, silent), scorer, target)
         # The output lies in the same folders, which go on standing for these columns.
         implied = list(parquet.folder_values(part.file, part.root))
         parquet.write_parquet(target, (batch.drop_columns(implied) for batch in batches))
@@ -183,21 +182,21 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, Json, boo
                 row=part.piece.first_row + error.at.row, file=str(part.file)
             )
         raise (error if error.at else error.within(f"{part.file}:")) from None
-    return part, record, False
+    return part, target.record, False
 
 
 def _then_totals(
-    batches: Iterator[pa.RecordBatch], scorer: BatchScorer, record: Json
+    batches: Iterator[pa.RecordBatch], scorer: BatchScorer, target: Target
 ) -> Iterator[pa.RecordBatch]:
     """A Parquet file's record is written after its rows."""
     yield from batches
-    record["tallies"] = [tally.to_json() for tally in scorer.tallies]
-    record["rows_chosen"] = scorer.rows_chosen
+    sums = [tally.sums() for tally in scorer.tallies]
+    target.record = replace(target.record, tallies=sums, rows_chosen=scorer.rows_chosen)
 
 
 def _on_dask(
     address: str, parts: Sequence[_Part], models: Sequence[ScoredModel]
-) -> Iterator[tuple[_Part, Json, bool]]:
+) -> Iterator[tuple[_Part, FileRecord, bool]]:
     require_extra("distributed", "dask", "Dask")
     import distributed
 
@@ -230,7 +229,7 @@ def _self_contained(model: ScoredModel) -> ScoredModel:
     """The model with its own bytes, so that it can be sent to a worker."""
     stored = model.fetch()
     predict, fetch = functools.partial(_predict_here, stored), functools.partial(bytes, stored)
-    return dataclasses.replace(model, predict=predict, fetch=fetch)
+    return replace(model, predict=predict, fetch=fetch)
 
 
 def _predict_here(stored: bytes, table: Table, options: PredictOptions, first_row: int) -> Table:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..engine.arrays import Array, Json
+from ..engine.arrays import Array
 from ..engine.data.columns import found_columns
 from ..gis.cells import typed
+from ..gis.records import FileRecord
 from ..gis.source import FEATURE_ID, UNNAMED, Source, is_marked
 from ..networks.record import network_record
 
@@ -18,7 +19,9 @@ _ROW_NUMBERS = ("fid", "objectid", "ogc_fid")
 _MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # SplitMix64's
 
 
-def repeated_rows(sources: Sequence[Source], record: Json, ids: Sequence[str]) -> Array | None:
+def repeated_rows(
+    sources: Sequence[Source], record: FileRecord, ids: Sequence[str]
+) -> Array | None:
     """The rows' numbers, ascending, in a table whose parts are `sources`. None if there are none.
 
     A network's `record` says which they are. In any other table with one of the columns `ids`, a
@@ -26,7 +29,7 @@ def repeated_rows(sources: Sequence[Source], record: Json, ids: Sequence[str]) -
     """
     first = sources[0]
     if network_record(record, first.schema.names):
-        if not any(record.get("links", {}).get("repeats", ())):
+        if not (record.links and any(record.links.repeats)):
             return None
         from ..networks.options import RiverFlags
         from ..networks.reading.river import read_river  # loads compiled code

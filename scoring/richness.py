@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.data.columns import fold_case
 from ..engine.data.table import Column
 from ..engine.model.options import PredictOptions
-from ..surveys.species.census import Unmodelled
+from ..gis.records.scores import Unmodelled
 
 if TYPE_CHECKING:
     from .batch import ScoredModel

@@ -1,53 +1,43 @@
 """A table's batches with the scores added, read, scored and written on a thread each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import pyarrow as pa
 
-from ..engine.arrays import Json, Progress
+from ..engine.arrays import Progress
 from ..engine.data.table import Column, Text
-from ..gis.source import Source, Target, free_name, one_ahead
+from ..gis.extending import NewColumns, appended
+from ..gis.source import Source, Target, one_ahead
 from .batch import BatchScorer
 
 
 def scored_batches(
     source: Source, scorer: BatchScorer, target: Target, progress: Progress
 ) -> Iterator[pa.RecordBatch]:
-    done = 0
+    """Yield the scored batches. Before the first, name the new columns in the target's record."""
+
+    def score(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, dict[str, pa.Array]]:
+        return batch, {name: _as_arrow(column) for name, column in scorer.score(batch).items()}
+
+    done, new = 0, NewColumns(source, target.notices.append)
     # Closed here, so that after an error no thread is still reading when the file is put away.
     with (
         closing(one_ahead(source.batches())) as read,
-        closing(one_ahead(_extend(rows, scorer.score(rows)) for rows in read)) as scored,
+        closing(one_ahead(map(score, read))) as scored,
     ):
-        for batch, names in scored:
+        for batch, added in scored:
             if not done:
-                _note_names(target, names)
+                names = [new.reserve(name) for name in added]
+                target.record = replace(target.record, added=list(added), added_as=new.moved)
             done += batch.num_rows
             progress("Scoring", done / source.rows)
-            yield batch
+            yield appended(batch, zip(names, added.values(), strict=True))
 
 
-def _note_names(target: Target, names: Mapping[str, str]) -> None:
-    target.record["added"] = list(names)
-    if moved := {name: free for name, free in names.items() if free != name}:
-        target.record["added_as"] = moved
-        target.notices.extend(
-            f"The input has its own {name}, so the new column is {free}."
-            for name, free in moved.items()
-        )
-
-
-def _extend(batch: pa.RecordBatch, added: Mapping[str, Column]) -> tuple[pa.RecordBatch, Json]:
-    """The batch with the added columns, and the name that each got, since its own may be in use."""
-    taken = {name.strip().lower() for name in batch.schema.names}
-    names = {name: free_name(name, taken) for name in added}
-    for name, column in added.items():
-        if isinstance(column, Text):
-            values = pa.array([*column.labels, ""], pa.string()).take(
-                column.codes % (len(column.labels) + 1)
-            )
-        else:
-            values = pa.array(column, from_pandas=True)
-        batch = batch.append_column(names[name], values)
-    return batch, names
+def _as_arrow(column: Column) -> pa.Array:
+    if isinstance(column, Text):
+        labels = pa.array([*column.labels, ""], pa.string())
+        return labels.take(column.codes % len(labels))
+    return pa.array(column, from_pandas=True)

@@ -6,16 +6,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
-from ..engine.arrays import Array, Floats, Json
+from ..engine.arrays import Array, Floats
 from ..engine.data.columns import as_numbers, as_text, find_column, fold_case
 from ..engine.data.table import Column, Table, Text, take
 from ..engine.errors import InvalidInput
 from ..engine.model.options import outside_counts
 from ..gis.cells import typed
 from ..gis.lengths import in_kilometres
+from ..gis.records import FileRecord
+from ..gis.records.scores import Totals, Unmodelled
 from ..gis.source import Data, name_of
 from ..gis.styling.scores import ModelScores, kept_column, model_scores, repeats_column
 from ..gis.tables import grid_files, open_table, read_record
@@ -97,45 +100,50 @@ class Tally:
         if by is not None:
             self._add_groups(as_text(by).in_label_order(), {"rows": rows, "km": lengths})
 
-    def merge(self, other: Json) -> None:
-        """Adds another's `to_json`."""
-        self._is_scenario = other["is_scenario"]
-        for name in ("rows", "km", "outside_by_predictor"):
-            getattr(self, name).update(other[name])
-        if groups := other.get("groups"):
+    def merge(self, other: Totals) -> None:
+        """Add the `sums` of another tally."""
+        self._is_scenario = bool(other.is_scenario)
+        self.rows.update(other.rows)
+        self.km.update(other.km)
+        self.outside_by_predictor.update(other.outside_by_predictor)
+        if groups := other.groups:
             amounts = {
-                unit: {key: np.array([own[unit][key] for own in groups]) for key in groups[0][unit]}
+                unit: {
+                    key: np.array([group.amounts(unit)[key] for group in groups])
+                    for key in groups[0].amounts(unit)
+                }
                 for unit in self._sums
             }
-            self._add_groups(Text.of(own["group"] for own in groups), amounts)
+            self._add_groups(Text.of(group.group for group in groups), amounts)
 
-    def groups(self) -> list[Json]:
+    def groups(self) -> list[Totals]:
         """The totals of each value of `by`, the largest first. Rows with none are the group ""."""
         rows = {key: sums.astype(int).tolist() for key, sums in self._sums["rows"].items()}
         km = {key: sums.tolist() for key, sums in self._sums["km"].items()}
-        found: list[Json] = [
-            {
-                "group": label,
-                "rows": {key: sums[position] for key, sums in rows.items()},
-                "km": {key: sums[position] for key, sums in km.items()},
-            }
+        found = [
+            Totals(
+                group=label,
+                rows={key: sums[position] for key, sums in rows.items()},
+                km={key: sums[position] for key, sums in km.items()},
+            )
             for position, label in self._groups.values()
         ]
-        return sorted(found, key=lambda own: (-(own["km"] or own["rows"])["total"], own["group"]))
+        return sorted(found, key=lambda part: (-part.amounts(part.unit)["total"], part.group))
 
-    def to_json(self) -> Json:
-        """Every sum as it is, for `merge`."""
-        totals = {name: getattr(self, name) for name in ("rows", "km", "outside_by_predictor")}
-        totals["is_scenario"] = self._is_scenario
-        return totals | ({"groups": self.groups()} if self._groups else {})
+    def sums(self) -> Totals:
+        """Every total, with none withheld."""
+        return Totals(
+            rows=self.rows,
+            km=self.km,
+            outside_by_predictor=self.outside_by_predictor,
+            is_scenario=self._is_scenario,
+            groups=self.groups() or None,
+        )
 
-    def claims(self) -> Json:
+    def claims(self) -> Totals:
         """The totals to show. A scenario's are None where most of the river is outside."""
-        totals = self.to_json()
-        if totals.pop("is_scenario"):
-            totals = _supported(totals)
-            totals |= {"groups": [*map(_supported, totals["groups"])]} if self._groups else {}
-        return totals
+        totals = replace(self.sums(), is_scenario=None)
+        return _supported(totals) if self._is_scenario else totals
 
     def _add_groups(self, by: Text, amounts: Mapping[str, Mapping[str, Array]]) -> None:
         def position(label: str) -> int:
@@ -151,29 +159,27 @@ class Tally:
                 self._sums[unit][key] = sums
 
 
-def share_outside(totals: Json) -> float:
-    """Of the kilometres, or else the rows, in a model's or a group's totals."""
-    amounts = totals["km"] if totals["km"].get("total") else totals["rows"]
+def share_outside(totals: Totals) -> float:
+    """The share of the kilometres, or else of the rows, that is outside the training range."""
+    amounts = totals.km if totals.km.get("total") else totals.rows
     return float(amounts.get("total_outside", 0) / (amounts["total"] or 1))
 
 
-def at_prevalence(species: Json, totals: Json) -> Json:
+def at_prevalence(species: Unmodelled, totals: Totals) -> Totals:
     """The totals of a species with no model, on the river that a model's `totals` are of."""
-    km = totals["km"].get("total")
-    expected = {} if km is None else {"total": km, "expected": km * species["prevalence"]}
-    rows = {"total": totals["rows"]["total"]}
-    return {"group": totals.get("group"), "rows": rows, "km": expected}
+    km = totals.km.get("total")
+    expected = {} if km is None else {"total": km, "expected": km * species.prevalence}
+    return Totals(group=totals.group, rows={"total": totals.rows["total"]}, km=expected)
 
 
-def _supported(totals: Json) -> Json:
-    if share_outside(totals) <= 0.5:
-        return totals | {"mostly_outside": False}
-    unknown = {*OF_A_SCENARIO, *(f"{key}_outside" for key in OF_A_SCENARIO)}
-    withheld = {
-        unit: {key: None if key in unknown else x for key, x in totals[unit].items()}
-        for unit in ("rows", "km")
-    }
-    return totals | withheld | {"mostly_outside": True}
+def _supported(totals: Totals) -> Totals:
+    """Withhold a scenario's totals, and any group's, where most is outside the training range."""
+    is_outside, rows, km = share_outside(totals) > 0.5, totals.rows, totals.km
+    if is_outside:
+        unknown = {*OF_A_SCENARIO, *(f"{key}_outside" for key in OF_A_SCENARIO)}
+        rows, km = ({k: None if k in unknown else x for k, x in by.items()} for by in (rows, km))
+    groups = totals.groups and [*map(_supported, totals.groups)]
+    return replace(totals, rows=rows, km=km, groups=groups, mostly_outside=is_outside)
 
 
 def _is_outside(column: Column) -> Array:
@@ -205,24 +211,26 @@ def totals_of(data: Data, layer: str | None = None, checksum: str | None = None)
         ]
         if not models:
             raise InvalidInput(f"{name_of(data)} has no predictions of this model.")
-        tally = Tally(models[0].ref in record.get("probabilities", ()))
+        tally = Tally(models[0].ref in (record.probabilities or ()))
         names = _columns_counted(models[0], record, available)
         for rows in read(list(dict.fromkeys(names.values()))):
             table, km = {key: rows[name] for key, name in names.items()}, None
             if "length" in table:
                 lengths = as_numbers(table["length"], names["length"])
-                km = in_kilometres(lengths, names["length"], record.get("length_unit"), check=False)
+                km = in_kilometres(lengths, names["length"], record.length_unit, check=False)
             repeated = np.asarray(table["repeated"]) if "repeated" in table else None
             tally.add(table, km, table.get("by"), repeated)
     return tally
 
 
-def _columns_counted(model: ModelScores, record: Json, available: Sequence[str]) -> dict[str, str]:
+def _columns_counted(
+    model: ModelScores, record: FileRecord, available: Sequence[str]
+) -> dict[str, str]:
     """The file's names for the scores, and for `length` and `by`. Its prediction is first."""
     names: dict[str, str | None] = {**model.columns, "repeated": repeats_column(record, available)}
-    before_renaming = {new: old for old, new in record.get("rename", {}).items()}
-    for key in ("length", "by"):
-        if name := record.get(key):
+    before_renaming = {new: old for old, new in record.rename.items()}
+    for key, name in (("length", record.length), ("by", record.by)):
+        if name:
             renamed = find_column(name, before_renaming)
             names[key] = kept_column(
                 record, before_renaming[renamed] if renamed else name, available

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from ..engine.model.summary import Summary
 from ..engine.training.retraining import unrecorded_members, with_members
+from ..proto.provenance import Provenance
 from ..registry.errors import Missing
 from ..registry.registry import Registry
 from ..registry.versions import Version
@@ -13,7 +14,7 @@ def summary_of(registry: Registry, version: Version) -> Summary:
     """With its members' settings, which an average from 0.1.0 left with the members."""
     summary = Summary.of(version.summary)
     refs = unrecorded_members(summary)
-    if refs and "imported_from" not in version.provenance:
+    if refs and not Provenance.of(version.provenance).imported_from:
         with suppress(Missing):
             members = [summary_of(registry, registry.versions.get(ref)) for ref in refs]
             if not any(map(unrecorded_members, members)):

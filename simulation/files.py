@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..engine.errors import InvalidInput
+from ..gis.records import FileRecord
 from ..gis.source import Target
 from ..gis.tables import read_table, write_table
 from .community import simulate_catches
@@ -30,7 +31,7 @@ def write_files(folder: Path) -> None:
         if in_the_way and not (marker.exists() and read_table(marker).equals(expected)):
             raise InvalidInput(f"The demo would replace {in_the_way[0]}. Name another folder.")
     write_table(Target(folder / "surveys.csv"), surveys.to_batches())
-    segments = Target(folder / "network.gpkg", record={"simulated": True})
+    segments = Target(folder / "network.gpkg", record=FileRecord(simulated=True))
     write_table(segments, basin.network.to_batches())
     raw.write(folder / "raw")
     write_table(Target(folder / "raw/catches.csv"), catches.to_batches())

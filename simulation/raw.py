@@ -12,6 +12,7 @@ import shapely
 from ..engine.arrays import Array, Floats
 from ..gis.geometry import shapes_of
 from ..gis.output import complete
+from ..gis.records import FileRecord
 from ..gis.source import Target
 from ..gis.tables import write_table
 from .river import CELL_METRES, CRS, ORIGIN, Basin
@@ -34,7 +35,7 @@ class RawFiles:
         lines, air, dams, surveys = (folder / name for name in FILES)
         write_table(Target(surveys), self.surveys.to_batches())
         write_table(Target(dams), self.dams.to_batches())
-        write_table(Target(lines, record={"simulated": True}), self.lines.to_batches())
+        write_table(Target(lines, record=FileRecord(simulated=True)), self.lines.to_batches())
         cell, (height, width) = CELL_METRES * _CELLS_ACROSS, self.air.shape
         west, south = (edge - CELL_METRES / 2 for edge in ORIGIN)
         transform = rasterio.Affine(cell, 0, west, 0, -cell, south + height * cell)

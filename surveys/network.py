@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ..engine.arrays import Array, Json
+from ..engine.arrays import Array
 from ..engine.notices import notify
+from ..gis.records import FileRecord
+from ..gis.records.network import NetworkRecord, StoredLinks
 from ..gis.renaming import renamed, with_names
 from ..gis.source import Data, Source
 from ..gis.tables import open_table
 from ..networks.record import (
-    NetworkRecord,
     carried_record,
     matching_columns,
     network_record,
     renamed_record,
-    stored_recipes,
 )
 from ..proto.results import Version
 
@@ -35,20 +35,18 @@ _SUBCATCHMENTS_PER_FOLD = 3
 class SurveyedNetwork:
     source: Source
     record: NetworkRecord | None  # if `network` wrote it
-    links: Json  # from the same record
+    links: StoredLinks | None  # from the same record
     topology: str | Sequence[str] | None
     snaps: bool
 
     @cached_property
     def river(self) -> "River":
         from ..networks.options import RiverFlags
-        from ..networks.reading.river import findings_of, read_river
+        from ..networks.reading.river import mention_faults, read_river
 
-        record = {"network": self.record, "links": self.links} if self.record else {}
+        record = FileRecord(network=self.record, links=self.links)
         river = read_river(self.source, record, RiverFlags(topology=self.topology), self.snaps)
-        if findings := findings_of(river):
-            counts = ", ".join(f"{len(own.rows):,} {own.fault.name}" for own in findings)
-            notify(f"The network has faults ({counts}). `elver network` shows where they are.")
+        mention_faults(river)
         return river
 
     def subcatchment_labels(self, rows: Array, folds: int) -> pa.Array:
@@ -81,6 +79,6 @@ def open_network(
 
         apply(rename)
         if serving and record:
-            trained, inputs = stored_recipes(serving.provenance), serving.summary.inputs
+            trained, inputs = serving.provenance.recipes, serving.summary.inputs
             apply(matching_columns(trained, inputs, record.recipes, serving.ref))
-        yield SurveyedNetwork(source, record, stored.get("links", {}), topology, snaps)
+        yield SurveyedNetwork(source, record, stored.links, topology, snaps)

@@ -13,6 +13,7 @@ from ..networks.options import PointFlags
 if TYPE_CHECKING:
     from ..engine.arrays import Json
     from ..gis.source import Data
+    from ..proto.provenance import LayoutRecord
 
 RECORD_FILES = ("visits", "background")
 SURVEY_FILES = ("network", *RECORD_FILES)
@@ -99,20 +100,23 @@ class Layout:
         if self.species_group and not self.species:
             raise InvalidInput(advice="{species_group} needs {species:COL}.")
 
-    def record(self) -> Json:
+    def record(self) -> LayoutRecord:
         """What a version keeps, so that later records are read in the same way."""
         from ..gis.source import name_of
+        from ..proto.provenance import LayoutRecord
 
         kept = {name: getattr(self, name) for name in _REMEMBERED}
         kept["visit"] = self.visit and listed(self.visit)
         files = {name: name_of(getattr(self, name)) for name in RECORD_FILES if name in self.given}
-        return {name: value for name, value in kept.items() if value} | files
+        return LayoutRecord(**{name: value or None for name, value in (kept | files).items()})
 
-    def or_as_in(self, record: Json, presence_only: bool) -> Self:
-        """With the columns of an earlier version's `record`, where nothing else is said."""
+    def or_as_in(self, record: LayoutRecord, presence_only: bool) -> Self:
+        """Take the columns of an earlier version's `record`, where nothing else is said."""
         unused = _OF_VISITS if presence_only else _OF_PRESENCES
         names = [name for name in _REMEMBERED if name not in unused]
-        return replace(self, **{name: getattr(self, name) or record.get(name) for name in names})
+        return replace(
+            self, **{name: getattr(self, name) or getattr(record, name) for name in names}
+        )
 
     def flags(self) -> Json:
         """Those that were given, for a command line."""

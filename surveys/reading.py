@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..engine.arrays import Json
 from ..engine.data.columns import found_columns
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
@@ -20,6 +19,7 @@ from ..gis.renaming import with_names
 from ..gis.source import Source, name_of
 from ..gis.tables import open_table, read_record
 from ..proto.columns import to_columns
+from ..proto.provenance import Provenance
 from ..proto.results import Version
 from .network import SurveyedNetwork, open_network
 from .options import SurveyInput
@@ -72,16 +72,17 @@ def open_surveys(
         }
         source, settings = _with_classes(with_names(opened, own), settings, earlier)
         notify(*source.notices)
-        names, points, snapped = attribute_columns(source, settings), None, {}
+        names, points, snapped = attribute_columns(source, settings), None, None
         if given.network is not None:
             given = _placed_as(earlier, given, names)
-            snapped = read_record(given.data, given.layer).get("snap", {})
-            points = _points(source, given, settings, earlier, snapped.get("id"))
+            snapped = read_record(given.data, given.layer).snap
+            snapped_id, placing = (snapped.id, snapped.bookkeeping) if snapped else ("", [])
+            points = _points(source, given, settings, earlier, snapped_id)
             if points and selection:
                 points = replace(points, file_rows=selection.rows)
             # What only says where a survey was is no predictor, unless a setting names it.
-            placing = [*(points.columns if points else ()), *snapped.get("bookkeeping", ())]
-            kept = found_columns([*_named(settings), *responses, snapped.get("id", "")], names)
+            placing = [*(points.columns if points else ()), *placing]
+            kept = found_columns([*_named(settings), *responses, snapped_id], names)
             names = [name for name in names if name in kept or name not in placing]
         used = [*used_columns(names, settings), *found_columns(responses, names)]
         refuse_doubts(pa.schema(map(source.schema.field, used)))
@@ -90,11 +91,11 @@ def open_surveys(
         table = pa.Table.from_batches(map(typed, source.batches(read)))
         if shapes:
             table = with_coordinates(table.drop_columns(shapes), table[shapes])
-    provenance: Json = {"data": name_of(given.data)}
     if given.network is None:
         for name in _NEEDING_NETWORK:
             if getattr(given, name) is not None:
                 raise InvalidInput(advice=f"{{{name}}} needs {{network:FILE}}.")
+        provenance = Provenance(data=name_of(given.data))
         yield _traced(Surveys(to_columns(table), settings, provenance, {}), selection), None
         return
 
@@ -108,9 +109,9 @@ def open_surveys(
         serving=earlier if served else None,
     ) as network:
         network.source, settings = _with_classes(network.source, settings, earlier)
-        if not points and snapped.get("id") in names and settings.id in (None, snapped["id"]):
-            settings = settings.with_(id=snapped["id"])
-            given = replace(given, network_id=given.network_id or snapped["network_id"])
+        if not points and snapped and snapped.id in names and settings.id in (None, snapped.id):
+            settings = settings.with_(id=snapped.id)
+            given = replace(given, network_id=given.network_id or snapped.network_id)
         joined = with_network(table, points, network, given, settings, responses)
         yield _traced(joined, selection), network
 
@@ -141,10 +142,10 @@ def _traced(surveys: Surveys, selection: Selection | None) -> Surveys:
 
 def _placed_as(earlier: Version | None, given: SurveyInput, names: Sequence[str]) -> SurveyInput:
     """With the earlier version's way of snapping, where nothing else is said."""
-    before = earlier.provenance if earlier else {}
-    if not given.xy and "xy" in before and len(found_columns(listed(before["xy"]), names)) == 2:
-        given = replace(given, xy=before["xy"], crs=given.crs or before.get("crs"))
-    return given if given.within is not None else replace(given, within=before.get("within"))
+    before = earlier.provenance if earlier else Provenance()
+    if not given.xy and before.xy and len(found_columns(listed(before.xy), names)) == 2:
+        given = replace(given, xy=before.xy, crs=given.crs or before.crs)
+    return given if given.within is not None else replace(given, within=before.within)
 
 
 def _points(
@@ -152,10 +153,10 @@ def _points(
     given: SurveyInput,
     settings: Settings,
     earlier: Version | None,
-    snapped_id: str | None,
+    snapped_id: str,
 ) -> "Points | None":
     """None if the surveys are joined by their id."""
-    was_snapped = earlier is not None and "snapping" in earlier.provenance
+    was_snapped = earlier and earlier.provenance.snapping
     ids = [name for name in (snapped_id, None if was_snapped else settings.id) if name]
     by_id = found_columns(ids, source.schema.names) or not geometry_of(source.schema)
     if by_id and not (given.xy or given.crs):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ..engine.arrays import Array, Json
+from ..engine.arrays import Array
 from ..engine.data.columns import FIRST_UNNAMED, find_column, found_columns, require_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
@@ -18,6 +18,7 @@ from ..gis.source import free_name, name_of
 from ..networks.reading.products import product_ids
 from ..networks.record import has_built_columns
 from ..proto.columns import to_columns
+from ..proto.provenance import Distances, Provenance
 from .join import Join, join, join_rows, link_columns
 from .network import SurveyedNetwork
 from .options import SurveyInput
@@ -36,8 +37,6 @@ def with_network(
     settings: Settings,
     responses: Sequence[str],
 ) -> Surveys:
-    provenance: Json = {"data": name_of(given.data), "network": name_of(given.network)}
-    provenance |= {"topology": ",".join(listed(given.topology))} if given.topology else {}
     settings, network_id = _with_id(surveys, network, given, settings)
     # What was measured on a survey comes from it. All else must be as the network will be scored.
     own = found_columns([*settings.role_columns, *responses], surveys.column_names)
@@ -52,7 +51,7 @@ def with_network(
     if not (network.record or network.snaps or network.topology or _has_group(settings, names)):
         network.topology = _built_links(network, network_id) if settings.folds else None
     by_river = _holds_out_subcatchments(network, settings, names)
-    settings, left_out = _with_network_roles(network, network_id, columns, settings)
+    settings, links = _with_network_roles(network, network_id, columns, settings)
     settings = settings.with_(mapped=tuple(columns) or None)
     used = used_columns(columns, settings)
     refuse_doubts(pa.schema(map(network.source.schema.field, filter(None, [network_id, *used]))))
@@ -60,11 +59,11 @@ def with_network(
     # With no links to make sub-catchments, the lines' places make spatial blocks.
     shapes = None if by_river else geometry_for_folds(network.source, settings, names)
     if points:
-        surveys, joined, snapping = _snapped(
+        surveys, joined, distances = _snapped(
             surveys, points, network, network_id, columns, given, settings
         )
-        provenance |= snapping
     else:
+        distances = None
         ids = surveys[require_column(str(settings.id), surveys.column_names, "id")]
         joined = join(
             ids.combine_chunks(),
@@ -91,9 +90,20 @@ def with_network(
         group = free_name(SUBCATCHMENT, {name.strip().lower() for name in names})
         labels = network.subcatchment_labels(joined.network_rows[matched], settings.folds)
         table = table.append_column(group, labels)
-        settings, provenance["subcatchments"] = settings.with_(group=group), True
-    provenance |= left_out | {"unmatched": positions.null_count}
-    provenance |= {"recipes": network.record.recipes} if network.record else {}
+        settings = settings.with_(group=group)
+    provenance = Provenance(
+        data=name_of(given.data),
+        network=name_of(given.network),
+        topology=",".join(listed(given.topology or ())) or None,
+        snapping=distances,
+        xy=",".join(points.columns) or None if points else None,
+        crs=given.crs or None if points else None,
+        within=given.within or None if points else None,
+        subcatchments=by_river or None,
+        links=links,
+        unmatched=positions.null_count,
+        recipes=network.record.recipes if network.record else [],
+    )
     return Surveys(to_columns(table), settings, provenance, origins)
 
 
@@ -129,8 +139,8 @@ def _snapped(
     columns: Sequence[str],
     given: SurveyInput,
     settings: Settings,
-) -> tuple[pa.Table, Join, Json]:
-    """The surveys with their segments' ids, the join, and what to remember of it."""
+) -> tuple[pa.Table, Join, Distances]:
+    """The surveys with their segments' ids, the join, and how far they were moved."""
     from ..networks.reading.points import snap_points
 
     snapped, distances = snap_points(points, network.river, given.within, "surveys", surveys)
@@ -143,8 +153,7 @@ def _snapped(
         ids = joined.segments[network_id].take(joined.positions) if network_id else made_up
         surveys = surveys.append_column("", ids).drop_columns(stale)
         surveys = surveys.rename_columns([*surveys.column_names[:-1], name])
-    how = {"xy": ",".join(points.columns), "crs": given.crs, "within": given.within}
-    return surveys, joined, {"snapping": distances} | {k: v for k, v in how.items() if v}
+    return surveys, joined, distances
 
 
 def _has_group(settings: Settings, names: Sequence[str]) -> bool:
@@ -182,9 +191,9 @@ def _holds_out_subcatchments(
 
 def _with_network_roles(
     network: SurveyedNetwork, network_id: str | None, columns: Sequence[str], settings: Settings
-) -> tuple[Settings, Json]:
+) -> tuple[Settings, list[str]]:
     """Leaves out what only links or measures segments, and says which columns those are."""
-    left_out: Json = {"links": []}
+    linking = []
     if not settings.predictors:
         candidates = [
             name for name in used_columns(columns, settings) if name not in settings.role_columns
@@ -193,8 +202,7 @@ def _with_network_roles(
         links = {*named, *link_columns(network.source, [*filter(None, [network_id]), *candidates])}
         others = network.record.bookkeeping if network.record else []
         others = others or (network.river.bookkeeping if network.snaps else product_ids(candidates))
-        left_out["links"] = [name for name in candidates if name in links]
-        if linking := left_out["links"]:
+        if linking := [name for name in candidates if name in links]:
             settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))
         unsuited = {name: "links or measures segments" for name in others if name in candidates}
         settings = settings.with_(unsuited={**unsuited, **(settings.unsuited or {})} or None)
@@ -203,4 +211,4 @@ def _with_network_roles(
     )
     if new := [name for name in classes if not found_columns([name], settings.categorical or ())]:
         settings = settings.with_(categorical=(*(settings.categorical or ()), *new))
-    return settings, left_out
+    return settings, linking

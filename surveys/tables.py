@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..engine.arrays import Array, Json
+from ..engine.arrays import Array
 from ..engine.data.columns import found_columns
 from ..engine.data.table import Column
 from ..engine.errors import Cell, InvalidInput
 from ..engine.settings import Settings
 from ..gis.geometry import geometry_of
 from ..gis.source import FEATURE_ID, Source, is_marked
+from ..proto.provenance import Provenance
 from ..proto.results import Version
 
 SUBCATCHMENT = "subcatchment"
@@ -32,7 +33,7 @@ class Selection:
 class Surveys:
     table: dict[str, Column]
     settings: Settings  # as given, and with what the network adds to `exclude` and `group`
-    provenance: Json  # file names and counts, but nothing that says where a survey was
+    provenance: Provenance
     origins: Mapping[str, tuple[str, Array]]  # after a join: each column's file, and its rows there
 
     @contextmanager
@@ -44,7 +45,7 @@ class Surveys:
             if error.at and error.at.column in self.origins:
                 file, rows = self.origins[error.at.column]
                 error.at = Cell(error.at.column, int(rows[error.at.row - 1]) + 1, file)
-            if earlier and "network" in earlier.provenance and "network" not in self.provenance:
+            if earlier and earlier.provenance.network and not self.provenance.network:
                 inputs = earlier.summary.inputs
                 if len(found_columns(inputs, self.table)) < len(inputs):
                     error.advice += (

@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -225,7 +226,7 @@ def write_csv(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
             "COPY scored TO $path (FORMAT csv, HEADER false, PREFIX $header, SUFFIX $end)",
             {"path": str(path), "header": header.getvalue(), "end": "\n"},
         )
-        record = {**target.record, **({"crs": geometry.crs} if geometry else {})}
+        record = replace(target.record, crs=geometry.crs) if geometry else target.record
         record_beside(path, record)
 
 

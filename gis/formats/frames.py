@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...engine.arrays import Json
 from ...engine.errors import InvalidInput, InvalidTable
 from ...proto.columns import with_plain_categories
 from ..geometry import Geometry, with_geometry
-from ..source import FEATURE_ID, Source, batch_rows
+from ..records import FileRecord
+from ..source import FEATURE_ID, Frame, Source, batch_rows
 
 
 def open_frame(frame: Any) -> Source:
@@ -33,7 +33,7 @@ def open_frame(frame: Any) -> Source:
     return Source(table.schema, table.num_rows, read)
 
 
-def extended(frame: Any, added: pa.Table, record: Json) -> Any:
+def extended(frame: Any, added: pa.Table, record: FileRecord) -> Frame:
     """A copy of the frame with more columns, row for row, and the record where it can hold one."""
     if _is_pandas(frame):
         copy = frame.copy()
@@ -43,24 +43,25 @@ def extended(frame: Any, added: pa.Table, record: Json) -> Any:
             values = column.to_pandas(integer_object_nulls=is_long)
             copy[name] = values.array  # by position: an index may repeat, or have gaps
         copy.attrs = {**frame.attrs, "elver": record}
-        return copy
+        return cast(Frame, copy)
     if hasattr(frame, "hstack"):  # polars
-        return frame.hstack(type(frame)(added))
+        return cast(Frame, frame.hstack(type(frame)(added)))
     table = pa.table(frame)
     for field, values in zip(added.schema, added.columns, strict=True):
         table = table.append_column(field, values)
     return with_record(table, record)
 
 
-def with_record(table: pa.Table, record: Json) -> pa.Table:
+def with_record(table: pa.Table, record: FileRecord) -> Frame:
     kept = {**(table.schema.metadata or {}), b"elver": json.dumps(record)}
-    return table.replace_schema_metadata(kept)
+    return cast(Frame, table.replace_schema_metadata(kept))
 
 
-def stored_record(frame: Any) -> Json:
+def stored_record(frame: Any) -> Any:
+    """The JSON of a frame's record, or its text."""
     if isinstance(frame, pa.Table):
-        return dict(json.loads((frame.schema.metadata or {}).get(b"elver", "{}")))
-    return dict(frame.attrs.get("elver", {})) if _is_pandas(frame) else {}
+        return (frame.schema.metadata or {}).get(b"elver", {})
+    return frame.attrs.get("elver", {}) if _is_pandas(frame) else {}
 
 
 def _is_pandas(frame: Any) -> bool:

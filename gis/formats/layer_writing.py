@@ -9,6 +9,7 @@ import struct
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ from ..output import (
     raising_behind,
     record_beside,
 )
+from ..records import FileRecord
 from ..source import ASCENDING, FEATURE_ID, Target, free_name
 from ..styling.qgis import store_styles
 from .gdal import ERRORS, SHAPEFILE, plainly_named, refusing
@@ -66,7 +68,7 @@ def write_geopackage(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
             _check_replaceable(target.path, layer)
             shutil.copy(target.path, path)
         record, rows = _write(path, "GPKG", target, rest)
-        _store_domains(path, layer, schema, record.get("written_as", {}))
+        _store_domains(path, layer, schema, record.written_as)
         store_styles(path, layer, record, rows)
         if _state(target.path) != before:
             raise RuntimeError(f"{target.path} was changed during scoring. Run the command again.")
@@ -90,8 +92,8 @@ def write_flatgeobuf(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
 
 def _write(
     path: Path, driver: str, target: Target, batches: Iterable[pa.RecordBatch], **options: str
-) -> tuple[Json, int]:
-    """Returns the record as it was stored, and the number of rows."""
+) -> tuple[FileRecord, int]:
+    """Write a layer, and give the record as it was stored and the number of rows."""
     schema, rest = peek(map(typed, batches))
     geometry = geometry_of(schema) if driver == "GPKG" else required_geometry(schema)
     # These formats take names that differ only in case for one column.
@@ -103,7 +105,7 @@ def _write(
     if renamed:
         pairs = ", ".join(f"{old or 'the first column'} as {new}" for old, new in renamed.items())
         target.notices.append(f"To fit the format, wrote {pairs}.")
-    record = {**target.record, **({"written_as": renamed} if renamed else {})}
+    record = replace(target.record, written_as=renamed)
 
     stored = pa.schema(
         f.with_name(names[f.name]).with_type(_TYPES.get(f.type, f.type)) for f in schema

@@ -1,13 +1,13 @@
 """Reads GeoPackage, shapefile, FlatGeobuf, GeoJSON and file geodatabase layers, through GDAL."""
 
 import codecs
-import json
 import re
 import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -68,11 +68,11 @@ def open_layer(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
         yield Source(schema, info["features"], read, notices)
 
 
-def stored_record(path: Path, layer: str | None) -> Json:
+def stored_record(path: Path, layer: str | None) -> Any:
+    """The text of a layer's record, or None."""
     with plainly_named(path) as plain:
         info = pyogrio.read_info(plain, layer=_chosen(path, plain, layer, "layer"))
-    record: Json = json.loads((info["layer_metadata"] or {}).get("elver", "{}"))
-    return record
+    return (info["layer_metadata"] or {}).get("elver")
 
 
 def _chosen(path: Path, plain: Path, layer: str | None, setting: str) -> str:

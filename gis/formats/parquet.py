@@ -9,7 +9,6 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...engine.arrays import Json
 from ...engine.errors import InvalidInput
 from ..cells import is_text, typed
 from ..geometry import geometry_of, straightened, unmeasured, with_geometry
@@ -132,11 +131,6 @@ def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
 def footer(file: Path) -> pq.FileMetaData:
     with _opened(file) as opened:
         return opened.metadata
-
-
-def stored_record(file: Path) -> Json:
-    record: Json = json.loads((footer(file).metadata or {}).get(b"elver", "{}"))
-    return record
 
 
 @contextmanager

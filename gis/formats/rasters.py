@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,7 +21,7 @@ from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from ...engine.arrays import Array, Json, Progress
+from ...engine.arrays import Array, Progress
 from ...engine.data.columns import SENTINEL_LABELS, require_column
 from ...engine.errors import InvalidInput
 from ..coded import coded_field, distinct_names
@@ -89,10 +90,10 @@ def open_bands(files: Sequence[Path], classes: Mapping[str, str]) -> Iterator[di
         raise InvalidInput(f"The raster cannot be read ({error}). Export it again.") from None
 
 
-def stored_record(path: Path) -> Json:
+def stored_record(path: Path) -> Any:
+    """The text of a raster's record, or None."""
     with rasterio.open(path) as grid:
-        record: Json = json.loads(grid.tags().get("elver", "{}"))
-    return record
+        return grid.tags().get("elver")
 
 
 def write_raster(

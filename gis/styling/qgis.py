@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from ...engine.arrays import Json
 from ...engine.data.table import Table
 from ...proto.columns import to_columns
+from ..records import FileRecord
 from .legends import Legend
 from .scores import model_scores, richness_themes
 from .themes import Change, Extrapolation, Theme
@@ -45,9 +45,9 @@ _WKB_POINTS, _WKB_LINES = (1, 4), (2, 5, 8, 9, 11)
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 
 
-def store_styles(path: Path, layer: str, record: Json, rows: int) -> None:
+def store_styles(path: Path, layer: str, record: FileRecord, rows: int) -> None:
     """Styles a scored layer. Those that a user saved are kept, and stay the default."""
-    if "models" not in record:
+    if not record.models:
         return
     with closing(sqlite3.connect(path)) as file, file:
         query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
@@ -68,7 +68,7 @@ def store_styles(path: Path, layer: str, record: Json, rows: int) -> None:
             file.execute(_INSERT, [layer, geometry[0], name, style, is_default, theme.title])
 
 
-def _themes(record: Json, names: list[str]) -> dict[str, Theme]:
+def _themes(record: FileRecord, names: list[str]) -> dict[str, Theme]:
     """By the style's name, with the default first."""
     richness, models = richness_themes(record, names).values(), model_scores(record, names)
     themes = {theme.name: theme for theme in richness}

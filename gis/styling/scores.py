@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
 
 from ...engine.arrays import Json
 from ...engine.data.columns import find_column, fold_case
 from ...engine.data.visits import role_by_name
-from ...engine.model.summary import Summary
-from ...engine.records import Record
+from ...proto.provenance import LayoutRecord
+from ..records import FileRecord
+from ..records.scores import About, ModelRecord, column_prefixes
 from . import legends
 from .themes import Amount, Change, Difference, Extrapolation, Theme
 
@@ -25,53 +25,6 @@ _SCORES = (
     "change",
     "baseline_outside",
 )
-
-
-class About(Record):
-    """What a scored file says of a model, so that it can be mapped with no registry."""
-
-    quantity: str  # what a prediction is, such as "Probability of presence"
-    response: str
-    binary: bool
-    interval: float | None  # percent, if it gives bounds
-    id: str | None  # the segment id's column in training
-    inputs: list[str]
-    labels: dict[str, str]
-    units: dict[str, str]
-    weak: bool  # whether it failed the test of skill
-    visit_columns: list[str] | None = None  # the predictors that describe a visit
-
-    @classmethod
-    def of_model(cls, summary: Summary) -> Self:
-        settings = summary.settings
-        labels = dict(settings.label or {})
-        quantity = f"Predicted {labels.get(summary.response, summary.response)}"
-        if unit := (settings.unit or {}).get(summary.response):
-            quantity += f" ({unit})"
-        if settings.combine == "vote":
-            quantity = "Share of votes for presence"
-        elif summary.is_binary and settings.balance:  # which leaves no probability
-            quantity = "Relative suitability"
-        elif summary.is_binary:
-            roles = set(map(role_by_name, summary.visit_columns)) - {"year"}
-            quantity = f"Probability of {'a catch' if roles else 'presence'}"
-        return cls(
-            quantity=quantity,
-            response=summary.response,
-            binary=summary.is_binary,
-            interval=settings.interval if settings.bootstrap else None,
-            id=settings.id,
-            inputs=summary.inputs,
-            labels=labels,
-            units=dict(settings.unit or {}),
-            weak=summary.is_weak,
-            visit_columns=summary.visit_columns or None,
-        )
-
-    def caption(self, column: str) -> str:
-        """A column's label, or else its name, with any unit."""
-        name, unit = self.labels.get(column, column), self.units.get(column)
-        return f"{name} ({unit})" if unit else name
 
 
 _UNKNOWN = About(
@@ -99,7 +52,7 @@ class ModelScores:
     columns: dict[str, str]  # the file's name for each score that it has
     contributions: dict[str, str]  # and for each predictor's, and that of the base
     species: str  # as the records spell it, or else the response
-    layout: Json  # of the long table that it was trained on, if it was
+    layout: LayoutRecord  # of the long table that it was trained on, if it was
     held: Json  # the value in every row, for each visit column that has just one
 
     @property
@@ -152,17 +105,17 @@ class ModelScores:
         return themes
 
 
-def added_column(record: Json, name: str, available: Collection[str]) -> str | None:
+def added_column(record: FileRecord, name: str, available: Collection[str]) -> str | None:
     """Where a column that Elver added is, if its name was taken or was too long for the format."""
-    if name not in record.get("added", [name]):
+    if record.added is not None and name not in record.added:
         return None
-    return kept_column(record, record.get("added_as", {}).get(name, name), available)
+    return kept_column(record, record.added_as.get(name, name), available)
 
 
-def kept_column(record: Json, name: str, available: Collection[str]) -> str | None:
+def kept_column(record: FileRecord, name: str, available: Collection[str]) -> str | None:
     """Where a column of the input is."""
-    written = record.get("written_as", {})
-    return find_column(written.get(find_column(name, written), name), available)
+    written = record.written_as
+    return find_column(written.get(find_column(name, written) or "", name), available)
 
 
 def base_name(predictors: Collection[str]) -> str:
@@ -173,19 +126,15 @@ def base_name(predictors: Collection[str]) -> str:
     return name
 
 
-def model_scores(record: Json, available: Collection[str]) -> list[ModelScores]:
+def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelScores]:
     """For each model whose predictions are among the `available` columns."""
-    models = record.get("models") or [{"name": "", "version": 0, "checksum": ""}]
-    names = [model["name"] for model in models]
+    models = record.models or [ModelRecord(name="", version=0, checksum="")]
     found = []
-    for model in models:
-        name, version = model["name"], model["version"]
-        prefix = f"{name}_{version}_" if names.count(name) > 1 else f"{name}_"
-        prefix = prefix if len(models) > 1 or record.get("community") else ""
-        about = About.of(model["about"]) if "about" in model else _UNKNOWN
+    for model, prefix in zip(models, column_prefixes(models, bool(record.community)), strict=True):
+        about, ref = model.about or _UNKNOWN, model.ref if model.name else ""
         scores = [key for key in _SCORES if _was_added(key, record, model)]
         base = base_name([*about.inputs, *(about.visit_columns or ())])
-        parts = [*about.inputs, base] if "contributions" in record.get("extras", ()) else []
+        parts = [*about.inputs, base] if "contributions" in record.extras else []
         columns, contributions = (
             {
                 key: column
@@ -195,27 +144,26 @@ def model_scores(record: Json, available: Collection[str]) -> list[ModelScores]:
             for start, keys in ((prefix, scores), (f"{prefix}contribution_", parts))
         )
         if "prediction" in columns:
-            on_link, ref = record.get("scale") == "link", f"{name}:{version}" if name else ""
             found.append(
                 ModelScores(
-                    name,
+                    model.name,
                     ref,
-                    model["checksum"],
+                    model.checksum,
                     about,
-                    on_link,
+                    record.scale == "link",
                     columns,
                     contributions,
-                    model.get("species", about.response),
-                    model.get("layout", {}),
-                    record.get("held", {}).get(ref, {}),
+                    model.species or about.response,
+                    model.layout or LayoutRecord(),
+                    record.held.get(ref, {}),
                 )
             )
     return found
 
 
-def richness_themes(record: Json, available: Collection[str]) -> dict[str, Theme]:
+def richness_themes(record: FileRecord, available: Collection[str]) -> dict[str, Theme]:
     """By the name that Elver gave each column. Empty if the file has no richness."""
-    if not (record.get("richness") and (richness := added_column(record, "richness", available))):
+    if not (record.richness and (richness := added_column(record, "richness", available))):
         return {}
     models, title = model_scores(record, available), "Expected number of species"
 
@@ -225,7 +173,7 @@ def richness_themes(record: Json, available: Collection[str]) -> dict[str, Theme
     themes: dict[str, Theme] = {
         "richness": Amount("Richness", title, (richness,), flags=flags("outside"))
     }
-    if "scenario" in record and (baseline := added_column(record, "richness_baseline", available)):
+    if record.scenario and (baseline := added_column(record, "richness_baseline", available)):
         themes["richness_difference"] = Difference(
             "Change in richness",
             f"{title}: change from the baseline",
@@ -242,28 +190,26 @@ def richness_themes(record: Json, available: Collection[str]) -> dict[str, Theme
     return themes
 
 
-def repeats_column(record: Json, available: Collection[str]) -> str | None:
+def repeats_column(record: FileRecord, available: Collection[str]) -> str | None:
     """The one that marks the rows which repeat a segment, if the file has any."""
-    return added_column(record, "repeated", available) if "added" in record else None
+    return added_column(record, "repeated", available) if record.added else None
 
 
-def scenario_in_words(record: Json) -> str:
+def scenario_in_words(record: FileRecord) -> str:
     """Empty if the file was scored as things stand."""
     # Release 0.1.0 recorded no wording, and shifted only by numbers.
-    shifts = (f"{name} {delta:+g}" for name, delta in record.get("shift", {}).items())
-    return str(record.get("scenario") or ", ".join(shifts))
+    shifts = (f"{name} {delta:+g}" for name, delta in record.shift.items())
+    return record.scenario or ", ".join(shifts)
 
 
-def supplied_in_words(record: Json) -> str:
+def supplied_in_words(record: FileRecord) -> str:
     """The values in every row that are no part of a scenario, such as a survey method."""
     held: dict[str, dict[str, None]] = {}  # models may have been trained on different surveys
-    for values in record.get("held", {}).values():
+    for values in record.held.values():
         for name, value in values.items():
             held.setdefault(name, {})[str(value)] = None
     scenario = fold_case(scenario_in_words(record))
-    given = (
-        f"{k} set to {x}" for k, x in record.get("set", {}).items() if not find_column(k, held)
-    )
+    given = (f"{k} set to {x}" for k, x in record.set.items() if not find_column(k, held))
     return ", ".join(
         [
             *(f"{name} held at {' or '.join(values)}" for name, values in held.items()),
@@ -272,13 +218,11 @@ def supplied_in_words(record: Json) -> str:
     )
 
 
-def _was_added(score: str, record: Json, model: Json) -> bool:
-    """A network may have its own column called `lower` or `change`, which is then no score."""
-    if score in ("lower", "upper") and "about" in model:
-        return model["about"].get("interval") is not None
+def _was_added(score: str, record: FileRecord, model: ModelRecord) -> bool:
+    """Whether Elver added this score, as a network may have its own `lower` or `change`."""
+    if score in ("lower", "upper") and model.about:
+        return model.about.interval is not None
     if score in ("baseline", "difference", "change", "baseline_outside") and record:
         # Release 0.1.0 compared with a baseline only when it was given lengths.
-        return "scenario" in record or bool(
-            record.get("length") and record.keys() & {"set", "shift"}
-        )
+        return bool(record.scenario or (record.length and (record.set or record.shift)))
     return True

@@ -7,10 +7,10 @@ import pyproj
 
 from ...engine.arrays import Array, Flags, Floats
 from ...engine.notices import notify
+from ...proto.provenance import Recipe
 from ...river.barriers import Barriers
 from ...river.geometry.lines import Lines
 from ...river.network import RULES, RiverNetwork
-from ..record import Recipe
 
 RIVER_COLUMNS = ("to_outlet_km", "upstream_km", "strahler")
 _LEAST_FOR_SUM, _LEAST_IN_FILE = 0.9 - 1e-9, 0.5

@@ -12,11 +12,12 @@ from ...engine.errors import Cell, InvalidInput
 from ...engine.notices import notify
 from ...gis.source import Source, split_path
 from ...gis.tables import open_table
+from ...proto.provenance import Distances
 from ...river.barriers import Barriers
 from ...river.graph import NONE, rows_where
 from ..options import BarrierFlags
 from .columns import SegmentIds, cells_of, named, numbers_of, whole_columns
-from .points import Distances, Points, coordinate_columns, read_points, snap_points
+from .points import Points, coordinate_columns, read_points, snap_points
 from .products import SEGMENT_IDS, first_column
 from .river import River
 from .stored import NamedBarriers

@@ -13,9 +13,9 @@ from ...engine.data.columns import find_column, require_column
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
 from ...engine.options import listed
-from ...engine.records import Record
 from ...gis.geometry import geometry_of, projjson, shapes_of
 from ...gis.source import Source
+from ...proto.provenance import Distances
 from ...river.graph import NONE, rows_where
 from ...river.snapping import Note, Snapped, snap
 from .columns import named, numbers_of, whole_columns
@@ -44,39 +44,6 @@ class Points:
 
     def named(self, rows: Array) -> str:
         return named((rows if self.file_rows is None else self.file_rows[rows]) + 1)
-
-
-class Distances(Record):
-    """How far points were moved. It says nothing of where any is."""
-
-    points: int
-    snapped: int
-    too_far: int
-    no_coordinates: int
-    on_confluence: int
-    near_two_rivers: int
-    within_m: float
-    median_m: float  # of those that were snapped
-    max_m: float
-    key_columns: list[str] | None = None  # the columns of both files that name a point's stream
-    by_key: int | None = None  # points whose line they settled
-
-    def describe(self, what: str) -> str:
-        text = (
-            f"Snapped {self.snapped:,} of {self.points:,} {what}, by a median of "
-            f"{self.median_m:,.1f} m and at most {self.max_m:,.1f} m."
-        )
-        if self.key_columns and self.by_key:
-            text += (
-                f" Near several lines, and put by {', '.join(self.key_columns)}: {self.by_key:,}."
-            )
-        if self.on_confluence:
-            text += f" On a confluence, and put on the larger river: {self.on_confluence:,}."
-        if self.near_two_rivers:
-            text += (
-                f" About as near to two rivers, and put on the nearer: {self.near_two_rivers:,}."
-            )
-        return text
 
 
 def coordinate_columns(names: Sequence[str]) -> list[str]:

@@ -8,10 +8,13 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from ...engine.arrays import Ints, Json
+from ...engine.arrays import Ints
 from ...engine.data.columns import find_column, found_columns, require_column
 from ...engine.errors import Cell, InvalidInput
+from ...engine.notices import notify
 from ...engine.options import listed
+from ...gis.records import FileRecord
+from ...gis.records.network import NetworkRecord, StoredLinks
 from ...gis.source import Source, free_name
 from ...river.geometry.lines import Lines
 from ...river.geometry.nearest import LineIndex
@@ -23,7 +26,7 @@ from ...river.linking.faults import Fault, Finding, finding
 from ...river.linking.multipart import without_strays
 from ...river.network import RiverNetwork
 from ..options import RiverFlags
-from ..record import NetworkRecord, network_record
+from ..record import network_record
 from .columns import SegmentIds, amounts_of, read_lines, whole_columns
 from .cuts import Cut, carry_in_above, carry_in_below
 from .links import coast_rows, keys_of, link_columns, segment_kilometres
@@ -90,7 +93,9 @@ class River:
         return LineIndex(self.lines)
 
 
-def read_river(source: Source, record: Json, flags: RiverFlags, measured: bool = True) -> River:
+def read_river(
+    source: Source, record: FileRecord, flags: RiverFlags, measured: bool = True
+) -> River:
     """`record` is the file's. Its links are used unless a flag says how to link or measure it.
 
     Unless it is `measured`, only the links matter: lines are not read if columns give them.
@@ -101,18 +106,18 @@ def read_river(source: Source, record: Json, flags: RiverFlags, measured: bool =
             source, [stored.id, stored.next_down, stored.length_km, stored.area]
         )
         river = River(source, SegmentIds(stored.id, columns[stored.id]), stored, stored.area)
-        river.network = stored_network(river.ids, columns, stored, record.get("links", {}))
+        river.network = stored_network(river.ids, columns, stored, record.links or StoredLinks())
         river.bookkeeping = stored.bookkeeping
         return river
     return _linked(source, flags, measured)
 
 
-def with_earlier_flags(flags: RiverFlags, record: Json, names: Sequence[str]) -> RiverFlags:
+def with_earlier_flags(flags: RiverFlags, record: FileRecord, names: Sequence[str]) -> RiverFlags:
     """Where one flag has a built network read again, the others stay as they were."""
     stored = network_record(record, names)
     if not (stored and _relinks(flags, stored)):
         return flags
-    earlier = dict(record.get("read_with", {}))
+    earlier = dict(record.read_with or {})
     if flags.length:
         earlier.pop("length_unit", None)
     if flags.id or flags.topology:
@@ -234,6 +239,12 @@ def findings_of(river: River) -> list[Finding]:
             kept = ~np.isin(found.rows, findings[covered_by].rows)
             findings[fault] = Finding(fault, found.rows[kept], found.shares[kept])
     return [findings[fault] for fault in Fault if fault in findings and len(findings[fault].rows)]
+
+
+def mention_faults(river: River) -> None:
+    if findings := findings_of(river):
+        counts = ", ".join(f"{len(found.rows):,} {found.fault.name}" for found in findings)
+        notify(f"The network has faults ({counts}). `elver network` shows where they are.")
 
 
 def topology_columns(topology: str | Sequence[str] | None, names: Sequence[str]) -> list[str]:

@@ -9,7 +9,8 @@ from ...engine.kinds import KINDS
 from ...engine.kinds.kind import counted, in_words
 from ...engine.model.summary import Summary
 from ...engine.records import Record
-from ...gis.styling.scores import About, supplied_in_words
+from ...gis.records.scores import About
+from ...gis.styling.scores import supplied_in_words
 from ...proto.results import Version
 from ..commands import held_out_together
 from ..records import record_sentences
@@ -46,7 +47,7 @@ def _overview(version: Version, mapped: Mapped | None) -> Answers:
         "Authorship": None,
         "Model objective": objective,
         "Target output": f"{about.quantity}.",
-        "Focal taxon": version.provenance.get("species") or about.labels.get(summary.response),
+        "Focal taxon": version.provenance.species or about.labels.get(summary.response),
         "Location and scale of analysis": None,
         "Observation type": None,
         "Response data type": f"{response} The column is {summary.response}.",
@@ -62,7 +63,7 @@ def _overview(version: Version, mapped: Mapped | None) -> Answers:
 def _data(version: Version, mapped: Mapped | None) -> Answers:
     summary, origin, about = version.summary, version.provenance, About.of_model(version.summary)
     presences, found = summary.training.presences, "presences" if summary.is_binary else "above 0"
-    files = [str(origin[key]) for key in ("data", "network") if origin.get(key)]
+    files = [name for name in (origin.data, origin.network) if name]
     drivers = summary.drivers
     captions = [
         about.caption(name) + (" (of the visit)" if name not in drivers else "")
@@ -163,12 +164,12 @@ def _prediction(summary: Summary, mapped: Mapped | None) -> Answers:
         "Novel environments": "Each row with a predictor outside its training range is flagged.",
     }
     if mapped:
-        on_link, rows = mapped.record.get("scale") == "link", mapped.tally.rows
+        on_link, rows = mapped.record.scale == "link", mapped.tally.rows
         if on_link:
             answers["Prediction unit"] = f"{about.quantity}, on the link scale."
         if supplied := supplied_in_words(mapped.record):
             answers["Prediction unit"] = f"{answers['Prediction unit']} With {supplied}."
-        if (threshold := mapped.record.get("threshold")) is not None:
+        if (threshold := mapped.record.threshold) is not None:
             answers["Post-processing"] = f"{mapped.name} uses the threshold {threshold}."
         if "outside" in rows:
             answers["Novel environments"] = (

@@ -8,7 +8,9 @@ import numpy as np
 from ...engine.arrays import Json
 from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
-from ...gis.styling.scores import About, scenario_in_words, supplied_in_words
+from ...gis.records import FileRecord
+from ...gis.records.scores import About
+from ...gis.styling.scores import scenario_in_words, supplied_in_words
 from ...proto.results import Version
 from ...scoring.totals import Tally
 from ..commands import held_out_by_river
@@ -24,7 +26,7 @@ class Mapped(NamedTuple):
     """The scored file that a report is given."""
 
     name: str
-    record: Json
+    record: FileRecord
     tally: Tally
 
     @property
@@ -133,7 +135,7 @@ def _amount(mapped: Mapped) -> Iterator[str]:
     if scenario:
         yield f"The scenario is: {scenario}."
     totals = tally.claims()
-    yield from [no_claim(totals)] if totals.get("mostly_outside") else _predicted(tally)
+    yield from [no_claim(totals)] if totals.mostly_outside else _predicted(tally)
     if supplied := supplied_in_words(mapped.record):
         yield f"All of this is with {supplied}."
     if not tally.km:

@@ -3,7 +3,7 @@
 from ...engine.arrays import Json
 from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
-from ...gis.styling.scores import About
+from ...gis.records.scores import About, Totals
 from ..tabulating import groups_table, totals_table
 from ..terms import brief_number
 
@@ -45,14 +45,14 @@ def predictor_rows(summary: Summary, ranges: list[Json]) -> list[Json]:
     return rows
 
 
-def total_rows(totals: Json) -> list[Json]:
-    header, *rows = totals_table("River" if totals["km"] else "Places", totals)
+def total_rows(totals: Totals) -> list[Json]:
+    header, *rows = totals_table("River" if totals.km else "Places", totals)
     return [dict(zip(header, [label.capitalize(), *cells], strict=True)) for label, *cells in rows]
 
 
-def group_rows(totals: Json, by: str) -> list[Json]:
+def group_rows(totals: Totals, by: str) -> list[Json]:
     """For the largest groups, in kilometres if there are any, and otherwise in rows."""
-    if "groups" not in totals:
+    if not totals.groups:
         return []
     header, *rows = groups_table(by, totals, _MOST_GROUPS)
     return [dict(zip(header, row, strict=True)) for row in rows]

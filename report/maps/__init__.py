@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...engine.arrays import Array, Json
+from ...engine.arrays import Array
 from ...engine.errors import InvalidInput
 from ...engine.model.summary import Summary
 from ...gis.output import refuse_overwriting
+from ...gis.records.scores import About
 from ...gis.source import Data
-from ...gis.styling.scores import About
+from ..results import MapResult
 from .captions import map_title, report_caption
 from .layout import lay_out
 from .scored import Scored
@@ -32,7 +33,7 @@ def save_map(
     id: str | None = None,
     stream_order: Callable[[], Array | None] = lambda: None,
     **reading: str | None,
-) -> Json:
+) -> MapResult:
     """Draws a scored file or frame, as a page or a figure by the ending of `output`.
 
     `reading` may give `layer`, `xy`, `crs` and `width`. `stream_order` is asked for each row's, if
@@ -67,7 +68,7 @@ def save_map(
         sites = surveyed.of(models) if surveyed else []
         MapFigure(layout, "shown", theme, title, sites).chart("map").save(output)
         rows = drawn = layout.counts["all"]
-    return {"output": str(output), "rows": rows, "drawn": drawn, "notices": notices}
+    return MapResult(output=str(output), rows=rows, drawn=drawn, notices=notices)
 
 
 def map_charts(summary: Summary, scored: Scored) -> Iterator["Chart"]:

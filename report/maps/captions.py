@@ -33,8 +33,8 @@ def warning(models: Sequence[ModelScores]) -> str:
 
 def unmodelled(scored: Scored) -> str:
     """What richness holds besides the models' probabilities, if anything."""
-    species = scored.record.get("unmodelled", ())
-    total = sum(one["prevalence"] for one in species)
+    species = scored.record.unmodelled or ()
+    total = sum(one.prevalence for one in species)
     words = f"Richness includes {total:.2f} everywhere, the prevalence of {len(species):,} species"
     return f"{words} with no model." if species else ""
 

@@ -31,7 +31,7 @@ def outcomes(sheet: Sheet, models: Sequence[ModelScores]) -> Iterator[Array]:
                 read[key] = _records(sheet, model, models)
             if records := read[key]:
                 # Among sightings, another species' record does not say that this one was missed.
-                classes[:] = NOT_FOUND if "visit" in model.layout else UNRELATED
+                classes[:] = NOT_FOUND if model.layout.visit else UNRELATED
                 rows = records.rows_of(model.species)
                 classes[rows] = np.where(records.found[rows], FOUND, NOT_FOUND)
         yield classes
@@ -46,10 +46,10 @@ def _records(sheet: Sheet, model: ModelScores, models: Sequence[ModelScores]) ->
         labels = pc.unique(column).drop_null().to_pylist() if is_text(column.type) else ()
         return not wanted.isdisjoint(map(species_key, labels))
 
-    species = sheet.find(model.layout["species"]) if "species" in model.layout else None
+    species = sheet.find(model.layout.species) if model.layout.species else None
     species = species or next(filter(names_species, sheet.table.column_names), None)
     if species is None:
         return None
-    amount = sheet.find(model.layout["amount"]) if "amount" in model.layout else None
-    layout = Layout(species=species, amount=amount, no_catch=model.layout.get("no_catch"))
+    amount = sheet.find(model.layout.amount) if model.layout.amount else None
+    layout = Layout(species=species, amount=amount, no_catch=model.layout.no_catch)
     return records_of(replace(sheet, as_written=sheet.table), layout, "", strict=False)

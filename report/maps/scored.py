@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from ...engine.arrays import Array, Flags, Floats, Json
+from ...engine.arrays import Array, Flags, Floats
 from ...engine.data.columns import as_numbers, as_text, holds_words, require_column
 from ...engine.data.table import Table
 from ...engine.errors import InvalidInput
 from ...gis.cells import refuse_doubts, typed
 from ...gis.geometry import geometry_of, projjson, shapes_of
+from ...gis.records import FileRecord
 from ...gis.source import Data, name_of, path_of
 from ...gis.styling.legends import DISTINCT
 from ...gis.styling.scores import ModelScores, added_column, model_scores, richness_themes
@@ -67,7 +68,7 @@ class Scored:
     xy: str | None
     crs: str | None  # of `xy`
     width: str | None
-    record: Json  # how it was scored, if Elver's note of that is still with it
+    record: FileRecord  # how it was scored, if Elver's note of that is still with it
     names: list[str]  # of its columns or bands, less any geometry
     models: list[ModelScores]
 
@@ -102,7 +103,7 @@ class Scored:
                 names = [n for n in source.schema.names if not geometry or n != geometry.column]
         record = read_record(data, layer)
         models = model_scores(record, names)
-        if version and record.get("models"):
+        if version and record.models:
             _require_version(name_of(data), record, version)
             models = [model for model in models if model.checksum == version.checksum]
         width = width and require_column(width, names, "width")
@@ -138,7 +139,7 @@ class Scored:
             for key, theme in model.themes.items():
                 if model.columns.get(key) == name:
                     return theme, [model]
-        added = (added_column(self.record, own, self.names) for own in self.record.get("added", ()))
+        added = (added_column(self.record, key, self.names) for key in self.record.added or ())
         is_a_score = bool(grid_files(self.data)) or name in added
         owners = [model for model in self.models if name in model.columns.values()]
         models = owners or (self.models if is_a_score else [])
@@ -211,9 +212,9 @@ class Scored:
                     yield Marks(*_points(x, y), values, crs, grid.res)
 
 
-def _require_version(file: str, record: Json, version: Version) -> None:
-    if all(model["checksum"] != version.checksum for model in record["models"]):
-        makers = ", ".join(f"{model['name']}:{model['version']}" for model in record["models"])
+def _require_version(file: str, record: FileRecord, version: Version) -> None:
+    if all(model.checksum != version.checksum for model in record.models):
+        makers = ", ".join(model.ref for model in record.models)
         raise InvalidInput(
             f"{file} was scored with {makers}, which is not this {version.ref}. Score it again, or "
             "report on that version."

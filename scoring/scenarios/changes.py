@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from ...engine.arrays import Flags, Floats, Json
+from ...engine.arrays import Flags, Floats
 from ...engine.data.table import Table
+from ...gis.records import FileRecord
 from ...gis.renaming import with_names
 from ...gis.source import Data, Source
 from ..options import ScenarioOptions
@@ -36,7 +37,7 @@ def table_changes(
     options: ScenarioOptions,
     future: Data,
     source: Source,
-    record: Json,
+    record: FileRecord,
     rename: Mapping[str, str],
 ) -> Iterator[Changes]:
     """`record` is that of `source`. Only if a derived column changes is any column held whole."""

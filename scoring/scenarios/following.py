@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ...engine.arrays import Array, Floats, Json
+from ...engine.arrays import Array, Floats
 from ...engine.data.columns import canonical_label, quoted
 from ...engine.data.table import Table
 from ...engine.errors import InvalidInput
+from ...gis.records import FileRecord
 from ...gis.renaming import with_names
 from ...gis.source import Source
 from ...networks.options import RiverFlags
@@ -16,8 +17,8 @@ from ...networks.predictors.derived import derived
 from ...networks.reading.columns import numbers_of, whole_columns
 from ...networks.reading.river import read_river
 from ...networks.reading.stored import NamedBarriers, stored_barriers
-from ...networks.record import Recipe
 from ...proto.columns import to_columns
+from ...proto.provenance import Recipe
 from ...river.barriers import Barriers
 from .scenario import ALL_BARRIERS, Scenario
 
@@ -29,7 +30,7 @@ def derived_again(
     scenario: Scenario,
     recipes: Sequence[Recipe],
     source: Source,
-    record: Json,
+    record: FileRecord,
     rename: Mapping[str, str],
     future: Table,
 ) -> dict[str, Floats]:

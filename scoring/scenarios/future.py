@@ -16,8 +16,8 @@ from ...gis.cells import typed
 from ...gis.source import Data, Source, name_of, split_path
 from ...gis.tables import grid_files, open_table
 from ...networks.predictors.evidence import CLASS, MEAN, split_nodata
-from ...networks.record import SAMPLE_CLASS, SAMPLE_MEAN
 from ...proto.columns import to_columns
+from ...proto.provenance import SAMPLE_CLASS, SAMPLE_MEAN
 from .joining import joined
 from .planning import Planner
 from .scenario import Values, is_blank

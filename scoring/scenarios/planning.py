@@ -14,7 +14,9 @@ from ...engine.data.columns import (
 )
 from ...engine.errors import InvalidInput
 from ...engine.model.summary import Summary
-from ...networks.record import NetworkRecord, Recipe, affected
+from ...gis.records.network import NetworkRecord
+from ...networks.record import affected
+from ...proto.provenance import Recipe
 from ..options import ScenarioOptions
 from .scenario import Scenario
 

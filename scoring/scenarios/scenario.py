@@ -1,7 +1,7 @@
 """A scenario as it was asked for, and what it does to the columns of some rows."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ...engine.data.columns import (
 )
 from ...engine.data.table import Column, Table, Text, concatenate
 from ...engine.errors import InvalidInput
+from ...gis.records import FileRecord
 
 ALL_BARRIERS = "all"
 
@@ -66,12 +67,11 @@ class Scenario:
         followed = f", with {_and(self.derived_again)} derived again" if self.derived_again else ""
         return "; ".join(parts) + followed
 
-    @property
-    def record(self) -> Json:
-        """For a scored file, beside the flags as they were given."""
-        said: Json = {"scenario": self.in_words} if self.has_baseline else {}
-        said |= {"future": self.future_name} if self.future_name else {}
-        return said | ({"held": dict(self.held)} if any(self.held.values()) else {})
+    def added_to(self, record: FileRecord) -> FileRecord:
+        """A scored file's record, with this scenario in words and the values that are held."""
+        words = self.in_words if self.has_baseline else None
+        held = dict(self.held) if any(self.held.values()) else {}
+        return replace(record, scenario=words, future=self.future_name, held=held)
 
     def chosen(self, table: Table, rows: int) -> Flags:
         """The rows that `where` names."""

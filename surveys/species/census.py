@@ -14,7 +14,8 @@ from ...engine.data.columns import as_numbers, find_column
 from ...engine.data.response import spell_presence
 from ...engine.data.table import Column, Table
 from ...engine.errors import InvalidInput
-from ...engine.records import Record
+from ...gis.records.scores import Unmodelled
+from ...proto.provenance import Census
 from ...proto.references import suffix_of
 from ...proto.results import Version
 from ..tables import Surveys
@@ -22,73 +23,59 @@ from .layout import Community
 from .names import model_names, species_key
 
 
-class Census(Record):
-    community: str
-    prevalences: dict[str, float]  # the share of the visits that found each species
-    chosen: bool  # whether the user named the species, so that no others belong
-
-
-class Unmodelled(Record):
-    name: str  # that its model would have
-    species: str
-    prevalence: float
-
-
-def census_of_records(name: str, records: Community, species: Iterable[str], chosen: bool) -> Json:
-    """For the provenance of the versions that are fitted to a long table."""
+def count_records(name: str, records: Community, species: Iterable[str], chosen: bool) -> Census:
+    """Count the prevalence of each of `species` in a long table."""
     prevalences = _prevalences(species, lambda one: records.surveys(one, "").table[""])
-    return {"census": Census(community=name, prevalences=prevalences, chosen=chosen)}
+    return Census(community=name, prevalences=prevalences, chosen=chosen)
 
 
-def census_of_columns(name: str, table: Table, responses: Iterable[str]) -> Json:
-    """For the provenance of the versions that are fitted to a column each."""
+def count_columns(name: str, table: Table, responses: Iterable[str]) -> Census:
+    """Count the prevalence of each species in a table that has a column for each."""
     prevalences = _prevalences(responses, lambda one: table.get(find_column(one, table) or ""))
-    return {"census": Census(community=name, prevalences=prevalences, chosen=True)}
+    return Census(community=name, prevalences=prevalences, chosen=True)
 
 
 def with_new_census(
     table_for: Callable[[int], Surveys], versions: Sequence[Version], records: Community | Table
 ) -> Callable[[int], Surveys]:
-    """Adds a census of `records` to the provenance of the table that retrains each version."""
-    counted: dict[str, Json] = {}
+    """Add a census of `records` to the provenance of the table that retrains each version."""
+    counted: dict[str, Census | None] = {}
 
     def with_census(position: int) -> Surveys:
         earlier, surveys = versions[position], table_for(position)
-        key = repr([earlier.provenance.get(key) for key in ("community", "census")])
+        key = repr((earlier.provenance.community, earlier.provenance.census))
         if key not in counted:
             counted[key] = _recounted(earlier, records)
-        return replace(surveys, provenance=surveys.provenance | counted[key])
+        return replace(surveys, provenance=replace(surveys.provenance, census=counted[key]))
 
     return with_census
 
 
-def _recounted(earlier: Version, surveys: Community | Table) -> Json:
+def _recounted(earlier: Version, surveys: Community | Table) -> Census | None:
     """The census for a retrained version. What `surveys` cannot tell stays as it was."""
     provenance = earlier.provenance
-    if "census" in provenance:
-        census = Census.of(provenance["census"])
-    elif "community" in provenance and not earlier.summary.presence_only:  # from release 0.2.0
-        chosen = " --only " in provenance.get("command", "")
-        census = Census(community=provenance["community"], prevalences={}, chosen=chosen)
-    else:
-        return {}
+    if not (census := provenance.census):
+        if not provenance.community or earlier.summary.presence_only:
+            return None
+        chosen = " --only " in (provenance.command or "")  # release 0.2.0 took no census
+        census = Census(community=provenance.community, prevalences={}, chosen=chosen)
     if not isinstance(surveys, Community):
-        new = census_of_columns(census.community, surveys, census.prevalences)["census"]
-        return {"census": replace(census, prevalences=census.prevalences | new.prevalences)}
+        new = count_columns(census.community, surveys, census.prevalences)
+        return replace(census, prevalences=census.prevalences | new.prevalences)
     if len(surveys.names) == 1:  # an extract for one species says nothing of the others
-        return {"census": census}
+        return census
     species = census.prevalences if census.chosen else surveys.names
-    return census_of_records(census.community, surveys, species, census.chosen)
+    return count_records(census.community, surveys, species, census.chosen)
 
 
 def unmodelled(ref: str, versions: Sequence[Version]) -> list[Unmodelled]:
     """The species that a starred `ref` would name if they had models. `versions` are its own."""
     communities: dict[str, dict[str, Unmodelled]] = {}
-    counted = sorted((v for v in versions if "census" in v.provenance), key=lambda v: v.created)
-    for position, version in enumerate(counted, 1):
-        if any(version.provenance["census"] == v.provenance["census"] for v in counted[position:]):
+    oldest_first = sorted(versions, key=lambda version: version.created)
+    censuses = [census for version in oldest_first if (census := version.provenance.census)]
+    for position, census in enumerate(censuses, 1):
+        if census in censuses[position:]:
             continue
-        census = Census.of(version.provenance["census"])
         earlier = communities.get(census.community, {}) if census.chosen else {}
         communities[census.community] = earlier | {
             species_key(one): Unmodelled(name=name, species=one, prevalence=census.prevalences[one])
@@ -118,3 +105,11 @@ def _prevalences(
         if known := np.count_nonzero(values >= 0):
             prevalences[name] = int(np.count_nonzero(values > 0)) / int(known)
     return prevalences
+
+
+def census_of_records(name: str, records: Community, species: Iterable[str], chosen: bool) -> Json:
+    return {"census": count_records(name, records, species, chosen)}
+
+
+def census_of_columns(name: str, table: Table, responses: Iterable[str]) -> Json:
+    return {"census": count_columns(name, table, responses)}

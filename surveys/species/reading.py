@@ -10,8 +10,9 @@ from ...engine.errors import InvalidInput
 from ...engine.notices import notify
 from ...engine.settings import Settings
 from ...gis.tables import open_table
+from ...proto.provenance import LayoutRecord
 from ...proto.results import Version
-from ..options import RECORD_FILES, Layout, SurveyInput
+from ..options import Layout, SurveyInput
 from ..reading import read_surveys
 from ..tables import Surveys
 from .census import with_new_census
@@ -52,16 +53,19 @@ def read_for_each(
     The file is read once for all the versions that read it alike. It is taken to be laid out as
     their training records were, unless it has a column for each species instead.
     """
-    columns = _columns(given) if any("layout" in own.provenance for own in versions) else []
+    for version in versions:
+        version.provenance.require_readable(version.ref)
+    has_layout = any(version.provenance.layout is not None for version in versions)
+    columns = _columns(given) if has_layout else []
     layouts = [
         _layout_for(version, own, layout, columns, to_fit)
         for version, own in zip(versions, settings, strict=True)
     ]
     alike: dict[str, list[int]] = {}
     for position, (own, laid_out) in enumerate(zip(settings, layouts, strict=True)):
-        roles = own.weight, own.offset, own.id, own.group, versions[position].provenance.get("id")
+        roles = own.weight, own.offset, own.id, own.group, versions[position].provenance.id
         as_read = laid_out and (laid_out.record(), own.family, own.kind == "hurdle")
-        recipes = versions[position].provenance.get("recipes")
+        recipes = versions[position].provenance.recipes
         alike.setdefault(repr((roles, as_read, recipes)), []).append(position)
 
     tables: dict[int, Callable[[int], Surveys]] = {}
@@ -126,24 +130,22 @@ def _layout_for(
     version: Version, settings: Settings, layout: Layout, columns: Sequence[str], to_fit: bool
 ) -> Layout | None:
     """None for a table with the response as a column."""
-    record = version.provenance.get("layout")
+    record = version.provenance.layout
     presence_only = version.summary.presence_only and (to_fit or not layout.visit)
     if record is None and not layout.given:
         return None
-    record = record or {}
+    record = record or LayoutRecord()
     # A response that the user names may as well be the counts of a long table.
-    is_long = "species" in record and find_column(record["species"], columns)
+    is_long = record.species and find_column(record.species, columns)
     response = version.summary.response if is_long else settings.response
     is_wide = not layout.given and find_column(response, columns)
     if is_wide and not (to_fit and presence_only):
         return None
-    for name in (
-        name for name in RECORD_FILES if to_fit and name in record and name not in layout.given
-    ):
-        raise InvalidInput(
-            f"{version.ref} was trained with {record[name]} as its {name}.",
-            f"Give {{{name}:FILE}}.",
-        )
+    for name, file in (("visits", record.visits), ("background", record.background)):
+        if to_fit and file and name not in layout.given:
+            raise InvalidInput(
+                f"{version.ref} was trained with {file} as its {name}.", f"Give {{{name}:FILE}}."
+            )
     return layout.or_as_in(record, presence_only)
 
 

@@ -51,10 +51,7 @@ def read_visits(
     caught = np.bincount(numbers[0][records.found], minlength=count) > 0
     _account_for_visits(files, caught, len(records.species.labels))
 
-    placing = [
-        *listed(given.xy or ()),
-        *listed(earlier.provenance.get("xy", ()) if earlier else ()),
-    ]
+    placing = [*listed(given.xy or ()), *listed(earlier.provenance.xy or () if earlier else ())]
     table, left_out = describe_visits(files, records, settings, placing)
     visit = found_columns(listed(layout.visit or ()), table.column_names)
     settings = _without(settings, [*left_out, *records.columns], visit)
@@ -69,7 +66,7 @@ def read_visits(
         ),
     )
     kept = np.asarray(joined.table.pop(_VISIT_NUMBER), np.int64)
-    provenance = joined.provenance | {"layout": layout.record(), "not_predictors": left_out}
+    provenance = replace(joined.provenance, layout=layout.record(), not_predictors=left_out)
     names, visit_of, amounts = list(records.species.labels), numbers[0], records.amounts
     # Only the species of each row is needed from here on, and not the whole file.
     records = replace(records, sheet=replace(records.sheet, table=pa.table({})))

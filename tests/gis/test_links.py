@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from elver.engine.errors import InvalidInput
 from elver.gis.ids import keys
+from elver.gis.records import FileRecord
 from elver.gis.tables import open_table, read_table
 from elver.networks.options import RiverFlags
 from elver.networks.reading.river import read_river
@@ -14,7 +15,9 @@ from elver.surveys.join import are_links, link_columns
 
 def linked(own, downstream):
     with open_table(pa.table({"own": own, "down": downstream})) as source:
-        return read_river(source, {}, RiverFlags(topology="own,down"), measured=False).network
+        return read_river(
+            source, FileRecord(), RiverFlags(topology="own,down"), measured=False
+        ).network
 
 
 def random_rivers(random, count, outlets):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from elver.gis.geometry import Geometry, with_geometry
+from elver.gis.records import FileRecord
 from elver.gis.source import Target
 from elver.gis.styling.legends import BLUES, Legend, breaks_around_zero, round_breaks
 from elver.gis.styling.scores import model_scores
@@ -23,7 +24,7 @@ def write_scored(path, shape=LINE, layer=None, record=RECORD, name="prediction")
     values = np.linspace(0, 1, 21)
     table = pa.table({name: values, "outside": [""] * 21, "geom": [shape.wkb] * 21})
     table = table.cast(with_geometry(table.schema, Geometry("geom", "Unknown", "EPSG:2193")))
-    write_table(Target(path, layer, record), table.to_batches())
+    write_table(Target(path, layer, FileRecord.of(record)), table.to_batches())
     return path
 
 
@@ -77,7 +78,7 @@ def test_a_layer_that_was_not_scored_gets_no_style(tmp_path):
 
 def test_a_files_own_columns_are_not_taken_for_scores():
     names = ["prediction", "presence", "change", "lower", "upper", "outside"]
-    (model,) = model_scores(RECORD | {"added": ["prediction", "outside"]}, names)
+    (model,) = model_scores(FileRecord.of(RECORD | {"added": ["prediction", "outside"]}), names)
     assert list(model.themes) == ["prediction", "outside"]
 
 

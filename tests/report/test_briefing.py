@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from elver import workflows
-from elver.gis.styling.scores import About
+from elver.gis.records.scores import About
 from elver.report.briefing.overview import curve_in_words
 from tests.cli.running import network, surveys, write
 

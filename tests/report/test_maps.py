@@ -10,6 +10,7 @@ from PIL import Image, ImageColor
 
 from elver.engine.errors import InvalidInput
 from elver.gis.geometry import Geometry, with_geometry
+from elver.gis.records import FileRecord
 from elver.gis.source import Target
 from elver.gis.styling.legends import BLUES, HALO
 from elver.gis.tables import read_table, write_table
@@ -62,7 +63,8 @@ def test_an_exported_map_names_its_scenario_and_marks_extrapolation(
     plain = layer(tmp_path / "plain.gpkg", lines, prediction=[0.2, 0.9], outside=["", "depth"])
     record = {"scenario": "<b>$depth$ -20%", "set": {"method": "net"}}
     write_table(
-        Target(scored := tmp_path / "map.gpkg", record=record), read_table(plain).to_batches()
+        Target(scored := tmp_path / "map.gpkg", record=FileRecord.of(record)),
+        read_table(plain).to_batches(),
     )
     for ending in ("png", "svg"):
         save_map(scored, tmp_path / f"map.{ending}")

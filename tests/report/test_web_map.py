@@ -16,6 +16,7 @@ from PIL import Image, ImageColor
 
 from elver import workflows
 from elver.gis.geometry import Geometry, with_geometry
+from elver.gis.records import FileRecord
 from elver.gis.source import Target
 from elver.gis.styling.legends import BLUES, HALO, PURPLE
 from elver.gis.tables import read_record, read_table, write_table
@@ -33,7 +34,7 @@ _DRAWN = "document.body.dataset.drawn"
 def layer(path, shapes, record=None, crs="EPSG:2193", **columns):
     table = pa.table({**columns, "geom": pa.array(shapely.to_wkb(shapes), pa.binary())})
     table = table.cast(with_geometry(table.schema, Geometry("geom", "Unknown", crs)))
-    write_table(Target(path, record=record or {}), table.to_batches())
+    write_table(Target(path, record=FileRecord.of(record or {})), table.to_batches())
     return path
 
 

@@ -125,7 +125,7 @@ class Contents:
     def _of_model(self, model: ModelScores) -> _Group:
         themes, about, scored = model.themes, model.about, self._scored
         labels = {"prediction": themes["prediction"].title, **_SCORE_LABELS}
-        own_names = {new: old for old, new in scored.record.get("rename", {}).items()}
+        own_names = {new: old for old, new in scored.record.rename.items()}
         predictors = {
             about.caption(name): kept_column(scored.record, own_names.get(name, name), scored.names)
             for name in about.inputs

@@ -17,6 +17,7 @@ from ....gis.formats.rasters import open_bands
 from ....networks.reading.columns import named
 from ....networks.reading.points import reprojected
 from ....proto.columns import to_columns
+from ....proto.provenance import Provenance
 from ...options import SurveyInput
 from ...tables import Surveys, used_columns
 from ..records import Sheet
@@ -67,5 +68,5 @@ def on_grids(
         rows = np.concatenate([cells[first], random])
         table = to_columns(pa.table(grid.read(rows)))
         regions = [] if settings.group else spatial_blocks(grid.centres(rows))
-    surveys = Surveys(table, settings.with_(id=None), {"data": sheet.name}, {})
+    surveys = Surveys(table, settings.with_(id=None), Provenance(data=sheet.name), {})
     return Ground(surveys, places, weights, regions, "cell", "cells of the grids, by area")

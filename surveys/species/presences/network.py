@@ -19,6 +19,7 @@ from ....gis.tables import open_table, read_record
 from ....networks.reading.columns import numbers_of, read_lines, whole_columns
 from ....networks.reading.points import coordinate_columns
 from ....proto.columns import to_columns
+from ....proto.provenance import Provenance
 from ....proto.results import Version
 from ...join import join_rows
 from ...network import SurveyedNetwork
@@ -77,13 +78,13 @@ def on_network(
         read = join_rows(rows, network.source, [*columns, *([geometry.column] if geometry else [])])
         table = read.segments.take(read.positions)
         settings, regions = joined.settings, []
-        if "subcatchments" in joined.provenance:
+        if joined.provenance.subcatchments:
             regions = [_subcatchments(network, rows, settings.folds * times) for times in _FINER]
         elif settings.group is None:
             centres = points_of(table, None, None)
             regions = (centres and spatial_blocks(centres.xy)) or [rows]
     # A segment has one row, so its id has no repeat visits to keep together.
-    provenance = joined.provenance | ({"id": settings.id} if settings.id else {})
+    provenance = replace(joined.provenance, id=settings.id)
     origins = dict.fromkeys(columns, (NETWORK, rows))
     surveys = Surveys(to_columns(table), settings.with_(id=None), provenance, origins)
     return Ground(surveys, places, weights, regions, "segment", source)
@@ -94,12 +95,11 @@ def _placing(
 ) -> tuple[SurveyInput, pa.Table]:
     """Only the columns that say where a record is, as the background can have no others."""
     names, geometry = sheet.table.column_names, geometry_of(sheet.table.schema)
-    has_id = found_columns([settings.id or ""], names) and not (
-        earlier and "snapping" in earlier.provenance
-    )
-    if not (given.xy or geometry or has_id or (earlier and "xy" in earlier.provenance)):
+    trained = earlier.provenance if earlier else Provenance()
+    has_id = found_columns([settings.id or ""], names) and not trained.snapping
+    before = listed(trained.xy or ())
+    if not (given.xy or geometry or has_id or before):
         given = replace(given, xy=coordinate_columns(names) or None)
-    before = listed(earlier.provenance.get("xy", ())) if earlier else []
     wanted = [*listed(given.xy or ()), *before, settings.id or "", *_recorded_ids(given)]
     if given.xy or before or geometry:  # a key that the lines have too settles a confluence
         with open_table(given.network, given.network_layer, "network_layer") as lines:
@@ -110,9 +110,9 @@ def _placing(
 
 def _recorded_ids(given: SurveyInput) -> list[str]:
     """The columns that `network` and `snap` say hold a segment's id."""
-    made = read_record(given.network, given.network_layer).get("network", {})
-    snapped = read_record(given.data, given.layer).get("snap", {})
-    return [record.get("id", "") for record in (made, snapped)]
+    made = read_record(given.network, given.network_layer).network
+    snapped = read_record(given.data, given.layer).snap
+    return [record.id for record in (made, snapped) if record]
 
 
 def _segments(joined: Surveys) -> tuple[list[str], Array]:

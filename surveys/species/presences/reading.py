@@ -22,6 +22,7 @@ from ....engine.settings import Settings
 from ....engine.training.blocks import coarsest_usable
 from ....gis.tables import grid_files
 from ....networks.reading.points import WITHIN_METRES
+from ....proto.provenance import Background
 from ....proto.results import Version
 from ...options import Layout, SurveyInput
 from ...tables import SUBCATCHMENT, Surveys, used_columns
@@ -81,14 +82,14 @@ def read_presences(
             own = own.with_(group=own.group or BLOCK)
             table[str(own.group)] = regions[rows].astype(np.float64)
         of_others = weights[: len(recorded)][values[: len(recorded)] == 0]
-        background = {
-            "random": len(random),
-            "source": ground.source,
-            "thinned_to": ground.place,
-            "recorded": len(of_others),
-            "recorded_share": round(float(of_others.sum() / weights[values == 0].sum()), 3),
-        }
-        provenance = shared.provenance | {"layout": layout.record(), "background": background}
+        background = Background(
+            random=len(random),
+            source=ground.source,
+            thinned_to=ground.place,
+            recorded=len(of_others),
+            recorded_share=round(float(of_others.sum() / weights[values == 0].sum()), 3),
+        )
+        provenance = replace(shared.provenance, layout=layout.record(), background=background)
         origins = {column: (file, at[rows]) for column, (file, at) in shared.origins.items()}
         return Surveys(table, own, provenance, origins)
 
@@ -98,7 +99,7 @@ def read_presences(
 def _as_asked(settings: Settings, earlier: Version) -> Settings:
     """Without the columns that reading added for `earlier`, and with the id that it took away."""
     group = None if settings.group == BLOCK else settings.group
-    return settings.with_(weight=None, group=group, id=settings.id or earlier.provenance.get("id"))
+    return settings.with_(weight=None, group=group, id=settings.id or earlier.provenance.id)
 
 
 def _ground(
@@ -116,7 +117,7 @@ def _ground(
     if within is not None and not (isinstance(within, int | float) and within >= 0):
         raise InvalidInput(advice="Give {within} as a distance in metres.")
     if within is None and earlier:
-        within = earlier.provenance.get("within")
+        within = earlier.provenance.within
     if given.network is not None:
         if grids:
             raise InvalidInput(
@@ -134,8 +135,7 @@ def _ground(
         if getattr(given, name) is not None:
             raise InvalidInput(advice=f"{{{name}}} needs {{network:FILE}}.")
     if earlier and not given.xy:
-        before = earlier.provenance
-        given = replace(given, xy=before.get("xy"), crs=given.crs or before.get("crs"))
+        given = replace(given, xy=earlier.provenance.xy, crs=given.crs or earlier.provenance.crs)
     given = replace(given, within=within)
     if grids:
         from .grids import on_grids
@@ -146,9 +146,9 @@ def _ground(
             sheet, usable, _WITHIN_METRES_OF_A_SITE if within is None else within
         )
         ground = beside_table(records, usable, background, given, settings)
-    placing = {"xy": ",".join(listed(given.xy or ())), "crs": given.crs, "within": within}
-    ground.surveys.provenance.update({name: own for name, own in placing.items() if own})
-    return ground
+    xy, surveys = ",".join(listed(given.xy or ())) or None, ground.surveys
+    provenance = replace(surveys.provenance, xy=xy, crs=given.crs or None, within=within or None)
+    return replace(ground, surveys=replace(surveys, provenance=provenance))
 
 
 def _groups(records: Records, layout: Layout) -> Array:
@@ -176,7 +176,7 @@ def _with_predictors_only(ground: Ground) -> Surveys:
         surveys,
         table={name: surveys.table[name] for name in names if name not in left_out},
         settings=settings.with_(exclude=None),
-        provenance=surveys.provenance | {"not_predictors": dict(sorted(left_out.items()))},
+        provenance=replace(surveys.provenance, not_predictors=dict(sorted(left_out.items()))),
     )
 
 

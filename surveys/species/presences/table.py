@@ -13,6 +13,7 @@ from ....gis.cells import refuse_doubts
 from ....gis.source import FEATURE_ID, Data, is_marked
 from ....networks.reading.points import Points, reprojected
 from ....proto.columns import to_columns
+from ....proto.provenance import Provenance
 from ...options import SurveyInput
 from ...tables import Surveys, used_columns
 from ..records import Records, Sheet, read_sheet
@@ -43,7 +44,7 @@ def beside_table(
         notify("Without coordinates in both files, rows are held out at random and not in space.")
     rows = np.concatenate([first, np.arange(len(random.table))])
     origins = dict.fromkeys(names, (f"{sheet.name} or {random.name}", rows))
-    provenance = {"data": sheet.name} | ({"id": settings.id} if settings.id else {})
+    provenance = Provenance(data=sheet.name, id=settings.id)
     surveys = Surveys(table, settings.with_(id=None), provenance, origins)
     weights = np.ones(len(random.table))
     return Ground(surveys, places, weights, regions, "site", f"rows of {random.name}")

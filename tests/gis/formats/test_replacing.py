@@ -9,6 +9,7 @@ import pytest
 
 from elver.engine.errors import ElverError
 from elver.gis.output import complete
+from elver.gis.records import FileRecord
 from elver.gis.source import Target
 from elver.gis.tables import read_table, write_table
 
@@ -20,7 +21,10 @@ def contents(folder):
 
 
 def write(path, rows, crs="EPSG:2193"):
-    write_table(Target(path, record={"rows": rows}), layer([LINE] * rows, crs=crs).to_batches())
+    write_table(
+        Target(path, record=FileRecord.of({"rows": rows})),
+        layer([LINE] * rows, crs=crs).to_batches(),
+    )
 
 
 @contextmanager
