@@ -35,7 +35,9 @@ def print_outcomes(outcomes: Sequence["Outcome"], as_json: bool) -> None:
     """Exits if a model failed, or if there is none at all."""
     print_json([*map(_as_json, outcomes)]) if as_json else click.echo(_describe(outcomes))
     failures = [
-        own.result for own in outcomes if isinstance(own.result, Exception) and not own.passed_over
+        each.result
+        for each in outcomes
+        if isinstance(each.result, Exception) and not each.passed_over
     ]
     if failures:
         notice(f"Error: {len(failures)} of {len(outcomes)} models failed. The rest are stored.")
@@ -46,7 +48,7 @@ def print_outcomes(outcomes: Sequence["Outcome"], as_json: bool) -> None:
 
 
 def stored(outcomes: Sequence["Outcome"]) -> list["Version"]:
-    return [own.result for own in outcomes if not isinstance(own.result, Exception)]
+    return [each.result for each in outcomes if not isinstance(each.result, Exception)]
 
 
 def describe_evaluations(evaluations: Sequence["Evaluation"]) -> str:
@@ -86,7 +88,7 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
     header = ["model", "species", "presences", "CV deviance", "CV AUC", _INTERVAL, ""]
     blocks = [table_lines(header, rows), _about_the_data(stored(outcomes))] if rows else []
     blocks.append(
-        [own for why in sorted(passed_over) for own in listed_lines(why, passed_over[why])]
+        [each for why in sorted(passed_over) for each in listed_lines(why, passed_over[why])]
     )
     if passed_over and any(version.provenance.census for version in stored(outcomes)):
         blocks[-1].append("Richness counts a species with no model at its prevalence.")
@@ -106,9 +108,9 @@ def _about_the_data(versions: Sequence["Version"]) -> list[str]:
     lines = listed_lines("Predictors", dict.fromkeys(n for each in summaries for n in each.drivers))
     held = (f"{name} ({value})" for each in summaries for name, value in each.held.items())
     lines += listed_lines("Describing the visit, and held for maps", dict.fromkeys(held))
-    left_out = {name: why for own in summaries for name, why in own.left_out.items()}
+    left_out = {name: why for each in summaries for name, why in each.left_out.items()}
     left_out |= versions[0].provenance.not_predictors or {}
     lines += listed_lines("Left out", (f"{name} ({why})" for name, why in left_out.items()))
-    if any(own.presence_only for own in summaries):
+    if any(each.presence_only for each in summaries):
         lines.append("These predict relative suitability. AUC is of presences against background.")
     return lines

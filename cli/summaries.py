@@ -57,15 +57,15 @@ def print_version(version: "Version", as_json: bool) -> None:
 
 
 def show_version(version: "Version", as_json: bool) -> None:
-    """For one that no job has already given the notices of."""
+    """Print a stored version, after its cautions."""
     for text in version.summary.cautions:
         notice(text)
     print_version(version, as_json)
 
 
 def describe_version(version: "Version") -> str:
-    own = (section(version.summary) for section in (_scores, _folds, _influence, _by_kind))
-    sections = (_heading(version), *own, _data(version))
+    of_summary = (section(version.summary) for section in (_scores, _folds, _influence, _by_kind))
+    sections = (_heading(version), *of_summary, _data(version))
     return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
@@ -207,7 +207,7 @@ def _records(records: Sequence["Record"], keys: Sequence[str]) -> list[str]:
 
 
 def _setting(key: str, value: Any) -> Any:
-    """A setting is shown as it would be typed, and not rounded like a score."""
+    """Format a setting as it would be typed, and not rounded like a score."""
     if key in _SHOWN_SETTINGS and isinstance(value, float):
         return f"{value:g}"
     return "" if value is None else value

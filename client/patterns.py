@@ -46,4 +46,4 @@ def _models(client: Client, pattern: str) -> Iterator[Version]:
         others = set()
     if others:
         notify(f"Left out the models of other communities: {quoted(sorted(others))}.")
-    return (own for own, name in zip(found, communities, strict=True) if name not in others)
+    return (version for version, name in zip(found, communities, strict=True) if name not in others)

@@ -62,7 +62,7 @@ def complete(path: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
 
 
 def is_out_of_room(error: Exception) -> bool:
-    """Most libraries pass on only the words of the system's error."""
+    """Whether an error's words, which are all that most libraries pass on, mean a full disk."""
     return bool(_OUT_OF_ROOM.search(str(error)))
 
 

@@ -72,7 +72,7 @@ def name_of(data: Data) -> str:
 
 
 def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
-    """A file and up to `most` names within it, from `FILE:NAME:NAME` or a tuple of the same."""
+    """Split `FILE:NAME:NAME`, or a tuple of the same, into a file and up to `most` names."""
     if not isinstance(given, str | os.PathLike):
         data, *names = given if isinstance(given, tuple) else [given]
         return data, [*map(str, names)]

@@ -53,7 +53,7 @@ def grid_files(data: Data) -> list[Path]:
 
 @contextmanager
 def open_table(data: Data, layer: str | None = None, setting: str = "layer") -> Iterator[Source]:
-    """`setting` is the one that an error should suggest for choosing a layer."""
+    """Open a file or frame. `setting` is the one that an error suggests for choosing a layer."""
     if not (path := path_of(data)):
         yield frames.open_frame(data)
         return
@@ -106,7 +106,7 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
 
 
 def as_it_came(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """With codes in place of their names, and no name on a first column that had none."""
+    """Put codes back in place of their names, and blank a first column's made-up name."""
     batch = with_codes(batch)
     fields = [field.with_name("") if is_marked(field, UNNAMED) else field for field in batch.schema]
     return pa.RecordBatch.from_arrays(

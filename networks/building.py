@@ -107,7 +107,7 @@ def build(
 
 
 def _rules(derive: Mapping[str, str], samples: list[str], source: Source) -> dict[str, list[str]]:
-    """Each one's rule and column, checked before any long work."""
+    """Parse `derive` into each new column's rule and source, before any long work."""
     rules, known = {}, [*source.schema.names, *_STANDARD, *samples]
     for name, text in derive.items():
         rule, _, column = (part.strip() for part in str(text).partition(":"))
@@ -127,7 +127,7 @@ def _rules(derive: Mapping[str, str], samples: list[str], source: Source) -> dic
 
 
 class _Table:
-    """The new columns, and the recipe of each."""
+    """The columns that `network` adds, and the recipe of each."""
 
     def __init__(self, river: River, earlier: NetworkRecord | None) -> None:
         self.river, self.new = river, NewColumns(river.source)
@@ -209,7 +209,7 @@ class _Table:
         return sorted(repeats)
 
     def _on_river(self, values: Any) -> pa.Array:
-        """With nulls on the coast."""
+        """Make a column of `values`, with nulls in the rows that are coastline."""
         is_coast = np.zeros(len(values), bool)
         is_coast[self.river.coast] = True
         return pc.if_else(is_coast, None, pa.array(values, from_pandas=True))

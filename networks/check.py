@@ -61,7 +61,7 @@ def faults_path(output: Path, river: River) -> Path:
 
 
 def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:
-    """A point for each, where it is. With none, an earlier run's file is removed."""
+    """Write a point for each fault. With no faults, remove an earlier run's file."""
     if not findings:
         if is_faults_file(path):
             path.unlink()

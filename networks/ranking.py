@@ -102,7 +102,7 @@ def rank_barriers(
 
 
 def _habitat_column(name: str, lines: Source, record: FileRecord) -> str:
-    """A score's name means the column that Elver wrote under it."""
+    """Find the habitat's column, and raise if it was scored with the barriers in place."""
     for moved in (record.added_as, record.written_as):
         name = moved.get(find_column(name, moved) or "", name)
     column = require_column(name, lines.schema.names, "habitat")
@@ -165,7 +165,7 @@ def _number(value: float) -> float | None:
 
 
 def _by_file_row(values: Array | pa.Array, placed: PlacedBarriers, source: Source) -> pa.Array:
-    """Null for the rows of the barriers' file that were left out."""
+    """Spread the barriers' values over their file's rows, with null for rows left out."""
     positions = np.full(source.rows, -1)
     positions[placed.file_rows] = np.arange(len(placed.file_rows))
     return pa.array(values).take(pa.array(positions, mask=positions < 0))
@@ -221,5 +221,5 @@ def _add_gains(
 
 
 def _ranks(values: Floats) -> Ints:
-    """From 1 for the greatest. Equals share a rank."""
+    """Rank the values, from 1 for the greatest. Equals share a rank."""
     return np.asarray(np.searchsorted(np.sort(-values), -values) + 1, np.int32)

@@ -15,7 +15,7 @@ BARRIER_COLUMNS = ("barriers_below", "passability_below")
 
 
 def network_record(record: FileRecord, columns: Sequence[str]) -> NetworkRecord | None:
-    """From a file's record, under the names that its columns have. None if it is no network's."""
+    """The network in a file's record, with the file's names for its columns. None if none."""
     stored = record.network and renamed_record(record.network, record.written_as)
     if not stored or not {stored.id, stored.next_down, stored.length_km} <= set(columns):
         return None
@@ -63,7 +63,7 @@ def carried_record(data: Data, layer: str | None) -> FileRecord:
 
 
 def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool) -> list[Recipe]:
-    """Those to work out again, in order, after the `changed` columns or the barriers change."""
+    """The recipes to work out again, in order, after the `changed` columns or barriers change."""
     stale, found = set(changed), []
     for recipe in recipes:
         follows = recipe.derived_from in stale or (barriers and recipe.rule in BARRIER_COLUMNS)
@@ -74,7 +74,7 @@ def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool
 
 
 def described(recipe: Recipe, recipes: Sequence[Recipe]) -> str:
-    """Equal for columns that mean the same. A sampled file may differ, as for a future climate."""
+    """Spell out a recipe, without any sampled file, so that like columns compare equal."""
     if recipe.derived_from is None:
         return recipe.rule
     earlier = next((other for other in recipes if other.column == recipe.derived_from), None)

@@ -63,7 +63,7 @@ class Version(_Message):
         return f"<Version {self.ref}: {self.summary.kind} of {self.summary.response}>"
 
     def _repr_html_(self) -> str:
-        """For a notebook."""
+        """Tables of the main facts and of influence, for a notebook."""
         summary, cv = self.summary, self.summary.cv
         facts: list[tuple[str, Any]] = [
             ("model", f"{summary.kind}, {summary.family}, of {summary.response}"),
@@ -83,10 +83,10 @@ class Version(_Message):
         )
 
     def to_json(self) -> Json:
-        """With the summary's keys beside the rest."""
-        own = super().to_json()
-        summary = own.pop("summary")
-        return {**own, **summary, **own}
+        """The fields as JSON, with the summary's keys beside the rest."""
+        fields = super().to_json()
+        summary = fields.pop("summary")
+        return {**fields, **summary, **fields}
 
     def diff(self, other: "Version") -> dict[str, tuple[Any, Any]]:
         """The settings, scores and data that differ, as {"cv.auc": (this one's, the other's)}."""
@@ -132,7 +132,7 @@ class AliasMove(_Message):
 
 @dataclass(frozen=True)
 class Prediction:
-    """In `columns`, numbers are arrays and text is codes into labels."""
+    """A version's predictions. In `columns`, numbers are arrays and text is codes into labels."""
 
     name: str
     version: int

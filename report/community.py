@@ -39,7 +39,7 @@ def write_community_report(
     formats: Sequence[str] = ("png",),
     **reading: str | None,
 ) -> list[Path]:
-    """`species` pairs each one's name with its model, and `unmodelled` has the others' prevalences.
+    """Write the report on a community. `species` pairs each one's name with its model.
 
     The rest is as for `write_report`.
     """
@@ -97,7 +97,7 @@ def _skill_row(name: str, version: Version) -> Json:
 
 def _skill_note(versions: Sequence[Version]) -> str:
     note = "AUC and the share of deviance explained are of held-out rows"
-    groups = {own.summary.cv.grouped_by for own in versions if own.summary.cv}
+    groups = {version.summary.cv.grouped_by for version in versions if version.summary.cv}
     if len(groups) == 1 and None not in groups:
         note += f", in folds by {groups.pop()}"
     note += ". In brackets is the AUC's 90% confidence interval, which few presences make wide."
@@ -110,10 +110,10 @@ def _skill_note(versions: Sequence[Version]) -> str:
 
 def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
     influences: list[Mapping[str, float]] = [version.summary.drivers for _, version in species]
-    names = list(dict.fromkeys(name for own in influences for name in own))
-    names.sort(key=lambda name: -sum(own.get(name, 0) for own in influences))
+    names = list(dict.fromkeys(name for shares in influences for name in shares))
+    names.sort(key=lambda name: -sum(shares.get(name, 0) for shares in influences))
     shown = names[:_MOST_PREDICTORS]
-    percents = np.array([[own.get(name, np.nan) for name in shown] for own in influences])
+    percents = np.array([[shares.get(name, np.nan) for name in shown] for shares in influences])
 
     def draw(figure: Figure) -> None:
         axes, darkest = figure.subplots(), np.nanmax(percents, initial=1)
@@ -137,15 +137,15 @@ def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
         caption += f" These are the {len(shown)} of {len(names)} with the most in all."
     rows = [
         {"species": name, "predictor": predictor, "percent": percent}
-        for (name, _), own in zip(species, influences, strict=True)
-        for predictor, percent in own.items()
+        for (name, _), shares in zip(species, influences, strict=True)
+        for predictor, percent in shares.items()
     ]
     return Chart("influence", caption, draw, 1.1 + 0.21 * len(species), rows)
 
 
 def _scores_of(file: Scored, versions: Sequence[Version]) -> list[ModelScores]:
     scores = {model.checksum: model for model in file.models}
-    for version in (own for own in versions if own.checksum not in scores):
+    for version in (each for each in versions if each.checksum not in scores):
         raise InvalidInput(
             f"{name_of(file.data)} was not scored with {version.ref}. Score it again with the same "
             "models."
@@ -154,7 +154,7 @@ def _scores_of(file: Scored, versions: Sequence[Version]) -> list[ModelScores]:
 
 
 def _richness_charts(file: Scored, models: Sequence[ModelScores]) -> Iterator[Chart]:
-    """Only if it is the sum of just these."""
+    """Yield the map of richness, if that is the sum of just these models."""
     if (theme := file.richness.get("richness")) and len(models) == len(file.models):
         layout, title = lay_out(file, {"richness": theme}), map_title(file, theme, models)
         others = len(file.record.unmodelled or ())
@@ -166,18 +166,18 @@ def _richness_charts(file: Scored, models: Sequence[ModelScores]) -> Iterator[Ch
 
 
 def _small_maps(file: Scored, names: list[str], models: list[ModelScores]) -> Iterator[Chart]:
-    """A few to a figure, which reads the file only as it is drawn, so that memory stays small."""
+    """Yield figures of a few maps each, which read the file only as they are drawn."""
     extent = lay_out(file, {"first": models[0].themes["prediction"]}).extent
-    width, height = (extent.high - extent.low) * (1, extent.ground.aspect)
+    width, height = (extent.high - extent.low) * (1, extent.units.aspect)
     shape = float(np.clip(height / (width or 1), 0.4, 1.4))
     for number, start in enumerate(range(0, len(models), _MAPS_IN_A_FIGURE), 1):
-        own = slice(start, start + _MAPS_IN_A_FIGURE)
+        part = slice(start, start + _MAPS_IN_A_FIGURE)
 
-        def draw(figure: Figure, own: slice = own) -> None:
-            _draw_small_maps(figure, file, names[own], models[own])
+        def draw(figure: Figure, part: slice = part) -> None:
+            _draw_small_maps(figure, file, names[part], models[part])
 
         caption = f"Predictions for {name_of(file.data)}. {conditions(file)}".strip()
-        rows = panel_rows(len(models[own]), _MAPS_ACROSS)
+        rows = panel_rows(len(models[part]), _MAPS_ACROSS)
         inches = rows * (shape * PAGE_WIDTH / _MAPS_ACROSS + 0.35) + 0.9
         yield Chart(f"maps-{number}", caption, draw, inches)
 
@@ -185,11 +185,11 @@ def _small_maps(file: Scored, names: list[str], models: list[ModelScores]) -> It
 def _draw_small_maps(
     figure: Figure, file: Scored, names: Sequence[str], models: Sequence[ModelScores]
 ) -> None:
-    """On one scale from 0 to 1 where all are of one such quantity, and else each on its own."""
+    """Draw maps on one scale from 0 to 1 if all are of one such quantity, or else on one each."""
     themes = {model.ref: model.themes["prediction"] for model in models}
     layout, titles = lay_out(file, themes), {theme.title for theme in themes.values()}
     outside = {ref: marked > 0 for ref, marked in layout.outside.items()}
-    alike = len(titles) == 1 and all(own.about.binary and not own.on_link for own in models)
+    alike = len(titles) == 1 and all(each.about.binary and not each.on_link for each in models)
     grid = figure.subplots(panel_rows(len(models), _MAPS_ACROSS), _MAPS_ACROSS, squeeze=False)
     for axes in grid.flat:
         axes.set_axis_off()

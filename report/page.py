@@ -47,7 +47,7 @@ def write_report(
     pairs: Sequence[Sequence[str]] = (),
     **reading: str | None,
 ) -> list[Path]:
-    """Gives the files written. `figures` is a folder for each figure and its numbers.
+    """Write a version's report and list the files. `figures` is a folder for each figure.
 
     `scored` is what this version scored, and `reading` its `layer`, `xy` or `width`.
     """

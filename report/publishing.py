@@ -36,7 +36,7 @@ class Destination(NamedTuple):
 def publish(
     template: str, charts: Mapping[str, Sequence[Chart]], to: Destination, **values: Any
 ) -> list[Path]:
-    """Gives the files written. The template has `values`, and `charts` by section as `figures`."""
+    """Render a template with `values`, and `charts` as its `figures`. List the files written."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -44,7 +44,7 @@ def publish(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = {section: [_show(chart) for chart in own] for section, own in charts.items()}
+    shown = {section: [_show(chart) for chart in drawn] for section, drawn in charts.items()}
     page = environment.get_template(template).render(figures=shown, **values)
     written = [
         path
@@ -91,7 +91,7 @@ def _export(chart: Chart, folder: Path, model: str, formats: Sequence[str]) -> l
 
 
 def _show(chart: Chart) -> _Shown:
-    """A map, whose numbers are the scored file, is a picture: as vectors it would be far larger."""
+    """Prepare a chart for the page: a map as a picture, and any other as SVG with its numbers."""
     if not chart.rows:
         return _Shown(chart, png=base64.b64encode(_compact_png(chart, _PAGE_DPI)).decode())
     with tempfile.TemporaryDirectory() as folder:
@@ -102,7 +102,7 @@ def _show(chart: Chart) -> _Shown:
 
 
 def _compact_png(chart: Chart, dpi: int) -> bytes:
-    """In 256 colours, and so at most a byte for each pixel."""
+    """Render a chart as a PNG of 256 colours, and so at most a byte for each pixel."""
     file = io.BytesIO()
     Image.open(io.BytesIO(chart.render("png", dpi))).convert("RGB").quantize().save(file, "png")
     return file.getvalue()

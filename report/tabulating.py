@@ -61,7 +61,7 @@ def parts_table(name: str, parts: Mapping[str, Totals]) -> list[list[str]]:
 
 
 def groups_table(by: str, totals: Totals, most: int) -> list[list[str]]:
-    """For the `most` largest groups."""
+    """A row for each of the `most` largest groups."""
     groups = {group.group or "(none)": group for group in (totals.groups or [])[:most]}
     return parts_table(f"{totals.unit} by {by}", groups)
 

@@ -31,12 +31,12 @@ def axis_name(summary: Summary, column: str, suffix: str = "") -> str:
 
 
 def brief_number(value: float, digits: int = 4) -> str:
-    """To so many significant digits, but with all that come before the point."""
+    """Format a number to so many significant digits, keeping all before the point."""
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
 def link_name(summary: Summary) -> str | None:
-    """None where the link is the response itself."""
+    """The name of the link function, or None where it is the response itself."""
     return "logit" if summary.is_binary else "log" if summary.family == "poisson" else None
 
 

@@ -49,12 +49,12 @@ class ScoredModel:
 
     @property
     def recipes(self) -> Sequence[Recipe]:
-        """Those of the network that it was trained on."""
+        """The recipes of the network that the model was trained on."""
         return self.provenance.recipes
 
     @property
     def record(self) -> ModelRecord:
-        """What a scored file says of it."""
+        """What a scored file records of the model."""
         species, layout = self.provenance.species, self.provenance.layout or LayoutRecord()
         layout = dataclasses.replace(layout, species_group=None, visits=None, background=None)
         return ModelRecord(
@@ -81,7 +81,7 @@ class ScoredModel:
 
 
 def _add_visit_to_base(columns: dict[str, Column], summary: Summary) -> None:
-    """Leaves only contributions that explain the place, with the same sum."""
+    """Move the visit columns' contributions into the base, so that the rest explain the place."""
     base = f"contribution_{base_name(summary.predictors)}"
     for name in summary.visit_columns:
         columns[base] = np.asarray(columns[base]) + np.asarray(columns.pop(f"contribution_{name}"))
@@ -137,7 +137,7 @@ class BatchScorer:
         changes: Changes,
         repeats: Array | None = None,
     ) -> None:
-        """Refuses, before any row is read, a table that lacks what a model needs.
+        """Bind each model to the table's columns, and raise if one is lacking.
 
         `repeats` are the rows that totals leave out. Unless it is None, a column marks them.
         """
@@ -163,14 +163,14 @@ class BatchScorer:
         # The file's name for each column that is read, by its name after renaming.
         self.columns = {name: file_names[name] for name in read}
         self.inputs = {file_names[name] for name in inputs}
-        self._fields = {name: schema.field(own) for name, own in self.columns.items()}
+        self._fields = {name: schema.field(column) for name, column in self.columns.items()}
         refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
         self.tallies = [Tally(model.gives_probability(options)) for model in models]
         self._prefixes = column_prefixes([model.record for model in models], is_community(models))
         self.rows_chosen = self._rows = 0
 
     def score(self, batch: pa.RecordBatch) -> dict[str, Column]:
-        """The columns to add. With several models, each name begins with its model's."""
+        """Score a batch, add it to the tallies, and give the columns to append."""
         read = typed(batch.select(list(self.columns.values())))
         table = to_columns(read.rename_columns(list(self.columns)))
         km = self._kilometres(table[self._length]) if self._length else None
@@ -186,8 +186,11 @@ class BatchScorer:
         for model, bound, tally, prefix in each:
             levels = model.summary.levels
             today, then = (
-                {name: as_known(own[name], self._fields.get(name), levels, name) for name in bound}
-                for own in (table, changed)
+                {
+                    name: as_known(period[name], self._fields.get(name), levels, name)
+                    for name in bound
+                }
+                for period in (table, changed)
             )
             columns = self._predict(model, today, then, chosen)
             tally.add(columns, km, table[self._by] if self._by else None, repeated)
@@ -202,7 +205,7 @@ class BatchScorer:
         return added
 
     def require_chosen(self) -> None:
-        """After the last batch."""
+        """Raise if `where` matched no row. Call it after the last batch."""
         require_chosen(self._scenario.where, self.rows_chosen)
 
     def _predict(

@@ -33,7 +33,7 @@ def score_grids(
     progress: Progress,
 ) -> list[Tally]:
     def layers(cells: pa.RecordBatch) -> dict[str, Array]:
-        """A grid holds only numbers: `outside` becomes a count, and other text is left out."""
+        """Score some cells as numbers: `outside` becomes a count, and other text is left out."""
         new_values.update(to_columns({name: cells[_future(name)] for name in new_bands}))
         return {
             name: outside_counts(column) if isinstance(column, Text) else column

@@ -15,7 +15,7 @@ from .totals import KEYS, at_prevalence
 
 
 def totals_path(target: Target, by: str) -> Path:
-    """Refuses to replace a file that is not an earlier such table."""
+    """Name the file of totals, and raise if it would replace one that is not such a table."""
     parts = [target.path.resolve().stem, target.layer, "by", by]
     name = re.sub(r"[^\w.-]+", "_", "_".join(filter(None, parts)))
     path = target.path.parent / f"{name}.csv"

@@ -58,7 +58,9 @@ def score_data(
             "Richness leaves out any species with no model, as these versions do not record "
             "which there were. Train the community again to count them."
         )
-    target.notices.extend(f"{own.ref}: {text}" for own in models for text in own.summary.cautions)
+    target.notices.extend(
+        f"{each.ref}: {text}" for each in models for text in each.summary.cautions
+    )
     path, grids = path_of(data), grid_files(data)
     refuse_overwriting(output, data, split_path(future, 2)[0])
     if output is None and (grids or form.dask):
@@ -132,7 +134,7 @@ def _table_scorer(
 
 
 def _checked(batches: Iterator[pa.RecordBatch], scorer: BatchScorer) -> Iterator[pa.RecordBatch]:
-    """A refusal comes before the file is in place."""
+    """Yield the batches, then raise if `where` matched no row."""
     yield from batches
     scorer.require_chosen()
 
@@ -143,7 +145,7 @@ def _for_network(
     network: NetworkRecord | None,
     names: Sequence[str],
 ) -> ScoreOptions:
-    """With the network's own lengths, and the columns that it made as they were for training."""
+    """Add to the options the network's lengths, and the renames that match each model's recipes."""
     if network is None:
         has_lengths = has_built_columns(names) and not find_column("length_km", options.rename)
         if has_lengths and not options.length:

@@ -103,7 +103,7 @@ def score_partitions(
 def _plan(
     data: Path, folder: Path, in_pieces: bool, options: ScoreOptions, network: NetworkRecord | None
 ) -> list[_Part]:
-    """Pairs each input, or each of its pieces, with its output."""
+    """Pair each input, or each of its pieces, with its output."""
     root, files = (data, parquet.partitions(data)) if data.is_dir() else (data.parent, [data])
     parts: dict[Path, _Part] = {}
     for file in files:
@@ -126,7 +126,7 @@ def _plan(
 
 
 def _with_repeats(parts: list[_Part], carried: FileRecord, ids: Sequence[str]) -> list[_Part]:
-    """Tells each part its repeated segments, whose first rows may be in another."""
+    """Tell each part its repeated segments, whose first rows may be in another."""
     files = {part.file: parquet.from_files([part.file], part.root) for part in parts}
     repeats = repeated_rows(list(files.values()), carried, ids)
     if repeats is None:
@@ -140,7 +140,7 @@ def _with_repeats(parts: list[_Part], carried: FileRecord, ids: Sequence[str]) -
 
 
 def _superseded(data: Path, folder: Path, parts: Sequence[_Part]) -> list[Path]:
-    """Earlier outputs of the same inputs, cut in other pieces. Refuses any other Parquet file."""
+    """List earlier outputs of these inputs in other pieces, and raise at any other Parquet file."""
     if folder.is_file():
         raise InvalidInput(
             f"{folder} is a file, and partitions go in a folder.", "Choose another {output}."
@@ -158,7 +158,7 @@ def _superseded(data: Path, folder: Path, parts: Sequence[_Part]) -> list[Path]:
 
 
 def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, FileRecord, bool]:
-    """Also says whether the output was there already."""
+    """Score a part, unless its output is up to date. Give its record, and whether it was."""
     rows = digest(part.file, parquet.footer(part.file), part.piece)
     record = run_record(models, part.options)
     origin = [record, rows, None if part.repeats is None else part.repeats.tolist()]
@@ -188,7 +188,7 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, FileRecor
 def _then_totals(
     batches: Iterator[pa.RecordBatch], scorer: BatchScorer, target: Target
 ) -> Iterator[pa.RecordBatch]:
-    """A Parquet file's record is written after its rows."""
+    """Yield the batches, then add their totals to the record, which Parquet writes last."""
     yield from batches
     sums = [tally.sums() for tally in scorer.tallies]
     target.record = replace(target.record, tallies=sums, rows_chosen=scorer.rows_chosen)
@@ -233,7 +233,7 @@ def _self_contained(model: ScoredModel) -> ScoredModel:
 
 
 def _predict_here(stored: bytes, table: Table, options: PredictOptions, first_row: int) -> Table:
-    """With the engine itself, so that a worker needs no server, registry or token."""
+    """Predict with the engine itself, so that a worker needs no server, registry or token."""
     with _loading:
         model = _load(stored)
     return model.predict(table, options, first_row)

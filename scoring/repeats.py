@@ -22,7 +22,7 @@ _MIXERS = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # Split
 def repeated_rows(
     sources: Sequence[Source], record: FileRecord, ids: Sequence[str]
 ) -> Array | None:
-    """The rows' numbers, ascending, in a table whose parts are `sources`. None if there are none.
+    """Find the repeated rows, ascending, in a table whose parts are `sources`. None if none.
 
     A network's `record` says which they are. In any other table with one of the columns `ids`, a
     repeat is the same as an earlier row in all but its row number.
@@ -65,7 +65,7 @@ def rows_within(rows: Array, start: int, stop: int) -> Array:
 
 
 def _shared_hashes(sources: Sequence[Source], columns: Sequence[str]) -> Array:
-    """Those that several rows have, ascending. They are sorted on disk, a range at a time."""
+    """The hashes that several rows have, ascending. They are sorted on disk, a range at a time."""
     ranges = sum(source.rows for source in sources) // _HASHES_AT_ONCE + 1
     bounds = np.arange(1, ranges, dtype=np.uint64) * np.uint64((2**64 - 1) // ranges)
     with tempfile.TemporaryDirectory() as folder:
@@ -81,7 +81,7 @@ def _shared_hashes(sources: Sequence[Source], columns: Sequence[str]) -> Array:
 
 
 def _hashes(sources: Sequence[Source], columns: Sequence[str]) -> Iterator[Array]:
-    """For each batch, 64 bits a row, which are equal where the rows are."""
+    """Yield a 64-bit hash of each row, a batch at a time."""
     for batch in (batch for source in sources for batch in source.batches(columns)):
         hashes = np.zeros(batch.num_rows, np.uint64)
         for column in typed(batch).columns:

@@ -21,7 +21,7 @@ _SUMS = {
 
 
 def why_no_richness(models: Sequence["ScoredModel"], options: PredictOptions) -> str | None:
-    for model in (own for own in models if not own.gives_probability(options)):
+    for model in (each for each in models if not each.gives_probability(options)):
         what = "relative suitability" if model.summary.settings.balance else "no probability"
         return f"There is no richness, as {model.ref} gives {what}."
     first_of: dict[str, str] = {}
@@ -41,7 +41,7 @@ def without_models(models: Sequence["ScoredModel"]) -> list[Unmodelled]:
 
 
 def richness_columns(scores: Sequence[Mapping[str, Column]], constant: float) -> dict[str, Column]:
-    """From each model's columns for the same rows, and the other species' total prevalence."""
+    """Sum each model's columns for the same rows, and the other species' total prevalence."""
     return {
         total: sum((np.asarray(columns[name]) for columns in scores), np.array(start))
         for name, total in _SUMS.items()

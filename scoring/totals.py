@@ -66,7 +66,7 @@ class Tally:
         by: Column | None = None,
         repeated: Array | None = None,
     ) -> None:
-        """Counts some rows, except those where `repeated` is 1."""
+        """Count some scored rows, except those where `repeated` is 1."""
         self._is_scenario = "baseline" in scored
         if repeated is not None:
             self.rows["repeated"] += int(np.count_nonzero(repeated))
@@ -183,7 +183,7 @@ def _supported(totals: Totals) -> Totals:
 
 
 def _is_outside(column: Column) -> Array:
-    """A raster holds a count, where a table names the predictors."""
+    """Flag the rows outside the training range, from a table's names or a raster's count."""
     return np.asarray((outside_counts(column) if isinstance(column, Text) else column) > 0)
 
 
@@ -203,11 +203,11 @@ def _marks(scored: Table) -> dict[str, Array]:
 
 
 def totals_of(data: Data, layer: str | None = None, checksum: str | None = None) -> Tally:
-    """From a scored file or frame, for the model with that checksum or else for its first."""
+    """Total a scored file or frame, for the model with that checksum or else for its first."""
     record = read_record(data, layer)
     with _opened(data, layer) as (available, read):
         models = [
-            own for own in model_scores(record, available) if checksum in (None, own.checksum)
+            model for model in model_scores(record, available) if checksum in (None, model.checksum)
         ]
         if not models:
             raise InvalidInput(f"{name_of(data)} has no predictions of this model.")
@@ -240,7 +240,7 @@ def _columns_counted(
 
 @contextmanager
 def _opened(data: Data, layer: str | None) -> Iterator[tuple[Sequence[str], _Reader]]:
-    """The names of its columns or bands, and a way to read some."""
+    """Open a table or raster, and yield its columns' names and a function that reads some."""
     if not (grids := grid_files(data)):
         with open_table(data, layer) as source:
             yield (

@@ -11,7 +11,7 @@ from ..registry.versions import Version
 
 
 def summary_of(registry: Registry, version: Version) -> Summary:
-    """With its members' settings, which an average from 0.1.0 left with the members."""
+    """A version's summary, with the members' settings that a 0.1.0 average left with them."""
     summary = Summary.of(version.summary)
     refs = unrecorded_members(summary)
     if refs and not Provenance.of(version.provenance).imported_from:

@@ -62,17 +62,17 @@ def join(survey_ids: pa.Array, network: Source, id_column: str, columns: Sequenc
         if not parts:
             ids = keys(survey_ids, batch[id_column].type)
             wanted = pc.unique(ids).drop_null()
-        own = keys(batch[id_column], survey_ids.type)
-        surveyed = pc.indices_nonzero(pc.is_in(own, wanted))
+        batch_ids = keys(batch[id_column], survey_ids.type)
+        surveyed = pc.indices_nonzero(pc.is_in(batch_ids, wanted))
         parts.append(batch.select(columns).take(surveyed))
-        part_ids.append(own.take(surveyed))
+        part_ids.append(batch_ids.take(surveyed))
         rows.append(start + surveyed.to_numpy().astype(np.int64))
         start += batch.num_rows
     return Join(ids, pa.Table.from_batches(parts), pa.concat_arrays(part_ids), np.concatenate(rows))
 
 
 def join_rows(rows: Array, network: Source, columns: Sequence[str]) -> Join:
-    """For surveys that were snapped to `rows`, of which a negative one is no row."""
+    """Read the segments of surveys that were snapped to `rows`. A negative row is none."""
     wanted, parts, start = np.unique(rows[rows >= 0]).astype(np.int64), [], 0
     for batch in map(typed, network.batches(columns)):
         first, last = np.searchsorted(wanted, [start, start + batch.num_rows])
@@ -88,20 +88,22 @@ def link_columns(network: Source, names: Sequence[str]) -> list[str]:
     variety = {name: _variety_of_ids(sample[name]) for name in sample.schema.names}
     numbering = [name for name, share in variety.items() if share > 0.8]
     links: set[str] = set()
-    for own in numbering if sample.num_rows >= _FEWEST_TO_TELL_LINKS else ():
-        (ids,) = _whole_columns(network, [own])
+    for numbered in numbering if sample.num_rows >= _FEWEST_TO_TELL_LINKS else ():
+        (ids,) = _whole_columns(network, [numbered])
         pointing = [
-            name for name in variety if name != own and variety[name] and _among(sample[name], ids)
+            name
+            for name in variety
+            if name != numbered and variety[name] and _among(sample[name], ids)
         ]
         # No measurement would keep to the values of ids that lie far from zero, as NHDPlus's do.
         far = not is_text(ids.type) and pc.min(ids).as_py() > max(10 * len(ids), _FAR)
         for name in pointing:
             if far or (variety[name] > 0.25 and are_links(ids, *_whole_columns(network, [name]))):
-                links |= {own, name}
+                links |= {numbered, name}
     return [name for name in variety if name in links]
 
 
-def are_links(own: pa.Array, downstream: pa.Array) -> bool:
+def are_links(ids: pa.Array, downstream: pa.Array) -> bool:
     """Whether two columns draw a river: mostly linked, two at a confluence, and with no loop.
 
     Measurements that merely fall in the range of the ids point at random, which gives loops and
@@ -109,17 +111,17 @@ def are_links(own: pa.Array, downstream: pa.Array) -> bool:
     """
     from ..river.graph import Links, as_rows, from_sources, rows_where
 
-    own, downstream = comparable(own, downstream)
-    rows = pc.index_in(downstream, own, skip_nulls=True)
+    ids, downstream = comparable(ids, downstream)
+    rows = pc.index_in(downstream, ids, skip_nulls=True)
     linked = rows_where(
-        np.asarray(pc.and_(rows.is_valid(), pc.not_equal(own, downstream)).fill_null(False))
+        np.asarray(pc.and_(rows.is_valid(), pc.not_equal(ids, downstream)).fill_null(False))
     )
     links = Links(linked, as_rows(rows.take(linked).to_numpy()))
     inflows = np.bincount(links.lower)
     return bool(
-        len(linked) >= 0.8 * len(own)
+        len(linked) >= 0.8 * len(ids)
         and (inflows > 2).sum() <= 0.05 * (inflows > 0).sum()
-        and len(from_sources(links, len(own))) == len(own)
+        and len(from_sources(links, len(ids))) == len(ids)
     )
 
 

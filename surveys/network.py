@@ -66,7 +66,7 @@ def open_network(
     snaps: bool,
     serving: Version | None,
 ) -> Iterator[SurveyedNetwork]:
-    """With `serving`, refuses a network whose columns were made otherwise than that version's."""
+    """Open the network, and raise if its columns were not made as those of `serving` were."""
     with open_table(data, layer, "network_layer") as source:
         notify(*source.notices)
         stored = carried_record(data, layer)

@@ -105,10 +105,10 @@ class Layout:
         from ..gis.source import name_of
         from ..proto.provenance import LayoutRecord
 
-        kept = {name: getattr(self, name) for name in _REMEMBERED}
+        kept: Json = {name: getattr(self, name) for name in _REMEMBERED}
         kept["visit"] = self.visit and listed(self.visit)
-        files = {name: name_of(getattr(self, name)) for name in RECORD_FILES if name in self.given}
-        return LayoutRecord(**{name: value or None for name, value in (kept | files).items()})
+        kept |= {name: name_of(getattr(self, name)) for name in RECORD_FILES if name in self.given}
+        return LayoutRecord(**{name: value or None for name, value in kept.items()})
 
     def or_as_in(self, record: LayoutRecord, presence_only: bool) -> Self:
         """Take the columns of an earlier version's `record`, where nothing else is said."""

@@ -22,7 +22,7 @@ def geometry_for_folds(source: Source, settings: Settings, names: Sequence[str])
 
 
 def centroids(shapes: pa.ChunkedArray) -> Floats:
-    """(rows, 2), with NaN for a row that has no shape."""
+    """Each shape's centroid, as (rows, 2), with NaN for a row that has no shape."""
     import shapely
 
     middles = shapely.centroid(shapes_of(shapes.combine_chunks(), "ignore"))

@@ -39,7 +39,7 @@ Opened = tuple[Surveys, SurveyedNetwork | None]
 def read_surveys(
     given: SurveyInput, settings: Settings, responses: Sequence[str] = (), **options: Any
 ) -> Surveys:
-    """Takes the keywords of `open_surveys`."""
+    """Read surveys and join them to any network. Takes the keywords of `open_surveys`."""
     with open_surveys(given, settings, responses, **options) as (surveys, _):
         return surveys
 
@@ -54,7 +54,7 @@ def open_surveys(
     served: bool = False,
     selection: Selection | None = None,
 ) -> Iterator[Opened]:
-    """The surveys, and any network while it is open.
+    """Yield the joined surveys, and any network while it is open.
 
     `settings`, with any further `responses`, says which columns are used. Coordinates are found as
     they were for `earlier`. If that version is to be `served` the table, the network's columns must
@@ -65,12 +65,12 @@ def open_surveys(
         given = replace(given, xy=None)
     with open_table(selection.table if selection else given.data, given.layer) as opened:
         # A name that the surveys lack is left for the network.
-        own = {
+        of_surveys = {
             old: new
             for old, new in given.rename.items()
             if given.network is None or found_columns([old], opened.schema.names)
         }
-        source, settings = _with_classes(with_names(opened, own), settings, earlier)
+        source, settings = _with_classes(with_names(opened, of_surveys), settings, earlier)
         notify(*source.notices)
         names, points, snapped = attribute_columns(source, settings), None, None
         if given.network is not None:
@@ -99,7 +99,7 @@ def open_surveys(
         yield _traced(Surveys(to_columns(table), settings, provenance, {}), selection), None
         return
 
-    rename = {old: new for old, new in given.rename.items() if old not in own}
+    rename = {old: new for old, new in given.rename.items() if old not in of_surveys}
     with open_network(
         given.network,
         given.network_layer,
@@ -119,7 +119,7 @@ def open_surveys(
 def _with_classes(
     source: Source, settings: Settings, earlier: Version | None
 ) -> tuple[Source, Settings]:
-    """Coded columns as any earlier version knows them, and settings that name the categories."""
+    """Read coded columns as any earlier version knows them, or else name them as factors."""
     if earlier:
         return for_model(source, earlier.summary.levels), settings
     factors = [
@@ -131,7 +131,7 @@ def _with_classes(
 
 
 def _traced(surveys: Surveys, selection: Selection | None) -> Surveys:
-    """With the origins of its columns in the file that was selected from."""
+    """Trace the origins of the surveys' columns back to the file that was selected from."""
     if selection is None:
         return surveys
     origins = dict.fromkeys(surveys.table, (selection.file, selection.rows))
@@ -141,7 +141,7 @@ def _traced(surveys: Surveys, selection: Selection | None) -> Surveys:
 
 
 def _placed_as(earlier: Version | None, given: SurveyInput, names: Sequence[str]) -> SurveyInput:
-    """With the earlier version's way of snapping, where nothing else is said."""
+    """Take the earlier version's way of snapping, where nothing else is said."""
     before = earlier.provenance if earlier else Provenance()
     if not given.xy and before.xy and len(found_columns(listed(before.xy), names)) == 2:
         given = replace(given, xy=before.xy, crs=given.crs or before.crs)
@@ -155,7 +155,7 @@ def _points(
     earlier: Version | None,
     snapped_id: str,
 ) -> "Points | None":
-    """None if the surveys are joined by their id."""
+    """Read the surveys' points, or give None if they are joined by their id."""
     was_snapped = earlier and earlier.provenance.snapping
     ids = [name for name in (snapped_id, None if was_snapped else settings.id) if name]
     by_id = found_columns(ids, source.schema.names) or not geometry_of(source.schema)

@@ -39,11 +39,11 @@ def with_network(
 ) -> Surveys:
     settings, network_id = _with_id(surveys, network, given, settings)
     # What was measured on a survey comes from it. All else must be as the network will be scored.
-    own = found_columns([*settings.role_columns, *responses], surveys.column_names)
+    of_surveys = found_columns([*settings.role_columns, *responses], surveys.column_names)
     columns = [
         name
         for name in attribute_columns(network.source, settings)
-        if name not in (network_id, "", FIRST_UNNAMED) and not found_columns([name], own)
+        if name not in (network_id, "", FIRST_UNNAMED) and not found_columns([name], of_surveys)
     ]
     names = [*surveys.column_names, *network.source.schema.names]
     if shared := found_columns(columns, surveys.column_names):
@@ -110,7 +110,7 @@ def with_network(
 def _with_id(
     surveys: pa.Table, network: SurveyedNetwork, given: SurveyInput, settings: Settings
 ) -> tuple[Settings, str | None]:
-    """Also the network's column of ids. Snapped surveys need none."""
+    """Settle the surveys' column of ids, and the network's, which snapping does not need."""
     names, recorded = network.source.schema.names, network.record and network.record.id
     if given.network_id:
         network_id = require_column(given.network_id, names, "network_id")
@@ -157,7 +157,7 @@ def _snapped(
 
 
 def _has_group(settings: Settings, names: Sequence[str]) -> bool:
-    """Whether it is a column of the user's, rather than the one that an earlier training made."""
+    """Whether `group` is a column of the user's, and not one that an earlier training made."""
     if settings.group is None:
         return False
     is_made = re.fullmatch(rf"{SUBCATCHMENT}(_\d+)?", settings.group)
@@ -175,7 +175,7 @@ def _built_links(network: SurveyedNetwork, network_id: str | None) -> list[str] 
 def _holds_out_subcatchments(
     network: SurveyedNetwork, settings: Settings, names: Sequence[str]
 ) -> bool:
-    """`names` are the columns of both files."""
+    """Whether cross-validation holds out sub-catchments. `names` are both files' columns."""
     if not network.topology:
         return (
             not _has_group(settings, names)
@@ -192,7 +192,7 @@ def _holds_out_subcatchments(
 def _with_network_roles(
     network: SurveyedNetwork, network_id: str | None, columns: Sequence[str], settings: Settings
 ) -> tuple[Settings, list[str]]:
-    """Leaves out what only links or measures segments, and says which columns those are."""
+    """Leave out the columns that only link or measure segments, and list those that link."""
     linking = []
     if not settings.predictors:
         candidates = [

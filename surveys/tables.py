@@ -38,7 +38,7 @@ class Surveys:
 
     @contextmanager
     def tracing_errors(self, earlier: Version | None = None) -> Iterator[None]:
-        """Restates errors about the joined table in terms of the files."""
+        """Restate errors about the joined table in terms of the files."""
         try:
             yield
         except InvalidInput as error:
@@ -55,7 +55,7 @@ class Surveys:
 
 
 def attribute_columns(source: Source, settings: Settings) -> list[str]:
-    """Neither the geometry nor, unless a setting names it, the layer's row number."""
+    """All columns but the geometry and, unless a setting names it, the layer's row number."""
     geometry = geometry_of(source.schema)
     named = found_columns([*settings.role_columns, *(settings.exclude or ())], source.schema.names)
     return [

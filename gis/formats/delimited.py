@@ -69,7 +69,7 @@ def open_text(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
 def _with_any_quoting(
     path: Path, lines: Callable[[], Iterator[str]], separator: str, folder: Path
 ) -> Source:
-    """By the first way of quoting under which every row fits: the standard's, R's, or none."""
+    """Read with the first quoting under which every row fits: the standard's, R's, or none."""
     faults = []
     try:
         return from_lines(path, lines(), separator, folder)
@@ -153,13 +153,13 @@ def from_lines(
 
 
 def _next_lines(lines: Iterator[str], count: int, separator: str) -> list[str]:
-    """With an empty line for each that has only empty cells."""
+    """Read some lines, with an empty line for each that has only empty cells."""
     blanks = separator + " \t\n"
     return [line if line.lstrip(blanks) else "\n" for line in itertools.islice(lines, count)]
 
 
 def _copy(lines: Iterator[str], separator: str, to: Path) -> tuple[int, int]:
-    """Returns the number of lines that are not empty, and the length of the longest."""
+    """Copy the lines, and give the number that are not empty and the length of the longest."""
     filled = longest = 0
     with to.open("w", encoding="utf-8", newline="") as copy:
         while some := _next_lines(lines, _COPIED_LINES, separator):
@@ -170,7 +170,7 @@ def _copy(lines: Iterator[str], separator: str, to: Path) -> tuple[int, int]:
 
 
 def _refuse_bad_row(path: Path, body: Path, header: Header, separator: str) -> None:
-    """DuckDB counts rows where users count lines, and lets two stray quotes make many rows one."""
+    """Raise at a malformed row, by its line: DuckDB counts rows, and stray quotes merge them."""
     width, row_lines, start = len(header.names), [], 1
 
     def lines() -> Generator[str, None, None]:
@@ -245,7 +245,7 @@ def _as_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _inert(text: pa.Array) -> pa.Array:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, and "" an empty cell."""
+    """Put an apostrophe before text that a spreadsheet would run, and make "" an empty cell."""
     if pc.match_substring_regex(text, _FORMULA).true_count:  # much quicker than replacing nothing
         text = pc.replace_substring_regex(text, _FORMULA, r"'\1")
     return pc.if_else(pc.equal(text, ""), None, text)

@@ -157,14 +157,14 @@ def _write(
 
 
 def _fault_in(path: Path, driver: str, layer: str, rows: int, has_record: bool) -> str | None:
-    """Reads the layer back, since GDAL does not report a write that fails as it closes a file."""
+    """Read the layer back and say what is wrong, as GDAL hides a write that fails on closing."""
     if driver == SHAPEFILE and (short := _short_part(path)):
         return f"its {short.suffix} file is cut short"
-    own = {"layer": layer} if driver == "GPKG" else {}
+    chosen = {"layer": layer} if driver == "GPKG" else {}
     # SQLite stores all of a row or none of it, so there it is enough to count them.
-    little = {"columns": [], "read_geometry": False, "return_fids": True} if own else {}
+    little = {"columns": [], "read_geometry": False, "return_fids": True} if chosen else {}
     try:
-        with pyogrio.open_arrow(path, use_pyarrow=True, **own, **little) as (_, batches):
+        with pyogrio.open_arrow(path, use_pyarrow=True, **chosen, **little) as (_, batches):
             found = sum(batch.num_rows for batch in batches)
         if driver == "GPKG":
             info = pyogrio.read_info(path, layer=layer)
@@ -178,7 +178,7 @@ def _fault_in(path: Path, driver: str, layer: str, rows: int, has_record: bool) 
 
 
 def _short_part(path: Path) -> Path | None:
-    """Of a shapefile, whose three main files each state their own length."""
+    """Find a part of a shapefile that is shorter than the length that it states."""
     for part in (path.with_suffix(ending) for ending in (".shp", ".shx", ".dbf")):
         with part.open("rb") as file:
             header = file.read(28).ljust(28, b"\xff")
@@ -224,7 +224,7 @@ def _with_shape_type(
 
 
 def _flat_if_mixed(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """GDAL would drop the heights and measures of a FlatGeobuf layer of mixed kinds unasked."""
+    """Raise if a layer of mixed kinds has heights or measures, which GDAL would drop unasked."""
     geometry = required_geometry(batch.schema)
     if geometry.kind == "Unknown":
         shapes = shapes_of(batch[geometry.column])
@@ -236,7 +236,7 @@ def _flat_if_mixed(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _store_domains(path: Path, layer: str, schema: pa.Schema, written_as: Json) -> None:
-    """The names of each coded column's classes, which pyogrio cannot write."""
+    """Store the names of each coded column's classes, which pyogrio cannot write."""
     for column in filter(codes_by_name, schema):
         name = written_as.get(column.name, column.name)
         domain = column.metadata.get(b"GDAL:OGR:domain_name", name.encode()).decode()

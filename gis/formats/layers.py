@@ -114,7 +114,7 @@ def _feature_id(path: Path, info: Json) -> str | None:
 
 
 def _with_domains(reader: pa.RecordBatchReader) -> pa.Schema:
-    """GDAL gives a coded-value domain as a dictionary, whose positions are the codes."""
+    """Mark the coded-value domains, which GDAL gives as dictionaries indexed by their codes."""
     schema = reader.schema
     if any(map(pa.types.is_dictionary, schema.types)) and (batch := next(reader, None)):
         for index, values in enumerate(batch.columns):
@@ -126,9 +126,9 @@ def _with_domains(reader: pa.RecordBatchReader) -> pa.Schema:
 
 
 def _with_times(schema: pa.Schema, path: Path, options: Json) -> pa.Schema:
-    """Times stay text, unless one Arrow type holds them all: with no zone, or all in UTC."""
+    """Type each column of times that one Arrow type can hold: with no zone, or all in UTC."""
     names = [
-        own.name for own in schema if (own.metadata or {}).get(b"GDAL:OGR:type") == b"DateTime"
+        each.name for each in schema if (each.metadata or {}).get(b"GDAL:OGR:type") == b"DateTime"
     ]
     if not names:
         return schema
@@ -159,7 +159,7 @@ def _as_field(values: pa.Array, column: pa.Field) -> pa.Array:
 
 
 def _dbf_encoding(path: Path, notices: list[str]) -> str | None:
-    """For a shapefile that does not declare its own."""
+    """Guess the encoding of a shapefile that does not declare one."""
     if path.suffix.lower() not in (".shp", ".dbf"):
         return None
     parts = {file.suffix.lower(): file for file in path.parent.iterdir() if file.stem == path.stem}

@@ -53,7 +53,7 @@ def open_parquet(path: Path, layer: str | None, setting: str) -> Iterator[Source
 
 
 def from_files(files: list[Path], root: Path, row_groups: range | None = None) -> Source:
-    """`row_groups` are those to read, where there is one file."""
+    """Open Parquet files as one table, or some `row_groups` of one file."""
     if not files:
         raise InvalidInput(f"{root} holds no Parquet files or grids. Name a file instead.")
     schemas, rows = [], 0
@@ -146,6 +146,6 @@ def _opened(file: Path) -> Iterator[pq.ParquetFile]:
 
 
 def _schema(opened: pq.ParquetFile) -> pa.Schema:
-    """Some writers leave GeoParquet's description out of the Arrow schema that they store."""
+    """A file's schema, with GeoParquet's description, which some writers leave out of it."""
     schema, geo = opened.schema_arrow, (opened.metadata.metadata or {}).get(b"geo")
     return schema.with_metadata({**(schema.metadata or {}), b"geo": geo}) if geo else schema

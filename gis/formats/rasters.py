@@ -45,7 +45,7 @@ class Band:
 
     @property
     def variable(self) -> str:
-        """Its name in a NetCDF file, or else nothing."""
+        """The band's name in a NetCDF file, or else nothing."""
         return str(self.grid.tags(self.index + 1).get("NETCDF_VARNAME", ""))
 
     def field(self, name: str) -> pa.Field:
@@ -77,7 +77,7 @@ class Band:
 
 @contextmanager
 def open_bands(files: Sequence[Path], classes: Mapping[str, str]) -> Iterator[dict[str, Band]]:
-    """By name. `classes` gives a band's class codes their names, as "1:forest,2:pasture"."""
+    """Open the bands, by name. `classes` names a band's codes, as "1:forest,2:pasture"."""
     warnings.simplefilter("ignore", NotGeoreferencedWarning)
     try:
         # Climate files seldom name a coordinate system for their latitudes and longitudes.
@@ -104,7 +104,7 @@ def write_raster(
     covering: Collection[str],
     check: Callable[[], None],
 ) -> None:
-    """`compute` gives the new bands for the cells in which any of `covering` has a value.
+    """Write the bands that `compute` gives for the cells where any of `covering` has a value.
 
     `check` may refuse the result, once every cell is done and before the file is in place.
     """
@@ -160,7 +160,7 @@ def _checksum(path: Path, parts: Iterator[Window]) -> int | None:
 
 
 def _with_block(checksum: int, block: Array) -> int:
-    """Every NaN counts as one value, since GDAL may store an empty block its own way."""
+    """Add a block to a checksum. Every NaN counts alike, as GDAL may store them its own way."""
     return zlib.crc32(np.where(np.isnan(block), -np.inf, block).data, checksum)
 
 
@@ -203,7 +203,7 @@ def _notes(grid: rasterio.DatasetReader) -> list[ElementTree.Element]:
 
 
 def _saved_labels(band: ElementTree.Element) -> dict[float, str] | None:
-    """From a list of categories, NetCDF's flags, or the first text in an attribute table."""
+    """Read class names from a list of categories, NetCDF's flags, or an attribute table."""
     names = dict(enumerate(name.text for name in band.iterfind("CategoryNames/Category")))
     flags = re.findall(r"-?\d+", band.findtext("Metadata/MDI[@key='flag_values']", ""))
     meanings = band.findtext("Metadata/MDI[@key='flag_meanings']", "").split()
@@ -241,14 +241,14 @@ def columns_round_globe(grid: rasterio.DatasetReader) -> float | None:
 
 
 def _same_crs(one: CRS, other: CRS) -> bool:
-    """The .prj beside an ASCII grid knows only ESRI's names for a system's parts."""
+    """Whether two coordinate systems agree, although a .prj has only ESRI's names for parts."""
     if one == other or same_crs(one.to_wkt(), other.to_wkt()):
         return True
     return bool(one.to_wkt(version="WKT1_ESRI") == other.to_wkt(version="WKT1_ESRI"))
 
 
 def windows(grid: rasterio.DatasetReader, tiled: bool) -> Iterator[Window]:
-    """Shaped like the file's own blocks, so that each block is unpacked once."""
+    """Divide a grid into windows shaped like its blocks, so that each is unpacked once."""
     width = _TILE if tiled else grid.width
     height = max(_TILE**2 // width, 1)
     for row in range(0, grid.height, height):

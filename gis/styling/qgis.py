@@ -57,9 +57,9 @@ def store_styles(path: Path, layer: str, record: FileRecord, rows: int) -> None:
         if not (geometry and themes):
             return
         file.executescript(_CREATE)
-        own = f"FROM {STYLE_TABLE} WHERE f_table_name = ?"
-        file.execute(f"DELETE {own} AND owner = '{_OWNER}'", [layer])
-        has_default = file.execute(f"SELECT 1 {own} AND useAsDefault", [layer]).fetchone()
+        of_layer = f"FROM {STYLE_TABLE} WHERE f_table_name = ?"
+        file.execute(f"DELETE {of_layer} AND owner = '{_OWNER}'", [layer])
+        has_default = file.execute(f"SELECT 1 {of_layer} AND useAsDefault", [layer]).fetchone()
         columns = sorted({name for theme in themes.values() for name in theme.read_columns})
         sample, symbol = _sample(file, layer, columns, rows), _symbol(file, layer, geometry[0])
         for index, (name, theme) in enumerate(themes.items()):
@@ -69,7 +69,7 @@ def store_styles(path: Path, layer: str, record: FileRecord, rows: int) -> None:
 
 
 def _themes(record: FileRecord, names: list[str]) -> dict[str, Theme]:
-    """By the style's name, with the default first."""
+    """The themes to store, by the style's name, with the default first."""
     richness, models = richness_themes(record, names).values(), model_scores(record, names)
     themes = {theme.name: theme for theme in richness}
     if len(models) == 1:
@@ -78,7 +78,7 @@ def _themes(record: FileRecord, names: list[str]) -> dict[str, Theme]:
 
 
 def _quoted(name: str) -> str:
-    """As SQL and QGIS's expressions both take it."""
+    """Quote a name, as SQL and QGIS's expressions both take it."""
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -90,7 +90,7 @@ def _sample(file: sqlite3.Connection, layer: str, columns: list[str], rows: int)
 
 
 def _symbol(file: sqlite3.Connection, layer: str, column: str) -> str:
-    """The sort that suits the first geometry, as the layer may not declare its kind."""
+    """The sort of symbol that suits the first geometry, as a layer may not declare its kind."""
     query = f"SELECT {_quoted(column)} FROM {_quoted(layer)} WHERE {_quoted(column)} NOT NULL"
     if not (first := file.execute(query).fetchone()):
         return "line"

@@ -69,7 +69,7 @@ class ModelScores:
 
     @property
     def themes(self) -> dict[str, Theme]:
-        """Those that the columns allow, under the name of the column that each is chiefly of."""
+        """The map themes that the columns allow, by the column that each is chiefly of."""
         named, about, quantity = self.columns, self.about, self.quantity
         from_zero = about.binary and not self.on_link
         prediction = named["prediction"]
@@ -106,20 +106,20 @@ class ModelScores:
 
 
 def added_column(record: FileRecord, name: str, available: Collection[str]) -> str | None:
-    """Where a column that Elver added is, if its name was taken or was too long for the format."""
+    """Find a column that Elver added, whose name may have been taken or cut to fit the format."""
     if record.added is not None and name not in record.added:
         return None
     return kept_column(record, record.added_as.get(name, name), available)
 
 
 def kept_column(record: FileRecord, name: str, available: Collection[str]) -> str | None:
-    """Where a column of the input is."""
+    """Find a column of the input, whose name may have been cut to fit the format."""
     written = record.written_as
     return find_column(written.get(find_column(name, written) or "", name), available)
 
 
 def base_name(predictors: Collection[str]) -> str:
-    """What the contribution that the predictors' are added to is called."""
+    """The name of the base contribution, to which the predictors' are added."""
     name = "base"
     while name in predictors:
         name += "_"
@@ -127,7 +127,7 @@ def base_name(predictors: Collection[str]) -> str:
 
 
 def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelScores]:
-    """For each model whose predictions are among the `available` columns."""
+    """Find the columns of each model whose predictions are among those `available`."""
     models = record.models or [ModelRecord(name="", version=0, checksum="")]
     found = []
     for model, prefix in zip(models, column_prefixes(models, bool(record.community)), strict=True):
@@ -162,7 +162,7 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
 
 
 def richness_themes(record: FileRecord, available: Collection[str]) -> dict[str, Theme]:
-    """By the name that Elver gave each column. Empty if the file has no richness."""
+    """The map themes of richness, by Elver's name for each column. Empty if there is none."""
     if not (record.richness and (richness := added_column(record, "richness", available))):
         return {}
     models, title = model_scores(record, available), "Expected number of species"
@@ -191,12 +191,12 @@ def richness_themes(record: FileRecord, available: Collection[str]) -> dict[str,
 
 
 def repeats_column(record: FileRecord, available: Collection[str]) -> str | None:
-    """The one that marks the rows which repeat a segment, if the file has any."""
+    """The column that marks the rows which repeat a segment, if the file has any."""
     return added_column(record, "repeated", available) if record.added else None
 
 
 def scenario_in_words(record: FileRecord) -> str:
-    """Empty if the file was scored as things stand."""
+    """Describe the file's scenario. Empty if it was scored as things stand."""
     # Release 0.1.0 recorded no wording, and shifted only by numbers.
     shifts = (f"{name} {delta:+g}" for name, delta in record.shift.items())
     return record.scenario or ", ".join(shifts)

@@ -20,7 +20,7 @@ _SLOPING_SHARE = 0.25  # with fewer lines that slope, a layer's heights are only
 def derived(
     recipe: Recipe, network: RiverNetwork, columns: Mapping[str, Array], barriers: Barriers | None
 ) -> Array:
-    """`columns` holds the one that the recipe is derived from."""
+    """Work out a recipe's column. `columns` holds the one that it is derived from."""
     if recipe.rule in RULES:
         values = np.asarray(columns[str(recipe.derived_from)], np.float64)
         found = network.derive(recipe.rule, values)
@@ -37,7 +37,7 @@ def derived(
 
 
 def _unknown(rule: str, network: RiverNetwork, values: Floats) -> Flags:
-    """Where too little of the river has values, or is in the file, for the rule to describe it."""
+    """Flag the segments where too little of the river has values for the rule to describe it."""
     way, _, summary = rule.partition("_")
     known = np.ones(len(network))
     if way == "upstream" and network.outside is not None:
@@ -66,7 +66,7 @@ def slopes(lines: Lines, network: RiverNetwork) -> Floats | None:
 
 
 def _metres_per_height(crs: str | None) -> float:
-    """Heights are in the unit that the coordinate system gives them, or else in the map's."""
+    """Metres in a unit of height, which is the coordinate system's or else the map's."""
     if crs is None:
         return 1.0
     system = pyproj.CRS(crs)

@@ -40,7 +40,7 @@ class Evidence:
 
 
 def summary_for(evidence: Evidence, is_derived_from: bool) -> str | None:
-    """`MEAN` or `CLASS`, or None where the evidence does not settle it.
+    """Choose `MEAN` or `CLASS` for a layer, or None where the evidence does not settle it.
 
     Deriving from a layer shows that its user takes it for measurements, which it may not be.
     """
@@ -52,7 +52,7 @@ def summary_for(evidence: Evidence, is_derived_from: bool) -> str | None:
 
 
 def untagged_nodata(codes: Collection[float], low: float, high: float) -> list[float]:
-    """Those of `codes` that stand apart from a layer's other values, from `low` to `high`."""
+    """The no-data `codes` that stand apart from a layer's other values, from `low` to `high`."""
     may_be_percent = low >= 0 and high <= 100
     apart = [
         x for x in codes if max(low - x, x - high) > high - low or (may_be_percent and x > 100)

@@ -56,7 +56,7 @@ class Sample:
 
 
 def parse_sample(given: Any) -> Sample:
-    """From `FILE[[:LAYER]:COL][:mean|class][:nodata=V,V]`, or a tuple whose file may be a frame."""
+    """Parse `FILE[[:LAYER]:COL][:mean|class][:nodata=V,V]`, or a tuple of the same parts."""
     data, names = split_path(given, 4)
     names, nodata = split_nodata(names)
     summary = names.pop() if names and names[-1] in (MEAN, CLASS) else None
@@ -65,7 +65,7 @@ def parse_sample(given: Any) -> Sample:
 
 
 def sampled(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Array, bool]:
-    """The column, and whether it holds classes. In `order`, the lines cross the map in turn."""
+    """Sample a layer along the lines, in `order`. Give the column, and whether it is classes."""
     if files := grid_files(sample.data):
         values, summary = _from_raster(name, sample, files, lines, order)
     else:
@@ -80,7 +80,7 @@ def sampled(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Ar
 
 
 def _settled(name: str, sample: Sample, evidence: Evidence) -> str:
-    """Gives `MEAN` or `CLASS`, or else asks which."""
+    """Choose `MEAN` or `CLASS` from the evidence, or raise to ask the user which."""
     if summary := summary_for(evidence, sample.is_derived_from):
         return summary
     low, high = evidence.values[[0, -1]]
@@ -218,7 +218,7 @@ def _raster_evidence(band: "Band", names: list[str], lines: Lines, order: Ints) 
 
 
 def _cell_values(band: "Band", cells: Array) -> Floats:
-    """Reads only the tiles that have any of the cells."""
+    """Read the values of some raster cells, from only the tiles that have any."""
     from rasterio.windows import Window
 
     width = band.grid.width

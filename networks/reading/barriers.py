@@ -95,7 +95,7 @@ def _shared_id(river: River, names: Sequence[str]) -> tuple[str, SegmentIds] | N
 
 
 def _ids(source: Source, flags: BarrierFlags) -> list[str]:
-    """Those of `barrier_id`, or else the row numbers."""
+    """Each barrier's id, from the column `barrier_id` or else its row number."""
     if not flags.barrier_id:
         return [str(row + 1) for row in range(source.rows)]
     column = require_column(flags.barrier_id, source.schema.names, "barrier_id")

@@ -26,7 +26,7 @@ _NAMED = 10
 def whole_columns(
     source: Source, names: Iterable[str | None], coded: Collection[str | None] = ()
 ) -> dict[str, pa.Array]:
-    """Of those in `coded`, a coded-value domain gives its codes rather than their names."""
+    """Read whole columns by name. Those in `coded` give a domain's codes, and not its names."""
     wanted = list(dict.fromkeys(filter(None, names)))
     if not wanted:
         return {}
@@ -44,7 +44,7 @@ def whole_columns(
 
 @contextmanager
 def cells_of(data: Data) -> Iterator[None]:
-    """Names the file in an error about a cell, where a job reads several files."""
+    """Add the file's name to an error about a cell, where a job reads several files."""
     try:
         yield
     except InvalidInput as error:
@@ -54,12 +54,12 @@ def cells_of(data: Data) -> Iterator[None]:
 
 
 def numbers_of(column: pa.Array, name: str) -> Floats:
-    """With NaN for whatever training would take for missing, such as -9999."""
+    """Read a column as numbers, with NaN for what training takes for missing, such as -9999."""
     return without_sentinels(as_numbers(to_columns(pa.table({name: column}))[name], name))
 
 
 def amounts_of(column: pa.Array, name: str) -> Floats:
-    """Lengths or areas, of which a negative one is a code for unknown."""
+    """Read lengths or areas, with NaN for a negative one, which is a code for unknown."""
     values = numbers_of(column, name)
     return np.where(values >= 0, values, np.nan)
 
@@ -70,7 +70,7 @@ def without_sentinels(values: Floats) -> Floats:
 
 
 def read_lines(source: Source) -> Lines | None:
-    """None for a table with no lines and no points."""
+    """Read a table's lines or points, or give None if it has neither."""
     geometry = geometry_of(source.schema)
     if geometry is None:
         return None
@@ -93,7 +93,7 @@ def _part(wkb: pa.Array) -> Part:
 
 
 def codes_of(one: pa.Array, other: pa.Array) -> tuple[Ints, Ints]:
-    """Numbers from 0 that are equal for equal ids, with `NONE` for a missing one."""
+    """Number two columns of ids alike, from 0, with `NONE` for a missing id."""
     ids = pa.concat_arrays(comparable(one, other))
     low, high = pc.min_max(ids).as_py().values()
     if isinstance(low, int) and high - low < 2 * len(ids):  # numbered already, and quicker so
@@ -105,7 +105,7 @@ def codes_of(one: pa.Array, other: pa.Array) -> tuple[Ints, Ints]:
 
 
 def named(values: Sequence[object] | Array) -> str:
-    """The first few, for a message."""
+    """List the first few values, for a message."""
     more = f" and {len(values) - _NAMED:,} more" if len(values) > _NAMED else ""
     return ", ".join(f"{value!s:.80}" for value in values[:_NAMED]) + more
 
@@ -130,11 +130,11 @@ class SegmentIds:
         return as_rows(rows.fill_null(NONE).to_numpy())
 
     def at(self, rows: Ints) -> pa.Array:
-        """Null for `NONE`."""
+        """The ids of `rows`, with null for `NONE`."""
         return self.values.take(pa.array(rows, mask=rows == NONE))
 
     def labels(self, rows: Ints) -> list[str]:
-        """As text. Where rows share an id, the second has `#2` after it, and so on."""
+        """The ids of `rows` as text. Where rows share one, the second ends `#2`, and so on."""
         return list(self._labels(rows).to_pylist())
 
     def rows_labelled(self, labels: Sequence[str]) -> Ints:

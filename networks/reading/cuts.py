@@ -31,7 +31,7 @@ class Cut:
 def carry_in_below(
     cut: Cut, network: RiverNetwork, source: Source, open_ends: Ints, named_outlets: Ints
 ) -> None:
-    """Adds the distance below each outlet. `open_ends` drain to an id that is not in the file."""
+    """Add the distance below each outlet. `open_ends` drain to an id that is not in the file."""
     below = np.full(len(network), np.nan)
     for name, (km_per_unit, place) in DISTANCES.items():
         if (published := _published(source, [name])) is not None:
@@ -55,7 +55,7 @@ def carry_in_below(
 def carry_in_above(
     cut: Cut, network: RiverNetwork, source: Source, product: Product, area: str | None
 ) -> None:
-    """Takes the file's totals wherever water enters from outside. `area` is the column in use."""
+    """Take the file's totals wherever water enters from outside. `area` is the column in use."""
     order = _published_order(source, network)
     entries = _named_inflows(source, product)
     if order is not None:
@@ -100,7 +100,7 @@ def carry_in_above(
 
 
 def _published(source: Source, names: Sequence[str]) -> Floats | None:
-    """The first of those columns that the file has, unless it holds no numbers."""
+    """Read the first of `names` that the file has, or give None if it holds no numbers."""
     column = first_column(names, source.schema.names)
     try:
         values = amounts_of(whole_columns(source, [column])[column], column) if column else None
@@ -110,7 +110,7 @@ def _published(source: Source, names: Sequence[str]) -> Floats | None:
 
 
 def _published_order(source: Source, network: RiverNetwork) -> Floats | None:
-    """None if it often falls downstream, as other ways of numbering streams do."""
+    """Read the file's stream order, or give None if it is no Strahler order and often falls."""
     order = _published(source, ORDERS)
     if order is None:
         return None
@@ -131,13 +131,13 @@ def _named_inflows(source: Source, product: Product) -> Flags:
 
 
 def _highest(flags: Flags, network: RiverNetwork) -> Flags:
-    """Those of the flagged rows into which no flagged row drains."""
+    """Keep the flags of the rows into which no flagged row drains."""
     upper, lower = network.links
     return np.asarray(flags & (np.bincount(lower, flags[upper], len(network)) == 0))
 
 
 def _local_areas(totals: Floats, network: RiverNetwork, entries: Flags) -> Floats:
-    """Each total, less those that drain into it."""
+    """Each segment's local area: its total, less the totals that drain into it."""
     upper, lower = network.links
     areas = np.maximum(totals - np.bincount(lower, np.nan_to_num(totals[upper]), len(network)), 0)
     inside = ~entries & np.isfinite(areas + network.length_km)

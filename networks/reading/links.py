@@ -37,7 +37,7 @@ def link_columns(
     divergence: pa.Array | None,
     flow_direction: pa.Array | None,
 ) -> LinkColumns:
-    """The first of `pairs` has the main paths. The last three are as `Product` describes them."""
+    """Make the arrays that linking takes. See `Product`; the first pair has the main paths."""
     pairs = [_in_flow_order(*pairs[0], flow_direction), *pairs[1:]]
     main, *further = parallel_map(lambda pair: keys_of(*pair, is_product), pairs)
     ends = np.zeros(len(km), bool) if terminal is None else _marked(terminal, 1, "^(y|t)")
@@ -63,7 +63,7 @@ def segment_kilometres(
     lines: Lines | None,
     asked: bool,
 ) -> Floats:
-    """From the column `name` if it fits the lines, and otherwise as they measure."""
+    """Each segment's length, from the column `name` if that fits the lines, or else measured."""
     drawn = None if lines is None else lines.metres / 1000
     if lines is not None and lines.crs is None:
         if max(map(abs, lines.bounds)) <= 360:
@@ -109,7 +109,7 @@ def coast_rows(source: Source) -> Ints:
 
 
 def _marked(column: pa.Array, code: int, words: str) -> Flags:
-    """Where a flag has that code, or a label that matches `words`, as an export may give it."""
+    """Flag the rows that have `code`, or a label that matches `words`, as an export may give."""
     if not is_text(column.type):
         return np.asarray(numbers_of(column, "") == code)
     pattern = rf"^\s*{code}\b|{words}"
@@ -117,20 +117,20 @@ def _marked(column: pa.Array, code: int, words: str) -> Flags:
 
 
 def _in_flow_order(
-    own: pa.Array, downstream: pa.Array, direction: pa.Array | None
+    top: pa.Array, downstream: pa.Array, direction: pa.Array | None
 ) -> tuple[pa.Array, pa.Array]:
     if direction is None or not is_text(direction.type):
-        return own, downstream
+        return top, downstream
     opposed = pc.match_substring(direction, "opposite", ignore_case=True).fill_null(False)
-    return pc.if_else(opposed, downstream, own), pc.if_else(opposed, own, downstream)
+    return pc.if_else(opposed, downstream, top), pc.if_else(opposed, top, downstream)
 
 
-def keys_of(own: pa.Array, downstream: pa.Array, is_product: bool = True) -> Keys:
-    """With `NONE` for the values that mean no segment."""
-    tops, feet = codes_of(own, downstream)
+def keys_of(top: pa.Array, downstream: pa.Array, is_product: bool = True) -> Keys:
+    """Number the two columns of links, with `NONE` for the values that mean no segment."""
+    tops, feet = codes_of(top, downstream)
     # Lines that a product left out of its network have one code, such as 0, in both columns.
     blank = rows_where((tops == feet) & (tops != NONE))
-    blank = blank[_says_none(own.take(blank))]
+    blank = blank[_says_none(top.take(blank))]
     if is_product or len(blank) > 1:  # in another table, segment 0 may be an outlet
         tops[blank] = feet[blank] = NONE
     unmatched = rows_where(~np.isin(feet, tops, kind="table"))
@@ -142,9 +142,9 @@ def _says_none(ids: pa.Array) -> Flags:
     return np.asarray(pc.is_in(keys(ids, pa.int64()), pa.array(_NO_SEGMENT)))
 
 
-def _repeats(ids: SegmentIds, own: Ints, km: Floats) -> Ints:
-    """For each row, the first with the same id, the same place in the links and the same length."""
-    same_as = np.arange(len(own), dtype=np.int32)
+def _repeats(ids: SegmentIds, tops: Ints, km: Floats) -> Ints:
+    """For each row, the first row with the same id, place in the links and length."""
+    same_as = np.arange(len(tops), dtype=np.int32)
     rows = rows_where(np.bincount(ids.first_rows)[ids.first_rows] > 1)
-    same_as[rows] = rows[first_equal(np.column_stack([ids.first_rows[rows], own[rows], km[rows]]))]
+    same_as[rows] = rows[first_equal(np.column_stack([ids.first_rows[rows], tops[rows], km[rows]]))]
     return same_as

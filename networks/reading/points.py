@@ -47,13 +47,13 @@ class Points:
 
 
 def coordinate_columns(names: Sequence[str]) -> list[str]:
-    """The pair that is named as coordinates usually are, or none."""
+    """The pair of columns that is named as coordinates usually are, or none."""
     pairs = ([find_column(name, names) for name in pair] for pair in _DEGREE_NAMES + _MAP_NAMES)
     return next(([x, y] for x, y in pairs if x and y), [])
 
 
 def read_points(source: Source, xy: str | Sequence[str] | None, crs: str | None) -> Points | None:
-    """From the columns `xy`, or else from the layer's points. None if there are neither."""
+    """Read points from the columns `xy`, or else the geometry. None if there are neither."""
     if crs:
         projjson(crs)
     if xy:
@@ -88,9 +88,9 @@ def snap_points(
     what: str,
     table: Source | pa.Table | None = None,
 ) -> tuple[Snapped, Distances]:
-    """Names those left out, and refuses coordinates that are misread. `what` they are is plural.
+    """Put points on their nearest lines, name those left out, and raise if they are misread.
 
-    `table` has a row for each point, and may have the key of its stream.
+    `what` they are is plural. `table` has a row for each, and may have the key of its stream.
     """
     within = WITHIN_METRES if within is None else within
     if not (isinstance(within, int | float | np.number) and 0 <= within < np.inf):
@@ -133,7 +133,7 @@ def snap_points(
 
 
 def reprojected(xy: Floats, crs: str | None, to: str | None) -> Floats:
-    """Infinite where a point is impossible. With either system unknown, they are taken as one."""
+    """Reproject points, to infinity where impossible. With either system unknown, do nothing."""
     if not (crs and to) or crs == to:
         return xy
     old, new = pyproj.CRS(crs).to_2d(), pyproj.CRS(to).to_2d()
@@ -157,9 +157,9 @@ def _fits(xy: Floats, crs: str | None, river: River, within: float) -> Flags:
 def _refuse_misread(
     points: Points, river: River, snapped: Snapped, within: float, what: str
 ) -> None:
-    """Unless the points merely cover more ground than the network does."""
+    """Raise if the points would fit the lines swapped or in another system, or if none fits."""
     given = rows_where(snapped.notes != Note.NO_COORDINATES)
-    tried, own_crs = given[:: len(given) // _TRIED + 1], river.index.lines.crs
+    tried, lines_crs = given[:: len(given) // _TRIED + 1], river.index.lines.crs
     xy, placed = points.xy[tried], int((snapped.rows != NONE).sum())
     start = f"Only {placed:,} of {len(given):,} {what} are within {within:g} m of a line."
     enough = max(2 * np.count_nonzero(snapped.rows[tried] != NONE), len(tried) / 10)
@@ -168,10 +168,10 @@ def _refuse_misread(
         advice = "Give {xy}." if points.columns else "Swap them in a GIS."
         swapped = ",".join(reversed(points.columns))
         raise InvalidInput(f"{start} The coordinates are swapped.", advice, xy=swapped)
-    code = own_crs and pyproj.CRS(own_crs).to_2d().to_authority()
+    code = lines_crs and pyproj.CRS(lines_crs).to_2d().to_authority()
     for crs, name, spelt in (
         (_WGS84, "longitude and latitude", _WGS84),
-        (own_crs, "the network's own", ":".join(code) if code else None),
+        (lines_crs, "the network's own", ":".join(code) if code else None),
     ):
         for order, also in ((1, ""), (-1, ", and swapped")):
             if _fits(xy[:, ::order], crs, river, within).sum() > enough:

@@ -10,7 +10,7 @@ _SHAPEFILE_NAME_LENGTH = 10
 
 @dataclass(frozen=True)
 class Product:
-    """Where a field has several names, the first that a file has is used."""
+    """A published network's names for its columns. Of several, the first in a file is used."""
 
     name: str
     links: tuple[str, str]  # a segment's own number, and that of the one below it
@@ -173,7 +173,7 @@ def pair_in(pair: tuple[str, str], columns: Sequence[str]) -> tuple[str, str] | 
 
 
 def product_of(columns: Sequence[str], links: Sequence[str] = ()) -> Product:
-    """With `links`, only a product that is linked by those. If there is none, `UNKNOWN`."""
+    """Recognise a published network by its columns and any stated `links`, or give `UNKNOWN`."""
     for product in PRODUCTS:
         pair = pair_in(product.links, columns)
         is_told = not product.only_with or first_column(product.only_with, columns)

@@ -96,7 +96,7 @@ class River:
 def read_river(
     source: Source, record: FileRecord, flags: RiverFlags, measured: bool = True
 ) -> River:
-    """`record` is the file's. Its links are used unless a flag says how to link or measure it.
+    """Read a file's river, with the links in its record unless a flag says how to link it.
 
     Unless it is `measured`, only the links matter: lines are not read if columns give them.
     """
@@ -113,7 +113,7 @@ def read_river(
 
 
 def with_earlier_flags(flags: RiverFlags, record: FileRecord, names: Sequence[str]) -> RiverFlags:
-    """Where one flag has a built network read again, the others stay as they were."""
+    """Add a built network's recorded flags to those that make it be linked again."""
     stored = network_record(record, names)
     if not (stored and _relinks(flags, stored)):
         return flags

@@ -25,7 +25,7 @@ class NamedBarriers:
 
 
 def links_to_store(network: RiverNetwork, ids: SegmentIds) -> StoredLinks:
-    """All that the id of the next segment does not say."""
+    """Record what the id of the next segment does not say of the links."""
     below = network.next_down
     ambiguous = rows_where((below != NONE) & (ids.first_rows[below] != below))
     part_way, repeats = rows_where(network.joins_at > 0), network.repeats
@@ -98,7 +98,7 @@ def barriers_to_store(named: NamedBarriers, ids: SegmentIds) -> StoredBarriers:
 
 
 def stored_barriers(record: FileRecord, ids: SegmentIds) -> NamedBarriers | None:
-    """From a file's record. None if its network was built without any."""
+    """Read the barriers in a file's record. None if its network was built without any."""
     if not (stored := record.barriers):
         return None
     places, passability = np.array(stored.place, float), np.array(stored.passability, float)

@@ -47,7 +47,7 @@ class StreamKeys:
 
 
 def _keys(table: Source | pa.Table, name: str) -> pa.Array | None:
-    """None for a column that holds neither words nor whole numbers."""
+    """Read a column of stream keys. None if it holds neither words nor whole numbers."""
     kind = table.schema.field(name).type
     if not (is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return None

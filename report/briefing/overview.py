@@ -68,7 +68,7 @@ def _drivers(summary: Summary, curves: list[Json]) -> Iterator[str]:
 
 
 def curve_in_words(curve: Json, about: About) -> str:
-    """Its shape where the middle 90% of the sites lie, as the ends rest on few. Empty if flat."""
+    """Describe a response curve over the middle 90% of the sites. Empty if it is flat."""
     column = curve["predictor"]
     name, heights = about.labels.get(column, column), np.array(curve["response"])
     if "sites" in curve:
@@ -143,7 +143,7 @@ def _amount(mapped: Mapped) -> Iterator[str]:
 
 
 def _predicted(tally: Tally) -> Iterator[str]:
-    """For the river inside the training range, and then apart for that outside it."""
+    """Describe the totals inside the training range, and then apart those outside it."""
     is_parted = bool(tally.rows["total_outside"])
 
     def inside(key: str) -> str:

@@ -51,7 +51,7 @@ def total_rows(totals: Totals) -> list[Json]:
 
 
 def group_rows(totals: Totals, by: str) -> list[Json]:
-    """For the largest groups, in kilometres if there are any, and otherwise in rows."""
+    """Tabulate the largest groups, in kilometres if there are any, and otherwise in rows."""
     if not totals.groups:
         return []
     header, *rows = groups_table(by, totals, _MOST_GROUPS)

@@ -40,7 +40,7 @@ def unmodelled(scored: Scored) -> str:
 
 
 def map_title(scored: Scored, shown: Theme, models: Sequence[ModelScores]) -> list[str]:
-    """A figure is passed on without its caption, so this says all that a reader must know."""
+    """The lines of a map's title, which say all that a reader without the caption must know."""
     sentences = [f"{subject(scored, models)} \N{MIDDLE DOT} {shown.title}"]
     if shown in scored.richness.values():
         sentences.append(unmodelled(scored))
@@ -50,7 +50,7 @@ def map_title(scored: Scored, shown: Theme, models: Sequence[ModelScores]) -> li
 
 
 def report_caption(key: str, scored: Scored, layout: Layout) -> str:
-    """For the report's map of the theme `key`."""
+    """The caption of the report's map of the theme `key`."""
     noun, every, outside = layout.extent.noun, layout.counts["all"], layout.counts["outside"]
     pixel = f"Each pixel is the mean of the {noun} in it."
     if key == "prediction":

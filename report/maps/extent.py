@@ -15,7 +15,7 @@ _METRES_PER_DEGREE = 111_195
 _WIDEST_SCALED_DEGREES = 15  # across a continent, no one scale holds
 
 
-class Ground(NamedTuple):
+class MapUnits(NamedTuple):
     aspect: float  # of a unit of y to a unit of x
     metres: float | None  # in a unit of x, if that is known
 
@@ -24,7 +24,7 @@ class Ground(NamedTuple):
 class Extent:
     low: Floats  # the corners
     high: Floats
-    ground: Ground
+    units: MapUnits
     crs: str | None
     wraps: bool  # over the 180th meridian, and so has degrees east from 0 to 360
     cell: tuple[float, float] | None  # the size of one, if the rows are a grid's
@@ -36,7 +36,7 @@ class Extent:
 
 @dataclass
 class ExtentFinder:
-    """Takes a file's rows a batch at a time."""
+    """Finds a map's extent from a file's rows, a batch at a time."""
 
     corners: list[Floats] = field(default_factory=list)  # x, y, and x as degrees from 0 to 360
     has_lines: bool = False
@@ -60,17 +60,17 @@ class ExtentFinder:
         wraps = bool(crs and crs.is_geographic and wrapped < usual - 90)
         low, high = (end(self.corners, axis=0)[[2 if wraps else 0, 1]] for end in (np.min, np.max))
         noun = "segments" if self.has_lines else "cells" if self.cell else "points"
-        return Extent(low, high, _ground(crs, low[1], high[1]), self.crs, wraps, self.cell, noun)
+        return Extent(low, high, _map_units(crs, low[1], high[1]), self.crs, wraps, self.cell, noun)
 
 
-def _ground(crs: pyproj.CRS | None, south: float, north: float) -> Ground:
+def _map_units(crs: pyproj.CRS | None, south: float, north: float) -> MapUnits:
     if crs and crs.is_geographic:
         squeeze = math.cos(math.radians((south + north) / 2))
         local = north - south < _WIDEST_SCALED_DEGREES
-        return Ground(1 / squeeze, _METRES_PER_DEGREE * squeeze if local else None)
+        return MapUnits(1 / squeeze, _METRES_PER_DEGREE * squeeze if local else None)
     if not (crs and crs.is_projected) or "Pseudo-Mercator" in crs.name:
-        return Ground(1.0, None)  # Mercator's metres are true only at the equator
-    return Ground(1.0, crs.axis_info[0].unit_conversion_factor)
+        return MapUnits(1.0, None)  # Mercator's metres are true only at the equator
+    return MapUnits(1.0, crs.axis_info[0].unit_conversion_factor)
 
 
 def _lattice(marks: Marks) -> tuple[float, float] | None:

@@ -61,7 +61,7 @@ class MapFigure:
         keys: list[Artist] = []
         if isinstance(self.theme, Classes):
             classes = self.theme.classes.items()
-            keys += [Line2D([], [], color=own, lw=3, label=label(name)) for name, own in classes]
+            keys += [Line2D([], [], color=ink, lw=3, label=label(name)) for name, ink in classes]
         else:
             draw_ramp(figure, axes, legend, label(self.theme.title, 90))
         if marked is not None:
@@ -102,7 +102,7 @@ def draw_rows(
         _draw_shapes(axes, layout.shapes, colours, values, size * sizes, marked)
     else:
         _draw_pixels(axes, layout.extent, colours, marked)
-    extent, aspect = layout.extent, layout.extent.ground.aspect
+    extent, aspect = layout.extent, layout.extent.units.aspect
     centre, reach = (extent.low + extent.high) / 2, 0.515 * _span(extent) / (1, aspect)
     (left, bottom), (right, top) = centre - reach, centre + reach
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect=aspect)
@@ -111,12 +111,12 @@ def draw_rows(
 
 def _span(extent: Extent) -> Floats:
     """The extent in units of x, with some breadth even for one point or one straight line."""
-    span = (extent.high - extent.low) * (1, extent.ground.aspect)
+    span = (extent.high - extent.low) * (1, extent.units.aspect)
     return np.asarray(np.maximum(span, (span.max() or 1) / 5))
 
 
 def _draw_scale(axes: Axes, extent: Extent) -> None:
-    if metres := extent.ground.metres:
+    if metres := extent.units.metres:
         _draw_scale_bar(axes, float(np.ptp(axes.get_xlim())) * metres)
     else:
         axes.set_axis_on()
@@ -178,7 +178,7 @@ def _draw_pixels(axes: Axes, extent: Extent, colours: Floats, marked: Array | No
     image: Any = np.round(255 * colours).astype(np.uint8)
     if marked is not None:
         times = max(_FINEST_HATCHED // max(marked.shape), 1)
-        image, marked = (own.repeat(times, 0).repeat(times, 1) for own in (image, marked))
+        image, marked = (grid.repeat(times, 0).repeat(times, 1) for grid in (image, marked))
         y, x = np.indices(marked.shape)
         stripes = (x - y) % _HATCH_PERIOD < _HATCH_WIDTH
         empty = image[..., 3] == 0

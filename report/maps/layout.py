@@ -107,7 +107,7 @@ class _Pixels:
 
     def __init__(self, extent: Extent, rows: int) -> None:
         self.extent, self.low = extent, extent.low
-        span, aspect = extent.high - extent.low, extent.ground.aspect
+        span, aspect = extent.high - extent.low, extent.units.aspect
         if cell := extent.cell:
             self.low, span = extent.low - np.array(cell) / 2, span + cell
             self.pixel = np.array(cell) * math.ceil(max(span / cell) / _PIXELS)
@@ -159,7 +159,7 @@ def _along(places: Floats, marks: Marks) -> Iterator[tuple[Floats, Array]]:
     steps = np.abs(moves).max(axis=1, initial=0).astype(np.int64) + 1
     ends = np.searchsorted(steps.cumsum(), np.arange(_STEPS_AT_ONCE, steps.sum(), _STEPS_AT_ONCE))
     for part in np.split(np.arange(len(steps)), ends):
-        own = steps[part]
-        vertex = np.repeat(part, own)
-        taken = np.arange(len(vertex)) - np.repeat(own.cumsum() - own, own)
+        counts = steps[part]
+        vertex = np.repeat(part, counts)
+        taken = np.arange(len(vertex)) - np.repeat(counts.cumsum() - counts, counts)
         yield places[vertex] + moves[vertex] * (taken / steps[vertex])[:, None], marks.rows[vertex]

@@ -18,7 +18,7 @@ from .sites import FOUND, NOT_FOUND, SURVEYED, UNRELATED
 
 
 def outcomes(sheet: Sheet, models: Sequence[ModelScores]) -> Iterator[Array]:
-    """For each model, from its response's column, or else from its species' rows."""
+    """Class each survey as found or not, by each model's response or else its species' rows."""
     read: dict[str, Records | None] = {}
     for model in models:
         classes = np.full(len(sheet.table), SURVEYED, np.int8)
@@ -38,7 +38,7 @@ def outcomes(sheet: Sheet, models: Sequence[ModelScores]) -> Iterator[Array]:
 
 
 def _records(sheet: Sheet, model: ModelScores, models: Sequence[ModelScores]) -> Records | None:
-    """By training's column of species, or else one that names a mapped species. None if none."""
+    """Read records by training's column of species, or one that names a mapped species."""
     wanted = {species_key(each.species) for each in models} - {""}
 
     def names_species(name: str) -> bool:

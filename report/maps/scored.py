@@ -41,12 +41,12 @@ class Marks(NamedTuple):
         return to_columns(pa.Table.from_batches(map(typed, self.columns.to_batches())))
 
     def keeping(self, kept: Flags) -> "Marks":
-        """`kept` has a flag for each row."""
-        own = kept[self.rows]
+        """Keep the rows that are flagged in `kept`."""
+        is_kept = kept[self.rows]
         return self._replace(
-            vertices=self.vertices[own],
-            rows=(np.cumsum(kept) - 1)[self.rows[own]],
-            joined=self.joined[own],
+            vertices=self.vertices[is_kept],
+            rows=(np.cumsum(kept) - 1)[self.rows[is_kept]],
+            joined=self.joined[is_kept],
             columns=self.columns.filter(kept),
         )
 
@@ -83,7 +83,7 @@ class Scored:
         crs: str | None = None,
         width: str | None = None,
     ) -> Self:
-        """With the scores of `version`, or of all its models. Refuses another model's file."""
+        """Open the scores of `version`, or of all the models. Refuses another model's file."""
         if (path := path_of(data)) and not path.exists():
             raise InvalidInput(f"{path} does not exist. Check the path.")
         if crs:
@@ -111,7 +111,7 @@ class Scored:
 
     @property
     def model(self) -> ModelScores:
-        """The first."""
+        """The first model's scores."""
         if not self.models:
             raise InvalidInput(
                 f"{name_of(self.data)} has no column 'prediction'. Give a file that `elver score` "
@@ -194,7 +194,7 @@ class Scored:
                 yield Marks(*_points(x, y), pa.table(batch.select(wanted)), self.crs)
 
     def _cells(self, wanted: list[str]) -> Iterator[Marks]:
-        """Those with a value in the first of the wanted bands."""
+        """Yield the cells that have a value in the first of the wanted bands."""
         import rasterio
 
         with rasterio.open(grid_files(self.data)[0]) as grid:

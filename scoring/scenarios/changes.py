@@ -26,7 +26,7 @@ class Changes:
     derived: Mapping[str, Floats] = field(default_factory=dict)  # for every row of the table
 
     def applied(self, table: Table, rows: slice, chosen: Flags) -> Table:
-        """`table` is those `rows` of the whole. A model has still to do `set` and `add`."""
+        """Apply the changes to `table`, which is `rows` of the whole, but for `set` and `add`."""
         changed = self.scenario.with_new_values(table, self.future(rows), chosen)
         return changed | {name: values[rows] for name, values in self.derived.items()}
 
@@ -40,7 +40,7 @@ def table_changes(
     record: FileRecord,
     rename: Mapping[str, str],
 ) -> Iterator[Changes]:
-    """`record` is that of `source`. Only if a derived column changes is any column held whole."""
+    """Plan a scenario for `source`, open any future, and derive again the columns it reaches."""
     with ExitStack() as opened:
         values: Values = _no_values
         if future is None:

@@ -34,15 +34,17 @@ def derived_again(
     rename: Mapping[str, str],
     future: Table,
 ) -> dict[str, Floats]:
-    """`record` is the file's, and `future` has a value or a blank for each of its rows."""
+    """Derive the scenario's columns again. `future` has a value or a blank for every row."""
     river = read_river(source, record, RiverFlags())
     source = with_names(source, rename)
-    recipes = [own for own in recipes if own.column in scenario.derived_again]
-    names = [name for own in recipes for name in (own.derived_from, own.column) if name]
+    recipes = [recipe for recipe in recipes if recipe.column in scenario.derived_again]
+    names = [name for recipe in recipes for name in (recipe.derived_from, recipe.column) if name]
     for name in names:
         if name not in source.schema.names:
             raise InvalidInput(f"The file has lost its column {name}. Build the network again.")
-    today = {name: numbers_of(own, name) for name, own in whole_columns(source, names).items()}
+    today = {
+        name: numbers_of(column, name) for name, column in whole_columns(source, names).items()
+    }
     places = to_columns(pa.table(whole_columns(source, scenario.where)))
     chosen = scenario.chosen(places, source.rows)
     then = {
@@ -87,7 +89,7 @@ def _without(named: NamedBarriers, removed: Sequence[str]) -> Barriers:
 
 
 def _refuse_stale(recipe: Recipe, stored: Floats, derived_now: Array) -> None:
-    """Or else the difference would be put down to the scenario."""
+    """Raise if a stored derived column no longer matches the network."""
     slack = _ROUNDING * np.fmax.reduce(abs(stored), initial=0) / 1000
     agree = np.isclose(derived_now, stored, _ROUNDING, slack, equal_nan=True)
     if not agree.all():

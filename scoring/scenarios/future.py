@@ -29,7 +29,7 @@ _ROUNDING = 1e-12
 def open_future(
     future: Data, source: Source, planner: Planner
 ) -> Iterator[tuple[list[str], Values]]:
-    """The columns in which it differs from `source`, the table to be scored, and its values."""
+    """Open a future, and yield the columns in which it differs from `source`, and its values."""
     data, layer, nodata = split_future(future)
     with ExitStack() as opened:
         if grid_files(data):

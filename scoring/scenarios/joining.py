@@ -55,7 +55,7 @@ def joined(new: Source, name: str, source: Source, planner: Planner) -> Iterator
                 f"{name} has none of the columns that count: {quoted(planner.changeable)}.",
                 "Name the columns of {future} as they are named there.",
             )
-        known = {*found_columns(source.schema.names, new.schema.names), *_own_columns(new)}
+        known = {*found_columns(source.schema.names, new.schema.names), *_layer_columns(new)}
         if strays := [column for column in new.schema.names if column not in known]:
             notify(f"The scored table has no {quoted(strays)}, so {name} does not change that.")
         refuse_doubts(pa.schema(map(new.schema.field, columns.values())))
@@ -92,8 +92,8 @@ def joined(new: Source, name: str, source: Source, planner: Planner) -> Iterator
         yield values
 
 
-def _own_columns(new: Source) -> list[str]:
-    """A layer's geometry and row numbers."""
+def _layer_columns(new: Source) -> list[str]:
+    """The columns that hold a layer's geometry and row numbers."""
     geometry = geometry_of(new.schema)
     numbers = [field.name for field in new.schema if is_marked(field, FEATURE_ID)]
     return [*numbers, geometry.column] if geometry else numbers
@@ -138,9 +138,9 @@ def _new_rows(
     for batch in map(typed, new.batches([id, *columns.values()])):
         table = to_columns(batch.select(list(columns.values())))
         rows = {"id": comparable(batch.column(id), other)[0]}
-        for column, own in columns.items():
+        for column, spelling in columns.items():
             try:
-                values = _new_values(table[own], own, column in classes, done)
+                values = _new_values(table[spelling], spelling, column in classes, done)
             except InvalidInput as error:
                 error.at = error.at and error.at._replace(file=name)
                 raise

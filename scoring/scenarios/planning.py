@@ -50,12 +50,12 @@ class Planner:
 
     @property
     def inputs(self) -> list[str]:
-        """Of all the models. Those that the table has are spelt as it spells them."""
+        """The inputs of all the models, spelt as the table spells any that it has."""
         names = (name for model in self.models for name in settable(model.summary))
         return list(dict.fromkeys(find_column(name, self.columns) or name for name in names))
 
     def held(self, model: Trained) -> Json:
-        """What describes a visit and is not read from the table, at the model's stored values.
+        """The model's stored values for the visit columns that are not read from the table.
 
         Nobody visited a network: its `year` or `method` would be those of the mapping.
         """
@@ -74,9 +74,9 @@ class Planner:
 
     @property
     def measures(self) -> list[str]:
-        """The columns that make the network what it is."""
-        own = self.network
-        return [own.id, own.next_down, own.length_km, *filter(None, [own.area])] if own else []
+        """The columns that link or measure the network."""
+        net = self.network
+        return [net.id, net.next_down, net.length_km, *filter(None, [net.area])] if net else []
 
     @property
     def changeable(self) -> list[str]:
@@ -97,9 +97,9 @@ class Planner:
     def plan(
         self, options: ScenarioOptions, future: Sequence[str] = (), future_name: str | None = None
     ) -> Scenario:
-        """`future` is the columns to which that file gives new values."""
+        """Plan and check the scenario. `future` is the columns to which a file gives values."""
         values, shifts = self._named(options.set, "set"), self._named(options.shift, "shift")
-        offsets = [own for model in self.models if (own := model.summary.settings.offset)]
+        offsets = [name for model in self.models if (name := model.summary.settings.offset)]
         supplied = {
             name: value
             for name, value in values.items()
@@ -145,9 +145,9 @@ class Planner:
     def _nodata(self) -> dict[str, list[str]]:
         markers: dict[str, list[str]] = {}
         for model in self.models:
-            for name, own in (model.summary.settings.nodata or {}).items():
+            for name, codes in (model.summary.settings.nodata or {}).items():
                 column = find_column(name, self.columns) or name
-                markers.setdefault(column, []).extend(map(canonical_label, own))
+                markers.setdefault(column, []).extend(map(canonical_label, codes))
         return markers
 
     def _check(self, scenario: Scenario) -> None:
@@ -169,7 +169,7 @@ class Planner:
                 )
 
     def _followed(self, scenario: Scenario) -> Scenario:
-        """With the derived columns that the changes reach."""
+        """Add to the scenario the derived columns that its changes reach."""
         barriers = bool(scenario.removed_barriers)
         recipes = self.recipes if self.whole else []
         # What a future's file holds for a derived column may be stale, or not confined by `where`.
@@ -184,11 +184,13 @@ class Planner:
         scenario = replace(scenario, future=[x for x in scenario.future if x not in following])
         known = self.reaching
         again = [
-            own for own in affected(recipes, scenario.changed, barriers) if own.column in known
+            recipe
+            for recipe in affected(recipes, scenario.changed, barriers)
+            if recipe.column in known
         ]
         scenario = replace(scenario, derived_again=[recipe.column for recipe in again])
         self._refuse_unfollowed(scenario)
-        if barriers and not any(own in again for own in affected(recipes, (), barriers=True)):
+        if barriers and not any(recipe in again for recipe in affected(recipes, (), barriers=True)):
             raise InvalidInput(
                 "No predictor here comes from barriers, so removing one would change nothing.",
                 "For {remove_barrier}, build the network with {barriers:FILE} and train on it.",
@@ -196,11 +198,13 @@ class Planner:
         return scenario
 
     def _refuse_unfollowed(self, scenario: Scenario) -> None:
-        """Where a predictor is known to be derived, and this table cannot derive it."""
+        """Raise if a change reaches a derived predictor that this table cannot derive again."""
         settled = [*scenario.changed, *scenario.derived_again, *scenario.supplied]
         for model in self.models:
             for recipes in (model.recipes, self.recipes):
-                names = {name for own in recipes for name in (own.column, own.derived_from) if name}
+                names = {
+                    name for each in recipes for name in (each.column, each.derived_from) if name
+                }
                 changed = found_columns(scenario.changed, names)
                 for recipe in affected(recipes, changed, bool(scenario.removed_barriers)):
                     is_input = find_column(recipe.column, model.summary.inputs)
@@ -217,8 +221,8 @@ class Planner:
 def refuse_replaced_sources(
     recipes: Sequence[Recipe], rename: Mapping[str, str], models: Sequence[Trained]
 ) -> None:
-    """Where another column is read in place of one that a predictor was derived from."""
-    names = {name for own in recipes for name in (own.column, own.derived_from) if name}
+    """Raise if `rename` reads another column in place of one that a predictor is derived from."""
+    names = {name for each in recipes for name in (each.column, each.derived_from) if name}
     replaced = set(found_columns(rename.values(), names)) - set(found_columns(rename, names))
     for recipe in affected(recipes, replaced, barriers=False):
         if any(find_column(recipe.column, model.summary.inputs) for model in models):

@@ -25,7 +25,7 @@ Values = Callable[[slice], Table]  # a future's, for some rows of a table; blank
 
 @dataclass(frozen=True)
 class Scenario:
-    """Each column is named as the scored table has it. The changes act in this order."""
+    """The changes to a table, in the order that they act, by the table's names for columns."""
 
     future: Sequence[str] = ()  # the columns that take new values from a file
     future_name: str | None = None
@@ -84,7 +84,7 @@ class Scenario:
         return chosen
 
     def with_new_values(self, table: Table, future: Table, chosen: Flags) -> dict[str, Column]:
-        """After the future and the percentages. A model itself does `set` and `add`."""
+        """Apply the future and the percentages. A model itself does `set` and `add`."""
         changed = dict(table)
         for name in table.keys() & self.future:
             changed[name] = either(chosen & ~is_blank(future[name]), future[name], table[name])
@@ -96,7 +96,7 @@ class Scenario:
         return changed
 
     def with_set_and_add(self, name: str, values: Floats, chosen: Flags) -> Floats:
-        """As a model does them, for a column that others are derived from."""
+        """Apply `set` and `add` as a model does, to a column that others are derived from."""
         if name in self.set:
             number = read_number(str(self.set[name]))
             if number is None:

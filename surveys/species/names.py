@@ -19,19 +19,23 @@ _HASH_DIGITS = 6
 
 
 def species_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing or how a macron is encoded."""
+    """A key that is equal for names that differ only in case, spacing or a macron's encoding."""
     return canonical_label(_tidied(name))
 
 
 def one_spelling_each(labels: Text) -> Text:
-    """With each species under its commonest spelling, in alphabetical order."""
+    """Put each species under its commonest spelling, in alphabetical order."""
     counts = np.bincount(labels.codes + 1, minlength=len(labels.labels) + 1)[1:].tolist()
     spellings: dict[str, Counter[str]] = {}
     for label, count in zip(labels.labels, counts, strict=True):
         if count and (key := species_key(label)):
             spellings.setdefault(key, Counter())[_tidied(label)] += count
     notify(
-        *(f"{quoted(own)} were read as one species." for own in spellings.values() if len(own) > 1)
+        *(
+            f"{quoted(forms)} were read as one species."
+            for forms in spellings.values()
+            if len(forms) > 1
+        )
     )
     numbers = {key: number for number, key in enumerate(sorted(spellings))}
     codes = labels.by_row((numbers.get(species_key(label), -1) for label in labels.labels), -1)
@@ -40,32 +44,32 @@ def one_spelling_each(labels: Text) -> Text:
 
 
 def number_of(species: str, names: Sequence[str]) -> int:
-    """Its place among `names`, or one past the last if it is not there."""
+    """The species' place among `names`, or one past the last if it is not there."""
     return [*map(species_key, names), species_key(species)].index(species_key(species))
 
 
 def model_names(community: str, species: Iterable[str]) -> dict[str, str]:
-    """By species. One that would be too long, or the same as another, ends in a hash instead."""
-    plain = {own: f"{community}-{_slug(own)}" for own in species}
+    """Name each species' model. One that would be too long, or shared, ends in a hash."""
+    plain = {one: f"{community}-{_slug(one)}" for one in species}
     uses = Counter(name.casefold() for name in plain.values())
 
-    def distinct(own: str, name: str) -> str:
-        is_clear = uses[name.casefold()] == 1 or _slug(own) == own
+    def distinct(one: str, name: str) -> str:
+        is_clear = uses[name.casefold()] == 1 or _slug(one) == one
         if is_clear and len(name) <= _LONGEST_MODEL_NAME:
             return name
-        digest = hashlib.sha256(species_key(own).encode()).hexdigest()[:_HASH_DIGITS]
+        digest = hashlib.sha256(species_key(one).encode()).hexdigest()[:_HASH_DIGITS]
         return f"{name[: _LONGEST_MODEL_NAME - _HASH_DIGITS - 1]}_{digest}"
 
-    return {own: distinct(own, name) for own, name in plain.items()}
+    return {one: distinct(one, name) for one, name in plain.items()}
 
 
 def chosen(only: str | Sequence[str] | None, names: Sequence[str]) -> list[str]:
-    """Those of `names` that `only` lists, as the file or their models spell them."""
+    """The species that `only` lists, as the file or their models spell them."""
     if not only:
         return list(names)
     known = {species_key(_slug(name)): name for name in names}
     known |= {species_key(name): name for name in names}
-    parts = only.split(",") if isinstance(only, str) else [str(own) for own in only]
+    parts = only.split(",") if isinstance(only, str) else [str(one) for one in only]
     parts, found = [part for part in parts if part.strip()], set()
     while parts:
         # A name may hold commas itself, as "Salmo trutta Linnaeus, 1758" does.
@@ -85,7 +89,7 @@ def unknown_label(label: str, names: Sequence[str], setting: str) -> InvalidInpu
 
 
 def _tidied(name: str) -> str:
-    """Fit to be printed, with single spaces and composed accents."""
+    """Make a name printable, with single spaces and composed accents."""
     printable = "".join(letter if letter.isprintable() else " " for letter in name)
     return unicodedata.normalize("NFC", " ".join(printable.split()))
 

@@ -24,7 +24,7 @@ class TooCommon(ElverError):
 
 
 def unless_too_rare(surveys: Surveys, fit: Callable[[], Version]) -> Version:
-    """Fits, unless the species has too few presences or too few absences."""
+    """Call `fit`, or raise if the species has too few presences or too few absences."""
     settings = surveys.settings
     response = np.asarray(surveys.table[settings.response])
     found, missed = np.count_nonzero(response > 0), np.count_nonzero(response == 0)

@@ -27,7 +27,7 @@ def read_community(
     earlier: Version | None = None,
     served: bool = False,
 ) -> Community:
-    """`earlier` and `served` are as for `read_surveys`. The response of `settings` is not used."""
+    """Read a long table or presences. `earlier` and `served` are as for `open_surveys`."""
     layout.check(settings.presence_only)
     # These load compiled code.
     from .presences.reading import read_presences
@@ -58,28 +58,28 @@ def read_for_each(
     has_layout = any(version.provenance.layout is not None for version in versions)
     columns = _columns(given) if has_layout else []
     layouts = [
-        _layout_for(version, own, layout, columns, to_fit)
-        for version, own in zip(versions, settings, strict=True)
+        _layout_for(version, asked, layout, columns, to_fit)
+        for version, asked in zip(versions, settings, strict=True)
     ]
     alike: dict[str, list[int]] = {}
-    for position, (own, laid_out) in enumerate(zip(settings, layouts, strict=True)):
-        roles = own.weight, own.offset, own.id, own.group, versions[position].provenance.id
-        as_read = laid_out and (laid_out.record(), own.family, own.kind == "hurdle")
+    for position, (asked, laid_out) in enumerate(zip(settings, layouts, strict=True)):
+        roles = asked.weight, asked.offset, asked.id, asked.group, versions[position].provenance.id
+        as_read = laid_out and (laid_out.record(), asked.family, asked.kind == "hurdle")
         recipes = versions[position].provenance.recipes
         alike.setdefault(repr((roles, as_read, recipes)), []).append(position)
 
     tables: dict[int, Callable[[int], Surveys]] = {}
     for positions in alike.values():
         first, laid_out = positions[0], layouts[positions[0]]
-        predictors = (name for own in positions for name in settings[own].predictors or ())
+        predictors = (name for at in positions for name in settings[at].predictors or ())
         shared = settings[first].with_(predictors=tuple(dict.fromkeys(predictors)) or None)
         if laid_out is None:
-            responses = [settings[own].response for own in positions[1:]]
+            responses = [settings[position].response for position in positions[1:]]
             wide = read_surveys(given, shared, responses, earlier=versions[first], served=served)
 
             def table(position: int, wide: Surveys = wide) -> Surveys:
-                own = wide.settings.with_(response=settings[position].response)
-                return replace(wide, settings=own)
+                asked = wide.settings.with_(response=settings[position].response)
+                return replace(wide, settings=asked)
 
             counted = with_new_census(table, versions, wide.table) if to_fit else table
             tables |= dict.fromkeys(positions, counted)
@@ -106,16 +106,16 @@ def read_to_test(
     response: str | None = None,
     id: str | None = None,
 ) -> Callable[[int], Surveys]:
-    """As `read_for_each`, to test the versions on. `response` and `id` default to training's."""
+    """Read a table to test each version on. `response` and `id` default to training's."""
     settings = [
         Settings(
-            response=response or own.response,
-            id=id or own.settings.id,
-            predictors=tuple(own.inputs),
-            family=own.family,
+            response=response or summary.response,
+            id=id or summary.settings.id,
+            predictors=tuple(summary.inputs),
+            family=summary.family,
             folds=0,
         )
-        for own in (version.summary for version in versions)
+        for summary in (version.summary for version in versions)
     ]
     layout = replace(layout, amount=response)
     return read_for_each(versions, settings, given, layout, to_fit=False, served=True)
@@ -129,7 +129,7 @@ def _columns(given: SurveyInput) -> list[str]:
 def _layout_for(
     version: Version, settings: Settings, layout: Layout, columns: Sequence[str], to_fit: bool
 ) -> Layout | None:
-    """None for a table with the response as a column."""
+    """The layout to read records with for a version, or None if the response is a column."""
     record = version.provenance.layout
     presence_only = version.summary.presence_only and (to_fit or not layout.visit)
     if record is None and not layout.given:

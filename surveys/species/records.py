@@ -45,7 +45,7 @@ _NOT_FOUND = {"absent", "absence", "notdetected", "undetected", "notobserved", "
 
 @dataclass(frozen=True)
 class Sheet:
-    """A whole file."""
+    """A whole file of records, in memory."""
 
     name: str
     table: pa.Table  # with numbers as numbers, and any geometry
@@ -88,10 +88,12 @@ class Records:
 def read_sheet(
     data: Data, layer: str | None, rename: Mapping[str, str], naming: Sequence[tuple[str, str]] = ()
 ) -> Sheet:
-    """`naming` has a setting and a column to keep as written. `rename` may be for other files."""
+    """Read a whole file. `naming` has a setting and a column to keep as written."""
     with open_table(data, layer) as opened:
-        own = {old: new for old, new in rename.items() if find_column(old, opened.schema.names)}
-        source = with_names(opened, own)
+        applicable = {
+            old: new for old, new in rename.items() if find_column(old, opened.schema.names)
+        }
+        source = with_names(opened, applicable)
         notify(*source.notices)
         try:
             names = [require_column(name, source.schema.names, by) for by, name in naming]
@@ -100,11 +102,11 @@ def read_sheet(
         names = list(dict.fromkeys(names))
         read = [(typed(batch), batch.select(names)) for batch in source.batches()]
     table, as_written = (pa.Table.from_batches(batches) for batches in zip(*read, strict=True))
-    return Sheet(name_of(data), table, as_written, list(own))
+    return Sheet(name_of(data), table, as_written, list(applicable))
 
 
 def records_of(sheet: Sheet, layout: Layout, lone: str, strict: bool) -> Records:
-    """With no column of species, every row is of `lone`.
+    """Read each row's species and amount. With no column of species, every row is of `lone`.
 
     If `strict`, a label for no catch that no row has is taken for a mistake.
     """

@@ -108,7 +108,7 @@ def describe_visits(
             )
     for why in dict.fromkeys(left_out.values()):
         names = ", ".join(
-            name + examples.get(name, "") for name, own in left_out.items() if own == why
+            name + examples.get(name, "") for name, reason in left_out.items() if reason == why
         )
         notify(f"Not a predictor, as it {why}: {names}.")
     # In the records' order, as a pivot would have them.
@@ -139,7 +139,7 @@ def _by_visit(file: Visited, name: str) -> tuple[pa.Array, int | None]:
 
 
 def _slips(file: Visited, name: str, species: Array) -> Flags | None:
-    """The few visits whose rows disagree on a column of the place. None for one of the catch.
+    """Flag the few visits whose rows disagree on a column. None if it describes the catch.
 
     Two species share a place's value far more often within a visit than between visits.
     """
@@ -157,7 +157,7 @@ def _slips(file: Visited, name: str, species: Array) -> Flags | None:
 
 
 def _codes(column: pa.Array) -> Array:
-    """Equal for equal values, and -1 for a blank."""
+    """Number a column's distinct values, with -1 for a blank."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
@@ -180,8 +180,8 @@ def _filled_from(field: pa.Field, values: pa.Array, others: pa.Array) -> tuple[p
         return field, values
     if values.type != others.type:
         in_numbers = all(
-            pa.types.is_integer(own.type) or pa.types.is_floating(own.type)
-            for own in (values, others)
+            pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+            for column in (values, others)
         )
         kind = pa.float64() if in_numbers else pa.string()
         field, values, others = field.with_type(kind), values.cast(kind), others.cast(kind)

@@ -35,7 +35,7 @@ def read_visits(
     earlier: Version | None = None,
     served: bool = False,
 ) -> Community:
-    """The visits are in order of their keys, so the order of a file's rows changes no model."""
+    """Read a long table as visits, sorted by key so that the file's order changes no model."""
     naming = [("visit", name) for name in listed(layout.visit or ())]
     sheets = [
         read_sheet(
@@ -46,8 +46,8 @@ def read_visits(
     if layout.visits is not None:
         sheets.append(read_sheet(layout.visits, None, given.rename, naming))
     numbers = _visit_numbers(sheets, [name for _, name in naming])
-    count = 1 + max(int(own.max()) for own in numbers)
-    files = [Visited(sheet, own, count) for sheet, own in zip(sheets, numbers, strict=True)]
+    count = 1 + max(int(of_rows.max()) for of_rows in numbers)
+    files = [Visited(sheet, of_rows, count) for sheet, of_rows in zip(sheets, numbers, strict=True)]
     caught = np.bincount(numbers[0][records.found], minlength=count) > 0
     _account_for_visits(files, caught, len(records.species.labels))
 
@@ -92,14 +92,14 @@ def _models_amounts(settings: Settings, layout: Layout) -> bool:
 
 
 def _response(visits: Array, amounts: Floats, count: int, as_amount: bool) -> Floats:
-    """For each visit, from one species' rows. A total with a part uncounted is unknown."""
+    """Each visit's response, from one species' rows. A total with a part uncounted is unknown."""
     if as_amount:
         return np.bincount(visits, amounts, count).astype(np.float64)
     return (np.bincount(visits[amounts != 0], minlength=count) > 0).astype(np.float64)
 
 
 def _visit_numbers(sheets: Sequence[Sheet], names: Sequence[str]) -> list[Array]:
-    """For each row of each file. They count from 0, with none skipped."""
+    """Number the visit of each row of each file, from 0 and with none skipped."""
     numbers = np.zeros(sum(len(sheet.table) for sheet in sheets), np.int64)
     for name in names:
         ranks = _ranks(sheets, name)
@@ -108,19 +108,21 @@ def _visit_numbers(sheets: Sequence[Sheet], names: Sequence[str]) -> list[Array]
 
 
 def _ranks(sheets: Sequence[Sheet], name: str) -> Array:
-    """The place in order of every file's values of one column, however each file holds them."""
+    """Rank one column's values over all the files, however each file holds them."""
     columns = [_spelt(sheet.as_written[sheet.find(name)].combine_chunks()) for sheet in sheets]
     encoded = [column.dictionary_encode() for column in columns]
     labels = [
-        keys(own.dictionary, other.type).to_pylist()
-        for own, other in zip(encoded, reversed(columns), strict=True)
+        keys(column.dictionary, other.type).to_pylist()
+        for column, other in zip(encoded, reversed(columns), strict=True)
     ]
-    in_order = sorted({label for own in labels for label in own if label}, key=_numbers_first)
+    in_order = sorted(
+        {label for of_file in labels for label in of_file if label}, key=_numbers_first
+    )
     rank = {label: place for place, label in enumerate(in_order)}
     ranks = []
-    for sheet, own, own_labels in zip(sheets, encoded, labels, strict=True):
-        of_label = np.array([*(rank.get(label, -1) for label in own_labels), -1])
-        ranks.append(of_label[own.indices.fill_null(-1).to_numpy()])
+    for sheet, column, of_file in zip(sheets, encoded, labels, strict=True):
+        of_label = np.array([*(rank.get(label, -1) for label in of_file), -1])
+        ranks.append(of_label[column.indices.fill_null(-1).to_numpy()])
         try:
             refuse_first(ranks[-1] < 0, name, "it is blank, so the row belongs to no visit")
         except InvalidInput as error:
@@ -130,7 +132,7 @@ def _ranks(sheets: Sequence[Sheet], name: str) -> Array:
 
 
 def _spelt(column: pa.Array) -> pa.Array:
-    """With one spelling for a workbook's dates and a text file's, and for 7,0 and 7.0."""
+    """Give one spelling to a workbook's dates and a text file's, and to 7,0 and 7.0."""
     if pa.types.is_dictionary(column.type):
         return _spelt(column.cast(column.type.value_type))
     if pa.types.is_temporal(column.type):
@@ -147,15 +149,17 @@ def _numbers_first(label: str) -> tuple[float, str]:
 
 def _account_for_visits(files: Sequence[Visited], caught: Flags, species: int) -> None:
     recorded, *listing = files
-    for own in listing:
-        unlisted = np.count_nonzero(recorded.has_rows & ~own.has_rows)
-        if unlisted == recorded.has_rows.sum() <= own.has_rows.sum():
+    for file in listing:
+        unlisted = np.count_nonzero(recorded.has_rows & ~file.has_rows)
+        if unlisted == recorded.has_rows.sum() <= file.has_rows.sum():
             raise InvalidInput(
-                f"None of the visits in {recorded.sheet.name} is in {own.sheet.name}.",
+                f"None of the visits in {recorded.sheet.name} is in {file.sheet.name}.",
                 "Check that both write the columns of {visit} in the same way.",
             )
         if unlisted:
-            notify(f"Visits with records that {own.sheet.name} lacks: {unlisted:,}. They are kept.")
+            notify(
+                f"Visits with records that {file.sheet.name} lacks: {unlisted:,}. They are kept."
+            )
     empty = np.count_nonzero(~caught)
     notify(
         f"Read {species:,} species at {len(caught):,} visits, of which {empty:,} caught nothing."
@@ -174,9 +178,7 @@ def _origins(files: Sequence[Visited]) -> tuple[str, Array]:
 
 
 def _without(settings: Settings, gone: Sequence[str], visit: Sequence[str]) -> Settings:
-    """Names no column that is `gone`. What tells visits apart is fitted only if it is a date,
-    a method or the like.
-    """
+    """Take the columns that are `gone` out of the settings, and mark `visit` as unsuited."""
 
     def remaining(names: Sequence[str] | None) -> list[str]:
         return [name for name in names or () if not found_columns([name], gone)]

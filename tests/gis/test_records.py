@@ -88,7 +88,7 @@ def test_the_json_of_another_program_is_passed_over(scored):
 def test_a_users_provenance_comes_back_whole_and_a_later_format_is_not_acted_on(tmp_path):
     given = {"data": 5, "layout": "wide", "recipes": [{"a": None}], "undeclared": 1, "id": None}
     given |= {"species": "eel", "keys": {"within": 0.5}, "links": [], "elver_format": 2}
-    table = pd.DataFrame({"x": [x % 5 / 2 for x in range(40)], "y": [x % 7 / 3 for x in range(40)]})
+    table = pd.DataFrame({"x": [x % 5 / 2 for x in range(60)], "y": [x % 7 / 3 for x in range(60)]})
     with connect(f"sqlite:///{tmp_path}/registry.sqlite") as client:
         version = client.train("m", table, response="y", trees=2, folds=0, provenance=given)
         assert json.loads(json.dumps(version.to_json()))["provenance"] == given

@@ -47,7 +47,7 @@ class _Group:
 
 class Contents:
     def __init__(self, scored: Scored, first: Theme, id: str | None) -> None:
-        """`first` is the theme that the page opens with."""
+        """Choose what the page holds. `first` is the theme that it opens with."""
         self._scored, self._first, self._id = scored, first, id
         self._groups = [self._of_model(model) for model in scored.models]
         if richness := scored.richness:
@@ -62,7 +62,7 @@ class Contents:
 
     @property
     def columns(self) -> list[str]:
-        """Those to read."""
+        """The columns to read."""
         names = [*self._first.read_columns, *self._describing.values()]
         for group in self._groups:
             names += [name for theme in group.themes for name in theme.read_columns]
@@ -106,7 +106,7 @@ class Contents:
             "shapes": plane.shapes(simplified(marks, _MOST_VERTICES)),
             "sizes": pack_integers(np.round(2 * self._sizes(shown, table))),
             "extent": plane.positions(np.array([extent.low, extent.high])).tolist(),
-            "metresInUnit": extent.ground.metres and extent.ground.metres / plane.scale,
+            "metresInUnit": extent.units.metres and extent.units.metres / plane.scale,
             "cell": extent.cell
             and (np.maximum(extent.cell, shown.block) * plane.stretch * plane.scale).tolist(),
             "groups": groups,
@@ -125,9 +125,11 @@ class Contents:
     def _of_model(self, model: ModelScores) -> _Group:
         themes, about, scored = model.themes, model.about, self._scored
         labels = {"prediction": themes["prediction"].title, **_SCORE_LABELS}
-        own_names = {new: old for old, new in scored.record.rename.items()}
+        file_names = {new: old for old, new in scored.record.rename.items()}
         predictors = {
-            about.caption(name): kept_column(scored.record, own_names.get(name, name), scored.names)
+            about.caption(name): kept_column(
+                scored.record, file_names.get(name, name), scored.names
+            )
             for name in about.inputs
         }
         return _Group(
@@ -136,7 +138,7 @@ class Contents:
             {label: model.columns[key] for key, label in labels.items() if key in model.columns},
             {label: column for label, column in predictors.items() if column},
             [model],
-            {about.labels.get(name, name): own for name, own in model.contributions.items()},
+            {about.labels.get(name, name): column for name, column in model.contributions.items()},
         )
 
     def _is_first(self, theme: Theme) -> bool:
@@ -167,7 +169,7 @@ class _Plane:
 
     def __init__(self, extent: Extent) -> None:
         self._extent = extent
-        self.stretch = np.array([1, extent.ground.aspect])
+        self.stretch = np.array([1, extent.units.aspect])
         self.scale = _UNITS_ACROSS / (((extent.high - extent.low) * self.stretch).max() or 1)
 
     def positions(self, vertices: Floats) -> Array:
@@ -176,7 +178,7 @@ class _Plane:
         return np.asarray(np.round(units), np.int64)
 
     def shapes(self, marks: Marks) -> Json:
-        """A part is one unbroken line, or one point."""
+        """Pack the shapes as parts, each of which is one unbroken line or one point."""
         x, y = np.diff(self.positions(self._extent.placed(marks.vertices)), axis=0, prepend=0).T
         ends = np.flatnonzero(~marks.joined)
         return {
@@ -197,13 +199,13 @@ def _contributions(group: _Group, table: Table) -> Floats:
 
 
 def _decimals(group: _Group, table: Table) -> int:
-    """Contributions are added to each other, so all get the same decimals."""
+    """The decimals to keep, the same for all contributions as they are added together."""
     largest = np.nan_to_num(np.abs(_contributions(group, table))).max(initial=0)
     return max(3 - math.floor(math.log10(largest or 1)), 0)
 
 
 def _contribution_scale(group: _Group, table: Table) -> str | None:
-    """Whatever scale was asked for, contributions are on the one that the model adds on."""
+    """Name the scale of contributions, which is the one that the model adds on."""
     if not group.contributions:
         return None
     total, prediction = _contributions(group, table).sum(axis=0), group.themes[0].values(table)

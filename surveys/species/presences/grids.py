@@ -21,13 +21,13 @@ from ....proto.provenance import Provenance
 from ...options import SurveyInput
 from ...tables import Surveys, used_columns
 from ..records import Sheet
-from .ground import RANDOM_POINTS, Ground, distinct_places, points_of
 from .screening import precise_enough
+from .sites import RANDOM_POINTS, Sites, distinct_places, points_of
 
 
 def on_grids(
     sheet: Sheet, usable: Flags, files: Sequence[Path], given: SurveyInput, settings: Settings
-) -> Ground:
+) -> Sites:
     points = points_of(sheet.table, given.xy, given.crs)
     if points is None:
         raise InvalidInput(
@@ -69,4 +69,4 @@ def on_grids(
         table = to_columns(pa.table(grid.read(rows)))
         regions = [] if settings.group else spatial_blocks(grid.centres(rows))
     surveys = Surveys(table, settings.with_(id=None), Provenance(data=sheet.name), {})
-    return Ground(surveys, places, weights, regions, "cell", "cells of the grids, by area")
+    return Sites(surveys, places, weights, regions, "cell", "cells of the grids, by area")

@@ -27,7 +27,7 @@ from ...options import SurveyInput
 from ...reading import Opened, open_surveys
 from ...tables import NETWORK, Selection, Surveys
 from ..records import Sheet, read_sheet
-from .ground import RANDOM_POINTS, Ground, distinct_places, points_of
+from .sites import RANDOM_POINTS, Sites, distinct_places, points_of
 
 _RECORD_NUMBER = "elver_record"  # follows each record through the join, which may leave some out
 _USUAL_LENGTHS = ("length_km", "lengthkm", "length", "length_m", "shape_length", "shape_leng", "km")
@@ -42,11 +42,11 @@ def on_network(
     settings: Settings,
     earlier: Version | None,
     served: bool,
-) -> Ground:
-    """A `background` is put on the network as the records are, in place of random segments."""
+) -> Sites:
+    """Put presences on segments, beside random segments or those of a given `background`."""
 
-    def opened(own: Sheet, rows: Array) -> AbstractContextManager[Opened]:
-        placed, table = _placing(own, given, settings, earlier)
+    def opened(file: Sheet, rows: Array) -> AbstractContextManager[Opened]:
+        placed, table = _placing(file, given, settings, earlier)
         numbered = table.take(rows).append_column(_RECORD_NUMBER, pa.array(rows))
         return open_surveys(
             replace(
@@ -55,7 +55,7 @@ def on_network(
             settings.with_(response=_RECORD_NUMBER),
             earlier=earlier,
             served=served,
-            selection=Selection(numbered, own.name, rows),
+            selection=Selection(numbered, file.name, rows),
         )
 
     with opened(sheet, np.flatnonzero(usable)) as (joined, network):
@@ -87,13 +87,13 @@ def on_network(
     provenance = replace(joined.provenance, id=settings.id)
     origins = dict.fromkeys(columns, (NETWORK, rows))
     surveys = Surveys(to_columns(table), settings.with_(id=None), provenance, origins)
-    return Ground(surveys, places, weights, regions, "segment", source)
+    return Sites(surveys, places, weights, regions, "segment", source)
 
 
 def _placing(
     sheet: Sheet, given: SurveyInput, settings: Settings, earlier: Version | None
 ) -> tuple[SurveyInput, pa.Table]:
-    """Only the columns that say where a record is, as the background can have no others."""
+    """Keep only the columns that say where a record is, as the background can have no others."""
     names, geometry = sheet.table.column_names, geometry_of(sheet.table.schema)
     trained = earlier.provenance if earlier else Provenance()
     has_id = found_columns([settings.id or ""], names) and not trained.snapping
@@ -124,7 +124,7 @@ def _segments(joined: Surveys) -> tuple[list[str], Array]:
 
 
 def _lengths(network: SurveyedNetwork) -> Floats:
-    """In any unit."""
+    """Each segment's length in any unit, or 1 for all if there are none."""
     source = network.source
     if not network.record and (lines := read_lines(source)) and lines.metres.any():
         return lines.metres
@@ -136,7 +136,7 @@ def _lengths(network: SurveyedNetwork) -> Floats:
 
 
 def _by_length(lengths: Floats, seed: int) -> tuple[Array, Floats]:
-    """Rows and their weights: the whole of a small network, or else a sample."""
+    """Choose background rows and their weights: all of a small network, or else a sample."""
     rows = np.flatnonzero(lengths > 0)
     if not len(rows):
         raise InvalidInput("No segment of the network has a length above 0.")

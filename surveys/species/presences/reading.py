@@ -29,9 +29,9 @@ from ...tables import SUBCATCHMENT, Surveys, used_columns
 from ..layout import Community
 from ..names import number_of
 from ..records import Records, read_sheet, records_of
-from .ground import BLOCK, Ground
 from .network import on_network
 from .screening import precise_enough, sightings
+from .sites import BLOCK, Sites
 from .table import beside_table
 
 WEIGHT = "background_weight"
@@ -55,17 +55,19 @@ def read_presences(
     naming = [("species", layout.species)] if layout.species else []
     sheet = read_sheet(given.data, given.layer, given.rename, naming)
     records = records_of(sheet, layout, LONE_RESPONSE, strict=earlier is None)
-    ground = _ground(records, sightings(records, layout), given, layout, settings, earlier, served)
-    shared = _with_predictors_only(ground)
-    kept = ground.places >= 0
-    places, species = ground.places[kept], records.species.codes[kept]
+    sites = _read_sites(
+        records, sightings(records, layout), given, layout, settings, earlier, served
+    )
+    shared = _with_predictors_only(sites)
+    kept = sites.places >= 0
+    places, species = sites.places[kept], records.species.codes[kept]
     groups = _groups(records, layout)[kept]
     pairs = len(np.unique(places * len(records.species.labels) + species))
     notify(
-        f"Thinned {len(places):,} records to {pairs:,}, one for each species and {ground.place}. "
-        f"The random background is {len(ground.weights):,} {ground.source}."
+        f"Thinned {len(places):,} records to {pairs:,}, one for each species and {sites.place}. "
+        f"The random background is {len(sites.weights):,} {sites.source}."
     )
-    random = np.arange(len(ground.weights)) + places.max() + 1
+    random = np.arange(len(sites.weights)) + places.max() + 1
     names = list(records.species.labels)
 
     def surveys(name: str, response: str) -> Surveys:
@@ -73,36 +75,36 @@ def read_presences(
         peers = np.isin(groups, groups[species == target]) | (target not in species)
         recorded, numbers = np.unique(places[peers], return_inverse=True)
         values, weights = pool_background(numbers, species[peers], target, len(random))
-        weights[len(recorded) :] *= ground.weights / ground.weights.mean()
+        weights[len(recorded) :] *= sites.weights / sites.weights.mean()
         rows = np.concatenate([recorded, random])
         table = {**take(shared.table, rows), response: values, WEIGHT: weights}
-        own = shared.settings.with_(response=response, weight=WEIGHT)
-        if ground.regions and own.folds:
-            regions = coarsest_usable(ground.regions, rows[values > 0], own.folds)
-            own = own.with_(group=own.group or BLOCK)
-            table[str(own.group)] = regions[rows].astype(np.float64)
+        fitting = shared.settings.with_(response=response, weight=WEIGHT)
+        if sites.regions and fitting.folds:
+            regions = coarsest_usable(sites.regions, rows[values > 0], fitting.folds)
+            fitting = fitting.with_(group=fitting.group or BLOCK)
+            table[str(fitting.group)] = regions[rows].astype(np.float64)
         of_others = weights[: len(recorded)][values[: len(recorded)] == 0]
         background = Background(
             random=len(random),
-            source=ground.source,
-            thinned_to=ground.place,
+            source=sites.source,
+            thinned_to=sites.place,
             recorded=len(of_others),
             recorded_share=round(float(of_others.sum() / weights[values == 0].sum()), 3),
         )
         provenance = replace(shared.provenance, layout=layout.record(), background=background)
         origins = {column: (file, at[rows]) for column, (file, at) in shared.origins.items()}
-        return Surveys(table, own, provenance, origins)
+        return Surveys(table, fitting, provenance, origins)
 
     return Community(names, surveys, [*shared.table, WEIGHT, BLOCK, SUBCATCHMENT])
 
 
 def _as_asked(settings: Settings, earlier: Version) -> Settings:
-    """Without the columns that reading added for `earlier`, and with the id that it took away."""
+    """Undo what reading did to the settings of `earlier`: drop added columns, restore the id."""
     group = None if settings.group == BLOCK else settings.group
     return settings.with_(weight=None, group=group, id=settings.id or earlier.provenance.id)
 
 
-def _ground(
+def _read_sites(
     records: Records,
     usable: Flags,
     given: SurveyInput,
@@ -110,7 +112,7 @@ def _ground(
     settings: Settings,
     earlier: Version | None,
     served: bool,
-) -> Ground:
+) -> Sites:
     sheet, background = records.sheet, layout.background
     grids = grid_files(background)
     within = given.within
@@ -140,15 +142,15 @@ def _ground(
     if grids:
         from .grids import on_grids
 
-        ground = on_grids(sheet, usable, grids, given, settings)
+        sites = on_grids(sheet, usable, grids, given, settings)
     else:
         usable = precise_enough(
             sheet, usable, _WITHIN_METRES_OF_A_SITE if within is None else within
         )
-        ground = beside_table(records, usable, background, given, settings)
-    xy, surveys = ",".join(listed(given.xy or ())) or None, ground.surveys
+        sites = beside_table(records, usable, background, given, settings)
+    xy, surveys = ",".join(listed(given.xy or ())) or None, sites.surveys
     provenance = replace(surveys.provenance, xy=xy, crs=given.crs or None, within=within or None)
-    return replace(ground, surveys=replace(surveys, provenance=provenance))
+    return replace(sites, surveys=replace(surveys, provenance=provenance))
 
 
 def _groups(records: Records, layout: Layout) -> Array:
@@ -160,17 +162,17 @@ def _groups(records: Records, layout: Layout) -> Array:
     labels = as_text(sheet.column(name))
     numbers = {"": 0}
     return labels.by_row(
-        [numbers.setdefault(canonical_label(own), len(numbers)) for own in labels.labels], 0
+        [numbers.setdefault(canonical_label(label), len(numbers)) for label in labels.labels], 0
     )
 
 
-def _with_predictors_only(ground: Ground) -> Surveys:
-    """Without the columns that are excluded, or that would tell records from background."""
-    surveys, settings = ground.surveys, ground.surveys.settings
+def _with_predictors_only(sites: Sites) -> Surveys:
+    """Drop the columns that are excluded, or that would tell records from background."""
+    surveys, settings = sites.surveys, sites.surveys.settings
     names, left_out = used_columns(list(surveys.table), settings), {}
     asked = [*settings.role_columns, *(settings.predictors or ()), *(settings.categorical or ())]
     for name in set(names) - set(found_columns(asked, names)):
-        if why := _why_no_predictor(name, surveys.table[name], len(ground.weights)):
+        if why := _why_no_predictor(name, surveys.table[name], len(sites.weights)):
             left_out[name] = why
     return replace(
         surveys,
@@ -185,10 +187,10 @@ def _why_no_predictor(name: str, column: Column, random: int) -> str | None:
     if is_identifier(name, column) or is_identifier(name, background):
         return "only identifies a row or segment"
     ours, theirs = (
-        set(map(canonical_label, as_text(own).in_label_order().labels)) - {""}
-        if isinstance(own, Text)
-        else set(np.unique(own[~np.isnan(own)]).tolist())
-        for own in (recorded, background)
+        set(map(canonical_label, as_text(part).in_label_order().labels)) - {""}
+        if isinstance(part, Text)
+        else set(np.unique(part[~np.isnan(part)]).tolist())
+        for part in (recorded, background)
     )
     if len(theirs) < 2:
         return "does not vary in the background"

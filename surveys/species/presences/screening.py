@@ -29,7 +29,7 @@ def sightings(records: Records, layout: Layout) -> Flags:
 
 
 def precise_enough(sheet: Sheet, usable: Flags, metres: float | None) -> Flags:
-    """A record that gives no uncertainty is kept, as most give none."""
+    """Drop the records that are uncertain by over `metres`. Those that do not say are kept."""
     if metres is None or not (name := sheet.find(_UNCERTAINTY)):
         return usable
     vague = as_numbers(sheet.column(name), name) > metres
@@ -47,7 +47,7 @@ def _without(usable: Flags, marked: Flags, what: str, advice: str = "") -> Flags
 
 
 def _refuse_several_species(sheet: Sheet) -> None:
-    """They would be modelled as one."""
+    """Raise if the records are of several species, which would be modelled as one."""
     name = sheet.find("species")
     species = as_text(sheet.column(name)).in_label_order().labels if name else []
     if len(species) > 1:

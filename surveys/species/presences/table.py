@@ -17,29 +17,29 @@ from ....proto.provenance import Provenance
 from ...options import SurveyInput
 from ...tables import Surveys, used_columns
 from ..records import Records, Sheet, read_sheet
-from .ground import Ground, distinct_places, points_of
+from .sites import Sites, distinct_places, points_of
 
 
 def beside_table(
     records: Records, usable: Flags, background: Data, given: SurveyInput, settings: Settings
-) -> Ground:
+) -> Sites:
     sheet, random = records.sheet, read_sheet(background, None, given.rename)
-    own_points = points_of(sheet.table, given.xy, given.crs)
-    has_same_axes = own_points and len(found_columns(own_points.columns, random.table.column_names))
+    our_points = points_of(sheet.table, given.xy, given.crs)
+    has_same_axes = our_points and len(found_columns(our_points.columns, random.table.column_names))
     their_points = points_of(
         random.table, *((given.xy, given.crs) if has_same_axes else (None, None))
     )
-    placing = [name for own in (own_points, their_points) if own for name in own.columns]
+    placing = [name for points in (our_points, their_points) if points for name in points.columns]
     shared = _shared_columns(sheet, random, [*records.columns, *placing], settings)
-    own = to_columns(sheet.table.select(list(shared)))
+    ours = to_columns(sheet.table.select(list(shared)))
     theirs = to_columns(random.table.select(list(shared.values())))
-    names = [name for name in own if shared[name] in theirs]
+    names = [name for name in ours if shared[name] in theirs]
 
-    first, places = distinct_places(_place_keys(sheet, own_points, own, settings), usable)
-    table = {name: _stacked(own[name][first], theirs[shared[name]]) for name in names}
+    first, places = distinct_places(_place_keys(sheet, our_points, ours, settings), usable)
+    table = {name: _stacked(ours[name][first], theirs[shared[name]]) for name in names}
     regions = []
-    if settings.group is None and own_points and their_points:
-        regions = spatial_blocks(_in_one_system(own_points, first, their_points, random.name))
+    if settings.group is None and our_points and their_points:
+        regions = spatial_blocks(_in_one_system(our_points, first, their_points, random.name))
     elif settings.group is None:
         notify("Without coordinates in both files, rows are held out at random and not in space.")
     rows = np.concatenate([first, np.arange(len(random.table))])
@@ -47,7 +47,7 @@ def beside_table(
     provenance = Provenance(data=sheet.name, id=settings.id)
     surveys = Surveys(table, settings.with_(id=None), provenance, origins)
     weights = np.ones(len(random.table))
-    return Ground(surveys, places, weights, regions, "site", f"rows of {random.name}")
+    return Sites(surveys, places, weights, regions, "site", f"rows of {random.name}")
 
 
 def _shared_columns(
@@ -56,7 +56,7 @@ def _shared_columns(
     """The background's name for each column of the records that a model could use."""
     asked = [*(settings.predictors or ()), *filter(None, [settings.offset, settings.group])]
     for name in asked:
-        for file in (own for own in (sheet, random) if not own.find(name)):
+        for file in (each for each in (sheet, random) if not each.find(name)):
             raise InvalidInput(f"{file.name} has no column {name!r:.80}, and both files need it.")
     unwanted = [*unwanted, *filter(None, [settings.id])]
 
@@ -83,7 +83,9 @@ def _place_keys(
     sheet: Sheet, points: Points | None, columns: dict[str, Column], settings: Settings
 ) -> Array:
     """A row for each record, equal for those at one place: by id, coordinates or predictors."""
-    measured = [_ranks(own) for name, own in columns.items() if not is_identifier(name, own)]
+    measured = [
+        _ranks(column) for name, column in columns.items() if not is_identifier(name, column)
+    ]
     rows = np.column_stack([np.zeros(len(sheet.table), np.int64), *measured])
     alike = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
     if settings.id:
@@ -98,20 +100,20 @@ def _place_keys(
 
 
 def _ranks(column: Column) -> Array:
-    """-1 where it is blank."""
+    """Rank a column's values, with -1 where it is blank."""
     if isinstance(column, Text):
         return column.in_label_order().codes
     return np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1])
 
 
-def _stacked(own: Column, theirs: Column) -> Column:
-    if isinstance(own, Text) != isinstance(theirs, Text):
-        own, theirs = as_text(own), as_text(theirs)
-    return concatenate([{"": own}, {"": theirs}])[""]
+def _stacked(ours: Column, theirs: Column) -> Column:
+    if isinstance(ours, Text) != isinstance(theirs, Text):
+        ours, theirs = as_text(ours), as_text(theirs)
+    return concatenate([{"": ours}, {"": theirs}])[""]
 
 
-def _in_one_system(own: Points, rows: Array, theirs: Points, file: str) -> Floats:
-    ours, others = reprojected(own.xy[rows], own.crs, theirs.crs), theirs.xy
+def _in_one_system(points: Points, rows: Array, theirs: Points, file: str) -> Floats:
+    ours, others = reprojected(points.xy[rows], points.crs, theirs.crs), theirs.xy
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
     margin = (high - low).max()
     if not ((ours >= low - margin) & (ours <= high + margin)).all(axis=1).any():

@@ -23,7 +23,9 @@ _DEGREES = "EPSG:4326"
 
 
 @dataclass(frozen=True)
-class Ground:
+class Sites:
+    """The places with records and the random background, with their predictors."""
+
     # A row for each place with a record, and then for each point of the random background.
     surveys: Surveys
     places: Array  # the row of each record, or -1 if it was left out
@@ -34,7 +36,7 @@ class Ground:
 
 
 def points_of(table: pa.Table, xy: str | Sequence[str] | None, crs: str | None) -> Points | None:
-    """From the columns `xy`, the geometry, or columns that are named as coordinates are."""
+    """Read points from `xy`, the geometry, or columns that are named as coordinates are."""
     if crs:
         projjson(crs)
     if not xy and (geometry := geometry_of(table.schema)):
