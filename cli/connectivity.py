@@ -1,5 +1,6 @@
 """`elver connectivity`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -27,10 +28,10 @@ _MIGRATIONS = {
 @click.option("-o", "--output", type=OUTPUT, required=True, help="The barriers, with their gains.")
 @declared("Connectivity")
 @json_option
-def connectivity(as_json: bool, **flags: Any) -> None:
+def connectivity(output: Path, as_json: bool, **flags: Any) -> None:
     """Measure how --barriers break up river LINES, and rank them for removal."""
     with progress_bar() as progress:
-        outcome = workflows.connectivity(progress=progress, **flags)
+        outcome = workflows.connectivity(output=output, progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_connectivity(outcome))
 
 

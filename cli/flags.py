@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -58,9 +59,7 @@ class GroupedCommand(click.Command):
 
     @functools.cached_property
     def flags(self) -> list[Flag]:
-        from ..workflows import keywords
-
-        classes = (getattr(keywords, name) for name in getattr(self.callback, "declared", ()))
+        classes = map(resolve_name, getattr(self.callback, "declared", ()))
         options = {name: x for each in classes for name, x in options_of(each).items()}
         return [Flag(name, option) for name, option in options.items() if option.help]
 
@@ -91,11 +90,11 @@ class GroupedCommand(click.Command):
                     formatter.write_dl(rows)
 
 
-def declared(name: str) -> Callable[[Command], Command]:
-    """Gives a `subcommand` the flags of the class of that name in `workflows.keywords`."""
+def declared(name: str, folder: str = "workflows") -> Callable[[Command], Command]:
+    """Gives a `subcommand` the flags of the class of that name in a folder's `keywords.py`."""
 
     def add(command: Command) -> Command:
-        vars(command).setdefault("declared", []).append(name)
+        vars(command).setdefault("declared", []).append(f"elver.{folder}.keywords:{name}")
         return command
 
     return add

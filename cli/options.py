@@ -23,7 +23,7 @@ table_output = click.option(
 def connected(command: Command) -> Command:
     """Adds the connection flags, and calls the command with an open `client`."""
 
-    @declared("Connection")
+    @declared("Connection", "proto")
     @functools.wraps(command)
     def run(server: str | None, registry: str | None, **flags: Any) -> Any:
         from ..client import connect

@@ -1,5 +1,6 @@
 """`elver network` and `elver snap`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,10 +22,10 @@ if TYPE_CHECKING:
 @table_output
 @declared("Network")
 @json_option
-def network(as_json: bool, **flags: Any) -> None:
+def network(output: Path, as_json: bool, **flags: Any) -> None:
     """Link and check river LINES, and derive predictors along them."""
     with progress_bar() as progress:
-        outcome = workflows.network(progress=progress, **flags)
+        outcome = workflows.network(output=output, progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_network(outcome))
 
 
@@ -36,14 +37,14 @@ def network(as_json: bool, **flags: Any) -> None:
 @table_output
 @declared("Snap")
 @json_option
-def snap(as_json: bool, **flags: Any) -> None:
+def snap(output: Path, as_json: bool, **flags: Any) -> None:
     """Give each of POINTS the id of the nearest river segment, and its distance."""
     with progress_bar() as progress:
-        outcome = workflows.snap(progress=progress, **flags)
+        outcome = workflows.snap(output=output, progress=progress, **flags)
     if as_json:
         print_json(outcome)
     else:
-        click.echo(f"Wrote {outcome['output']}.\n{outcome['distances'].describe('points')}")
+        click.echo(f"Wrote {outcome.output}.\n{outcome.distances.describe('points')}")
 
 
 def describe_network(outcome: "NetworkResult") -> str:

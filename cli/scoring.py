@@ -1,5 +1,6 @@
 """`elver score`, `elver map` and `elver evaluate`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,14 +24,14 @@ from .totals import describe_scoring
 @declared("Score")
 @json_option
 @connected
-def score(as_json: bool, **flags: Any) -> None:
+def score(output: Path, as_json: bool, **flags: Any) -> None:
     """Write every row or cell of DATA with its prediction.
 
     REF is NAME, NAME:NUMBER or NAME@ALIAS. Several, with commas between, score in one pass.
     'NAME-*' scores every model of a community, and adds their richness.
     """
     with progress_bar() as progress:
-        outcome = workflows.score(progress=progress, **flags)
+        outcome = workflows.score(output=output, progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_scoring(outcome))
 
 
@@ -65,4 +66,4 @@ def evaluate(as_json: bool, **flags: Any) -> None:
 def map_(as_json: bool, **flags: Any) -> None:
     """Draw what `elver score` wrote: a page to zoom into, which works offline, or a figure."""
     outcome = workflows.map(**flags)
-    print_json(outcome) if as_json else click.echo(f"Wrote {outcome['output']}")
+    print_json(outcome) if as_json else click.echo(f"Wrote {outcome.output}")

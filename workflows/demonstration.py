@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from ..client import Client, connect
 from ..engine.arrays import Json, Progress, silent
 from ..engine.notices import notify
+from ..networks.results import ConnectivityResult, NetworkResult
 from ..proto.results import Version
 from ..report.commands import command_line
+from ..scoring.results import ScoreResult
 from .mapping import map
 from .reporting import report
 from .rivers import connectivity, network
@@ -16,15 +18,15 @@ from .training import train
 
 
 class Decisions(NamedTuple):
-    warming: Json
-    ranking: Json
+    warming: ScoreResult
+    ranking: ConnectivityResult
     map_page: Path
 
 
 class Demo(NamedTuple):
-    network: Json
+    network: NetworkResult
     version: Version
-    scoring: Json
+    scoring: ScoreResult
     picture: Path
     page: Path
     decisions: Decisions
@@ -59,9 +61,8 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     rivers, _, scored, picture, page = (folder / name for name in FROM_RAW)
     derive = {"steepest": "downstream_max:slope", "warmth": "upstream_mean:temp"}
     flags: Json = {"sample": {"temp": air}, "barriers": dams, "barrier_id": "name"}
-    flags |= {"derive": derive, "output": rivers}
-    notify("$ " + command_line("network", lines, **flags))
-    built = network(lines, progress=progress, **flags)
+    notify("$ " + command_line("network", lines, **flags, derive=derive, output=rivers))
+    built = network(lines, rivers, derive=derive, progress=progress, **flags)
     flags = {"response": "eel", "network": rivers, "xy": "lon,lat", "crs": "EPSG:4326"}
     notify("$ " + command_line("train", "eel", surveys, **flags))
     version = train("eel", surveys, client=client, progress=progress, **flags)
@@ -77,9 +78,9 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
 def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Decisions:
     from ..simulation.files import DECISIONS
 
-    def scenario(**flags: Any) -> Json:
-        notify("$ " + command_line("score", "eel", rivers, **flags))
-        return dict(score("eel", rivers, client=client, progress=progress, **flags))
+    def scenario(output: Path, **flags: Any) -> ScoreResult:
+        notify("$ " + command_line("score", "eel", rivers, **flags, output=output))
+        return score("eel", rivers, output, client=client, progress=progress, **flags)
 
     warmer, open_river, ranked, page = (rivers.with_name(name) for name in DECISIONS)
     warming = scenario(shift={"temp": 2}, contributions=True, output=warmer)

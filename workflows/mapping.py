@@ -4,13 +4,14 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from ..engine.arrays import Array, Json
+from ..engine.arrays import Array
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
 from ..engine.options import listed
 from ..gis.geometry import geometry_of
 from ..gis.source import Data
 from ..gis.tables import grid_files, open_table, read_record
+from ..report.results import MapResult
 from .keywords import MapAnywhere
 from .session import job
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @job
-def map(scored: Data, output: Path | str, **options: Unpack[MapAnywhere]) -> Json:
+def map(scored: Data, output: Path | str, **options: Unpack[MapAnywhere]) -> MapResult:
     """Maps what `score` wrote or returned, as a page or a figure by the ending of `output`.
 
     It needs no registry. Gives the number of `rows`, how many were `drawn`, and any `notices`.
@@ -42,7 +43,7 @@ def map(scored: Data, output: Path | str, **options: Unpack[MapAnywhere]) -> Jso
         width=options.get("width"),
         **placing,
     )
-    notify(*outcome["notices"])
+    notify(*outcome.notices)
     return outcome
 
 

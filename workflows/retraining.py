@@ -19,8 +19,6 @@ from ..surveys.tables import Surveys
 from .keywords import Retrain
 from .session import connected, take
 
-_OF_THE_SPECIES = ("community", "species")
-
 
 @connected
 def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[Outcome]:
@@ -34,7 +32,7 @@ def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[
     given, layout = take(SurveyInput, options, data=data), take(Layout, options)
     versions = matching(client, ref)
     if given.network is not None and not given.topology:
-        given = dataclasses.replace(given, topology=versions[0].provenance.get("topology"))
+        given = dataclasses.replace(given, topology=versions[0].provenance.topology)
     settings = [retraining_settings(version.summary) for version in versions]
     # To decide on a promotion, an earlier version predicts these surveys too.
     surveys_for = read_for_each(
@@ -53,24 +51,27 @@ def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[
         earlier, surveys = versions[positions[model]], surveys_for(positions[model])
         request: Json = {"promote": promote, "test_response": test_response}
         request |= {"request_id": request_id, "progress": progress}
-        if surveys.provenance.get("subcatchments"):
+        if surveys.provenance.subcatchments:
             request["group"] = surveys.settings.group
         if surveys.settings.xy != settings[positions[model]].xy:
             request["xy"] = surveys.settings.xy
         if tests_for:
             tested = tests_for(positions[model])
             request["test"] = tested.table
-            if "layout" in tested.provenance:
+            if tested.provenance.layout is not None:
                 request["test_response"] = None  # the count that it named has been read
-        about = {key: x for key, x in earlier.provenance.items() if key in _OF_THE_SPECIES}
-        command = _command(earlier, given, layout, surveys)
-        request["provenance"] = {**surveys.provenance, **about, "command": command}
+        request["provenance"] = dataclasses.replace(
+            surveys.provenance,
+            community=earlier.provenance.community,
+            species=earlier.provenance.species,
+            command=_command(earlier, given, layout, surveys),
+        )
 
         def submit() -> Version:
             with surveys.tracing_errors(earlier):
                 return client.retrain(model + suffix, surveys.table, **request)
 
-        return unless_too_rare(surveys, submit) if "layout" in surveys.provenance else submit()
+        return submit() if surveys.provenance.layout is None else unless_too_rare(surveys, submit)
 
     if is_pattern(ref):
         species = {version.name: version.species for version in versions}
@@ -81,9 +82,10 @@ def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[
 
 
 def _command(earlier: Version, given: SurveyInput, layout: Layout, surveys: Surveys) -> str:
+    """The command that would make the new version again."""
     data = path_of(given.data) or "DATA"
-    if "layout" in surveys.provenance:
+    if surveys.provenance.layout is not None:
         return command_line("retrain", earlier.ref, data, **given.flags(), **layout.flags())
     snapping = {k: v for k, v in surveys.provenance.items() if k in ("xy", "crs", "within")}
-    by_river = "subcatchments" in surveys.provenance
+    by_river = surveys.provenance.subcatchments is not None
     return retraining_command(earlier, data, given.flags() | snapping, by_river)

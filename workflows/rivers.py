@@ -2,19 +2,28 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 from ..engine.arrays import silent
 from ..engine.errors import InvalidInput
 from ..engine.options import pairs_by_name
-from ..gis.source import Data
+from ..gis.source import Data, Frame
 from ..networks.options import BarrierFlags, RiverFlags
+from ..networks.results import ConnectivityResult, NetworkResult, SnapResult
 from .keywords import Connectivity, Network, Snap
-from .session import job, take
+from .session import Output, SameFrame, job, take
 
 
+@overload
+def network(lines: Data, output: Output, **options: Unpack[Network]) -> NetworkResult: ...
+@overload
+def network(lines: SameFrame, output: None = None, **options: Unpack[Network]) -> SameFrame: ...
+@overload
+def network(lines: Data, output: None = None, **options: Unpack[Network]) -> Frame: ...
 @job
-def network(lines: Data, output: Path | str | None = None, **options: Unpack[Network]) -> Any:
+def network(
+    lines: Data, output: Output | None = None, **options: Unpack[Network]
+) -> NetworkResult | Frame:
     """Links and checks river lines, and adds to each its place in the river and its predictors.
 
     `sample` is as `{"temp": "air.tif"}`, or `{"rock": (polygons, "type")}` for a frame, and
@@ -26,15 +35,22 @@ def network(lines: Data, output: Path | str | None = None, **options: Unpack[Net
     reading = take(RiverFlags, options), take(BarrierFlags, options)
     path = None if output is None else Path(output)
     named = _by_name(options, "sample"), _by_name(options, "derive")
-    return build(
-        lines, options.get("layer"), path, *reading, *named, options.get("progress", silent)
-    )
+    progress = options.get("progress", silent)
+    return build(lines, options.get("layer"), path, *reading, *named, progress)
 
 
+@overload
+def snap(points: Data, network: Data, output: Output, **options: Unpack[Snap]) -> SnapResult: ...
+@overload
+def snap(
+    points: SameFrame, network: Data, output: None = None, **options: Unpack[Snap]
+) -> SameFrame: ...
+@overload
+def snap(points: Data, network: Data, output: None = None, **options: Unpack[Snap]) -> Frame: ...
 @job
 def snap(
-    points: Data, network: Data, output: Path | str | None = None, **options: Unpack[Snap]
-) -> Any:
+    points: Data, network: Data, output: Output | None = None, **options: Unpack[Snap]
+) -> SnapResult | Frame:
     """Adds to each point the id of its segment, and how far it is from the line and the outlet.
 
     The result is as that of `network`.
@@ -46,10 +62,16 @@ def snap(
     return snap_table(*files, options.get("id"), *placing, options.get("progress", silent))
 
 
+@overload
+def connectivity(
+    lines: Data, output: Output, **options: Unpack[Connectivity]
+) -> ConnectivityResult: ...
+@overload
+def connectivity(lines: Data, output: None = None, **options: Unpack[Connectivity]) -> Frame: ...
 @job
 def connectivity(
-    lines: Data, output: Path | str | None = None, **options: Unpack[Connectivity]
-) -> Any:
+    lines: Data, output: Output | None = None, **options: Unpack[Connectivity]
+) -> ConnectivityResult | Frame:
     """Adds to each of `barriers` what its removal would add to its basin's connectivity.
 
     Each km of river counts alike, or in proportion to the column `habitat`. The result is as that

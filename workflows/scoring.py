@@ -2,28 +2,36 @@
 
 import functools
 import warnings
-from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack, overload
 
 from ..client import Client, WeakModelWarning
 from ..client.patterns import matching
 from ..engine.data.table import Table
 from ..engine.model.options import EXTRAS, PredictOptions
 from ..engine.options import Names, listed
-from ..gis.source import Data
+from ..gis.source import Data, Frame
 from ..proto.references import is_pattern
 from ..scoring.batch import ScoredModel
 from ..scoring.job import score_data
 from ..scoring.options import FormatFlags, ScoreOptions
+from ..scoring.results import ScoreResult
 from ..surveys.species.census import unmodelled
 from .keywords import Score
-from .session import connected, take
+from .session import Output, SameFrame, connected, take
 
 
+@overload
+def score(ref: Names, data: Data, output: Output, **options: Unpack[Score]) -> ScoreResult: ...
+@overload
+def score(
+    ref: Names, data: SameFrame, output: None = None, **options: Unpack[Score]
+) -> SameFrame: ...
+@overload
+def score(ref: Names, data: Data, output: None = None, **options: Unpack[Score]) -> Frame: ...
 @connected
 def score(
-    ref: Names, data: Data, output: Path | str | None = None, **options: Unpack[Score]
-) -> Any:
+    ref: Names, data: Data, output: Output | None = None, **options: Unpack[Score]
+) -> ScoreResult | Frame:
     """Adds the predictions of one version, or of several, to every row or cell of `data`.
 
     With `output`, writes that file and returns its record, with each model's totals. Without,
@@ -33,9 +41,8 @@ def score(
     scoring, form = take(ScoreOptions, options, extras=extras), take(FormatFlags, options)
     served = [model for named in listed(ref) for model in _served(options["client"], named)]
     models = list({model.ref: model for model in served}.values())
-    return score_data(
-        models, data, output, options.get("future"), scoring, form, options["progress"]
-    )
+    future, progress = options.get("future"), options["progress"]
+    return score_data(models, data, output, future, scoring, form, progress)
 
 
 def _served(client: Client, ref: str) -> list[ScoredModel]:

@@ -3,17 +3,21 @@
 import functools
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Any, ParamSpec, TypeVar
+from pathlib import Path
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from ..client import connect
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
 from ..engine.options import options_of, refuse_unknown, signature_of
 from ..gis.guesses import TextFlags, stating
+from ..gis.source import Frame
 from ..report.notebooks import notebook_progress
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
+SameFrame = TypeVar("SameFrame", bound=Frame)  # a job gives back the kind of frame that it took
+Output: TypeAlias = Path | str
 
 
 def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -19,7 +20,7 @@ from ..proto.results import Version
 from ..report.commands import command_line
 from ..surveys.options import RECORD_FILES, SURVEY_FILES, Layout, SurveyInput, with_paths
 from ..surveys.reading import read_surveys
-from ..surveys.species.census import census_of_columns
+from ..surveys.species.census import count_columns
 from .communities import Request, train_on_records
 from .keywords import Train
 from .session import connected, take
@@ -35,13 +36,13 @@ def train(name: str, data: Data, **options: Unpack[Train]) -> Version | list[Out
     `species`, each is called NAME-SPECIES.
     """
     flags: Json = {key: x for key, x in options.items() if key not in ("client", "progress")}
-    client, progress = options["client"], options["progress"]
-    command = command_line(
-        "train", name, path_of(data) or "DATA", **with_paths(flags), **all_stated()
-    )
+    typed = with_paths(flags) | dict(all_stated())
+    command = command_line("train", name, path_of(data) or "DATA", **typed)
     if config := flags.pop("config", None):
         flags = _read_config(Path(config)) | flags
-    given, request_id = take(SurveyInput, flags, data=data), flags.get("request_id")
+    request_id, progress = flags.get("request_id"), options["progress"]
+    request = Request(name, command, request_id, options["client"], progress)
+    given = take(SurveyInput, flags, data=data)
     layout, only = take(Layout, flags, amount=flags.get("response")), flags.get("only")
     flags = {key: value for key, value in flags.items() if key not in _NOT_SETTINGS}
     if only and not layout.species:
@@ -53,23 +54,20 @@ def train(name: str, data: Data, **options: Unpack[Train]) -> Version | list[Out
         given.network is not None or not layout.amount
     )
     if layout.given or needs_background:
-        asked = Request(name, command, request_id, client, progress)
-        return train_on_records(asked, given, layout, only, flags)
+        return train_on_records(request, given, layout, only, flags)
     first, *others = responses = _responses(flags.get("response"))
     settings = Settings.read({**flags, "response": first})
     surveys = read_surveys(given, settings, others)
     columns = found_columns(responses, surveys.table)
-    census = census_of_columns(name, surveys.table, responses) if others else {}
+    census = count_columns(name, surveys.table, responses) if others else None
 
     def fit(model: str, response: str, request_id: str | None, progress: Progress) -> Version:
         fitted = surveys.settings.with_(response=response)
         if not fitted.predictors:
             rest = [column for column in columns if not found_columns([response], [column])]
             fitted = fitted.with_(exclude=(*(fitted.exclude or ()), *rest) or None)
-        provenance = {**surveys.provenance, **census, "command": command}
-        request = {"request_id": request_id, "provenance": provenance, **fitted.to_json()}
-        with surveys.tracing_errors():
-            return client.train(model, surveys.table, progress=progress, **request)
+        species = replace(surveys, settings=fitted)
+        return request.fit(model, species, request_id, progress, census=census)
 
     if not others:
         version = fit(name, first, request_id, progress)

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...engine.arrays import Json
 from ...engine.data.columns import as_numbers, find_column
 from ...engine.data.response import spell_presence
 from ...engine.data.table import Column, Table
@@ -105,11 +104,3 @@ def _prevalences(
         if known := np.count_nonzero(values >= 0):
             prevalences[name] = int(np.count_nonzero(values > 0)) / int(known)
     return prevalences
-
-
-def census_of_records(name: str, records: Community, species: Iterable[str], chosen: bool) -> Json:
-    return {"census": count_records(name, records, species, chosen)}
-
-
-def census_of_columns(name: str, table: Table, responses: Iterable[str]) -> Json:
-    return {"census": count_columns(name, table, responses)}
