@@ -1,13 +1,14 @@
 """The results for several species, as text for a person to read and as an exit status."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..report.scores import auc_interval
 from .options import error_text, exit_status, notice, print_json
-from .summaries import listed_lines, table_lines, with_error
+from .summaries import listed_lines, score_cell, table_lines
 
 if TYPE_CHECKING:
     from ..client.communities import Outcome
@@ -52,16 +53,10 @@ def stored(outcomes: Sequence["Outcome"]) -> list["Version"]:
 
 
 def describe_evaluations(evaluations: Sequence["Evaluation"]) -> str:
-    scores = [{**each, "interval": _auc_interval(each)} for each in evaluations]
+    scores = [{**each, "interval": auc_interval(each)} for each in evaluations]
     keys = [key for key in _EVALUATED if any(each.get(key) is not None for each in scores)]
     rows = [(f"{each['name']}:{each['version']}", *map(each.get, keys)) for each in scores]
     return "\n".join(table_lines(["model", *(_EVALUATED[key] for key in keys)], rows))
-
-
-def _auc_interval(scores: Mapping[str, Any]) -> str | None:
-    if scores.get("auc_lower") is None:
-        return None
-    return f"{scores['auc_lower']:.3f} to {scores['auc_upper']:.3f}"
 
 
 def _as_json(outcome: "Outcome") -> dict[str, Any]:
@@ -97,8 +92,8 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
 
 def _row(species: str, version: "Version") -> list[Any]:
     summary = version.summary
-    cv: Mapping[str, Any] = summary.cv or {}
-    scores = with_error(summary.cv, "deviance"), cv.get("auc") or "", _auc_interval(cv) or ""
+    cv = summary.cv
+    scores = score_cell(cv, "deviance"), (cv and cv.auc) or "", auc_interval(cv) or ""
     mark = "weak" if summary.is_weak else ""
     return [version.ref, species, summary.training.presences or "", *scores, mark]
 

@@ -8,6 +8,7 @@ import click
 
 from ..report.commands import as_flag
 from ..report.records import record_sentences
+from ..report.scores import auc_interval, figure_text, score_sets, with_error
 from .options import notice, print_json
 
 if TYPE_CHECKING:
@@ -99,21 +100,13 @@ def _heading(version: "Version") -> Iterator[str]:
 
 
 def _scores(summary: "Summary") -> Iterator[str]:
-    rows: dict[str, Record | None] = {
-        "training": summary.training,
-        "out of bag": summary.out_of_bag,
-    }
-    for cv in filter(None, (summary.cv_by_id, summary.cv)):
-        rows[f"held out by {cv.grouped_by}" if cv.grouped_by else "held out"] = cv
     shown = {key: title for key, title in _SCORES.items() if key != "auc" or summary.is_binary}
     body = [
-        (label, *(with_error(scores, key) for key in shown))
-        for label, scores in rows.items()
-        if scores
+        (label, *(score_cell(scores, key) for key in shown))
+        for label, scores in score_sets(summary, "training").items()
     ]
     yield from table_lines(("", *shown.values()), body)
-    if summary.cv and summary.cv.auc_lower is not None:
-        ends = f"{summary.cv.auc_lower:.3f} to {summary.cv.auc_upper:.3f}"
+    if ends := auc_interval(summary.cv):
         yield f"The held-out AUC has a 90% confidence interval of {ends}."
     taken = summary.settings.id
     if taken and summary.cv and summary.cv.grouped_by == taken != summary.requested.id:
@@ -191,13 +184,8 @@ def _data(version: "Version") -> Iterator[str]:
     yield from textwrap.wrap(" ".join(record_sentences(version)), _WIDTH)
 
 
-def with_error(scores: "Record | None", key: str) -> str:
-    value, error = getattr(scores, key, None), getattr(scores, f"{key}_se", None)
-    if value is None:
-        return "undefined" if hasattr(scores, key) else ""
-    if key == "deviance_explained":
-        return f"{value:.1%}"
-    return _cell(float(value)) + ("" if error is None else f" (se {_cell(float(error))})")
+def score_cell(scores: object, key: str) -> str:
+    return with_error(scores, key, "{} (se {})", _cell)
 
 
 def _records(records: Sequence["Record"], keys: Sequence[str]) -> list[str]:
@@ -214,11 +202,9 @@ def _setting(key: str, value: Any) -> Any:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:.3f}" if abs(value) >= 0.001 or not value else f"{value:.2g}"
-    return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    if isinstance(value, float) and abs(value) >= 1000:
+        return f"{value:.3f}"
+    return "undefined" if value is None else figure_text(value)
 
 
 def table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:

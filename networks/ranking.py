@@ -1,6 +1,6 @@
 """The work of `connectivity`: each basin's indices, and its barriers ranked for removal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from ..gis.tables import open_table, read_record
 from ..river.connectivity import Connectivity, connectivity
 from ..river.graph import rows_where
 from .options import BarrierFlags, RiverFlags
-from .reading.barriers import PlacedBarriers, read_barriers
+from .reading.barriers import read_barriers
 from .reading.columns import numbers_of, whole_columns
 from .reading.river import River, mention_faults, read_river
 from .record import affected
@@ -73,9 +73,20 @@ def rank_barriers(
             "paths, so give a barrier that fish can go round a higher passability."
         )
     with open_table(barriers, *barrier_layer) as source:
-        new = NewColumns(source)
-        _add_places(new, source, placed, found, river, barrier_flags, unit)
-        within, from_sea = _add_gains(new, source, placed, found, river, unit)
+        new, positions = NewColumns(source), np.full(source.rows, -1)
+        positions[placed.file_rows] = np.arange(len(placed.file_rows))
+
+        def add(name: str, values: Array | pa.Array) -> None:
+            """Add a column of the barriers' values, with null for the rows that were left out."""
+            new.add(name, pa.array(values).take(pa.array(positions, mask=positions < 0)))
+
+        if not barrier_flags.barrier_id:
+            new.add("barrier", np.arange(1, source.rows + 1))
+        if placed.distances and river.ids.column != "catchment":
+            add(river.ids.column, river.ids.at(placed.barriers.rows))
+        add("catchment", river.ids.at(found.outlets[found.basins]))
+        add(f"habitat_above_{unit}", found.habitat_above)
+        within, from_sea = _removals(add, placed.ids, found, river, unit)
         basins, total = _dammed_basins(found, river, unit), float(found.habitat.sum())
         record = ConnectivityResult(
             elver=release(),
@@ -164,54 +175,24 @@ def _number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def _by_file_row(values: Array | pa.Array, placed: PlacedBarriers, source: Source) -> pa.Array:
-    """Spread the barriers' values over their file's rows, with null for rows left out."""
-    positions = np.full(source.rows, -1)
-    positions[placed.file_rows] = np.arange(len(placed.file_rows))
-    return pa.array(values).take(pa.array(positions, mask=positions < 0))
-
-
-def _add_places(
-    new: NewColumns,
-    source: Source,
-    placed: PlacedBarriers,
-    found: Connectivity,
-    river: River,
-    flags: BarrierFlags,
-    unit: str,
-) -> None:
-    if not flags.barrier_id:
-        new.add("barrier", np.arange(1, source.rows + 1))
-    columns = {river.ids.column: river.ids.at(placed.barriers.rows)} if placed.distances else {}
-    columns["catchment"] = river.ids.at(found.outlets[found.basins])
-    columns[f"habitat_above_{unit}"] = found.habitat_above
-    for name, values in columns.items():
-        new.add(name, _by_file_row(values, placed, source))
-
-
-def _add_gains(
-    new: NewColumns,
-    source: Source,
-    placed: PlacedBarriers,
-    found: Connectivity,
-    river: River,
-    unit: str,
+def _removals(
+    add: Callable[[str, Array], None], ids: list[str], found: Connectivity, river: River, unit: str
 ) -> Iterator[list[Removal]]:
-    """Add the gains and ranks for each kind of migration, and yield its best removals.
+    """`add` the gains and ranks for each kind of migration, and yield its best removals.
 
     They are ranked by habitat, which compares between basins as points of an index do not.
     """
     gains = np.nan_to_num([found.gain_potamodromous, found.gain_diadromous])
     for migration, gain in zip(_MIGRATIONS, gains, strict=True):
         habitat = gain / 100 * found.habitat[found.basins]
-        new.add(f"gain_{migration}", _by_file_row(gain, placed, source))
-        new.add(f"gain_{migration}_{unit}", _by_file_row(habitat, placed, source))
-        new.add(f"rank_{migration}", _by_file_row(_ranks(habitat), placed, source))
+        add(f"gain_{migration}", gain)
+        add(f"gain_{migration}_{unit}", habitat)
+        add(f"rank_{migration}", _ranks(habitat))
         first = np.argsort(-habitat, kind="stable")[: min(_BEST, np.count_nonzero(habitat))]
         catchments = river.ids.labels(found.outlets[found.basins[first]])
         yield [
             Removal(
-                barrier=placed.ids[barrier],
+                barrier=ids[barrier],
                 catchment=catchment,
                 gain=float(gain[barrier]),
                 **{f"gain_{unit}": float(habitat[barrier])},

@@ -26,7 +26,8 @@ from .charts import (
     panels,
     records,
 )
-from .terms import figure_text, prediction_name
+from .scores import figure_text
+from .terms import prediction_name
 
 _THOUSANDS = StrMethodFormatter("{x:,.0f}")
 _TUNED = ("tree_complexity", "learning_rate", "bag_fraction")

@@ -8,7 +8,8 @@ from ..engine.model.summary import Summary
 from ..proto.results import Version
 from .commands import held_out_together
 from .records import record_sentences
-from .terms import auc_text, figure_text, kind_name, with_error
+from .scores import auc_text, figure_text, with_error
+from .terms import kind_name
 
 _LOSSES = {
     "bernoulli": "a Bernoulli likelihood",

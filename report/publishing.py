@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 from PIL import Image
 
 from ..engine.errors import InvalidInput
-from ..gis.output import complete, refuse_overwriting
+from ..gis.output import refuse_overwriting
 from ..gis.source import Data
 from .charts import FORMATS, Chart
+from .templates import write_html
 
 _PAGE_DPI = 200
 
@@ -37,23 +37,14 @@ def publish(
     template: str, charts: Mapping[str, Sequence[Chart]], to: Destination, **values: Any
 ) -> list[Path]:
     """Render a template with `values`, and `charts` as its `figures`. List the files written."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     shown = {section: [_show(chart) for chart in drawn] for section, drawn in charts.items()}
-    page = environment.get_template(template).render(figures=shown, **values)
     written = [
         path
         for chart in itertools.chain(*charts.values())
         if to.figures
         for path in _export(chart, Path(to.figures), to.prefix, to.formats)
     ]
-    with complete(to.page) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_html(to.page, template, figures=shown, **values)
     return [to.page, *written]
 
 

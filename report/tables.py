@@ -1,12 +1,11 @@
 """The report's tables, each a list of rows by heading."""
 
 from ..engine.model.summary import Summary
-from ..engine.records import Record
 from ..engine.settings import FIELDS
 from ..proto.results import Version
 from .charts import Json
 from .commands import setting_text
-from .terms import auc_text, figure_text, with_error
+from .scores import auc_text, figure_text, score_sets, with_error
 
 
 def headline(summary: Summary) -> list[tuple[str, str]]:
@@ -29,24 +28,15 @@ def headline(summary: Summary) -> list[tuple[str, str]]:
 
 
 def score_rows(summary: Summary) -> list[Json]:
-    sources: dict[str, Record | None] = {
-        "Training sites": summary.training,
-        "Out of bag": summary.out_of_bag,
-    }
-    for cv in filter(None, (summary.cv_by_id, summary.cv)):
-        sources[f"Held out by {cv.grouped_by}" if cv.grouped_by else "Held out"] = cv
     return [
         {
-            "Scored on": name,
+            "Scored on": label[0].upper() + label[1:],
             "Deviance": with_error(scores, "deviance"),
-            "Explained": f"{share:.1%}"
-            if (share := getattr(scores, "deviance_explained", None))
-            else "",
+            "Explained": with_error(scores, "deviance_explained").replace("undefined", ""),
             **({"AUC": auc_text(scores)} if summary.is_binary else {}),
             "Correlation": with_error(scores, "correlation"),
         }
-        for name, scores in sources.items()
-        if scores
+        for label, scores in score_sets(summary, "training sites").items()
     ]
 
 

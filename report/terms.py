@@ -1,11 +1,9 @@
 """What a model's quantities are called, and how its numbers are written."""
 
 import textwrap
-from typing import Any
 
 from ..engine.kinds import KINDS
 from ..engine.model.summary import Summary
-from ..engine.records import Record
 from ..gis.records.scores import About
 from .charts import label
 
@@ -38,28 +36,3 @@ def brief_number(value: float, digits: int = 4) -> str:
 def link_name(summary: Summary) -> str | None:
     """The name of the link function, or None where it is the response itself."""
     return "logit" if summary.is_binary else "log" if summary.family == "poisson" else None
-
-
-def figure_text(value: Any) -> str:
-    if isinstance(value, float):
-        small = 0 < abs(value) < 0.001
-        return (
-            f"{value:.2g}" if small else f"{value:,.3f}" if abs(value) < 1000 else f"{value:,.0f}"
-        )
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-
-
-def with_error(scores: Record, key: str) -> str:
-    value, error = getattr(scores, key), getattr(scores, f"{key}_se", None)
-    if value is None:
-        return "undefined"
-    return figure_text(float(value)) + ("" if error is None else f" ± {figure_text(float(error))}")
-
-
-def auc_text(scores: Record, lead: str = "") -> str:
-    """With its 90% confidence interval after `lead`, or else with any standard error."""
-    if scores.get("auc_lower") is None:
-        return with_error(scores, "auc")
-    return "{auc:.3f} ({0}{auc_lower:.3f} to {auc_upper:.3f})".format(lead, **scores)

@@ -23,7 +23,7 @@ from ..gis.renaming import renamed
 from ..gis.styling.scores import base_name
 from ..networks.record import renamed_record
 from ..proto.columns import to_columns
-from ..proto.provenance import LayoutRecord, Provenance, Recipe
+from ..proto.provenance import LayoutRecord, Provenance
 from .options import ScoreOptions
 from .repeats import rows_within
 from .richness import richness_columns, why_no_richness, without_models
@@ -46,11 +46,6 @@ class ScoredModel:
     provenance: Provenance = field(default_factory=Provenance)
     starred: bool = False  # whether a reference such as fish-* named it
     unmodelled: Sequence[Unmodelled] = ()  # the species that the same reference has no model of
-
-    @property
-    def recipes(self) -> Sequence[Recipe]:
-        """The recipes of the network that the model was trained on."""
-        return self.provenance.recipes
 
     @property
     def record(self) -> ModelRecord:

@@ -160,7 +160,7 @@ def _for_network(
         inputs = model.inputs_besides(
             [*options.set, *(new for old, new in renames.items() if old not in columns)]
         )
-        renames |= matching_columns(model.recipes, inputs, network.recipes, model.ref)
+        renames |= matching_columns(model.provenance.recipes, inputs, network.recipes, model.ref)
     options = replace(options, rename=renames)
     return (
         options if options.length else replace(options, length=network.length_km, length_unit="km")

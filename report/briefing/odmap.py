@@ -14,8 +14,9 @@ from ...gis.styling.scores import supplied_in_words
 from ...proto.results import Version
 from ..commands import held_out_together
 from ..records import record_sentences
+from ..scores import auc_text, with_error
 from ..tables import data_notes
-from ..terms import auc_text, kind_name, with_error
+from ..terms import kind_name
 from .overview import Mapped
 
 Answers = dict[str, str | None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from ...engine.arrays import Json
 from ...engine.data.columns import (
@@ -20,16 +20,8 @@ from ...proto.provenance import Recipe
 from ..options import ScenarioOptions
 from .scenario import Scenario
 
-
-class Trained(Protocol):
-    """What a scenario needs to know of a model."""
-
-    @property
-    def ref(self) -> str: ...
-    @property
-    def summary(self) -> Summary: ...
-    @property
-    def recipes(self) -> Sequence[Recipe]: ...
+if TYPE_CHECKING:
+    from ..batch import ScoredModel
 
 
 def settable(summary: Summary) -> list[str]:
@@ -39,7 +31,7 @@ def settable(summary: Summary) -> list[str]:
 
 @dataclass(frozen=True)
 class Planner:
-    models: Sequence[Trained]
+    models: Sequence["ScoredModel"]
     columns: Sequence[str]  # of the table, after any renaming
     network: NetworkRecord | None = None  # under the same names
     whole: bool = True  # whether the table is one network, and not a partition of it
@@ -54,7 +46,7 @@ class Planner:
         names = (name for model in self.models for name in settable(model.summary))
         return list(dict.fromkeys(find_column(name, self.columns) or name for name in names))
 
-    def held(self, model: Trained) -> Json:
+    def held(self, model: "ScoredModel") -> Json:
         """The model's stored values for the visit columns that are not read from the table.
 
         Nobody visited a network: its `year` or `method` would be those of the mapping.
@@ -66,7 +58,7 @@ class Planner:
     def reaching(self) -> list[str]:
         """The inputs, and the columns that those are derived from."""
         names = self.inputs
-        for recipes in (self.recipes, *(model.recipes for model in self.models)):
+        for recipes in (self.recipes, *(model.provenance.recipes for model in self.models)):
             for recipe in reversed(recipes):
                 if recipe.derived_from and find_column(recipe.column, names):
                     names += found_columns([recipe.derived_from], self.columns)
@@ -124,7 +116,7 @@ class Planner:
         self._check(scenario)
         return self._followed(scenario)
 
-    def _stated(self, model: Trained, supplied: Mapping[str, Any]) -> Json:
+    def _stated(self, model: "ScoredModel", supplied: Mapping[str, Any]) -> Json:
         """The value in every row, for each of the model's visit columns that has just one."""
         given = {name: find_column(name, supplied) for name in model.summary.visit_columns}
         return self.held(model) | {name: supplied[key] for name, key in given.items() if key}
@@ -201,7 +193,7 @@ class Planner:
         """Raise if a change reaches a derived predictor that this table cannot derive again."""
         settled = [*scenario.changed, *scenario.derived_again, *scenario.supplied]
         for model in self.models:
-            for recipes in (model.recipes, self.recipes):
+            for recipes in (model.provenance.recipes, self.recipes):
                 names = {
                     name for each in recipes for name in (each.column, each.derived_from) if name
                 }
@@ -219,7 +211,7 @@ class Planner:
 
 
 def refuse_replaced_sources(
-    recipes: Sequence[Recipe], rename: Mapping[str, str], models: Sequence[Trained]
+    recipes: Sequence[Recipe], rename: Mapping[str, str], models: Sequence["ScoredModel"]
 ) -> None:
     """Raise if `rename` reads another column in place of one that a predictor is derived from."""
     names = {name for each in recipes for name in (each.column, each.derived_from) if name}

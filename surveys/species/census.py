@@ -18,7 +18,7 @@ from ...proto.provenance import Census
 from ...proto.references import suffix_of
 from ...proto.results import Version
 from ..tables import Surveys
-from .layout import Community
+from .community import Community
 from .names import model_names, species_key
 
 

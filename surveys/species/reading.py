@@ -16,7 +16,7 @@ from ..options import Layout, SurveyInput
 from ..reading import read_surveys
 from ..tables import Surveys
 from .census import with_new_census
-from .layout import Community
+from .community import Community, Reading
 from .names import species_key
 
 
@@ -34,7 +34,7 @@ def read_community(
     from .visits import read_visits
 
     read = read_presences if settings.presence_only else read_visits
-    community = read(given, layout, settings.with_(one_species=True), earlier, served)
+    community = read(Reading(given, layout, settings.with_(one_species=True), earlier, served))
     pa.default_memory_pool().release_unused()  # the file's columns, before any model needs room
     return community
 

@@ -17,25 +17,20 @@ from ...engine.options import listed
 from ...engine.settings import Settings
 from ...gis.cells import is_text
 from ...gis.ids import keys
-from ...proto.results import Version
-from ..options import Layout, SurveyInput
+from ...networks.reading.columns import cells_of
+from ..options import Layout
 from ..reading import read_surveys
 from ..tables import Selection, Surveys
-from .layout import Community
+from .community import Community, Reading
 from .records import Sheet, read_sheet, records_of
 from .visit_columns import Visited, describe_visits
 
 _VISIT_NUMBER = "elver_visit"  # follows each visit through the join, which may leave some out
 
 
-def read_visits(
-    given: SurveyInput,
-    layout: Layout,
-    settings: Settings,
-    earlier: Version | None = None,
-    served: bool = False,
-) -> Community:
+def read_visits(reading: Reading) -> Community:
     """Read a long table as visits, sorted by key so that the file's order changes no model."""
+    given, layout, settings, earlier, served = reading
     naming = [("visit", name) for name in listed(layout.visit or ())]
     sheets = [
         read_sheet(
@@ -123,11 +118,8 @@ def _ranks(sheets: Sequence[Sheet], name: str) -> Array:
     for sheet, column, of_file in zip(sheets, encoded, labels, strict=True):
         of_label = np.array([*(rank.get(label, -1) for label in of_file), -1])
         ranks.append(of_label[column.indices.fill_null(-1).to_numpy()])
-        try:
+        with cells_of(sheet.name):
             refuse_first(ranks[-1] < 0, name, "it is blank, so the row belongs to no visit")
-        except InvalidInput as error:
-            error.at = error.at and error.at._replace(file=sheet.name)
-            raise
     return np.concatenate(ranks)
 
 

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from ....engine.arrays import Array, Floats
 from ....engine.data.columns import as_numbers, found_columns
-from ....gis.output import complete
 from ....gis.source import name_of
 from ....gis.styling.themes import Theme
 from ....gis.tables import grid_files, open_table
+from ...templates import write_html
 from ..captions import conditions, subject, unmodelled, warning
 from ..extent import Extent, ExtentFinder
 from ..scored import Marks, Scored
@@ -47,25 +46,22 @@ def write_page(
             shown.orders = orders.astype(np.float64)
         shown.thin_to(max(int(0.95 * len(shown.orders) * _MOST_BYTES / len(data)), 1))
 
-    leaflet, own = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
+    leaflet, here = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
     library = (leaflet / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0]
-    script = "\n".join([library, *((own / name).read_text("utf-8") for name in _SCRIPTS)])
-    template = jinja2.Template(
-        (own / "map.html").read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = template.render(
+    script = "\n".join([library, *((here / name).read_text("utf-8") for name in _SCRIPTS)])
+    write_html(
+        output,
+        "maps/web/map.html",
         title=subject(scored, scored.models),
         conditions=f"{conditions(scored)} {unmodelled(scored)}".strip(),
         notices=list(filter(None, [warning(scored.models), shown.note])),
         style="\n".join(
-            css.read_text("utf-8") for css in (leaflet / "leaflet.css", own / "map.css")
+            css.read_text("utf-8") for css in (leaflet / "leaflet.css", here / "map.css")
         ),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=data.replace("<", "\\u003c"),  # so that no text can end its element
     )
-    with complete(output) as draft:
-        draft.write_text(page, encoding="utf-8", newline="\n")
     return shown
 
 

@@ -14,7 +14,7 @@ from ....engine.options import listed
 from ....engine.settings import Settings
 from ....engine.training.blocks import spatial_blocks
 from ....gis.geometry import geometry_of
-from ....gis.source import Data, name_of
+from ....gis.source import name_of
 from ....gis.tables import open_table, read_record
 from ....networks.reading.columns import numbers_of, read_lines, whole_columns
 from ....networks.reading.points import coordinate_columns
@@ -26,6 +26,7 @@ from ...network import SurveyedNetwork
 from ...options import SurveyInput
 from ...reading import Opened, open_surveys
 from ...tables import NETWORK, Selection, Surveys
+from ..community import Reading
 from ..records import Sheet, read_sheet
 from .sites import RANDOM_POINTS, Sites, distinct_places, points_of
 
@@ -34,16 +35,10 @@ _USUAL_LENGTHS = ("length_km", "lengthkm", "length", "length_m", "shape_length",
 _FINER = (1, 4, 16, 64, 256)  # times the usual number of sub-catchments
 
 
-def on_network(
-    sheet: Sheet,
-    usable: Flags,
-    background: Data,
-    given: SurveyInput,
-    settings: Settings,
-    earlier: Version | None,
-    served: bool,
-) -> Sites:
+def on_network(sheet: Sheet, usable: Flags, reading: Reading) -> Sites:
     """Put presences on segments, beside random segments or those of a given `background`."""
+    given, layout, settings, earlier, served = reading
+    background = layout.background
 
     def opened(file: Sheet, rows: Array) -> AbstractContextManager[Opened]:
         placed, table = _placing(file, given, settings, earlier)

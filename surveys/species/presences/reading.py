@@ -24,9 +24,9 @@ from ....gis.tables import grid_files
 from ....networks.reading.points import WITHIN_METRES
 from ....proto.provenance import Background
 from ....proto.results import Version
-from ...options import Layout, SurveyInput
+from ...options import Layout
 from ...tables import SUBCATCHMENT, Surveys, used_columns
-from ..layout import Community
+from ..community import Community, Reading
 from ..names import number_of
 from ..records import Records, read_sheet, records_of
 from .network import on_network
@@ -39,13 +39,8 @@ LONE_RESPONSE = "presence"  # where no column names the species
 _WITHIN_METRES_OF_A_SITE = 1_000.0  # a table does not say how fine its predictors are
 
 
-def read_presences(
-    given: SurveyInput,
-    layout: Layout,
-    settings: Settings,
-    earlier: Version | None = None,
-    served: bool = False,
-) -> Community:
+def read_presences(reading: Reading) -> Community:
+    given, layout, settings, earlier, _ = reading
     if earlier:
         settings = _as_asked(settings, earlier)
     if settings.weight:
@@ -55,9 +50,7 @@ def read_presences(
     naming = [("species", layout.species)] if layout.species else []
     sheet = read_sheet(given.data, given.layer, given.rename, naming)
     records = records_of(sheet, layout, LONE_RESPONSE, strict=earlier is None)
-    sites = _read_sites(
-        records, sightings(records, layout), given, layout, settings, earlier, served
-    )
+    sites = _read_sites(records, sightings(records, layout), reading._replace(settings=settings))
     shared = _with_predictors_only(sites)
     kept = sites.places >= 0
     places, species = sites.places[kept], records.species.codes[kept]
@@ -104,15 +97,8 @@ def _as_asked(settings: Settings, earlier: Version) -> Settings:
     return settings.with_(weight=None, group=group, id=settings.id or earlier.provenance.id)
 
 
-def _read_sites(
-    records: Records,
-    usable: Flags,
-    given: SurveyInput,
-    layout: Layout,
-    settings: Settings,
-    earlier: Version | None,
-    served: bool,
-) -> Sites:
+def _read_sites(records: Records, usable: Flags, reading: Reading) -> Sites:
+    given, layout, settings, earlier, _ = reading
     sheet, background = records.sheet, layout.background
     grids = grid_files(background)
     within = given.within
@@ -127,7 +113,7 @@ def _read_sites(
                 "both. `elver network` can sample grids along the lines."
             )
         usable = precise_enough(sheet, usable, WITHIN_METRES if within is None else within)
-        return on_network(sheet, usable, background, given, settings, earlier, served)
+        return on_network(sheet, usable, reading)
     if background is None:
         raise InvalidInput(
             "Presence-only records need a background to be compared with.",

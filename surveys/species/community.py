@@ -1,9 +1,21 @@
-"""The community of species that is read from a file of records."""
+"""A request to read a file of records, and the community of species that is read from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ...engine.settings import Settings
+from ...proto.results import Version
+from ..options import Layout, SurveyInput
 from ..tables import Surveys
+
+
+class Reading(NamedTuple):
+    given: SurveyInput
+    layout: Layout
+    settings: Settings
+    earlier: Version | None  # this and the next are as for `open_surveys`
+    served: bool
 
 
 @dataclass(frozen=True)
