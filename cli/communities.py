@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..report.scores import auc_interval
+from ..report.text.scores import auc_interval
 from .options import error_text, exit_status, notice, print_json
 from .summaries import listed_lines, score_cell, table_lines
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..report.commands import as_flag
-from ..report.records import record_sentences
-from ..report.scores import auc_interval, figure_text, score_sets, with_error
+from ..report.text.records import record_sentences
+from ..report.text.scores import auc_interval, figure_text, score_sets, with_error
 from .options import notice, print_json
 
 if TYPE_CHECKING:

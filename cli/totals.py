@@ -39,7 +39,7 @@ def describe_scoring(outcome: "ScoreResult") -> str:
 
 def _community(outcome: "ScoreResult") -> Iterator[str]:
     """A line for each species."""
-    from ..report.tabulating import parts_table
+    from ..report.text.tabulating import parts_table
     from ..scoring.totals import at_prevalence
 
     models, others = outcome.models, outcome.unmodelled or ()
@@ -56,7 +56,7 @@ def _community(outcome: "ScoreResult") -> Iterator[str]:
 
 
 def _totals(model: "ModelTotals", outcome: "ScoreResult") -> Iterator[str]:
-    from ..report.tabulating import groups_table, no_claim, totals_table
+    from ..report.text.tabulating import groups_table, no_claim, totals_table
 
     header, *rows = totals_table(_name(model), model)
     yield from table_lines(header, rows)

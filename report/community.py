@@ -21,7 +21,7 @@ from .maps.figures import MapFigure, draw_ramp, draw_rows, draw_title, halo_key
 from .maps.layout import lay_out
 from .maps.scored import Scored
 from .publishing import Destination, check_request, publish
-from .scores import auc_text, figure_text
+from .text.scores import auc_text, figure_text
 
 _MOST_PREDICTORS, _NAMED_PREDICTORS = 20, 3
 _MAPS_ACROSS, _MAPS_IN_A_FIGURE, _TITLE_LETTERS = 3, 12, 28

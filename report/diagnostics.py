@@ -26,8 +26,8 @@ from .charts import (
     panels,
     records,
 )
-from .scores import figure_text
-from .terms import prediction_name
+from .text.scores import figure_text
+from .text.terms import prediction_name
 
 _THOUSANDS = StrMethodFormatter("{x:,.0f}")
 _TUNED = ("tree_complexity", "learning_rate", "bag_fraction")

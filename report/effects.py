@@ -21,7 +21,7 @@ from .axes import (
     tick_link_axis,
 )
 from .charts import BLUE, BLUES, GREY, INK, ORANGE, Chart, Json, label, panel_rows, panels, records
-from .terms import axis_name, link_name, prediction_name
+from .text.terms import axis_name, link_name, prediction_name
 
 _MOST_BARS, _MOST_PAIRS, _MOST_PANELS = 30, 10, 20
 _COLUMNS, _PANEL_HEIGHT = 4, 1.75

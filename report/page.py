@@ -6,7 +6,7 @@ from pathlib import Path
 from ..client import Client
 from ..gis.source import Data, name_of
 from ..scoring.totals import totals_of
-from . import diagnostics, effects, tables
+from . import diagnostics, effects
 from .briefing.odmap import odmap
 from .briefing.overview import Mapped, overview
 from .briefing.tables import group_rows, predictor_rows, total_rows
@@ -14,9 +14,10 @@ from .charts import Chart
 from .commands import training_command
 from .maps import map_charts
 from .maps.scored import Scored
-from .methods import methods_paragraph
 from .publishing import Destination, check_request, publish
-from .terms import kind_name
+from .text import tables
+from .text.methods import methods_paragraph
+from .text.terms import kind_name
 from .visits import of_place, visit_rows
 
 # Each takes the version's summary and its explanation, and yields a chart if it has one.

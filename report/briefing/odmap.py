@@ -13,10 +13,10 @@ from ...gis.records.scores import About
 from ...gis.styling.scores import supplied_in_words
 from ...proto.results import Version
 from ..commands import held_out_together
-from ..records import record_sentences
-from ..scores import auc_text, with_error
-from ..tables import data_notes
-from ..terms import kind_name
+from ..text.records import record_sentences
+from ..text.scores import auc_text, with_error
+from ..text.tables import data_notes
+from ..text.terms import kind_name
 from .overview import Mapped
 
 Answers = dict[str, str | None]

@@ -14,8 +14,8 @@ from ...gis.styling.scores import scenario_in_words, supplied_in_words
 from ...proto.results import Version
 from ...scoring.totals import Tally
 from ..commands import held_out_by_river
-from ..tabulating import no_claim
-from ..terms import brief_number
+from ..text.tabulating import no_claim
+from ..text.terms import brief_number
 
 _MOST_DRIVERS, _LEAST_INFLUENCE = 3, 10  # percent
 # A curve is said to turn if it comes back by this share of its whole rise or fall.

@@ -4,8 +4,8 @@ from ...engine.arrays import Json
 from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
 from ...gis.records.scores import About, Totals
-from ..tabulating import groups_table, totals_table
-from ..terms import brief_number
+from ..text.tabulating import groups_table, totals_table
+from ..text.terms import brief_number
 
 _MOST_CLASSES, _MOST_GROUPS = 6, 20
 

@@ -11,8 +11,8 @@ from PIL import Image
 
 from elver.client import to_columns
 from elver.report.commands import training_command
-from elver.report.methods import methods_paragraph
 from elver.report.page import write_report
+from elver.report.text.methods import methods_paragraph
 from tests.cli.running import surveys, write
 
 from .browser import visit

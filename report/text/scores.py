@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..engine.model.summary import Summary
-    from ..engine.records import Record
+    from ...engine.model.summary import Summary
+    from ...engine.records import Record
 
 
 def score_sets(summary: "Summary", training: str) -> dict[str, "Record"]:

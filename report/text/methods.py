@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..engine.kinds import KINDS
-from ..engine.kinds.kind import counted, in_words
-from ..engine.model.summary import Summary
-from ..proto.results import Version
-from .commands import held_out_together
+from ...engine.kinds import KINDS
+from ...engine.kinds.kind import counted, in_words
+from ...engine.model.summary import Summary
+from ...proto.results import Version
+from ..commands import held_out_together
 from .records import record_sentences
 from .scores import auc_text, figure_text, with_error
 from .terms import kind_name

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the command line loads this module, and no other that is slow
-    from ..proto.results import Version
+    from ...proto.results import Version
 
 
 def record_sentences(version: "Version") -> Iterator[str]:

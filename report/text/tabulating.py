@@ -5,8 +5,8 @@ Each takes totals as `Tally.claims` gives them, and gives a heading for each col
 
 from collections.abc import Mapping
 
-from ..gis.records.scores import Totals
-from ..scoring.totals import LABELS, OF_A_SCENARIO, share_outside
+from ...gis.records.scores import Totals
+from ...scoring.totals import LABELS, OF_A_SCENARIO, share_outside
 
 _UNKNOWN = "unknown"
 _OF_ROWS_ALONE = ("without_length", "repeated")

@@ -1,10 +1,10 @@
 """The report's tables, each a list of rows by heading."""
 
-from ..engine.model.summary import Summary
-from ..engine.settings import FIELDS
-from ..proto.results import Version
-from .charts import Json
-from .commands import setting_text
+from ...engine.model.summary import Summary
+from ...engine.settings import FIELDS
+from ...proto.results import Version
+from ..charts import Json
+from ..commands import setting_text
 from .scores import auc_text, figure_text, score_sets, with_error
 
 

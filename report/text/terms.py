@@ -1,11 +1,11 @@
-"""What a model's quantities are called, and how its numbers are written."""
+"""What a model's kind, quantities and predictors are called in a report."""
 
 import textwrap
 
-from ..engine.kinds import KINDS
-from ..engine.model.summary import Summary
-from ..gis.records.scores import About
-from .charts import label
+from ...engine.kinds import KINDS
+from ...engine.model.summary import Summary
+from ...gis.records.scores import About
+from ..charts import label
 
 _LONGEST_QUANTITY, _LETTERS_UNDER_A_PANEL = 50, 26
 
