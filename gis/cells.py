@@ -129,7 +129,7 @@ def _hyphenated(cells: pa.Array) -> pa.Array:
 
 
 def _all_spelt(cells: pa.Array, spellings: Iterable[str]) -> bool:
-    """By one match, which is twice as quick, of the cells joined by a byte that no text holds."""
+    """Whether all cells match, by one quick match of them joined by a byte that no text holds."""
     in_one_list = pa.ListArray.from_arrays([0, len(cells)], cells.cast(pa.binary()))
     joined, number = pc.binary_join(in_one_list, b"\xff"), _pattern(spellings)
     return bool(pc.match_substring_regex(joined, rf"^{number}(\xff{number})*$").true_count)
@@ -188,7 +188,7 @@ def typed(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _respelt(cells: pa.Array, separators: str) -> pa.Array:
-    """With a hyphen for each number's minus sign, and none of `separators`. Words are kept."""
+    """Give each number a hyphen for its minus sign, and drop `separators`. Words are kept."""
     text = pc.utf8_trim_whitespace(cells)
     plain = pc.replace_substring_regex(_hyphenated(text), f"[{separators}]", "")
     return pc.if_else(_are_numbers(text), plain, cells)

@@ -33,18 +33,18 @@ def distinct_names(names: Mapping[int, str | None]) -> dict[str, int]:
 
 
 def coded_field(column: pa.Field, codes: Mapping[str, float]) -> pa.Field:
-    """For a column of numbers, and each name's code, the field that `names_of` fills."""
+    """Make the field that `names_of` fills, from a column of numbers and each name's code."""
     named = marked(column.with_type(pa.string()), _CODES, json.dumps(codes))
     return marked(named, _CODE_TYPE, str(column.type))
 
 
 def codes_by_name(column: pa.Field) -> dict[str, int]:
-    """Empty for an ordinary column."""
+    """A coded column's code for each name. Empty for an ordinary column."""
     return dict(json.loads((column.metadata or {}).get(_CODES, "{}")))
 
 
 def names_of(codes: pa.Array, column: pa.Field) -> pa.Array:
-    """A code that has no name stands for itself."""
+    """Replace a column's codes with their names. A code that has no name stands for itself."""
     known = codes_by_name(column)
     return _translated(codes.cast(pa.string()), {str(code): name for name, code in known.items()})
 
@@ -69,11 +69,11 @@ def as_known(values: Column, column: pa.Field | None, levels: Levels, name: str)
 
 
 def for_model(source: Source, levels: Levels) -> Source:
-    """With codes in each column whose names the model with these `levels` does not know."""
-    by_code = [own.name for own in source.schema if _needs_codes(own, levels, own.name)]
+    """Put codes in each column whose names the model with these `levels` does not know."""
+    by_code = [each.name for each in source.schema if _needs_codes(each, levels, each.name)]
     if not by_code:
         return source
-    fields = (_field_of_codes(own) if own.name in by_code else own for own in source.schema)
+    fields = (_field_of_codes(each) if each.name in by_code else each for each in source.schema)
     return dataclasses.replace(
         source,
         schema=pa.schema(fields, source.schema.metadata),

@@ -26,7 +26,7 @@ class Geometry:
 
 
 def geometry_of(schema: pa.Schema) -> Geometry | None:
-    """Of several, the one that `with_geometry` marked, or else the first."""
+    """A table's geometry. Of several, it is the one that `with_geometry` marked, or the first."""
     columns = [field for field in schema if (field.metadata or {}).get(_NAME) == _WKB]
     if not columns:
         return None
@@ -105,7 +105,7 @@ def _wkb_code(start: bytes | None) -> int:
 
 
 def _wkb_type(start: bytes | None) -> int:
-    """Without its heights and measures, which add thousands or set the highest bits."""
+    """A shape's WKB type, without the thousands or high bits of heights and measures."""
     return (_wkb_code(start) & 0xFFFF) % 1000
 
 
@@ -121,12 +121,12 @@ def projjson(crs: str) -> Json:
 
 
 def straightened(batch: pa.RecordBatch, notices: list[str]) -> pa.RecordBatch:
-    """For an output that cannot hold curves."""
+    """Replace a batch's curves with straight steps, for an output that cannot hold them."""
     return _reshaped(batch, without_curves, "Curves were written as short straight lines.", notices)
 
 
 def unmeasured(batch: pa.RecordBatch, notices: list[str]) -> pa.RecordBatch:
-    """For an output that cannot hold M values."""
+    """Drop a batch's M values, for an output that cannot hold them."""
     notice = "The geometry's measures (M values) were left out. Write .gpkg to keep them."
     return _reshaped(batch, without_measures, notice, notices)
 
@@ -146,7 +146,7 @@ def _reshaped(
 
 
 def same_crs(one: str | None, other: str | None) -> bool:
-    """Whatever the order of their axes, since files hold x before y in either."""
+    """Whether two coordinate systems agree, in any order of axes, as files hold x before y."""
     import pyproj
 
     if one == other or not (one and other):

@@ -27,7 +27,7 @@ def keys(ids: pa.Array, other: pa.DataType) -> pa.Array:
 
 
 def comparable(one: pa.Array, other: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Both in one type. Numbers stay numbers, which are smaller and quicker to look up."""
+    """Put two columns of ids in one type. Numbers stay numbers, which are quicker to look up."""
     if is_text(one.type) or is_text(other.type):
         return keys(one, other.type), keys(other, one.type)
     kind = (

@@ -15,7 +15,7 @@ def require_unit(unit: str | None) -> None:
 
 
 def in_kilometres(lengths: Floats, name: str, unit: str | None, check: bool) -> Floats:
-    """With `check` and no `unit`, refuses lengths that look like metres."""
+    """Convert lengths to km. With `check` and no `unit`, refuses those that look like metres."""
     require_unit(unit)
     km = np.where(lengths >= 0, lengths, np.nan) * _KM_PER_UNIT[unit]
     known = km[np.isfinite(km)]

@@ -19,7 +19,7 @@ _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
 def is_classes(axis: Json) -> bool:
-    """Levels, or a number such as a 0/1 flag that takes two values at most."""
+    """Whether a predictor has levels, or is a number such as a flag with two values at most."""
     return "sites" in axis or len(axis["x"]) <= 2
 
 
@@ -66,7 +66,7 @@ def scale_numbers(axes: Axes, side: str, axis: Json) -> None:
 
 
 def limit_link_axis(axes: Axes, link: str, curves: Floats, bounds: Floats) -> None:
-    """Keeps near the curves' own range. A bound of 0 is endlessly far, and would flatten them."""
+    """Limit the axis to near the curves' range, as a bound of 0 is endlessly far."""
     lowest, highest = curves.min(), curves.max()
     if link == "logit":
         floor = lowest / (lowest + (1 - lowest) * _ROOM_FOR_BANDS)

@@ -78,7 +78,7 @@ _METADATA: dict[str, Json] = {
 
 
 class _NotebookFigure(Figure):
-    """Shown by a notebook, whether or not pyplot has been imported."""
+    """A figure that a notebook shows, whether or not pyplot has been imported."""
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()
@@ -112,7 +112,7 @@ class Chart:
         return figure
 
     def save(self, path: Path) -> None:
-        """In the format that the file's name ends with: one of FORMATS."""
+        """Save the chart in the format that the file's name ends with: one of FORMATS."""
         with complete(path) as draft:
             draft.write_bytes(self.render(path.suffix[1:].lower()))
 
@@ -123,7 +123,7 @@ class Chart:
 
 
 def label(name: str, most: int = _LONGEST_LABEL) -> str:
-    """A user's name, fit for a figure. Long names tend to differ at their ends, so those stay."""
+    """Shorten a user's name to fit a figure. Its ends stay, as long names tend to differ there."""
     text = "".join(letter if letter.isprintable() else " " for letter in name)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 

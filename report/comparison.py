@@ -44,9 +44,9 @@ def _side_by_side(versions: Sequence[Compared]) -> tuple[list[str], list[list[An
     rows.append(row("predictors", [len(version.predictors) for version in versions]))
     settings = [version.settings.to_json() for version in versions]
     for key in dict.fromkeys(
-        key for own in settings for key in own if key not in ("kind", "trees")
+        key for chosen in settings for key in chosen if key not in ("kind", "trees")
     ):
-        values = [own.get(key) for own in settings]
+        values = [chosen.get(key) for chosen in settings]
         short = not any(isinstance(value, list | dict) for value in values)
         if short and any(value != values[0] for value in values):
             rows.append(row(key, [f"{v:g}" if isinstance(v, float) else v for v in values]))
@@ -55,4 +55,4 @@ def _side_by_side(versions: Sequence[Compared]) -> tuple[list[str], list[list[An
             values = [getattr(getattr(version, part), key, None) for version in versions]
             if any(value is not None for value in values):
                 rows.append(row(f"{title} {key}", values))
-    return (["", *(f"{own.name}:{own.version}" for own in versions)], rows)
+    return (["", *(f"{each.name}:{each.version}" for each in versions)], rows)

@@ -75,7 +75,7 @@ def visit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
 
 
 def _curves(summary: Summary, curves: list[Json], scale: str, name: str, count: int) -> Chart:
-    """`count` is how many predictors there are of this sort, with or without a curve."""
+    """Chart some response curves, of the `count` predictors that there are of their sort."""
     used = [curve for curve in curves if summary.influence[curve["predictor"]]]
     shown = (used or curves)[:_MOST_PANELS]
     link = link_name(summary) if scale == "link" else None
@@ -270,7 +270,7 @@ def _grid_height(count: int) -> float:
 
 
 def _x_column(values: list[Any]) -> Json:
-    """Numbers and labels get a column each, so that a table of both keeps its types."""
+    """Split a curve's x into a column of numbers and one of labels, so each keeps its type."""
     numbers = [None if isinstance(value, str) else value for value in values]
     return {"value": numbers, "level": [v if isinstance(v, str) else None for v in values]}
 

@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_UPDATES = 0.5  # also before the first, so that a quick job sho
 
 @contextmanager
 def notebook_progress() -> Iterator[Progress]:
-    """Silent unless this is a notebook. The bar goes when the job ends."""
+    """Yield a progress bar in a notebook, and silence elsewhere. It goes when the job ends."""
     ipython = sys.modules.get("IPython")
     if not (ipython and hasattr(ipython.get_ipython(), "kernel")):
         yield silent

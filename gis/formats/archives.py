@@ -86,7 +86,7 @@ def _locations(part: ElementTree.Element) -> list[str]:
 
 
 def _columns(meta: Path, part: ElementTree.Element) -> Columns:
-    """Under their terms' names, with defaults filled in. An empty cell is null."""
+    """Read the columns under their terms' names, with defaults filled in and blanks as null."""
     fields = part.findall("{*}field")
     links = [*part.findall("{*}id"), *part.findall("{*}coreid")]
     indices = {f"f{x.get('index')}" for x in (*links, *fields) if x.get("index")}
@@ -135,7 +135,7 @@ def _read(meta: Path, name: str, part: ElementTree.Element, columns: set[str]) -
 
 
 def _joined(events: Columns, occurrences: Columns) -> Columns:
-    """Where both have a term, the event's value comes first."""
+    """Join occurrences to their events. Where both have a term, the event's value comes first."""
     if _LINK not in events or _LINK not in occurrences:
         raise InvalidInput("meta.xml gives no id that ties the occurrences to their events.")
     ids, links = events[_LINK], occurrences[_LINK]

@@ -28,7 +28,7 @@ def description(geometry: Geometry) -> Json:
 
 
 def declared_geometry(geo: Json) -> tuple[Geometry | None, str]:
-    """With the name of its encoding."""
+    """The geometry that GeoParquet's description declares, and the name of its encoding."""
     if not geo:
         return None, ""
     column = geo["columns"][geo["primary_column"]]
@@ -45,7 +45,7 @@ def merged(schemas: Mapping[Path, pa.Schema]) -> Json:
         return {}
     first, geo = next(iter(described.items()))
     for name, column in geo["columns"].items():
-        parts = {file: own["columns"].get(name, {}) for file, own in described.items()}
+        parts = {file: geo["columns"].get(name, {}) for file, geo in described.items()}
         for file, part in parts.items():
             if not same_crs(_crs(column), _crs(part)):
                 raise InvalidInput(
@@ -64,7 +64,7 @@ def merged(schemas: Mapping[Path, pa.Schema]) -> Json:
 
 
 def as_wkb(values: pa.Array, encoding: str) -> pa.Array:
-    """From GeoArrow's points, or lists of them to any depth."""
+    """Convert GeoArrow's points, or lists of them to any depth, to WKB."""
     import shapely
 
     values = getattr(values, "storage", values)

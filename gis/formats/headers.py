@@ -93,7 +93,7 @@ def find_header(path: Path, head: list[str], separator: str) -> Header:
 
 
 def _likeliest_line(rows: Rows) -> int:
-    """The first that is about as full as a usual row, unless a later one names more numbers."""
+    """Find the header: the first line as full as a row, unless a later one names more numbers."""
     filled = {line: len(row) if all(row[1:]) else sum(map(bool, row)) for line, row in rows.items()}
     usual = statistics.median_high(filled.values())
     # Some columns may have no name, as R's row names have none, but a title fills few cells.

@@ -22,7 +22,7 @@ class Piece:
 
 
 def pieces_of(metadata: pq.FileMetaData) -> list[Piece]:
-    """Each has as many whole row groups as fit, and some rows."""
+    """Divide a Parquet file into pieces, each with some rows and as many row groups as fit."""
     most = max(_ROWS, metadata.num_rows // _MOST_WANTED)
     pieces, start, first_row, rows = [], 0, 0, 0
     for group in range(metadata.num_row_groups):

@@ -65,7 +65,7 @@ class RValue:
         return [value for _, value in self.named()]
 
     def numbers(self) -> Floats:
-        """NaN for NA. Empty for what is not a vector of numbers."""
+        """The value as numbers, with NaN for NA. Empty if it is not a vector of numbers."""
         if self.type not in ("REAL", "INT", "LGL"):
             return np.empty(0)
         values = np.ma.filled(self.parsed.value.astype(np.float64), np.nan).ravel()
@@ -85,7 +85,7 @@ class RValue:
 
 
 def read_r_objects(path: Path) -> dict[str, RValue]:
-    """By name. The one object of an .rds file has its file's."""
+    """Read an R file's objects, by name. The one object of an .rds file has its file's name."""
     require_extra("rdata", "r", "Reading R's files")
     with path.open("rb") as file:
         unpacker = _UNPACKERS.get(file.read(2), open)

@@ -15,7 +15,7 @@ _METRES_PER_DEGREE = 111_195
 
 
 class Cells:
-    """Cells are numbered along the rows, and -1 is none. A window at a time is in memory."""
+    """Bands read by cell, a window at a time. Cells count along the rows, and -1 is none."""
 
     def __init__(self, bands: Mapping[str, Band]) -> None:
         self._bands, self._grid = bands, common_grid(bands)
@@ -46,7 +46,7 @@ class Cells:
         return self._applied(self._grid.transform, column + 0.5, row + 0.5)[:2].T
 
     def have_values(self, cells: Array) -> Flags:
-        """Whether any band has one."""
+        """Whether any band has a value in each of the cells."""
         valid = [np.asarray(column.is_valid()) for column in self.read(cells).values()]
         return np.asarray(np.any(valid, axis=0))
 

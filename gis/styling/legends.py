@@ -30,7 +30,7 @@ class Legend:
 
     @classmethod
     def of_classes(cls, labels: Sequence[str], colours: Sequence[str]) -> "Legend":
-        """For values that are already the numbers of their classes."""
+        """Make a legend for values that are already the numbers of their classes."""
         return cls(labels, colours, [index + 0.5 for index in range(len(labels) - 1)])
 
     @classmethod

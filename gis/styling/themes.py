@@ -25,7 +25,7 @@ class Theme(ABC):
 
     @property
     def read_columns(self) -> tuple[str, ...]:
-        """Those that its values and its legend need."""
+        """The columns that its values and its legend need."""
         return (*self.columns, *self.flags)
 
     @abstractmethod
@@ -34,7 +34,7 @@ class Theme(ABC):
 
     @abstractmethod
     def legend(self, table: Table) -> Legend:
-        """One that suits these rows, which may be a sample."""
+        """Make a legend that suits these rows, which may be a sample."""
 
 
 def extrapolated(table: Table, flags: Sequence[str]) -> Floats:
@@ -46,7 +46,7 @@ def extrapolated(table: Table, flags: Sequence[str]) -> Floats:
 
 @dataclass(frozen=True)
 class Amount(Theme):
-    """The first column, less any second."""
+    """A theme of a quantity: the first column, less any second."""
 
     ramp: Sequence[str] = legends.BLUES
     from_zero: bool = False
@@ -78,12 +78,12 @@ class Difference(Amount):
 
 @dataclass(frozen=True)
 class Classes(Theme):
-    """Its values are the numbers of its classes. Later classes are drawn over earlier ones."""
+    """A theme whose values number its classes. Later classes are drawn over earlier ones."""
 
     @property
     @abstractmethod
     def classes(self) -> dict[str, str]:
-        """Each one's colour, by its label."""
+        """Each class's colour, by its label."""
 
     def legend(self, table: Table) -> Legend:
         return Legend.of_classes(list(self.classes), list(self.classes.values()))
@@ -91,7 +91,7 @@ class Classes(Theme):
 
 @dataclass(frozen=True)
 class Extrapolation(Classes):
-    """Of `outside`."""
+    """A theme of the rows that are outside the training range."""
 
     @property
     def classes(self) -> dict[str, str]:
@@ -103,7 +103,7 @@ class Extrapolation(Classes):
 
 @dataclass(frozen=True)
 class Change(Classes):
-    """Of `presence` and `change`, then any columns that say where no change can be told."""
+    """A theme of gains and losses, from `presence`, `change`, then columns that flag doubt."""
 
     @property
     def classes(self) -> dict[str, str]:
@@ -122,7 +122,7 @@ class Change(Classes):
 
 @dataclass(frozen=True)
 class Labels(Classes):
-    """A column of words. The commonest have a colour each."""
+    """A theme of a column of words. The commonest have a colour each."""
 
     commonest: tuple[str, ...] = ()
     has_others: bool = False

@@ -95,7 +95,7 @@ def draw_rows(
     marked: Array | None = None,
     size: float = 1,
 ) -> None:
-    """The bare map. `size` is the share of a page's width that it has, and thins its lines."""
+    """Draw the bare map. `size` is its share of a page's width, and thins its lines."""
     colours = to_rgba_array([*legend.colours, "none"])[legend.classify(values)]
     if layout.shapes:
         sizes = np.ones(len(values)) if layout.widths is None else relative_sizes(layout.widths)
@@ -174,7 +174,7 @@ def _draw_shapes(
 
 
 def _draw_pixels(axes: Axes, extent: Extent, colours: Floats, marked: Array | None) -> None:
-    """Extrapolation has its halo where there is room for one, and is hatched elsewhere."""
+    """Draw the map as pixels, with a halo for extrapolation where there is room, or hatching."""
     image: Any = np.round(255 * colours).astype(np.uint8)
     if marked is not None:
         times = max(_FINEST_HATCHED // max(marked.shape), 1)
@@ -193,7 +193,7 @@ def _widened(mask: Array) -> Array:
 
 
 def _draw_scale_bar(axes: Axes, metres_across: float) -> None:
-    """Below the map, where it covers nothing."""
+    """Draw a scale bar below the map, where it covers nothing."""
     power = 10.0 ** math.floor(math.log10(metres_across / 5))
     metres = max(digit * power for digit in (1, 2, 5) if digit * power <= metres_across / 5)
     ends = [0.015, 0.015 + metres / metres_across]

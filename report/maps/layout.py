@@ -43,7 +43,7 @@ class Layout:
 
 
 def lay_out(scored: Scored, themes: Mapping[str, Theme]) -> Layout:
-    """Reads the file once for its extent and, if it is to be pixels, once more."""
+    """Lay out a map, reading the file for its extent and, if it is to be pixels, once more."""
     columns = [name for theme in themes.values() for name in theme.read_columns]
     finder, counts = ExtentFinder(), Counter[str]()
     kept: list[Marks] = []  # while there are few enough to draw

@@ -49,7 +49,7 @@ class Surveyed(NamedTuple):
     outcomes: dict[str, Array]  # by a model's reference: the class of each place
 
     def classes(self, models: Sequence[ModelScores]) -> Array:
-        """For the map of one model. On any other, each place is just surveyed."""
+        """Class the sites for the map of one model. On any other, each is just surveyed."""
         return (
             self.outcomes[models[0].ref]
             if len(models) == 1
@@ -66,7 +66,7 @@ class Surveyed(NamedTuple):
 
 
 def id_column(scored: Scored, given: str | None) -> str | None:
-    """The one that is named, or that training used, or the first that tells the rows apart."""
+    """The column of ids: that named, or training's, or the first that tells the rows apart."""
     if given:
         return require_column(given, scored.names, "id")
     if grid_files(scored.data):
@@ -117,8 +117,8 @@ def sites_on_map(surveys: Surveys, scored: Scored, id: str | None) -> tuple[Surv
 
 def _on_segments(surveys: Surveys, scored: Scored, column: str | None) -> Floats:
     sites = surveys.table
-    own = column and find_column(column, sites.column_names)
-    if not (column and own):
+    of_sites = column and find_column(column, sites.column_names)
+    if not (column and of_sites):
         raise InvalidInput(
             f"{surveys.name} has no coordinates, and no segment id that the map has.",
             "Place its sites with {id:COL}, or with {xy:EASTING,NORTHING} and {crs}.",
@@ -126,7 +126,7 @@ def _on_segments(surveys: Surveys, scored: Scored, column: str | None) -> Floats
     places = np.full((len(sites), 2), np.nan)
     for marks in scored.batches([column]):
         ids = pa.Table.from_batches(map(typed, marks.columns.to_batches()))[column]
-        wanted, known = comparable(sites[own].combine_chunks(), ids.combine_chunks())
+        wanted, known = comparable(sites[of_sites].combine_chunks(), ids.combine_chunks())
         rows: Array = pc.index_in(wanted, known, skip_nulls=True).fill_null(-1).to_numpy()
         places[rows >= 0] = _middles(marks)[rows[rows >= 0]]
     return places

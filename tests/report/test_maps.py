@@ -148,7 +148,7 @@ def test_the_scale_follows_the_coordinate_system(tmp_path, crs, places, across, 
     scored = layer(tmp_path / "map.gpkg", shapely.points(places), crs, prediction=[0.1, 0.2])
     extent = lay_out(Scored.of(scored)).extent
     assert extent.high[0] - extent.low[0] == across
-    assert extent.ground.metres == (metres and pytest.approx(metres, rel=1e-4))
+    assert extent.units.metres == (metres and pytest.approx(metres, rel=1e-4))
 
 
 def test_one_point_is_a_map_and_no_position_is_refused(tmp_path):

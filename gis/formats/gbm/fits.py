@@ -24,7 +24,7 @@ class Converted(NamedTuple):
 
 
 def read_gbm(path: Path, name: str | None) -> Converted:
-    """Of several fits in one file, the one called `name`."""
+    """Read a gbm fit from an R file. Of several in one file, it is the one called `name`."""
     objects = read_r_objects(path)
     try:
         fits = {key: x for key, x in objects.items() if "gbm" in x.attribute("class").strings()}
@@ -76,7 +76,7 @@ def _convert(fit: RValue) -> Converted:
 
 
 def _best_trees(fit: RValue) -> tuple[int, str | None]:
-    """The number that R predicts with, and how it was chosen, if it was."""
+    """The number of trees that R predicts with, and how it was chosen, if it was."""
     if best := fit["gbm.call"]["best.trees"]:
         return int(best.number()), "the number that dismo chose" if fit["cv.statistics"] else None
     if fit["train.fraction"] and fit["train.fraction"].number() < 1:

@@ -51,7 +51,7 @@ def read_trees(fit: RValue, count: int, level_counts: Ints) -> tuple[Trees, Floa
 
 
 def _class_split(split: _Node, sides: Floats) -> _Node:
-    """`sides` is -1 for left and 1 for right. A level with 0 goes the way of a missing value."""
+    """Read a split on classes. In `sides`, -1 is left, 1 right, and 0 goes as missing does."""
     left, right, missing = split.children
     if not sides.all():
         spare = missing._replace(weight=0.0)

@@ -17,7 +17,7 @@ _DIGITS = 4
 
 
 def pack_integers(values: Array) -> str:
-    """Signs go to the lowest bit, and like bytes together, as both help compression."""
+    """Pack integers to compress well: signs in the lowest bit, and like bytes together."""
     signed = np.asarray(values, np.int64)
     unsigned = ((signed << 1) ^ (signed >> 63)).astype("<u4")
     return _compressed(unsigned.view(np.uint8).reshape(-1, 4).T.tobytes())
@@ -43,7 +43,7 @@ def pack_column(cells: pa.Table, exact: bool = False, decimals: int | None = Non
 
 
 def _rounded(values: Floats, decimals: int | None) -> Floats:
-    """Digits before the point are never lost."""
+    """Round numbers for the page, without losing a digit before the point."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         places = _DIGITS - 1 - np.floor(np.log10(np.abs(values))) if decimals is None else decimals
         scale = 10.0 ** np.clip(np.nan_to_num(places), 0, 22)

@@ -13,7 +13,7 @@ _GROWTH = 1.2  # of a block's side, at each try
 
 @dataclass
 class Shown:
-    """Takes a file's rows a batch at a time, and never holds many more than it will keep."""
+    """The rows that a page keeps. It takes a batch at a time, and never holds many more."""
 
     marks: Marks
     orders: Floats  # each row's stream order; 0 where it is not known
@@ -74,7 +74,7 @@ class Shown:
 
 
 def simplified(marks: Marks, most_vertices: int) -> Marks:
-    """With lines straightened until they have about that many vertices. Their ends stay."""
+    """Straighten the lines until they have about that many vertices. Their ends stay."""
     if len(marks.vertices) <= most_vertices:
         return marks
     starts = np.append(True, ~marks.joined[:-1])
