@@ -29,16 +29,30 @@ IMPORTS = {
 NEVER_NONE = ("Any", "Data", "Client", "Progress")
 
 
-def stub(module: ModuleType) -> str:
-    """A TypedDict for each of the module's classes, whose keys have their help as docstrings."""
+def typed_dict(declaring: type) -> list[str]:
+    """The lines of a class's TypedDict, whose keys have their help as docstrings."""
+    options = options_of(declaring)
+    # A TypedDict cannot change a key that it inherits, so such a base is spelt out instead.
+    bases = [
+        base
+        for base in declaring.__bases__
+        if base.__module__ == declaring.__module__
+        and all(options[key] == option for key, option in options_of(base).items())
+    ]
     lines = []
-    for name, declaring in vars(module).items():
-        if isinstance(declaring, type) and declaring.__module__ == module.__name__:
-            lines += ["", f"class {name}(TypedDict, total=False):"]
-            for key, option in options_of(declaring).items():
-                is_whole = option.type.endswith("None") or option.type in NEVER_NONE
-                lines.append(f"    {key}: {option.type}{'' if is_whole else ' | None'}")
-                lines += [f'    """{as_keywords(option.described, "`{}`")}"""'] * bool(option.help)
+    for key, option in options.items():
+        if not any(key in options_of(base) for base in bases):
+            is_whole = option.type.endswith("None") or option.type in NEVER_NONE
+            lines.append(f"    {key}: {option.type}{'' if is_whole else ' | None'}")
+            lines += [f'    """{as_keywords(option.described, "`{}`")}"""'] * bool(option.help)
+    parents = ", ".join(base.__name__ for base in bases) or "TypedDict"
+    return ["", f"class {declaring.__name__}({parents}, total=False):", *(lines or ["    pass"])]
+
+
+def stub(module: ModuleType) -> str:
+    """A TypedDict for each of the module's classes."""
+    classes = [x for x in vars(module).values() if getattr(x, "__module__", "") == module.__name__]
+    lines = [line for declaring in classes for line in typed_dict(declaring)]
     words = set(re.findall(r"\w+", "\n".join(line for line in lines if '"""' not in line)))
     used = {home: [name for name in names if name in words] for home, names in IMPORTS.items()}
     imports = [f"from {home} import {', '.join(names)}" for home, names in used.items() if names]

@@ -19,9 +19,7 @@ class Repeatable(TypedDict, total=False):
     request_id: str | None
     """Repeating it returns the first result."""
 
-class Promoting(TypedDict, total=False):
-    request_id: str | None
-    """Repeating it returns the first result."""
+class Promoting(Repeatable, total=False):
     promote: str | None
     """Take this alias, if no worse than its holder."""
     test: Any
@@ -29,7 +27,7 @@ class Promoting(TypedDict, total=False):
     test_response: str | None
     """Their response, if it has another name."""
 
-class Submit(TypedDict, total=False):
+class Submit(Promoting, total=False):
     response: str | None
     """The column to predict."""
     predictors: str | Iterable[str] | None
@@ -107,14 +105,6 @@ class Submit(TypedDict, total=False):
     """Store a model that fails the test of skill, marked as weak."""
     seed: int | None
     """Seed for folds and samples. Default: 2008."""
-    request_id: str | None
-    """Repeating it returns the first result."""
-    promote: str | None
-    """Take this alias, if no worse than its holder."""
-    test: Any
-    """Trusted surveys to judge that on."""
-    test_response: str | None
-    """Their response, if it has another name."""
     provenance: Mapping[str, Any] | None
     retrain: str | None
 
@@ -138,12 +128,6 @@ class Curves(TypedDict, total=False):
     pairs: Sequence[Sequence[str]] | None
     at: Mapping[str, Any] | None
 
-class Explain(TypedDict, total=False):
-    predictors: Names | None
-    """Give these curves in full."""
-    points: int | None
-    """Points along each curve. Default: 100."""
-    pairs: Sequence[Sequence[str]] | None
-    at: Mapping[str, Any] | None
+class Explain(Curves, total=False):
     parts: Names | None
     """Any of permutation, curves, interactions, surfaces, fits, performance, ranges. Default: all."""

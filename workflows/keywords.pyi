@@ -28,27 +28,11 @@ class Long(TypedDict, total=False):
     """Between cells: comma, semicolon, tab, space or bar."""
     progress: Progress
 
-class Layered(TypedDict, total=False):
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
+class Layered(Long, total=False):
     layer: str | None
     """The layer or sheet to read."""
 
-class Network(TypedDict, total=False):
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
-    layer: str | None
-    """The layer or sheet to read."""
+class Network(Layered, total=False):
     id: str | None
     """The lines' id. Default: theirs, or a new one."""
     topology: Names | None
@@ -78,16 +62,7 @@ class Network(TypedDict, total=False):
     derive: Mapping[str, str] | Names | None
     """RULE is upstream_ or downstream_ with sum, mean, min or max."""
 
-class Snap(TypedDict, total=False):
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
-    layer: str | None
-    """The layer or sheet to read."""
+class Snap(Layered, total=False):
     xy: Names | None
     """The points' coordinates, to snap to the lines."""
     crs: str | None
@@ -99,16 +74,7 @@ class Snap(TypedDict, total=False):
     network_layer: str | None
     """The network's layer."""
 
-class Connectivity(TypedDict, total=False):
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
-    layer: str | None
-    """The layer or sheet to read."""
+class Connectivity(Layered, total=False):
     id: str | None
     """The lines' id. Default: theirs, or a new one."""
     topology: Names | None
@@ -136,7 +102,7 @@ class Connectivity(TypedDict, total=False):
     habitat: str | None
     """Weight each km by this, such as a prediction."""
 
-class Train(TypedDict, total=False):
+class Train(Connected, Long, total=False):
     response: Names | None
     """The column to predict. Several give a model each, called NAME-COL."""
     predictors: str | Iterable[str] | None
@@ -245,28 +211,12 @@ class Train(TypedDict, total=False):
     """Correct for where recorders went within these groups. Default: all species."""
     request_id: str | None
     """Repeating it returns the first result."""
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
     only: Names | None
     """Model only these species."""
     config: Path | str | None
     """Settings, which flags override."""
 
-class Retrain(TypedDict, total=False):
+class Retrain(Connected, Long, total=False):
     xy: Names | None
     """The points' coordinates, to snap to the lines."""
     crs: str | None
@@ -305,22 +255,6 @@ class Retrain(TypedDict, total=False):
     """Trusted surveys to judge that on."""
     test_response: str | None
     """Their response, if it has another name."""
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
 
 class Average(TypedDict, total=False):
     request_id: str | None
@@ -328,7 +262,7 @@ class Average(TypedDict, total=False):
     combine: str | None
     """How members are combined. Default: mean."""
 
-class Score(TypedDict, total=False):
+class Score(Connected, Long, total=False):
     scale: str | None
     """The scale. Default: response."""
     set: Mapping[str, str | float] | None
@@ -361,22 +295,6 @@ class Score(TypedDict, total=False):
     """The names of a raster's class codes."""
     dask: str | None
     """Score Parquet partitions on this scheduler."""
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    progress: Progress
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
     future: Data
     """A table or grids with new values for some columns."""
     presence: bool | None
@@ -423,109 +341,15 @@ class Testing(TypedDict, total=False):
     id: str | None
     """The segment id. Default: as in training."""
 
-class Evaluate(TypedDict, total=False):
-    xy: Names | None
-    """The points' coordinates, to snap to the lines."""
-    crs: str | None
-    """The coordinate system of `xy`."""
-    within: float | None
-    """Leave out points further off. Default: 200."""
-    layer: str | None
-    """The layer or sheet to read."""
-    rename: Mapping[str, str] | None
-    """Read the file's column OLD as NEW."""
-    network: Data
-    """Take predictors from here, by `xy` or `id`."""
-    network_layer: str | None
-    """The network's layer."""
-    network_id: str | None
-    """The network's name for `id`, where it differs."""
-    topology: Names | None
-    species: str | None
-    """DATA has a row for each species recorded."""
-    visit: Names | None
-    """What tells visits apart. A species is absent from those that did not record it."""
-    visits: Data
-    """Every visit, with the empty ones."""
-    no_catch: str | None
-    """The species of a visit that caught nothing."""
-    background: Data
-    """For presence-only records, a table or grids. Default: the network."""
-    species_group: str | None
-    """Correct for where recorders went within these groups. Default: all species."""
-    response: str | None
-    """The observations. Default: as in training."""
-    set: Mapping[str, str | float] | None
-    """Give a column one value in every row."""
-    id: str | None
-    """The segment id. Default: as in training."""
+class Evaluate(Connected, Testing, total=False):
     encoding: str | None
     """Of text that is not Unicode. Default: windows-1252."""
     header_line: int | str | None
     """The line that names the columns."""
     separator: str | None
     """Between cells: comma, semicolon, tab, space or bar."""
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
 
-class Compare(TypedDict, total=False):
-    xy: Names | None
-    """The points' coordinates, to snap to the lines."""
-    crs: str | None
-    """The coordinate system of `xy`."""
-    within: float | None
-    """Leave out points further off. Default: 200."""
-    layer: str | None
-    """The layer or sheet to read."""
-    rename: Mapping[str, str] | None
-    """Read the file's column OLD as NEW."""
-    network: Data
-    """Take predictors from here, by `xy` or `id`."""
-    network_layer: str | None
-    """The network's layer."""
-    network_id: str | None
-    """The network's name for `id`, where it differs."""
-    topology: Names | None
-    species: str | None
-    """DATA has a row for each species recorded."""
-    visit: Names | None
-    """What tells visits apart. A species is absent from those that did not record it."""
-    visits: Data
-    """Every visit, with the empty ones."""
-    no_catch: str | None
-    """The species of a visit that caught nothing."""
-    background: Data
-    """For presence-only records, a table or grids. Default: the network."""
-    species_group: str | None
-    """Correct for where recorders went within these groups. Default: all species."""
-    response: str | None
-    """The observations. Default: as in training."""
-    set: Mapping[str, str | float] | None
-    """Give a column one value in every row."""
-    id: str | None
-    """The segment id. Default: as in training."""
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
+class Compare(Evaluate, total=False):
     test: Data
     """Surveys to evaluate them all on."""
 
@@ -561,61 +385,16 @@ class Map(TypedDict, total=False):
     id: str | None
     """The segment id. Default: as in training."""
 
-class MapAnywhere(TypedDict, total=False):
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    layer: str | None
-    """The layer of the scored file to draw."""
-    xy: Names | None
-    """Place SCORED or `sites`, if it has no geometry."""
-    crs: str | None
-    """The coordinate system of `xy`."""
-    width: str | None
-    """Size lines or points by this, such as flow."""
-    column: str | None
-    """Colour by this. Default: prediction, or richness."""
-    sites: Data
-    """Show where these surveys were."""
-    id: str | None
-    """The segment id. Default: as in training."""
+class MapAnywhere(Map, Connected, total=False):
+    pass
 
-class Mapped(TypedDict, total=False):
-    layer: str | None
-    """The layer of the scored file to draw."""
-    xy: str | None
-    """Place the rows by two columns, if they have no geometry."""
-    crs: str | None
-    """The coordinate system of `xy`."""
-    width: str | None
-    """Size lines or points by this, such as flow."""
+class Mapped(Connected, Drawing, total=False):
     encoding: str | None
     """Of text that is not Unicode. Default: windows-1252."""
     header_line: int | str | None
     """The line that names the columns."""
     separator: str | None
     """Between cells: comma, semicolon, tab, space or bar."""
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
     map: Data
     """What `score` wrote."""
 
@@ -623,7 +402,7 @@ class Surfaces(TypedDict, total=False):
     pair: Sequence[Names] | None
     """A pair to give a surface for. Default: the four that interact most."""
 
-class Explaining(TypedDict, total=False):
+class Explaining(Surfaces, total=False):
     predictors: Names | None
     """Give these curves in full."""
     points: int | None
@@ -632,68 +411,14 @@ class Explaining(TypedDict, total=False):
     at: Mapping[str, Any] | None
     parts: Names | None
     """Any of permutation, curves, interactions, surfaces, fits, performance, ranges. Default: all."""
-    pair: Sequence[Names] | None
-    """A pair to give a surface for. Default: the four that interact most."""
 
-class Report(TypedDict, total=False):
-    layer: str | None
-    """The layer of the scored file to draw."""
-    xy: str | None
-    """Place the rows by two columns, if they have no geometry."""
-    crs: str | None
-    """The coordinate system of `xy`."""
-    width: str | None
-    """Size lines or points by this, such as flow."""
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
-    map: Data
-    """What `score` wrote."""
-    pair: Sequence[Names] | None
-    """A pair to give a surface for. Default: the four that interact most."""
+class Report(Surfaces, Mapped, total=False):
     figures: Path | str | None
     """Also save each figure here, and its CSV."""
     format: Names | None
     """The formats for `figures`. Default: png."""
 
-class Plot(TypedDict, total=False):
-    layer: str | None
-    """The layer of the scored file to draw."""
-    xy: str | None
-    """Place the rows by two columns, if they have no geometry."""
-    crs: str | None
-    """The coordinate system of `xy`."""
-    width: str | None
-    """Size lines or points by this, such as flow."""
-    encoding: str | None
-    """Of text that is not Unicode. Default: windows-1252."""
-    header_line: int | str | None
-    """The line that names the columns."""
-    separator: str | None
-    """Between cells: comma, semicolon, tab, space or bar."""
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
-    map: Data
-    """What `score` wrote."""
+class Plot(Mapped, total=False):
     predictors: Names | None
     """Give these curves in full."""
     points: int | None
@@ -701,16 +426,7 @@ class Plot(TypedDict, total=False):
     pairs: Sequence[Sequence[str]] | None
     at: Mapping[str, Any] | None
 
-class Promote(TypedDict, total=False):
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
+class Promote(Connected, total=False):
     expect: int | None
     """Only if the alias now points to version N; 0 for only if it is new."""
 
@@ -720,15 +436,6 @@ class Tag(TypedDict, total=False):
     description: str | None
     """Replace the description."""
 
-class Import(TypedDict, total=False):
-    server: str | None
-    """Call this server."""
-    registry: str | None
-    """With no server, work in this process on this database. Default: sqlite:///elver.db."""
-    token: str | None
-    """Your access token."""
-    ca_file: Path | str | None
-    """Use TLS, trusting this PEM certificate."""
-    client: Client
+class Import(Connected, total=False):
     name: str | None
     """The model to add it to. Default: the one it came from, or the file's name."""
