@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.data.coordinates import coordinate_pairs
 from ..engine.data.table import Column, Text, row_count
 from ..engine.errors import InvalidTable
 from .tables import EXACT_INTEGERS
@@ -32,6 +33,15 @@ def factors_in(data: Any) -> list[str]:
     if not (isinstance(data, Mapping) or hasattr(data, "columns")):
         return []
     return [str(name) for name, values in _named(data) if _is_category(values)]
+
+
+def places_in(data: Any) -> dict[str, Column]:
+    """The middle of each shape of a GeoDataFrame, as columns from which spatial folds are made."""
+    bounds = getattr(getattr(data, "geometry", None), "bounds", None)
+    if bounds is None or any(coordinate_pairs([*map(str, data.columns)])):
+        return {}
+    x, y = np.asarray(bounds).reshape(-1, 2, 2).mean(axis=1).T.copy()
+    return {"centroid_x": x, "centroid_y": y}
 
 
 def with_plain_categories(values: Any) -> Any:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..engine.arrays import Array
 from ..engine.data.columns import FIRST_UNNAMED, find_column, found_columns, require_column
+from ..engine.data.visits import role_by_name
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
 from ..engine.options import listed
@@ -39,11 +40,12 @@ def with_network(
 ) -> Surveys:
     settings, network_id = _with_id(surveys, network, given, settings)
     # What was measured on a survey comes from it. All else must be as the network will be scored.
-    of_surveys = found_columns([*settings.role_columns, *responses], surveys.column_names)
+    of_visit = settings.visit_columns or filter(role_by_name, surveys.column_names)
+    surveyed = found_columns([*settings.role_columns, *responses, *of_visit], surveys.column_names)
     columns = [
         name
         for name in attribute_columns(network.source, settings)
-        if name not in (network_id, "", FIRST_UNNAMED) and not found_columns([name], of_surveys)
+        if name not in (network_id, "", FIRST_UNNAMED) and not found_columns([name], surveyed)
     ]
     names = [*surveys.column_names, *network.source.schema.names]
     if shared := found_columns(columns, surveys.column_names):

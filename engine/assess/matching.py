@@ -9,11 +9,16 @@ import numpy as np
 
 from ..arrays import Array, Flags, Floats
 from ..data.columns import as_text, canonical_label, find_column, found_columns, require_column
+from ..data.coordinates import as_coordinates
 from ..data.sites import Sites
 from ..data.table import Table, row_count
 from ..model.bounds import from_steady, to_steady
 from ..model.model import Model
+from .metrics import correlation
 from .observing import observe
+
+_AGREEING = 0.9  # a correlation
+_SAMPLED, _MOST_DECIMALS = 1_000, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +52,7 @@ class Contender:
         schema, ignored = self.model.schema, found_columns(fixed, self.model.schema.names)
         given = self.read({**table, **{n: np.full(row_count(table), np.nan) for n in ignored}})
         given[[name in ignored or not find_column(name, table) for name in schema.names]] = np.nan
-        known = self.sites.matrix()
+        known = np.array([*map(_as_precise, self.sites.matrix(), given)])
         visits = first_match(given, known)
         if len(visits) == len(self.sites) and (visits == first_match(known, known)).all():
             return np.arange(len(visits))  # it is the training table itself
@@ -57,9 +62,16 @@ class Contender:
         rows = np.where(visits >= 0, visits, first_match(places, known))
         # Where the predictors are few and coarse, new places equal old ones by chance.
         shuffled = np.random.default_rng(0).permuted(places, axis=1)
-        by_chance = np.count_nonzero(first_match(shuffled, known) >= 0)
-        if 2 * by_chance > np.count_nonzero(rows >= 0):
-            return self._rows_by_id(table)
+        if 2 * np.count_nonzero(first_match(shuffled, known) >= 0) > np.count_nonzero(rows >= 0):
+            rows[:] = -1
+        by_id = self._rows_by_id(table)
+        # Another survey may number its own sites from 1, so an id needs a predictor that agrees.
+        pairs = zip(places[:, by_id >= 0], known[:, by_id[by_id >= 0]], strict=True)
+        is_same_numbering = any(
+            (correlation(*np.nan_to_num(pair)) or 0) > _AGREEING for pair in pairs
+        )
+        for found in (self._rows_by_coordinates(table), by_id if is_same_numbering else rows):
+            rows = np.where(rows >= 0, rows, found)
         return rows
 
     def out_of_fold(self, mean: Floats, rows: Array) -> Floats:
@@ -76,6 +88,16 @@ class Contender:
         fair[rows >= 0] = np.where(np.isnan(held_out), direct, np.where(change, moved, held_out))
         return fair
 
+    def _rows_by_coordinates(self, table: Table) -> Array:
+        """For each row of any table, a training site with its coordinates, or -1."""
+        axes = self.model.summary.settings.xy or ()
+        columns = found_columns(axes, table)
+        if len(columns) < 2 or len(found_columns(axes, self.table)) < 2:
+            return np.full(row_count(table), -1)
+        given = np.array([as_coordinates(table[name]) for name in columns])
+        known = np.array([as_coordinates(self.table[name])[self.sites.rows] for name in axes])
+        return np.where(np.isnan(given).any(axis=0), -1, first_match(given, known))
+
     def _rows_by_id(self, table: Table) -> Array:
         """For each row of any table, a training site with its segment id, or -1."""
         segment = self.model.summary.settings.id
@@ -86,6 +108,15 @@ class Contender:
         codes, firsts = np.unique(trained.codes[self.sites.rows], return_index=True)
         rows = {labels[code]: row for code, row in zip(codes, firsts, strict=True)} | {"": -1}
         return ids.by_row((rows.get(canonical_label(label), -1) for label in ids.labels), -1)
+
+
+def _as_precise(known: Floats, given: Floats) -> Floats:
+    """`known`, rounded to as many decimals as `given` has."""
+    sample = given[:_SAMPLED]
+    for decimals in range(_MOST_DECIMALS):
+        if np.array_equal(sample, np.round(sample, decimals), equal_nan=True):
+            return np.round(known, decimals)
+    return known
 
 
 def first_match(given: Floats, known: Floats) -> Array:

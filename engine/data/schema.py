@@ -130,7 +130,8 @@ class Schema:
     @functools.cached_property
     def _screen(self) -> Screen:
         markers = [[UNSEEN_LEVEL] if v.levels else v.nodata_numbers for v in self.predictors]
-        ranges = [(v.low, v.high) for v in self.predictors]
+        # Each new survey is later than those before, which is no extrapolation.
+        ranges = [(v.low, math.inf if v.years else v.high) for v in self.predictors]
         return Screen.of(ranges, markers, self.level_counts, self.exact)
 
     def encode(

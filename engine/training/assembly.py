@@ -35,7 +35,7 @@ def assemble(trained: Trained, requested: Settings) -> Model:
     cv, held_out, skill = None, None, learned.details.skill
     if folds and learned.held_out is not None:
         cv = cv_scores(sites, folds, learned.held_out, grouped_by(settings), prepared.places)
-        skill = judge_map(sites, folds, learned.held_out, prepared.places, learned.refit)
+        skill = judge_map(prepared, folds, learned.held_out, learned.refit)
         notices += _cv_notices(prepared, cv, skill)
         held_out = np.full(len(prepared.used), np.nan)
         held_out[prepared.used] = learned.held_out

@@ -1,7 +1,6 @@
 """Columns that are not habitat, and so are predictors only if they are named."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,33 +13,15 @@ from ..data.columns import (
     holds_words,
     is_identifier,
 )
+from ..data.coordinates import is_coordinate
+from ..data.names import squeezed
 from ..data.response import spell_presence
 from ..data.table import Column, Table, Text
-from ..data.visits import FIRST_YEAR, LAST_YEAR, squeezed
+from ..data.visits import FIRST_YEAR, LAST_YEAR
 from ..errors import InvalidInput
 
 # These match a whole name, in lower case and with nothing between its words.
 _OWNER = r"(site|survey|sample|sampling|visit|event|obs|point|seg|segment|reach|start|end|mid)?"
-_SYSTEM = (
-    r"(gps|utm|nztm|nzmg|bng|osgb|itm|mga|wgs|nad|etrs|epsg|4326|proj|coords?|coordinate|centroid"
-    r"|point)"
-)
-# What may stand round a coordinate's name, as in `dec_lat_va`, `LAT_DD83` or a merge's `lat_y`.
-_AFFIXES = rf"({_SYSTEM}|decimal|dec|verbatim|dd|deg|degrees|va|start|end|mid|[mxy]|\d)*"
-_AXIS = r"([xyen]|east|north)"
-_COORDINATE = re.compile(
-    rf"{_OWNER}{_AFFIXES}(lat|latitude|long?|lng|longitude|easting|northing){_AFFIXES}"
-    rf"|{_OWNER}({_SYSTEM}\d*{_AXIS}|{_AXIS}{_SYSTEM})\d*m?"
-    r"|(upstream|downstream)?routemeasure|(from|to)meas"  # how far along a mapped line
-)
-_COORDINATE_PAIRS = ({"x", "y"}, {"east", "north"})
-_AXES = (
-    ("longitude", "latitude"),
-    ("long?|lng", "lat"),
-    ("east", "north"),
-    ("x", "y"),
-    ("e", "n"),
-)
 _LENGTH = re.compile(
     r"(seg|segment|reach|line|shape|shapest|geodes)?(length|leng|len)(km|m|metres?|meters?)?"
 )
@@ -85,8 +66,7 @@ def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> st
         return "is a date or year"
     if word == "m" and whole and "y" in map(squeezed, table) and known.max() <= 12:
         return "is a date or year"
-    paired = any(word in pair and pair <= set(map(squeezed, table)) for pair in _COORDINATE_PAIRS)
-    if _COORDINATE.fullmatch(word) or paired:
+    if is_coordinate(name):
         return "is a coordinate"
     if _LENGTH.fullmatch(word):
         return "is a segment's length"
@@ -102,18 +82,6 @@ def numbers_in(column: Column) -> Floats | None:
         return None if holds_words(column) else as_numbers(column, "")
     except InvalidInput:
         return None
-
-
-def coordinate_columns(names: Sequence[str]) -> tuple[str, ...]:
-    """The eastward and the northward coordinate, if two columns are named as a pair of them."""
-    by_word = {squeezed(name): name for name in reversed(names)}
-    for east, north in _AXES:
-        for word in map(squeezed, names):
-            if _COORDINATE.fullmatch(word) or {word, north} in _COORDINATE_PAIRS:
-                for at in re.finditer(east, word):
-                    if partner := by_word.get(word[: at.start()] + north + word[at.end() :]):
-                        return by_word[word], partner
-    return ()
 
 
 def why_elver_wrote(word: str, table: Table) -> str | None:

@@ -5,20 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Flags, Floats, Ints
-from ..data.columns import SENTINEL_LABELS, canonical_label
-from ..data.schema import Variable
+from ..data.columns import canonical_label
+from ..data.coordinates import as_coordinates, coordinate_pairs
 from ..data.table import Column, Table, Text
 from ..settings import NONE, Settings
 from .blocks import coarsest_usable, spatial_blocks
-from .candidates import coordinate_columns, numbers_in
 
 SPATIAL_BLOCK, PLACE = "spatial block", "place"
+_CLUSTER_GRID = 3  # its squares are an eighth of the largest blocks across
 
 
 class Grouping(NamedTuple):
     groups: Ints | None
     segments: Ints | None = None  # the visits to one place, where the groups are larger
     xy: tuple[str, ...] | None = None  # the coordinates, if they made the groups
+    clusters: Ints | None = None  # sites that lie close together, within those groups
 
 
 def group_rows(table: Table, settings: Settings, used: Flags, y: Floats) -> Grouping:
@@ -29,8 +30,7 @@ def group_rows(table: Table, settings: Settings, used: Flags, y: Floats) -> Grou
     axes = _axes(table, settings)
     if not axes:
         return Grouping(ids)
-    xy = np.column_stack([Variable(n, nodata=SENTINEL_LABELS).numbers(table[n]) for n in axes])
-    xy = xy[used]
+    xy = np.column_stack([as_coordinates(table[name]) for name in axes])[used]
     places = group_codes(xy[:, 0] + 1j * xy[:, 1]) if ids is None else ids
     # Every visit to a place goes to one block, even if its coordinates are blank or a little off.
     _, numbers = np.unique(places, return_inverse=True)
@@ -40,7 +40,11 @@ def group_rows(table: Table, settings: Settings, used: Flags, y: Floats) -> Grou
     if not grids:
         return Grouping(ids)
     blocks = coarsest_usable(grids, numbers[_scarcer_rows(y)], settings.folds)[numbers]
-    return Grouping(group_codes(np.where(blocks < 0, -1 - numbers, blocks)), places, axes)
+    groups, clusters = (
+        group_codes(np.where(labels < 0, -1 - numbers, labels))
+        for labels in (blocks, grids[_CLUSTER_GRID][numbers])
+    )
+    return Grouping(groups, places, axes, clusters)
 
 
 def grouped_by(settings: Settings) -> str | None:
@@ -65,8 +69,10 @@ def _axes(table: Table, settings: Settings) -> tuple[str, ...]:
         return settings.xy
     # As predictors, a bare x and y may be anything.
     taken = [*settings.role_columns, *({"x", "y"} & set(settings.predictors or ()))]
-    axes = coordinate_columns([name for name in table if name not in taken])
-    return axes if all(numbers_in(table[name]) is not None for name in axes) else ()
+    pairs = coordinate_pairs([name for name in table if name not in taken], table)
+    return max(
+        pairs, key=lambda pair: np.isfinite(as_coordinates(table[pair[0]])).sum(), default=()
+    )
 
 
 def _scarcer_rows(y: Floats) -> Array:

@@ -18,6 +18,7 @@ from ..data.columns import (
     read_number,
     sentinels_for,
 )
+from ..data.coordinates import coordinate_pairs
 from ..data.response import refuse_first, spell_presence
 from ..data.schema import Variable
 from ..data.screening import UNSEEN_LEVEL
@@ -53,11 +54,13 @@ def read_predictors(
     names = settings.predictors or [name for name in table if name not in taken]
     rest = {name: column for name, column in table.items() if name != settings.response}
     ids = [] if settings.predictors else _numeric_ids(rest, settings)
-    of_visit = visit_columns(rest, names, settings, y)
+    placing = {name for pair in coordinate_pairs(list(rest), rest) for name in pair}
+    of_visit = visit_columns(rest, [x for x in names if x not in placing], settings, y)
     for name in dict.fromkeys([*names, *of_visit]):
         is_named = name in (settings.categorical or ()) or name in of_visit
         asked = is_named or bool(settings.predictors)
-        if why := None if asked else _why_left_out(name, rest, y, ids, settings):
+        why = "is a coordinate" if name in placing else None
+        if why := None if asked else why or _why_left_out(name, rest, y, ids, settings):
             notes.left_out[name] = why
             continue
         variable, values = _read_predictor(table[name], name, settings, used, of_visit, notes)

@@ -21,6 +21,8 @@ from .other_species import other_species
 from .predictors import Notes, read_numbers, read_predictors
 from .response import check_offset, check_response, choose_family
 
+_CLUSTERS_IN_A_FOLD, _FEWEST_SPATIAL_FOLDS = 3, 3
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -29,6 +31,7 @@ class Prepared:
     used: Flags  # which of the table's rows are sites
     segments: Ints | None  # groups by id or place, where the folds follow larger groups
     notes: Notes
+    clusters: Ints | None = None  # sites that lie close together, within those groups
 
     @property
     def places(self) -> Ints | None:
@@ -76,7 +79,7 @@ def prepare(table: Table, settings: Settings) -> Prepared:
         taken = {*settings.role_columns, *(v.name for v in predictors)}
         settings = settings.with_(id=_segment_column(table, [n for n in table if n not in taken]))
     rows = slice(None) if used.all() else used
-    groups, segments, xy = group_rows(table, settings, used, y[rows])
+    groups, segments, xy, clusters = group_rows(table, settings, used, y[rows])
     sites = Sites(
         Schema(tuple(predictors), response, offset_variable),
         family,
@@ -90,7 +93,11 @@ def prepare(table: Table, settings: Settings) -> Prepared:
     gaps = zip(sites.schema.names, sites.columns, strict=True)
     notes.missing = {name: n for name, values in gaps if (n := int(np.isnan(values).sum()))}
     settings = _with_predictors(settings, sites).with_(family=family.name, xy=xy)
-    return Prepared(sites, settings, used, segments, notes)
+    if clusters is not None:
+        # Scores are taken within folds, and one cluster alone has no places to rank.
+        most = max(len(np.unique(clusters)) // _CLUSTERS_IN_A_FOLD, _FEWEST_SPATIAL_FOLDS)
+        settings = settings.with_(folds=min(settings.folds, most))
+    return Prepared(sites, settings, used, segments, notes, clusters)
 
 
 def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: Notes) -> Sites:
@@ -102,7 +109,11 @@ def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: No
                 unasked[variable.name] = _as_amounts(variable, values)
         species = other_species(unasked, settings.response, sites.y, places)
         notes.left_out |= dict.fromkeys(species, "is another species")
-        sites = sites.select([i for i, n in enumerate(sites.schema.names) if n not in species])
+    if not settings.predictors:
+        notes.left_out |= _repeated_columns(sites)
+        sites = sites.select(
+            [i for i, n in enumerate(sites.schema.names) if n not in notes.left_out]
+        )
     if not (sites.columns if settings.predictors else sites.schema.of_place):
         why = notes.left_out | dict.fromkeys(sites.schema.held, "describes the visit")
         reasons = "".join(f"; {name!r} {reason}" for name, reason in [*why.items()][:10])
@@ -110,6 +121,23 @@ def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: No
             f"No column is left to be a predictor{reasons}.", "Name some with {predictors}."
         )
     return sites
+
+
+def _repeated_columns(sites: Sites) -> dict[str, str]:
+    """Each column of numbers that equals an earlier one, with the reason to leave it out."""
+    firsts: dict[bytes, int] = {}
+    repeats = {}
+    for index, (variable, values) in enumerate(
+        zip(sites.schema.predictors, sites.columns, strict=True)
+    ):
+        first = firsts.setdefault(values[:: len(values) // 1000 + 1].tobytes(), index)
+        if (
+            first != index
+            and not variable.levels
+            and np.array_equal(values, sites.columns[first], equal_nan=True)
+        ):
+            repeats[variable.name] = f"repeats {sites.schema.names[first]}"
+    return repeats
 
 
 def _as_amounts(variable: Variable, values: Floats) -> Floats:

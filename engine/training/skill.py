@@ -17,6 +17,7 @@ from ..errors import NoSkillError
 from ..model.summary import Skill
 from .folds import Folds
 from .learning import Refit, predict_held_out
+from .preparation import Prepared
 from .visit_effects import Term, freed, visit_terms, with_terms
 
 # The share of noise that passes. `benchmarks/skill.py` measures it, with all of Elver's choices.
@@ -29,54 +30,61 @@ _FEWEST_TO_ADJUST = 30
 _OFFSET_CLASSES = 8
 
 
-def judge_map(
-    sites: Sites, folds: Folds, held_out: Floats, places: Array | None, refit: Refit
-) -> Skill:
+def judge_map(prepared: Prepared, folds: Folds, held_out: Floats, refit: Refit) -> Skill:
     """The test of skill for a whole model.
 
     With few places of presence, visits can explain any catch. There it is enough that the map, with
     the visit columns held, ranks the held-out sites too.
     """
-    skill = judge_skill(sites, folds, held_out, places)
+    sites, places, clusters = prepared.sites, prepared.places, prepared.clusters
+    skill = judge_skill(sites, folds, held_out, places, clusters)
     found = (np.arange(len(sites)) if places is None else places)[sites.y != 0]
     if not sites.schema.held or len(np.unique(found)) >= _FEWEST_TO_ADJUST:
         return skill
     of_place = sites.select(sites.schema.of_place)
-    unadjusted = judge_skill(of_place, folds, held_out, places)
+    unadjusted = judge_skill(of_place, folds, held_out, places, clusters)
     if unadjusted.weak or not skill.weak:
         return unadjusted
     mapped = predict_held_out(refit, sites, folds, silent, _as_held(sites))
     assert mapped is not None
-    return judge_skill(of_place, folds, mapped, places)
+    return judge_skill(of_place, folds, mapped, places, clusters)
 
 
-def judge_skill(sites: Sites, folds: Folds, held_out: Floats, places: Array | None = None) -> Skill:
-    """`places` marks repeat visits, where the sites' groups are larger than those."""
-    groups = sites.group_numbers()
-    if places is None:
-        places = groups
-    else:
-        places = np.unique(groups * (int(places.max()) + 1) + places, return_inverse=True)[1]
+def judge_skill(
+    sites: Sites,
+    folds: Folds,
+    held_out: Floats,
+    places: Array | None = None,
+    clusters: Array | None = None,
+) -> Skill:
+    """Tests held-out predictions. `places` marks repeat visits, and `clusters` neighbours."""
+    levels = [sites.group_numbers()]
+    for finer in (clusters, places):
+        if finer is not None:
+            nested = levels[0] * (int(finer.max()) + 1) + finer
+            levels.insert(0, np.unique(nested, return_inverse=True)[1])
     # Folds too small to be ranked by themselves are put together.
-    most = max(1, (int(places.max()) + 1) // _FEWEST_PLACES_TO_RANK)
+    most = max(1, (int(levels[0].max()) + 1) // _FEWEST_PLACES_TO_RANK)
     strata = np.unique(folds.of_site % most, return_inverse=True)[1]
     sites = _unbalanced(sites)
     null = _null_link(sites, folds)
     gain = np.round(sites.family.to_link(held_out) - null, 10)
+    terms = visit_terms(sites)
+    found, spread, fitted = _unexplained(sites, null, strata, terms)
     ranks = _centred(_ranks(gain, strata), strata, sites.weight)
-    found = _centred(_residuals(sites, null), strata, sites.weight)
-    spread, fitted = np.ones(len(sites)), int(strata.max()) + 1
-    if terms := visit_terms(sites):
-        fitted += sum(term.size for term in terms)
-        terms.append(Term(strata, np.zeros(len(sites))))
-        null = with_terms(sites, null, terms)
-        found, spread = _unexplained(sites, null)
-        ranks = freed(ranks, terms, sites.weight * spread)
+    if terms:
+        ranks = freed(ranks, [*terms, Term.of_classes(strata)], sites.weight * spread)
     ranks *= sites.weight
 
-    variance = _variance(ranks * np.sqrt(spread), found, places, groups)
-    variance *= np.sum((found * sites.weight) ** 2) / np.sum(spread * sites.weight**2)
-    variance *= len(sites) / max(len(sites) - fitted, 1)  # lost by centring
+    noise = found
+    if sites.groups is not None:  # centring a fold of few groups would hide their luck
+        constant = sites.family.constant(sites.y, sites.weight, sites.offset) + sites.offset
+        noise, spread, fitted = _unexplained(sites, constant, np.zeros_like(strata), terms)
+    variance = _variance(ranks * np.sqrt(spread), noise, levels)
+    variance *= np.sum((noise * sites.weight) ** 2) / np.sum(spread * sites.weight**2)
+    variance *= len(sites) / max(len(sites) - fitted, 1)
+    if clusters is not None:  # with few, simulated noise varies by this much more
+        variance *= 1 + min(8 / len(np.unique(clusters)), 0.25)
     score = np.sum(ranks * found) / math.sqrt(_RECIPROCITY * variance) if variance > 1e-20 else 0.0
     p_value = NormalDist().cdf(-float(score))
     return Skill(p_value=p_value, weak=p_value > LEVEL)
@@ -147,23 +155,35 @@ def _centred(values: Floats, classes: Array, weight: Floats) -> Floats:
     return np.asarray(values - means[classes])
 
 
-def _unexplained(sites: Sites, null: Floats) -> tuple[Floats, Floats]:
-    """The residuals from a null that varies by visit, and their variances, in any unit."""
+def _unexplained(
+    sites: Sites, null: Floats, strata: Array, terms: list[Term]
+) -> tuple[Floats, Floats, int]:
+    """What the strata and any visit terms leave of the residuals from `null`.
+
+    Also the variance of each, in any unit, and how many numbers were fitted.
+    """
+    spread, fitted = np.ones(len(sites)), int(strata.max()) + 1 + sum(x.size for x in terms)
+    if not terms:
+        return _centred(_residuals(sites, null), strata, sites.weight), spread, fitted
+    null = with_terms(sites, null, [*terms, Term.of_classes(strata)])
     mean = sites.family.to_mean(null)
     if sites.family.binary:
-        return sites.y - mean, mean * (1 - mean)
-    spread = np.sqrt(mean) if sites.family.logarithmic else np.ones(len(sites))
-    return _residuals(sites.with_(offset=null), null), spread
+        return sites.y - mean, mean * (1 - mean), fitted
+    spread = np.sqrt(mean) if sites.family.logarithmic else spread
+    return _residuals(sites.with_(offset=null), null), spread, fitted
 
 
-def _variance(ranks: Floats, found: Floats, places: Array, groups: Array) -> float:
-    """Of `ranks` times noise of variance 1, summed. The noise clusters as much as `found` does."""
+def _variance(ranks: Floats, noise: Floats, levels: list[Array]) -> float:
+    """The variance of the sum of `ranks` times noise of variance 1, that clusters as `noise` does.
+
+    `levels` are nested groupings of the rows, the finest first.
+    """
 
     def pair_sums(values: Floats) -> Floats:
-        """Products of two rows: at one place, and at different places of one group."""
-        by_place, by_group = (np.sum(np.bincount(own, values) ** 2) for own in (places, groups))
-        return np.diff([np.sum(values**2), by_place, by_group])
+        """Sums the products of two rows, by the finest level at which they are together."""
+        squares = [np.sum(np.bincount(labels, values) ** 2) for labels in levels]
+        return np.diff([np.sum(values**2), *squares])
 
-    pairs = np.maximum(pair_sums(np.ones(len(found))), 1)
-    likeness = np.clip(pair_sums(found) / pairs / (np.mean(found**2) or 1), 0, 1)
+    pairs = np.maximum(pair_sums(np.ones(len(noise))), 1)
+    likeness = np.clip(pair_sums(noise) / pairs / (np.mean(noise**2) or 1), 0, 1)
     return float(np.sum(ranks**2) + np.sum(likeness * np.maximum(pair_sums(ranks), 0)))

@@ -7,15 +7,17 @@ import numpy as np
 
 from ..arrays import Floats
 from ..data.columns import are_dates, as_text, canonical_label, is_identifier
+from ..data.names import squeezed
 from ..data.response import spell_presence
 from ..data.schema import Variable
 from ..data.table import Column, Table, Text
-from ..data.visits import Role, are_years, as_years, names_an_extent, role_by_name, squeezed
+from ..data.visits import Role, are_years, as_years, may_be_effort, mentions_time, role_by_name
 from ..settings import NONE, Settings
 from .candidates import describes_the_catch, numbers_in, restates, why_elver_wrote
 from .other_species import names_a_species
 
 _DAYS_IN_A_YEAR = 366
+_LATE_IN_A_CENTURY = 60
 _MOST_LEVELS = 100
 
 
@@ -35,7 +37,7 @@ def visit_columns(table: Table, names: Sequence[str], settings: Settings, y: Flo
     # A year and a date say the same, and so do an offset and effort.
     dated = sorted(
         (name for name in roles if roles[name] == "year" and holds_years(name, table[name])),
-        key=lambda name: isinstance(table[name], Text),
+        key=lambda name: (not role_by_name(name), isinstance(table[name], Text)),
     )
     spare = [*dated[1:], *(name for name in roles if settings.offset and roles[name] == "effort")]
     return [name for name in roles if name not in spare]
@@ -43,11 +45,17 @@ def visit_columns(table: Table, names: Sequence[str], settings: Settings, y: Flo
 
 def holds_years(name: str, column: Column) -> bool:
     """Whether a column that describes a visit is read as years."""
-    role = role_by_name(name)
-    if role == "year" or _are_dates(column):
-        return are_years(as_years(column))
-    numbers = numbers_in(column)
-    return role not in ("effort", "method") and numbers is not None and are_years(numbers)
+    role, numbers = role_by_name(name), numbers_in(column)
+    if numbers is None:
+        return (role not in ("effort", "method") or _are_dates(column)) and are_years(
+            as_years(column)
+        )
+    if role != "year":
+        return role not in ("effort", "method") and are_years(numbers)
+    # Small numbers count days, or the years of a study, unless they reach those of last century.
+    highest = np.fmax.reduce(numbers, initial=0)
+    is_short = _LATE_IN_A_CENTURY <= highest < 100 and "date" not in squeezed(name)
+    return bool(is_short or highest > _DAYS_IN_A_YEAR) and are_years(as_years(column))
 
 
 def with_held_value(variable: Variable, values: Floats) -> Variable:
@@ -56,8 +64,9 @@ def with_held_value(variable: Variable, values: Floats) -> Variable:
     if variable.levels:
         commonest = variable.levels[np.bincount(known.astype(np.int64)).argmax()]
         return dataclasses.replace(variable, held=commonest)
-    counts_days = role_by_name(variable.name) == "year" and known.max() > _DAYS_IN_A_YEAR
-    value = np.quantile(known, 1 if variable.years or counts_days else 0.5, method="lower")
+    is_day_of_year = "date" in squeezed(variable.name) and known.max() <= _DAYS_IN_A_YEAR
+    is_time = variable.years or (role_by_name(variable.name) == "year" and not is_day_of_year)
+    value = np.quantile(known, 1 if is_time else 0.5, method="lower")
     return dataclasses.replace(variable, held=canonical_label(repr(float(value))))
 
 
@@ -68,9 +77,11 @@ def _role(name: str, table: Table, settings: Settings, y: Floats) -> Role | None
     values, is_unmapped = numbers_in(column), bool(settings.mapped)
     if role is None and squeezed(name) == "m" and "y" in map(squeezed, table):
         role = "season"
-    if role == "year" or (role is None and (is_unmapped or squeezed(name) == "y")):
-        if holds_years(name, column) and (values is not None or role or _are_dates(column)):
-            return "year"
+    is_timed = mentions_time(name) or _are_dates(column)
+    if role == "year" or (role is None and (is_unmapped or is_timed)):
+        if holds_years(name, column) and (values is not None or role or is_timed):
+            years = as_years(column)
+            return "year" if role or np.nanmin(years) < np.nanmax(years) else None
         if role:
             return None if values is None else role
     if values is None or name in (*(settings.categorical or ()), *(settings.factors or ())):
@@ -81,7 +92,7 @@ def _role(name: str, table: Table, settings: Settings, y: Floats) -> Role | None
         is_class = len(as_text(column).labels) <= _MOST_LEVELS and not _are_dates(column)
         return role if role and is_class and not is_identifier(name, column) else None
     used = ~np.isnan(y)
-    if role is None and is_unmapped and names_an_extent(name):
+    if role is None and is_unmapped and may_be_effort(name):
         role = "effort"
     if role == "effort":
         # A fish's length is blank or 0 where none was caught, and effort never is.

@@ -19,6 +19,10 @@ class Term(NamedTuple):
     classes: Array
     x: Floats
 
+    @classmethod
+    def of_classes(cls, classes: Array) -> "Term":
+        return cls(classes, np.zeros(len(classes)))
+
     @property
     def size(self) -> int:
         """About how many numbers it fits."""

@@ -15,7 +15,21 @@ _NODATA = "nodata="
 _FEW_VALUES = 25
 _FEWEST_BOUNDARIES = 200  # between cells, for their pattern to count
 # What products write for a background. Each may also be a true value.
-NODATA_CODES = (-999, -128, -99, -1, 127, 128, 254, 255, 999, 9999, 32767, 65535)
+NODATA_CODES = (
+    -32767,
+    -999,
+    -128,
+    -99,
+    -1,
+    127,
+    128,
+    200,
+    *range(250, 256),
+    999,
+    9999,
+    32767,
+    65535,
+)
 # Each matches one word of a name.
 _WORDS = {
     MEAN: r"(air|water|mean|min|max)?temp(erature)?|t(min|max|mean|avg|as)|rain(fall)?|precip\w*"
@@ -74,7 +88,8 @@ def _by_file(evidence: Evidence) -> str | None:
     values = evidence.values
     if 2 * np.isin(values, list(evidence.labelled)).sum() > len(values):
         return CLASS
-    if evidence.has_units or (values % 1).any() or (np.setdiff1d(values, NODATA_CODES) < 0).any():
+    is_signed = (np.setdiff1d(values, NODATA_CODES) < 0).any() and _by_name(evidence.names) != CLASS
+    if evidence.has_units or (values % 1).any() or is_signed:
         return MEAN
     if evidence.colours is not None and len(values) and not _is_ramp(evidence.colours, values):
         return CLASS

@@ -63,7 +63,13 @@ def carry_in_above(
         entries |= _highest(order > network.strahler + ~is_source, network)
     entries[network.repeats] = entries[network.coast] = False
 
-    totals = [name for name, local in AREA_TOTALS.items() if not area or find_column(local, [area])]
+    totals = [
+        name
+        for name, local in AREA_TOTALS.items()
+        if not area
+        or find_column(local, [area])
+        or _grows_by_area(_published(source, [name]), network)
+    ]
     published = {
         "upstream_area": _published(source, totals),
         "upstream_km": _published(source, KM_TOTALS),
@@ -107,6 +113,14 @@ def _published(source: Source, names: Sequence[str]) -> Floats | None:
     except InvalidInput:
         return None
     return None if values is None or np.isnan(values).all() else values
+
+
+def _grows_by_area(totals: Floats | None, network: RiverNetwork) -> bool:
+    """Whether the totals mostly grow by each segment's own area, and so are in its unit."""
+    if totals is None or network.area is None:
+        return False
+    growth = _local_areas(totals, network, np.zeros(len(network), bool))
+    return bool(np.isclose(growth, network.area, _ROUNDING_SHARE, _ROUNDING).mean() >= 0.5)
 
 
 def _published_order(source: Source, network: RiverNetwork) -> Floats | None:

@@ -22,7 +22,15 @@ from .columns import SegmentIds, amounts_of, codes_of, numbers_of
 from .products import columns_named
 
 _NO_SEGMENT = ("0", "-1", "-9999", "-9998")  # as a link, where no segment has it as its id
-_FEATURE_TYPES = ("FTYPE", "FCODE", "featuretypelabel", "natural")
+_FEATURE_TYPES = (
+    "FTYPE",
+    "FCODE",
+    "featuretypelabel",
+    "natural",
+    "type",
+    "feature_type",
+    "fcode_description",
+)
 _COAST = r"^\s*(566(00)?(\.0*)?\s*$|coastline)"
 
 

@@ -27,6 +27,7 @@ from .dead_ends import DeadEnds, alignment, are_mouths, headings
 
 _CLEAR_LEAD = 3  # the votes by which a basin may differ from the rest of its file
 _LEAST_LEAD = 2  # one fork may be a river's, so it takes two to say that a file is drawn upstream
+_LONGEST_STUB = 4  # in usual lines
 _STRAIGHT_ON = 0.94  # the cosine of 20 degrees
 _MOST_ROUNDS = 5
 _DISORDER = 0.2  # with dead ends at this share of its nodes, the drawing says nothing of the flow
@@ -172,10 +173,15 @@ def _drained(
     shared_mouths = np.count_nonzero(arriving[outlets] > 1)
 
     # Rivers reach a shared mouth from the land. A last line that meets the river head-on is
-    # therefore its mouth, drawn backwards.
+    # therefore its mouth, drawn backwards, unless it is long enough to be a river.
     falls = _falls(reaches, links)
     stubs = links.take(free[links.upper] & sink[links.lower] & ~(falls > 0))
     stubs = stubs.take((arriving[stubs.lower] == 2) & ~relief[stubs.lower])
+    sample = links.take(np.arange(0, size, size // 1000 + 1))
+    usual = float(np.median(np.hypot(*(points[sample.upper] - points[sample.lower]).T)))
+    stubs = stubs.take(
+        np.hypot(*(points[stubs.upper] - points[stubs.lower]).T) < _LONGEST_STUB * usual
+    )
     step = headings(points[stubs.upper] - points[stubs.lower])
     stubs = stubs.take(alignment(step, flow_at(stubs.lower, True) + step) > _STRAIGHT_ON)
     stubs = stubs.take(np.bincount(stubs.lower, minlength=count)[stubs.lower] == 1)
@@ -186,7 +192,7 @@ def _drained(
     flooded, undecided = flood(outlets), ~np.isin(basin, basin[named])
     ends = rows_where(undecided & sink & (flooded.run > 0) & ~np.isin(moved, outlets))
     if len(ends):
-        forks, sample = flooded.fork[ends], links.take(np.arange(0, size, size // 1000 + 1))
+        forks = flooded.fork[ends]
         drains_to = flood(rows_where(sink)).outlet[links.lower[flooded.turned]]
         needed = np.bincount(drains_to[drains_to != NONE], minlength=count)[ends]
         arm = points[ends] - points[forks]
@@ -202,7 +208,6 @@ def _drained(
             onward=flow_at(forks, False) - headings(arm),
             meeting=flow_at(ends, True) - headings(arm),
         )
-        usual = float(np.median(np.hypot(*(points[sample.upper] - points[sample.lower]).T)))
         outlets = np.r_[outlets, ends[are_mouths(dead_ends, size, usual, int(shared_mouths))]]
         flooded = flood(outlets)
     # Nothing is turned to run uphill: the river ends at the foot of such reaches.

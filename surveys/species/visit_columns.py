@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from ...engine.arrays import Array, Flags
 from ...engine.data.columns import canonical_label, found_columns
+from ...engine.data.coordinates import coordinate_pairs
 from ...engine.data.table import Text
 from ...engine.errors import Cell, InvalidInput
 from ...engine.notices import notify
 from ...engine.settings import Settings
-from ...engine.training.candidates import coordinate_columns
 from ...gis.cells import is_text
 from ...gis.geometry import geometry_of
 from ...gis.source import FEATURE_ID, is_marked
@@ -58,7 +58,7 @@ def describe_visits(
     """
     asked = [*settings.with_(response="").role_columns, *(settings.predictors or ())]
     asked += settings.visit_columns or ()
-    placing = placing or coordinate_columns(files[0].sheet.table.column_names)
+    placing = placing or next(coordinate_pairs(files[0].sheet.table.column_names), ())
     named = np.bincount(files[0].visits[records.species.codes >= 0], minlength=files[0].count) > 0
     columns: dict[str, tuple[pa.Field, pa.Array]] = {}
     left_out: dict[str, str] = {}

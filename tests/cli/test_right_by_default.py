@@ -1,5 +1,6 @@
 """Surveys that once gave a confident wrong answer, through the command and the client."""
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,8 +21,6 @@ def saved(table, path):
 
 
 def test_a_layer_of_points_is_held_out_in_blocks(elver, tmp_path):
-    import geopandas
-
     def layer(effect):
         frame = pd.DataFrame(clustered(0, effect))
         points = shapely.points(frame.pop("lon"), frame.pop("lat"))
@@ -38,10 +37,13 @@ def test_a_layer_of_points_is_held_out_in_blocks(elver, tmp_path):
 def test_a_year_in_the_surveys_is_fitted_and_held_on_a_network(elver, tmp_path):
     table, segment = decline(0), np.arange(900) + 1
     rivers = {"seg": segment, "temp": table["temp"], "forest": table["forest"]}
+    mapped_in_2012 = saved(rivers | {"year": 2012}, tmp_path / "dated.csv")
     rivers = saved(rivers, tmp_path / "rivers.csv")
     surveys = saved({"seg": segment, "year": table["year"], "y": table["y"]}, tmp_path / "s.csv")
     shown = elver("train y", surveys, "--response y --kind gam --id seg --network", rivers).stdout
     assert "describing the visit" in shown
+    dated = elver.json("train d", surveys, "--response y --id seg --network", mapped_in_2012, FAST)
+    assert dated["held"] == {"year": 2020}
     now = elver.predictions("y", rivers, tmp_path / "now.csv")
     np.testing.assert_array_equal(
         now, elver.predictions("y", rivers, tmp_path / "2020.csv", "--set year=2020")
@@ -69,6 +71,29 @@ def test_training_rows_are_evaluated_out_of_fold(elver, tmp_path, seed):
     real = saved(clustered(seed, 2, places=90, visits=5, spread=0), tmp_path / "real.csv")
     elver("train real", real, "--response y", FAST)
     assert elver.json("evaluate real", real)["auc"] > 0.7
+
+
+@pytest.mark.parametrize("change", ["rounded", "later at the coordinates", "later at the ids"])
+def test_places_are_known_again_though_their_predictors_differ(elver, tmp_path, change):
+    noise = pd.DataFrame(clustered(0, 0, places=90, visits=5, spread=0))
+    if "coordinates" not in change:
+        noise = noise.drop(columns=["lon", "lat"])
+    if "ids" in change:
+        noise["site"] = np.arange(450) // 5
+    fitted, tested = (noise, noise.round(2)) if change == "rounded" else (noise[::2], noise[1::2])
+    elver("train r", saved(fitted, tmp_path / "a.csv"), "--response y --keep-weak", FAST)
+    scores = elver.json("evaluate r", saved(tested, tmp_path / "b.csv"))
+    assert scores["training_rows"] == len(tested)
+    if "ids" in change:
+        others = pd.DataFrame(clustered(1, 0, places=90, visits=5)).assign(site=noise["site"])
+        assert elver.json("evaluate r", saved(others, tmp_path / "c.csv"))["training_rows"] == 0
+
+
+def test_shapes_written_as_text_are_held_out_in_blocks(elver, tmp_path):
+    frame = pd.DataFrame(clustered(0, 2))
+    points = shapely.points(frame.pop("lon"), frame.pop("lat"))
+    data = saved(frame.assign(WKT=shapely.to_wkt(points)), tmp_path / "shapes.csv")
+    assert elver.json("train c", data, "--response y", FAST)["cv"]["grouped_by"] == "spatial block"
 
 
 def test_a_weak_model_says_so_when_it_predicts(elver, tmp_path):

@@ -7,11 +7,10 @@ from elver.engine.data.table import take
 from elver.engine.errors import InvalidInput
 from elver.engine.settings import Settings
 from elver.engine.training.blocks import spatial_blocks
-from elver.engine.training.candidates import coordinate_columns
 from elver.engine.training.copies import fold_with_copies
 from elver.engine.training.preparation import prepare
 
-from .tables import fit
+from .tables import fit, text
 
 SEEDS = range(8)
 QUICK = {"trees": 100, "learning_rate": 0.05, "tree_complexity": 3}
@@ -118,7 +117,47 @@ def test_blocks_do_not_depend_on_the_order_of_rows_or_the_date_line():
         ("nztm_e", "nztm_n"),
         ("long_dd", "lat_dd"),
         ("utm_east", "utm_north"),
+        ("site_x", "site_y"),
+        ("x_l93", "y_l93"),
+        ("UTM_E_Z10", "UTM_N_Z10"),
+        ("E", "N"),
+        ("Longitude (°E)", "Latitude (°N)"),
+        ("LongitudeMeasure", "LatitudeMeasure"),
+        ("Long", "Latitude"),
+        ("Rechtswert", "Hochwert"),
+        ("coords.x1", "coords.x2"),
     ],
 )
-def test_pairs_of_coordinates_are_known_by_name(pair):
-    assert coordinate_columns(["slope", pair[1], "x2", pair[0]]) == pair
+def test_pairs_of_coordinates_are_recognised(pair):
+    table = clustered(0, 2)
+    table |= {pair[1]: table.pop("lat") * 1e5, pair[0]: table.pop("lon") * 1e5}
+    table["present"] = table.pop("y")
+    prepared = prepare(table, Settings(response="present"))
+    assert prepared.settings.xy == pair
+    assert prepared.settings.predictors == ("temp", "rain", "elev")
+
+
+@pytest.mark.parametrize("pair", [("temp_x", "temp_y"), ("slope_e", "slope_n"), ("x1", "x2")])
+def test_other_pairs_of_columns_are_predictors(pair):
+    table = clustered(0, 2)
+    table |= {pair[0]: table.pop("lon"), pair[1]: table.pop("lat")}
+    assert set(pair) <= set(prepare(table, Settings(response="y")).settings.predictors)
+
+
+def test_coordinates_are_read_as_they_were_written_down():
+    table = clustered(0, 1)
+    minutes = [f"{-value // 1:.0f}°{-value % 1 * 60:.4f}'S" for value in table["lat"]]
+    blank = np.full(450, np.nan)
+    written = {"easting": blank, "northing": blank} | table | {"lat": text(minutes)}
+    np.testing.assert_array_equal(fold_of_row(written), fold_of_row(table))
+
+
+def test_noise_on_a_few_large_clusters_seldom_passes():
+    tables = (clustered(seed, 0, places=10, visits=40) for seed in range(40))
+    quick = {"trees": 30, "learning_rate": 0.1, "keep_weak": True}
+    assert sum(not fit(table, **quick).summary.is_weak for table in tables) <= 4
+
+
+def test_a_real_species_on_a_few_large_clusters_is_ranked_between_them():
+    tables = (clustered(seed, 2, places=10, visits=40) for seed in SEEDS)
+    assert np.mean([fit(table, **QUICK, keep_weak=True).summary.cv.auc for table in tables]) > 0.68

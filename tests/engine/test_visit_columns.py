@@ -83,14 +83,18 @@ def test_a_table_without_them_is_scored_at_the_held_values():
     assert predicted(table).mean() == pytest.approx(table["y"].mean(), abs=0.02)
 
 
-@pytest.mark.parametrize("form", ["{0}-03-15", "15/03/{0}", "{0}0315", "15 March {0}", "{1}"])
+@pytest.mark.parametrize(
+    "form", ["{0}-03-15", "15/03/{0}", "{0}0315", "15 March {0}", "{1}", "15/03/{2}", "07-Jul-{2}"]
+)
 def test_a_date_is_fitted_as_its_year(form):
     def serial(year):
         return (date(year, 1, 1) - date(1899, 12, 30)).days
 
     table = decline(1)
     dated = {name: values for name, values in table.items() if name != "year"}
-    dated["Date"] = text(form.format(year, serial(year)) for year in map(int, table["year"]))
+    dated["Date"] = text(
+        form.format(year, serial(year), str(year)[2:]) for year in map(int, table["year"])
+    )
     by_year, by_date = fit(table, **QUICK), fit(dated, **QUICK)
     assert by_date.summary.held == {"Date": 2020}
     expected = by_year.predict(table)["prediction"]
@@ -121,9 +125,20 @@ def test_any_column_can_be_said_to_describe_the_visit():
     ("role", "names"),
     [
         ("method", "method Method fishmethod gear_type samplingProtocol"),
-        ("effort", "effort area_fished soak_time shock_seconds n_passes trap_nights log_effort"),
+        (
+            "effort",
+            "effort area_fished soak_time shock_seconds n_passes trap_nights log_effort",
+        ),
+        (
+            "effort",
+            "person_hours minutes_fishing n_anglers",
+        ),
         ("year", "year Date eventDate survey_year yr"),
-        (None, "temp upstream_area slope rain_days catch_per_effort DSDam length_km age_years"),
+        (None, "temp upstream_area slope rain_days catch_per_effort DSDam"),
+        (
+            None,
+            "length_km age_years sunshine_hours",
+        ),
     ],
 )
 def test_roles_by_name(role, names):
@@ -157,3 +172,12 @@ def test_a_rare_species_needs_a_map_that_ranks_the_sites(seed):
 
     assert not skill(seined=warmest).weak
     assert skill(seined=random.permutation(warmest)).weak
+
+
+@pytest.mark.parametrize("name", ["FieldYear", "water_year", "Datum"])
+def test_years_under_other_names_are_fitted_and_a_later_one_is_no_extrapolation(name):
+    table = decline(0)
+    table[name] = table.pop("year")
+    model = fit(table, **QUICK)
+    assert model.summary.held == {name: 2020}
+    assert not any(model.predict(table | {name: np.full(900, 2027.0)})["outside"].tolist())

@@ -21,6 +21,7 @@ STEM = [*path((0, 3), (0, 2), (0, 1), (0, 0)), *km([(1, 1), (0, 1)], [(-1, 2), (
 RIGHTLY_DRAWN = {
     "shared mouth": [*STEM, *path((-1, 0), (0, 0))],
     "long river to a shared mouth": [*STEM, *path((-40, 3), (0, 0))],
+    "long river that meets it head-on": [*STEM, *path((5, -40), (0, 0))],
     "shared source": [*STEM, *path((0, 3), (0, 4), (0, 5)), *path((1, 4), (0, 4))],
     "one line from a shared source": [*STEM, *path((0, 3), (0, 4))],
     "no tributaries": [*path((0, 0), (0, 1), (0, 2)), *path((0, 0), (0, -1), (0, -2))],

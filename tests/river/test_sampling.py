@@ -98,6 +98,7 @@ DERIVED = {"derive": {"f": "upstream_mean:value"}}
         (drawn([1, 2, 5], np.float32), "land_cover", {}, "class"),
         (drawn(range(111, 523, 10), np.int16), "code_18", {}, "class"),
         (drawn([*LEGEND]), "value", {"colours": LEGEND}, "class"),
+        (drawn([11, 21, 41, 82, -2], np.int16), "landcover", {}, "class"),
         (drawn([11, 21, 42, 81, 90], shape=(25, 25), patch=4), "value", {"cell": 10}, "class"),
     ],
 )
@@ -131,7 +132,7 @@ def test_a_smooth_surface_in_whole_numbers_and_a_mask_are_averaged_unasked(lines
     assert (sample(lines, grid(tmp_path / "b.tif", drawn([0, 1])), **DERIVED) % 1 > 0).any()
 
 
-@pytest.mark.parametrize("code", [127, 255, -999, 32767])
+@pytest.mark.parametrize("code", [127, 250, 255, -999, 32767, -32767])
 def test_a_code_for_no_data_is_never_averaged_in_unasked(lines, tmp_path, code):
     values = drawn([10, 20, 60, 90, code], np.int16)
     path = grid(tmp_path / "a.tif", values)
