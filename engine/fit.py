@@ -139,10 +139,10 @@ def _learn(table: Table, settings: Settings, progress: Progress) -> Trained:
 def _learn_whole_members(table: Table, settings: Settings, progress: Progress) -> Trained:
     """An average of versions, with each trained as it was by itself."""
     members = {}
-    for number, own in enumerate(settings.whole_members, 1):
-        name = f"member {number} ({own.kind})"
-        trained = _learn(table, own, member_progress(progress, name))
-        members[name] = Whole(assemble(trained, own), trained)
+    for number, member in enumerate(settings.whole_members, 1):
+        name = f"member {number} ({member.kind})"
+        trained = _learn(table, member, member_progress(progress, name))
+        members[name] = Whole(assemble(trained, member), trained)
     failed = [
         name
         for name, (model, _) in members.items()

@@ -68,7 +68,9 @@ _TAGS = {cls: tag for tag, (cls, _) in _STORED.items()}
 def _field_names(tag: str) -> dict[str, str]:
     """Today's name for each stored key."""
     cls, keys = _STORED[tag]
-    return {key: own.name for key, own in zip(keys.split(), dataclasses.fields(cls), strict=True)}
+    return {
+        key: field.name for key, field in zip(keys.split(), dataclasses.fields(cls), strict=True)
+    }
 
 
 def dumps(model: Model) -> bytes:
@@ -157,7 +159,7 @@ def _check(model: Model) -> None:
         sound = all(isinstance(text, str) for text in texts)
         require(sound and variable.low <= variable.high, "a column's description is wrong")
     require(len(model.references) == len(schema.predictors) > 0, "its predictors do not match")
-    held_out = [own for own in (model.held_out, model.held_out_by_id) if own is not None]
+    held_out = [values for values in (model.held_out, model.held_out_by_id) if values is not None]
     for values in (*model.references, *held_out):
         require(values.dtype == np.float64 and values.ndim == 1, "an array has the wrong type")
     for scorer in (model.scorer, *model.replicates):

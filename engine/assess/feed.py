@@ -76,7 +76,7 @@ def _rescaled_predictors(holder: Contender, fresh: Floats) -> list[str]:
             continue
         margin = (variable.high - variable.low) / 4
         beyond = np.mean((now < variable.low - margin) | (now > variable.high + margin))
-        sizes, sizes_before = (np.quantile(abs(own), (0.75, 1)) for own in (now, before))
+        sizes, sizes_before = (np.quantile(abs(x), (0.75, 1)) for x in (now, before))
         shrunk = (sizes * _MOST_SHRINKING < sizes_before).all() and sizes.all()
         if beyond > _MOST_BEYOND_RANGE or shrunk:
             rescaled.append(variable.name)

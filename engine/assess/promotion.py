@@ -91,7 +91,7 @@ def judge(
 ) -> Verdict:
     """With no `test`, both models need their out-of-fold predictions."""
     for key in ("response", "family"):
-        ours, theirs = (fold_case(getattr(own.model.summary, key)) for own in (new, holder))
+        ours, theirs = (fold_case(getattr(side.model.summary, key)) for side in (new, holder))
         if ours != theirs:
             return Verdict(False, f"The holder's {key} is {theirs}, so the two cannot be compared.")
     try:

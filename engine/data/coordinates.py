@@ -91,7 +91,7 @@ def _are_metres(first: Column, second: Column) -> bool:
     pair = pair[:, np.isfinite(pair.sum(axis=0))]
     if not pair.size or np.median(np.abs(pair), axis=1).min() < _FAR_IN_METRES:
         return False
-    return bool(np.isclose(*pair, rtol=0.01).mean() < 0.5)
+    return bool(np.isclose(pair[0], pair[1], rtol=0.01).mean() < 0.5)
 
 
 def _number_or_degrees(label: str) -> float:

@@ -110,9 +110,11 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
         raise InvalidInput(
             f"{settings.response!r} is never 0, so it has no hurdle.", "Use {kind:brt}."
         )
-    for name, part, own in zip(_PARTS, _split(sites, 0), _part_folds(sites, folds), strict=True):
+    for name, part, part_folds in zip(
+        _PARTS, _split(sites, 0), _part_folds(sites, folds), strict=True
+    ):
         try:
-            brt.check(part, settings.as_kind("brt"), own)
+            brt.check(part, settings.as_kind("brt"), part_folds)
         except InvalidInput as error:
             raise error.within(f"For the {name} part:") from None
 
@@ -127,15 +129,19 @@ def _learn_parts(
     """A part with no skill becomes a constant, unless that would leave only constants."""
     constants = [Learned(_constant(part, 0), settings, _constant, None) for part in parts]
     boosted, skilled = list(constants), list(constants)
-    for index, (part, own) in enumerate(zip(parts, folds, strict=True)):
+    for index, (part, part_folds) in enumerate(zip(parts, folds, strict=True)):
         if not np.ptp(part.y):
             continue
-        learned = boosted[index] = brt.learn(part, settings.as_kind("brt"), own, progress)
+        learned = boosted[index] = brt.learn(part, settings.as_kind("brt"), part_folds, progress)
         # A number of trees that was given is fitted as given.
         held_out = None if settings.trees else learned.held_out
-        if own is None or held_out is None or not judge_skill(part, own, held_out).weak:
+        if (
+            part_folds is None
+            or held_out is None
+            or not judge_skill(part, part_folds, held_out).weak
+        ):
             skilled[index] = learned
-    return skilled if any(own.refit is not _constant for own in skilled) else boosted
+    return skilled if any(part.refit is not _constant for part in skilled) else boosted
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
@@ -165,8 +171,9 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 def describe(summary: Summary) -> Iterator[str]:
     yield "Its prediction is the probability of presence times the abundance where present."
     for part in summary.members or ():
-        own = part.settings and brt.describe_boosting(summary.settings.member(part.settings))
-        yield f"The {part.name} part was {f'a boosted model of {own}' if own else 'a constant'}."
+        boosting = part.settings and brt.describe_boosting(summary.settings.member(part.settings))
+        model = f"a boosted model of {boosting}" if boosting else "a constant"
+        yield f"The {part.name} part was {model}."
 
 
 KIND = Kind(

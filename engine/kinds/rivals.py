@@ -47,22 +47,22 @@ def learn_bounds(
         rivals["an additive model"] = gam.learn(sites, smooth, None, silent).refit
     else:
         rivals["boosted stumps"] = _boosted(sites, settings, 1)
-    own = [sites.schema.names.index(name) for name in schema.names]
-    errors = measure_errors(learned, list(rivals.values()), sites, own, settings, progress)
+    kept = [sites.schema.names.index(name) for name in schema.names]
+    errors = measure_errors(learned, list(rivals.values()), sites, kept, settings, progress)
     return _condensed(errors, schema), list(rivals)
 
 
 def _boosted(sites: Sites, settings: Settings, splits: int | None) -> Refit:
-    own = Settings(
+    rival = Settings(
         response=settings.response,
         tree_complexity=splits,
         min_node_size=int(np.clip(len(sites) // 8, 1, 10)),
         monotone=settings.monotone,
         seed=settings.seed,
     )
-    length = _LONGER * max(brt.best_length(sites, own), 1)
+    length = _LONGER * max(brt.best_length(sites, rival), 1)
     rate = min(length / _AIMED_TREES, _FASTEST_RATE)
-    longer = own.with_(learning_rate=rate, trees=min(round(length / rate), _MOST_TREES))
+    longer = rival.with_(learning_rate=rate, trees=min(round(length / rate), _MOST_TREES))
     return brt.learn(sites, longer, None, silent).refit
 
 

@@ -68,10 +68,10 @@ class Scorer(ABC):
         """They sum to the prediction on its scale."""
 
     def contributions_on(self, scale: str, matrix: Floats, offset: Floats | float) -> Contributions:
-        own, family = self.contributions(matrix, offset), FAMILIES[self.family]
+        parts, family = self.contributions(matrix, offset), FAMILIES[self.family]
         if scale == self.scale or not family.logarithmic:
-            return own
-        return own.converted(family.to_link if scale == "link" else family.to_mean)
+            return parts
+        return parts.converted(family.to_link if scale == "link" else family.to_mean)
 
     @abstractmethod
     def check(self, level_counts: Ints) -> None:
@@ -101,13 +101,15 @@ def array_bytes(value: object, stored_only: bool = False) -> int:
     """Of every array that it holds, each once: or only of those that are not worked out anew."""
     waiting, seen = [value], {}
     while waiting:
-        own = waiting.pop()
-        if id(own) not in seen:
-            seen[id(own)] = own
-            if isinstance(own, tuple):
-                waiting += own
+        item = waiting.pop()
+        if id(item) not in seen:
+            seen[id(item)] = item
+            if isinstance(item, tuple):
+                waiting += item
             elif stored_only:
-                waiting += [getattr(own, f.name) for f in fields(own)] if is_dataclass(own) else []
+                waiting += (
+                    [getattr(item, f.name) for f in fields(item)] if is_dataclass(item) else []
+                )
             else:
-                waiting += getattr(own, "__dict__", {}).values()
-    return sum(own.nbytes for own in seen.values() if isinstance(own, np.ndarray))
+                waiting += getattr(item, "__dict__", {}).values()
+    return sum(item.nbytes for item in seen.values() if isinstance(item, np.ndarray))

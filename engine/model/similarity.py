@@ -29,7 +29,9 @@ def similarity(references: tuple[Floats, ...], matrix: Floats) -> tuple[Floats, 
             continue
         below = np.searchsorted(reference, values, "right") / len(reference)
         beyond = np.minimum(values - reference[0], reference[-1] - values) / np.ptp(reference)
-        own = 100 * np.where((below == 0) | (below == 1), beyond, 2 * np.minimum(below, 1 - below))
-        limiting[own < least] = index
-        least = np.fmin(least, own)
+        similarity = 100 * np.where(
+            (below == 0) | (below == 1), beyond, 2 * np.minimum(below, 1 - below)
+        )
+        limiting[similarity < least] = index
+        least = np.fmin(least, similarity)
     return np.where(limiting < 0, np.nan, least), limiting

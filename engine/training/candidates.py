@@ -70,7 +70,7 @@ def why_not_habitat(name: str, table: Table, y: Floats, ids: list[Floats]) -> st
         return "is a coordinate"
     if _LENGTH.fullmatch(word):
         return "is a segment's length"
-    if whole and (_LINK.fullmatch(word) or any(_points_into(known, own) for own in ids)):
+    if whole and (_LINK.fullmatch(word) or any(_points_into(known, column) for column in ids)):
         return "links segments"
     used = ~np.isnan(y)
     return "restates the response" if restates(values[used], y[used]) else None

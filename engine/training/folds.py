@@ -92,8 +92,8 @@ def _even_out(fold: Ints, counts: Array, count: int) -> None:
     held = np.stack([np.bincount(fold, column, count) for column in counts.T], axis=1)
     largest = np.argsort(-(counts / totals).sum(axis=1), kind="stable")[:_GROUPS_TO_SWAP]
     # Each fold also has an empty group, and to swap with that is to move.
-    own = np.vstack([counts[largest], np.zeros((count, 2))])
-    given = own[:, None] - own[None]  # by the first group's fold to the second's
+    held_by = np.vstack([counts[largest], np.zeros((count, 2))])
+    given = held_by[:, None] - held_by[None]  # by the first group's fold to the second's
     for _ in range(_MOST_SWAPS):
         where = np.concatenate([fold[largest], np.arange(count, dtype=np.int32)])
         gaps = held[where][:, None] - held[where][None]

@@ -91,4 +91,6 @@ def describe_member(
 
 
 def member_notices(members: list[Member]) -> list[str]:
-    return [f"{own.name} was left out: {own.left_out}." for own in members if own.left_out]
+    return [
+        f"{member.name} was left out: {member.left_out}." for member in members if member.left_out
+    ]

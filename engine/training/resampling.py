@@ -41,14 +41,14 @@ def measure_errors(
     learned: Learned,
     rivals: Sequence[Refit],
     sites: Sites,
-    own: list[int],
+    kept: list[int],
     settings: Settings,
     progress: Progress,
 ) -> Errors:
     """The rivals use all the predictors of `sites`, and the model only those numbered in `own`."""
     random, family = np.random.default_rng([settings.seed, _FIRST_STREAM - 1]), sites.family
     probes, offset = _probes(sites, random), float(np.median(sites.offset))
-    knots = [_knots(sites, predictor) for predictor in own]
+    knots = [_knots(sites, predictor) for predictor in kept]
     count = np.clip(_CURVE_ROWS // sum(map(len, knots)), _FEWEST_CURVE_SITES, _MOST_CURVE_SITES)
     background = sites.take(random.permutation(len(sites))[:count]).matrix()
     on_link = learned.fitted.scorer.scale == "link"
@@ -59,10 +59,10 @@ def measure_errors(
     def at_knots(scorer: Scorer, used: list[int] | slice) -> Floats:
         """Every curve is averaged on the scale where the model's own is."""
         score = scorer.link if on_link else scorer.mean
-        curves = _curves(lambda matrix: score(matrix[used]), own, knots, background)
+        curves = _curves(lambda matrix: score(matrix[used]), kept, knots, background)
         return to_steady(family, family.to_mean(curves) if on_link else curves)
 
-    fitted, curves = at_probes(learned.fitted.scorer, own), at_knots(learned.fitted.scorer, own)
+    fitted, curves = at_probes(learned.fitted.scorer, kept), at_knots(learned.fitted.scorer, kept)
 
     def distances(number: int) -> tuple[Floats, Floats | None]:
         stream, every = _FIRST_STREAM + number, slice(None)
@@ -70,8 +70,8 @@ def measure_errors(
         turn = number % (2 * len(rivals) + 1)  # each rival has two turns to the model's one
         if turn == len(rivals):
             # Its curves would say little: averaging removes noise, and leaves the shared bias.
-            scorer = learned.refit(sample.select(own), stream).scorer
-            return np.abs(at_probes(scorer, own) - fitted), None
+            scorer = learned.refit(sample.select(kept), stream).scorer
+            return np.abs(at_probes(scorer, kept) - fitted), None
         scorer = rivals[turn % (len(rivals) + 1)](sample, stream).scorer
         return np.abs(at_probes(scorer, every) - fitted), np.abs(at_knots(scorer, every) - curves)
 
@@ -84,7 +84,7 @@ def measure_errors(
         for part in zip(*measured, strict=True)
     )
     on_curves = np.split(of_knots, np.cumsum([*map(len, knots)])[:-1])
-    return Errors(probes[own], of_probes, offset, knots, on_curves)
+    return Errors(probes[kept], of_probes, offset, knots, on_curves)
 
 
 def resample(sites: Sites, random: np.random.Generator) -> Array:

@@ -40,19 +40,19 @@ def retraining_settings(summary: Summary) -> Settings:
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     shared = {key: value for key, value in changes.items() if key not in _OF_THE_AVERAGE}
-    members = [changed(own, shared).to_json() for own in settings.whole_members]
+    members = [changed(member, shared).to_json() for member in settings.whole_members]
     return Settings.read({**settings.to_json(), "members": members or settings.members, **changes})
 
 
 def member_settings(average: Settings, members: Sequence[Settings]) -> Settings:
-    return average.with_(members=tuple(own.with_(bootstrap=0).to_json() for own in members))
+    return average.with_(members=tuple(member.with_(bootstrap=0).to_json() for member in members))
 
 
 def with_members(average: Summary, members: Sequence[Summary]) -> Summary:
     """An average of versions, holding how each was fitted and how each is retrained."""
     return replace(
         average,
-        settings=member_settings(average.settings, [own.settings for own in members]),
+        settings=member_settings(average.settings, [member.settings for member in members]),
         requested=member_settings(average.requested, [*map(retraining_settings, members)]),
     )
 

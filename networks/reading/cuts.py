@@ -140,7 +140,9 @@ def _named_inflows(source: Source, product: Product) -> Flags:
         columns = whole_columns(source, [key, *inflows])
         for name in inflows:
             keys = keys_of(columns[key], columns[name])
-            absent |= (keys.downstream != NONE) & ~np.isin(keys.downstream, keys.own, kind="table")
+            absent |= (keys.downstream != NONE) & ~np.isin(
+                keys.downstream, keys.segment, kind="table"
+            )
     return absent
 
 

@@ -51,13 +51,13 @@ def link_columns(
     ends = np.zeros(len(km), bool) if terminal is None else _marked(terminal, 1, "^(y|t)")
     ends[outlets] = True
     if len(coast):
-        shore = main.own[coast]
+        shore = main.segment[coast]
         for pair in (main, *further):
-            pair.own[coast] = pair.downstream[coast] = NONE
-        ends |= np.isin(main.downstream, np.setdiff1d(shore, main.own))
+            pair.segment[coast] = pair.downstream[coast] = NONE
+        ends |= np.isin(main.downstream, np.setdiff1d(shore, main.segment))
     return LinkColumns(
         main,
-        _repeats(ids, main.own, km),
+        _repeats(ids, main.segment, km),
         further,
         ends,
         None if divergence is None else _marked(divergence, 2, "minor|secondary"),

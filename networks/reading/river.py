@@ -218,7 +218,7 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
 
 
 def _are_blank(ids: pa.Array) -> bool:
-    return bool((keys_of(ids, ids).own == NONE).all())
+    return bool((keys_of(ids, ids).segment == NONE).all())
 
 
 def findings_of(river: River) -> list[Finding]:

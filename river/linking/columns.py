@@ -23,11 +23,11 @@ _FAR_METRES = 500  # lines that stop at the shore of a lake are linked across it
 class Keys:
     """Two columns' values as numbers from 0, equal where the values are, or `NONE`.
 
-    A segment drains to those whose `own` is its `downstream`. They may be ids of segments, or of
-    the nodes at a segment's top and foot.
+    A segment drains to those whose `segment` is its `downstream`. They may be ids of segments, or
+    of the nodes at a segment's top and foot.
     """
 
-    own: Ints
+    segment: Ints
     downstream: Ints
 
 
@@ -44,15 +44,15 @@ def link_by_columns(
     columns: LinkColumns, length_km: Floats, area: Floats | None, lines: Lines | None
 ) -> Linked:
     """Refuses links that cannot be those of a river."""
-    own, downstream = columns.keys.own, columns.keys.downstream
-    ends = downstream == own
+    segment, downstream = columns.keys.segment, columns.keys.downstream
+    ends = downstream == segment
     if columns.outlets is not None:
         ends |= columns.outlets
-    dangling = ~ends & (downstream != NONE) & ~np.isin(downstream, own, kind="table")
+    dangling = ~ends & (downstream != NONE) & ~np.isin(downstream, segment, kind="table")
     _refuse_impossible(columns.keys, ends, dangling)
 
     possible = _candidates(columns, lines)
-    if lines is not None and (lines.drawn & (own == NONE)).any():
+    if lines is not None and (lines.drawn & (segment == NONE)).any():
         possible = possible.plus(_by_geometry(columns, lines, length_km, possible))
     linked = assembly.assemble(possible, length_km, area, columns.same_as)
     network, findings = linked.network, list(linked.findings)
@@ -69,14 +69,14 @@ def link_by_columns(
 def _refuse_impossible(keys: Keys, ends: Flags, dangling: Flags) -> None:
     named = ~ends & (keys.downstream != NONE)
     matched = int((named & ~dangling).sum())
-    if np.count_nonzero(keys.own != NONE) > 1 and (not matched or matched < dangling.sum() - 1):
+    if np.count_nonzero(keys.segment != NONE) > 1 and (not matched or matched < dangling.sum() - 1):
         raise InvalidInput(
             f"Only {matched:,} of {int(named.sum()) or len(ends):,} links lead to another "
             "segment of the file."
         )
     owners, targets = (
         np.count_nonzero(np.bincount(column[column != NONE]))
-        for column in (keys.own, keys.downstream[~ends])
+        for column in (keys.segment, keys.downstream[~ends])
     )
     # Rivers join far more often than they divide, so fewer segments are drained to than exist.
     if targets > owners:
@@ -91,8 +91,8 @@ def _candidates(columns: LinkColumns, lines: Lines | None) -> Candidates:
     is_first = same_as == np.arange(len(same_as))
 
     def linked(keys: Keys) -> Links:
-        feet = np.where(keys.downstream == keys.own, NONE, keys.downstream)
-        return assembly.links_at_nodes(feet, np.where(is_first, keys.own, NONE))
+        feet = np.where(keys.downstream == keys.segment, NONE, keys.downstream)
+        return assembly.links_at_nodes(feet, np.where(is_first, keys.segment, NONE))
 
     links = linked(columns.keys)
     possible = assembly.candidates(links, MARKED_MAIN)
@@ -127,7 +127,7 @@ def _by_geometry(
         return known.take(np.zeros(0, np.int32))
     upper, lower = links = drawn.links
     is_main = drawn.next_down[upper] == lower
-    is_unkeyed, drains = columns.keys.own == NONE, np.zeros(len(lines), bool)
+    is_unkeyed, drains = columns.keys.segment == NONE, np.zeros(len(lines), bool)
     drains[known.links.upper] = True
     wanted = is_unkeyed[upper] | is_unkeyed[lower]
     wanted &= (columns.same_as[upper] == upper) & (columns.same_as[lower] == lower)

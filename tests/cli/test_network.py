@@ -113,7 +113,7 @@ def test_evaluate_joins_as_train_does(trained, files):
         "evaluate fish", files / "visits.csv", "--id segment --network", files / "network.gpkg"
     )
     assert joined == trained.json("evaluate fish", files / "surveys.csv")
-    assert joined["deviance"] == pytest.approx(trained.json("show fish")["training"]["deviance"])
+    assert joined["training_rows"] == trained.json("show fish")["training"]["sites"]
 
 
 def test_rename_reaches_the_surveys_and_the_network(trained, files, tmp_path):

@@ -39,7 +39,13 @@ def coast(**columns):
 
 
 @pytest.mark.parametrize(
-    "kind", [{"FType": [566, 460]}, {"ftype": ["Coastline", "x"]}, {"FCODE": [56600.0, 46006.0]}]
+    "kind",
+    [
+        {"FType": [566, 460]},
+        {"ftype": ["Coastline", "x"]},
+        {"type": ["coastline", "river"]},
+        {"FCODE": [56600.0, 46006.0]},
+    ],
 )
 @pytest.mark.parametrize(
     "links",
@@ -116,6 +122,12 @@ def test_what_lies_beyond_a_cut_is_carried_in():
     assert more.f.isna().tolist() == [True, False, True, True]
     assert record(more)["cut"]["spoilt"] == ["upstream_km", "f", "g"]
     assert workflows.network(lines, outlet=101).to_outlet_km[0] == 1
+
+
+def test_totals_are_carried_in_beside_an_area_of_any_name_in_their_unit():
+    lines = piece(TotDASqKM=[5020, 5, 5010, 5005], area=5).drop(columns="CATCH_SKM")
+    assert workflows.network(lines, area="area").upstream_area[0] == 5020
+    assert workflows.network(lines.assign(area=500), area="area").upstream_area[0] == 2000
 
 
 def test_a_cut_with_no_totals_is_a_fault_that_names_its_columns():

@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
 
 def _members(settings: Settings) -> list[Settings]:
-    return [settings.member(own) for own in settings.members or _USUAL_MEMBERS]
+    return [settings.member(member) for member in settings.members or _USUAL_MEMBERS]
 
 
 def member_progress(progress: Progress, name: str) -> Progress:
@@ -49,10 +49,12 @@ def learn_members(
 ) -> tuple[list[Candidate], Settings]:
     """Each member, and the average's settings with all that its members chose."""
     candidates, chosen = [], []
-    for number, own in enumerate(_members(settings), 1):
-        name = f"member {number} ({own.kind})"
-        learned = SINGLE_KINDS[own.kind].learn(sites, own, folds, member_progress(progress, name))
-        candidates.append(Candidate(name, own.kind, learned))
+    for number, member in enumerate(_members(settings), 1):
+        name = f"member {number} ({member.kind})"
+        learned = SINGLE_KINDS[member.kind].learn(
+            sites, member, folds, member_progress(progress, name)
+        )
+        candidates.append(Candidate(name, member.kind, learned))
         chosen.append(learned.settings.own_settings())
     return candidates, settings.with_(members=tuple(chosen))
 
@@ -62,7 +64,7 @@ def combine(
 ) -> Learned:
     """The one way that models are averaged. With no folds, they have equal weights."""
     how = settings.combine or "mean"
-    skilled = {index: own.learned for index, own in enumerate(candidates) if own.learned}
+    skilled = {index: member.learned for index, member in enumerate(candidates) if member.learned}
     weights, held_out = np.zeros(len(candidates)), None
     weights[list(skilled)] = 1 / len(skilled)
     if folds:

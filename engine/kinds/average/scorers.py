@@ -32,11 +32,11 @@ class Average(Scorer):
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
         parts, base = np.zeros(matrix.shape), np.zeros(matrix.shape[1])
         for member, weight in zip(self.members, self.weights, strict=True):
-            own = member.contributions_on("response", matrix, offset)
+            shapley = member.contributions_on("response", matrix, offset)
             if self.vote:
-                own = _stretched(own, ballots(member.mean(matrix, offset)))
-            parts += weight * own.parts
-            base += weight * own.base
+                shapley = _stretched(shapley, ballots(member.mean(matrix, offset)))
+            parts += weight * shapley.parts
+            base += weight * shapley.base
         mean = Contributions(parts, base)
         return mean if self.vote else mean.converted(FAMILIES[self.family].to_link)
 
@@ -50,11 +50,13 @@ class Average(Scorer):
         return sum(member.tree_count for member in self.members)
 
 
-def _stretched(own: Contributions, ballot: Floats) -> Contributions:
+def _stretched(shapley: Contributions, ballot: Floats) -> Contributions:
     """The step from a member's mean to its ballot is shared among its parts by their sizes."""
-    step, size = ballot - own.total(), own.size()
-    shares = np.divide(np.abs(own.parts), size, out=np.zeros_like(own.parts), where=size > 0)
-    return Contributions(own.parts + step * shares, np.where(size > 0, own.base, ballot))
+    step, size = ballot - shapley.total(), shapley.size()
+    shares = np.divide(
+        np.abs(shapley.parts), size, out=np.zeros_like(shapley.parts), where=size > 0
+    )
+    return Contributions(shapley.parts + step * shares, np.where(size > 0, shapley.base, ballot))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +68,12 @@ class Adapted(Scorer):
     recodings: tuple[Floats, ...]  # its code for each level, NaN if it has none; empty for a number
 
     def _matrix(self, matrix: Floats) -> Floats:
-        own = matrix[self.predictors]
-        for values, codes in zip(own, self.recodings, strict=True):
+        recoded = matrix[self.predictors]
+        for values, codes in zip(recoded, self.recodings, strict=True):
             if len(codes):
                 known = ~np.isnan(values)
                 values[known] = codes[values[known].astype(np.int64)]
-        return own
+        return recoded
 
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return self.inner.link(self._matrix(matrix), offset)
@@ -84,9 +86,12 @@ class Adapted(Scorer):
         return self.inner.scale
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
-        own, parts = self.inner.contributions(self._matrix(matrix), offset), np.zeros(matrix.shape)
-        parts[self.predictors] = own.parts
-        return Contributions(parts, own.base)
+        shapley, parts = (
+            self.inner.contributions(self._matrix(matrix), offset),
+            np.zeros(matrix.shape),
+        )
+        parts[self.predictors] = shapley.parts
+        return Contributions(parts, shapley.base)
 
     def check(self, level_counts: Ints) -> None:
         sizes = [len(codes) for codes in self.recodings]

@@ -60,8 +60,8 @@ def average_whole(
         folds = None
     check_combine(sites, how, folds is not None)
     candidates = [
-        Candidate(name, own.model.summary.kind, _as_learned(own, prepared, folds is not None))
-        for name, own in members.items()
+        Candidate(name, whole.model.summary.kind, _as_learned(whole, prepared, folds is not None))
+        for name, whole in members.items()
     ]
     settings = member_settings(settings, [summary.settings for summary in summaries])
     learned = combine([*candidates, *unskilled], sites, settings, folds)
@@ -71,7 +71,9 @@ def average_whole(
         )
         # With nothing to test the average on, it is as weak as its weakest member.
         skills = [summary.skill for summary in summaries if summary.skill and summary.skill.weak]
-        learned = learned.with_details(skill=max(skills, key=lambda own: own.p_value, default=None))
+        learned = learned.with_details(
+            skill=max(skills, key=lambda skill: skill.p_value, default=None)
+        )
     return Trained(prepared, folds, learned)
 
 
@@ -80,21 +82,23 @@ def _as_learned(member: Whole, average: Prepared, shares_folds: bool) -> Learned
     (model, trained), schema = member, average.sites.schema
     positions = [schema.names.index(name) for name in bind(model.schema.names, schema.names)]
     recodings = []
-    for own, position in zip(model.schema.predictors, positions, strict=True):
-        codes = np.array([own.code_of(level) for level in schema.predictors[position].levels])
+    for variable, position in zip(model.schema.predictors, positions, strict=True):
+        codes = np.array([variable.code_of(level) for level in schema.predictors[position].levels])
         recodings.append(np.where(codes == UNSEEN_LEVEL, np.nan, codes))
 
-    def adapt(own: Fitted) -> Fitted:
+    def adapt(fitted: Fitted) -> Fitted:
         importance = np.zeros(len(schema.names))
-        importance[positions] = own.importance
+        importance[positions] = fitted.importance
         predictors = np.array(positions, np.int32)
-        return Fitted(Adapted(own.scorer.family, own.scorer, predictors, (*recodings,)), importance)
+        return Fitted(
+            Adapted(fitted.scorer.family, fitted.scorer, predictors, (*recodings,)), importance
+        )
 
     def refit(others: Sites, stream: int) -> Fitted:
         assert trained and others.rows is not None
         used = trained.prepared.used
-        own = trained.prepared.sites.take((np.cumsum(used) - 1)[others.rows[used[others.rows]]])
-        return adapt(trained.learned.refit(own, stream))
+        sample = trained.prepared.sites.take((np.cumsum(used) - 1)[others.rows[used[others.rows]]])
+        return adapt(trained.learned.refit(sample, stream))
 
     influence = np.array([model.summary.influence[name] for name in model.schema.names])
     held_out = model.held_out[average.used] if shares_folds and model.held_out is not None else None
@@ -114,8 +118,8 @@ def _check_alike(members: Mapping[str, Model]) -> None:
     if sum(map(_single_models, settings.values())) > limits.MAX_MEMBERS:
         raise InvalidInput(f"An average holds at most {limits.MAX_MEMBERS} models. Name fewer.")
     (first_ref, first), *others = settings.items()
-    for ref, own in others:
-        for trait, value in traits(own).items():
+    for ref, other in others:
+        for trait, value in traits(other).items():
             if value != traits(first)[trait]:
                 raise InvalidInput(
                     f"{first_ref} and {ref} differ in {trait}, so cannot be averaged."

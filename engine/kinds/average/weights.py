@@ -34,8 +34,8 @@ def weigh(sites: Sites, folds: Folds, held_out: Floats, combine: str) -> tuple[F
     inputs = ballots(held_out) if combine == "vote" else held_out
     parts = []
     for rows in folds.held_out():
-        own = _weigh(sites.take(~rows), held_out[:, ~rows], combine)
-        parts.append(np.average(inputs[:, rows], axis=0, weights=own))
+        shares = _weigh(sites.take(~rows), held_out[:, ~rows], combine)
+        parts.append(np.average(inputs[:, rows], axis=0, weights=shares))
     return weights, folds.gather(parts)
 
 
