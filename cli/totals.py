@@ -26,6 +26,14 @@ def describe_scoring(outcome: "ScoreResult") -> str:
         lines += listed_lines("Scenario", [outcome.scenario])
     if outcome.held:
         lines += textwrap.wrap(f"With {supplied_in_words(outcome)}. --set gives other values.", 100)
+    of_rows = (
+        name
+        for model in models
+        for name in (model.about and model.about.visit_columns) or ()
+        if name not in outcome.held.get(model.ref, ())
+    )
+    title = "Visit columns read from each row, unless --set holds them at one value"
+    lines += listed_lines(title, dict.fromkeys(of_rows))
     if outcome.community:
         lines += ["", *_community(outcome)]
     for model in () if outcome.community else models:

@@ -59,7 +59,7 @@ def test_it_opens_offline_and_shows_any_name_as_text(page, client, tmp_path):
         paragraph,
         version.data_hash,
         version.provenance["command"],
-        "method set to electric",
+        "method held at electric",
     ):
         assert text in seen["text"]
 

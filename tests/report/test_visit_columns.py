@@ -48,6 +48,10 @@ def test_score_holds_them_says_so_and_set_changes_them(surveys, elver, client, t
     assert_allclose(rows.prediction, expected(fishmethod="Electric", year=2018))
     printed = elver("score gear-eel", tmp_path / "in.csv", "-o", tmp_path / "out.csv").stdout
     assert "fishmethod held at Electric, year held at 2018" in printed
+    assert "read from each row" not in printed
+    dated = saved(RIVER.assign(year=1990), tmp_path / "dated.csv")
+    printed = elver("score gear-eel", dated, "-o", tmp_path / "out.csv").stdout
+    assert "read from each row, unless --set holds them at one value: year\n" in printed
 
     outcome, rows = scoring(elver, tmp_path, RIVER, "--set FishMethod=Trap --set year=2001")
     assert outcome["held"] == {"gear-eel:1": {"fishmethod": "Trap", "year": "2001"}}
