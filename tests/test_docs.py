@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from .servers import ELVER, Served, program
+from .servers import Served, program
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,10 +22,12 @@ def blocks(page):
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    subprocess.run([*ELVER, "demo", "."], cwd=folder, check=True, capture_output=True)
-    return folder
+def served(first_demo, tmp_path_factory):
+    """A server of the demo's models, for the pages that call one."""
+    folder = tmp_path_factory.mktemp("manual")
+    shutil.copy(first_demo.folder / "elver.db", folder)
+    with Served(folder) as server:
+        yield server
 
 
 def todays_examples():
@@ -33,18 +35,24 @@ def todays_examples():
 
 
 def examples():
-    """Today's pages, and those of each release whose examples have changed since."""
-    today = todays_examples()
-    yield from (pytest.param(own, id=name) for name, own in today.items())
+    """The blocks of today's pages and of each release's, in the order that they are run.
+
+    A page that another repeats, or only adds to, is run once, as the other and under both names.
+    """
+    pages = todays_examples()
     for manual in sorted(ROOT.glob("tests/releases/*/manual.json")):
-        for name, listed in json.loads(manual.read_text()).items():
-            if (own := list(map(tuple, listed))) != today.get(name, [])[: len(listed)]:
-                yield pytest.param(own, id=f"{manual.parent.name}-{name}")
+        released = json.loads(manual.read_text())
+        pages |= {f"{manual.parent.name}-{name}": page for name, page in released.items()}
+    runs = {}
+    for name, page in sorted(pages.items(), key=lambda named: -len(named[1])):
+        steps = tuple(sorted(map(tuple, page), key=lambda block: block[0] == "python"))
+        covering = next((run for run in runs if run[: len(steps)] == steps), steps)
+        runs.setdefault(covering, []).append(name)
+    return [pytest.param(steps, id="+".join(names)) for steps, names in runs.items()]
 
 
-@pytest.mark.parametrize("page", list(examples()))
-def test_the_examples_run(page, demo, tmp_path):
-    folder = shutil.copytree(demo, tmp_path / "demo")
+@pytest.mark.parametrize("page", examples())
+def test_the_examples_run(page, demo, request):
     environment = {
         k: v for k, v in os.environ.items() if k not in ("ELVER_SERVER", "ELVER_REGISTRY")
     }
@@ -52,16 +60,17 @@ def test_the_examples_run(page, demo, tmp_path):
     # A page's Python is one script, since later blocks use the names of earlier ones.
     scripts = [["bash", "-eo", "pipefail", "-c", c] for kind, c in page if kind == "sh"]
     scripts.append([sys.executable, "-c", "".join(c for kind, c in page if kind == "python")])
-    with Served(folder) as served:
-        for *command, code in scripts:
-            if "grpcurl" in code:
-                program("grpcurl")
-            code = code.replace("localhost:50051", served.address)
-            code = code.replace("localhost:9464", served.metrics_address)
-            done = subprocess.run(
-                [*command, code], cwd=folder, env=environment, capture_output=True, text=True
-            )
-            assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+    for *command, code in scripts:
+        if "grpcurl" in code:
+            program("grpcurl")
+        if "localhost:" in code:
+            server = request.getfixturevalue("served")
+            code = code.replace("localhost:50051", server.address)
+            code = code.replace("localhost:9464", server.metrics_address)
+        done = subprocess.run(
+            [*command, code], cwd=demo.folder, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -18,9 +18,10 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("ending", ["tif", "shp", "gpkg", "fgb", "geojson", "csv", "parquet"])
-def test_a_full_disk_leaves_the_earlier_output(trained, files, tmp_path, ending):
+def test_a_full_disk_leaves_the_earlier_output(trained, files, tmp_path, ending, monkeypatch):
     import resource
 
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # the limit would cut it short for good
     data, flags = (stack(tmp_path), CLASSES) if ending == "tif" else (files / "network.gpkg", "")
     output = tmp_path / "out" / f"map.{ending}"
     trained("score fish", data, "-o", output, flags)

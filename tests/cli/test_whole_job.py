@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from elver import workflows
 from elver.client import connect
@@ -91,23 +90,15 @@ def test_first_compilation_is_announced(trained, files, tmp_path):
     assert "Compiling" not in trained.process(*command[len(ELVER) :]).stderr
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "a folder"
-    result = subprocess.run([*ELVER, "demo", folder], capture_output=True, text=True, timeout=600)
-    assert result.returncode == 0, result.stderr
-    return folder, result
-
-
 def test_demo_maps_the_true_response_through_a_server(demo):
-    folder, result = demo
+    folder = demo.folder
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
     names += "raw", "rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html"
     names += "eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "ranked_dams.csv.json"
     names += ("eel_warmer.html",)
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
-    assert "Serving on 127.0.0.1:" in result.stderr and "report.html" in result.stdout
-    assert '"level"' not in result.stderr
+    assert "Serving on 127.0.0.1:" in demo.stderr and "report.html" in demo.stdout
+    assert '"level"' not in demo.stderr
     scored = read_table(folder / "map.gpkg")
     assert scored["geom"] == network()["geom"]
     assert np.corrcoef(scored["prediction"], true_probability(network()))[0, 1] > 0.93
@@ -116,7 +107,7 @@ def test_demo_maps_the_true_response_through_a_server(demo):
 
 
 def test_demo_finds_the_river_and_the_eel_in_its_raw_files(demo):
-    folder, _ = demo
+    folder = demo.folder
     scored, raw = read_table(folder / "eel.gpkg"), simulate_raw_files(simulate_basin())
     true_links = network()["downstream"].to_numpy() - 1_000_000
     assert (scored["next_down"].fill_null(-1_000_000).to_numpy() == true_links).all()
@@ -126,13 +117,13 @@ def test_demo_finds_the_river_and_the_eel_in_its_raw_files(demo):
 
 
 def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
-    folder, result = demo
+    folder = demo.folder
     warmer = read_table(folder / "eel_warmer.gpkg")
     assert warmer["baseline"] == read_table(folder / "eel.gpkg")["prediction"]
     assert warmer["difference"].to_numpy().mean() > 0.05  # the virtual eel likes warmth
     assert "temp +2, with warmth derived again" in (folder / "eel_warmer.html").read_text("utf-8")
     dams = read_table(folder / "ranked_dams.csv").sort_by("rank_diadromous")
-    ending = result.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
+    ending = demo.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
     assert ending.partition("(diadromous):")[2].splitlines()[2].startswith(dams["name"][0].as_py())
 
 
