@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -34,33 +35,29 @@ def todays_examples():
     return {p.name: blocks(p) for p in PAGES if blocks(p) and p.name not in TESTED_APART}
 
 
-def examples():
-    """The blocks of today's pages and of each release's, in the order that they are run.
-
-    A page that another repeats, or only adds to, is run once, as the other and under both names.
-    """
-    pages = todays_examples()
-    for manual in sorted(ROOT.glob("tests/releases/*/manual.json")):
-        released = json.loads(manual.read_text())
-        pages |= {f"{manual.parent.name}-{name}": page for name, page in released.items()}
-    runs = {}
-    for name, page in sorted(pages.items(), key=lambda named: -len(named[1])):
-        steps = tuple(sorted(map(tuple, page), key=lambda block: block[0] == "python"))
-        covering = next((run for run in runs if run[: len(steps)] == steps), steps)
-        runs.setdefault(covering, []).append(name)
-    return [pytest.param(steps, id="+".join(names)) for steps, names in runs.items()]
+def editions():
+    """For each page's name, its scripts today and in each release."""
+    manuals = [json.loads(m.read_text()) for m in sorted(ROOT.glob("tests/releases/*/manual.json"))]
+    pages = defaultdict(list)
+    for manual in (todays_examples(), *manuals):
+        for name, page in manual.items():
+            scripts = [("bash", "-eo", "pipefail", "-c", c) for kind, c in page if kind == "sh"]
+            # A page's Python is one script, since later blocks use the names of earlier ones.
+            if python := "".join(c for kind, c in page if kind == "python"):
+                scripts.append((sys.executable, "-c", python))
+            pages[name].append(scripts)
+    return pages
 
 
-@pytest.mark.parametrize("page", examples())
-def test_the_examples_run(page, demo, request):
+@pytest.mark.parametrize("name", editions())
+def test_the_examples_run(name, demo, request, tmp_path_factory):
     environment = {
         k: v for k, v in os.environ.items() if k not in ("ELVER_SERVER", "ELVER_REGISTRY")
     }
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
-    # A page's Python is one script, since later blocks use the names of earlier ones.
-    scripts = [["bash", "-eo", "pipefail", "-c", c] for kind, c in page if kind == "sh"]
-    scripts.append([sys.executable, "-c", "".join(c for kind, c in page if kind == "python")])
-    for *command, code in scripts:
+
+    def run(script, folder):
+        *command, code = script
         if "grpcurl" in code:
             program("grpcurl")
         if "localhost:" in code:
@@ -68,9 +65,23 @@ def test_the_examples_run(page, demo, request):
             code = code.replace("localhost:50051", server.address)
             code = code.replace("localhost:9464", server.metrics_address)
         done = subprocess.run(
-            [*command, code], cwd=demo.folder, env=environment, capture_output=True, text=True
+            [*command, code], cwd=folder, env=environment, capture_output=True, text=True
         )
         assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+
+    def follow(pages, folder):
+        """Runs once what the editions begin with alike, and copies the folder where they part."""
+        branches = defaultdict(list)
+        for first, *rest in filter(None, pages):
+            branches[first].append(rest)
+        for script, rests in branches.items():
+            here = folder
+            if len(branches) > 1:
+                here = shutil.copytree(folder, tmp_path_factory.mktemp("edition") / "demo")
+            run(script, here)
+            follow(rests, here)
+
+    follow(editions()[name], demo.folder)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
