@@ -17,7 +17,7 @@ from ..engine.errors import ElverError, InvalidInput
 from ..engine.options import options_of, refuse_unknown, showing_options
 from ..proto import archive, tables
 from ..proto import elver_pb2 as pb
-from ..proto.columns import factors_in, to_columns
+from ..proto.columns import factors_in, places_in, to_columns
 from ..proto.keywords import Explain, Predict, Submit
 from ..proto.results import AliasMove, Job, Prediction, Version
 from ..proto.tables import CHUNK_BYTES
@@ -138,7 +138,8 @@ class Client:
         if not fields["retrain"] and (factors := factors_in(data)):
             settings = {"factors": factors, **settings}
         header = _message(pb.TrainRequest, name=name, settings=settings, **fields)
-        uploads = {"columns": data} if test is None else {"columns": data, "test_columns": test}
+        table = to_columns(data) | places_in(data)
+        uploads = {"columns": table} if test is None else {"columns": table, "test_columns": test}
         return Job.of(self._call("TrainStream", _upload(header, **uploads)))
 
     def average(

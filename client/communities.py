@@ -67,17 +67,17 @@ def fit_each(
 
 def _raise_common_failure(outcomes: list[Outcome]) -> None:
     """A fault in the table or the settings is said once, and not for each species."""
-    results = [own.result for own in outcomes if not own.passed_over]
-    errors = [own for own in results if isinstance(own, ElverError)]
-    if len(errors) == len(results) and len({(own.reason, own.advice) for own in errors}) == 1:
+    results = [each.result for each in outcomes if not each.passed_over]
+    errors = [each for each in results if isinstance(each, ElverError)]
+    if len(errors) == len(results) and len({(each.reason, each.advice) for each in errors}) == 1:
         raise errors[0]
 
 
 def _give_notices(outcomes: list[Outcome]) -> None:
     """Once for those that every model has, and after its name for any other."""
-    versions = [own.result for own in outcomes if isinstance(own.result, Version)]
+    versions = [each.result for each in outcomes if isinstance(each.result, Version)]
     counts = Counter(text for version in versions for text in set(version.summary.notices))
     notify(*sorted(text for text, count in counts.items() if count == len(versions)))
     for version in versions:
-        own = (text for text in version.summary.notices if counts[text] < len(versions))
-        notify(*(f"{version.ref}: {text}" for text in own))
+        unshared = (text for text in version.summary.notices if counts[text] < len(versions))
+        notify(*(f"{version.ref}: {text}" for text in unshared))

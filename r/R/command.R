@@ -40,7 +40,7 @@ as_flag <- function(name, value, folder) {
     if (is.list(value) && !is_table(value)) return(unlist(lapply(value, as_flag, name = name, folder)))
     return(paste0(flag, "=", paste(as_words(value, name, folder), collapse = ",")))
   }
-  pairs <- Map(function(key, own) paste0(key, "=", as_words(own, name, folder)), names(value), value)
+  pairs <- Map(function(key, item) paste0(key, "=", as_words(item, name, folder)), names(value), value)
   paste0(flag, "=", unlist(pairs))
 }
 

@@ -28,7 +28,7 @@ test_that("an imported fit predicts to the last digits, also through terra", {
 })
 
 test_that("errors are conditions, in R's words", {
-  expect_error(predict(model, surveys[1:2]), 'set = list(gear = "VALUE")', fixed = TRUE,
+  expect_error(predict(model, surveys[-2]), 'set = list(bed = "VALUE")', fixed = TRUE,
                class = "elver_input_error")
   expect_error(elver_train("fish", surveys, respnse = "seen"), "'respnse'. Did you mean response",
                class = "elver_input_error")
