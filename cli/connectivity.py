@@ -43,18 +43,16 @@ def describe_connectivity(outcome: "ConnectivityResult") -> str:
         lines.append("With no --passability, each is taken to stop every fish.")
     weight = f" times {outcome.habitat}" if outcome.habitat else ""
     unit = "km" if outcome.habitat_km is not None else "percent"
-    relative = "" if unit == "km" else ", which is no probability, so it is given as a share"
-    lines += [f"Habitat is length{weight}{relative}.", "", *_indices(outcome, unit)]
+    relative = "" if unit == "km" else ", as a share: that is no known probability here"
+    lines.append(f"Habitat is length{weight}{relative}.")
+    if outcome.share_outside:
+        lines.append(f"{outcome.share_outside:.0%} of it is outside the model's training range.")
+    lines += ["", *_indices(outcome, unit)]
     ranked = outcome.best_potamodromous, outcome.best_diadromous
     for (migration, fish), removals in zip(_MIGRATIONS.items(), ranked, strict=True):
         rows = [
-            (
-                best.barrier,
-                best.catchment,
-                f"{best.gain:+.2f}",
-                f"{best.gain_km or best.gain_percent:,.1f}",
-            )
-            for best in removals[:_SHOWN]
+            (x.barrier, x.catchment, f"{x.gain:+.2f}", f"{x.gain_km or x.gain_percent:,.1f}")
+            for x in removals[:_SHOWN]
         ]
         table = table_lines(("barrier", "catchment", "index", f"habitat {unit}"), rows)
         lines += ["", f"Best single removals for {fish} ({migration}):"]

@@ -1,11 +1,13 @@
 """The work of `connectivity`: each basin's indices, and its barriers ranked for removal."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..engine.arrays import Array, Floats, Ints, Progress
 from ..engine.data.columns import find_column, found_columns, require_column
@@ -57,8 +59,10 @@ def rank_barriers(
         amounts = river.network.length_km * (_per_km(lines, column) if column else 1)
         if not np.nansum(amounts) > 0:
             raise InvalidInput(f"No segment has any {column or 'length'}, so nothing connects.")
-        # Relative suitability has no scale, so only each place's share of it means anything.
-        unit = "percent" if column and _is_relative(column, lines, stored) else "km"
+        outside = _share_outside(column, lines, amounts) if column else None
+        # A score with no scale, or one that is mostly extrapolated, tells no kilometres.
+        has_km = not (column and _is_relative(column, lines, stored)) and (outside or 0) <= 0.5
+        unit = "km" if has_km else "percent"
         if unit == "percent":
             amounts = (
                 100 * amounts / (np.nansum(amounts) - np.nansum(amounts[river.network.repeats]))
@@ -98,6 +102,7 @@ def rank_barriers(
             dci_diadromous=float(np.nansum(found.diadromous * found.habitat) / total),
             habitat_km=total if unit == "km" else None,
             habitat_percent=None if unit == "km" else total,
+            share_outside=outside,
             basins_without_barriers=len(found.outlets) - len(basins),
             basins=basins,
             best_potamodromous=within,
@@ -132,12 +137,29 @@ def _habitat_column(name: str, lines: Source, record: FileRecord) -> str:
 
 
 def _is_relative(column: str, lines: Source, record: FileRecord) -> bool:
-    """Whether the column is a score that is no probability, such as relative suitability."""
-    return record.probabilities is not None and any(
+    """Whether the column is a score that is not known to be a probability."""
+    if record.probabilities is None:  # the file has lost its record
+        return bool(_outside_column(column, lines)) and not column.endswith("presence")
+    return any(
         scores.ref not in record.probabilities
         and column in (scores.columns.get(name) for name in _SCORES)
         for scores in model_scores(record, lines.schema.names)
     )
+
+
+def _outside_column(column: str, lines: Source) -> str | None:
+    """The column that flags where a score is extrapolated, if `column` is a score."""
+    score = re.fullmatch(rf"(.*?)({'|'.join(_SCORES)}|presence)(_\d+)?", column)
+    flag = score and f"{score[1]}{'baseline_' * (score[2] == 'baseline')}outside{score[3] or ''}"
+    return find_column(flag, lines.schema.names) if flag else None
+
+
+def _share_outside(column: str, lines: Source, amounts: Floats) -> float | None:
+    """The share of the habitat that is outside its model's training range."""
+    if not (flag := _outside_column(column, lines)):
+        return None
+    names = whole_columns(lines, [flag])[flag].cast(pa.string()).fill_null("")
+    return float(np.nansum(amounts[np.asarray(pc.not_equal(names, ""))]) / np.nansum(amounts))
 
 
 def _per_km(lines: Source, column: str) -> Floats:

@@ -78,6 +78,7 @@ class ConnectivityResult(FileRecord):
     dci_diadromous: float
     habitat_km: float | None = None  # unless the habitat is only relative
     habitat_percent: float | None = None
+    share_outside: float | None = None  # of the habitat, beyond its model's training range
     basins_without_barriers: int
     basins: list[Basin]  # the others, with the most habitat first
     best_potamodromous: list[Removal]

@@ -146,6 +146,14 @@ def test_relative_suitability_gives_ranks_and_no_kilometres(elver, tmp_path, riv
     probable = scored(tmp_path, river, "probable")
     assert "habitat_km" in elver.json("connectivity", probable, *flags, "prediction")
 
+    again = tmp_path / "again.parquet"
+    elver("network", relative, "--derive warmth=upstream_mean:temp -o", again)
+    assert "habitat_km" not in elver.json("connectivity", again, *flags, "prediction")
+    warm = tmp_path / "warm.parquet"
+    workflows.score("probable", river[0], warm, shift={"temp": 100}, registry=elver.registry)
+    outcome = elver.json("connectivity", warm, *flags, "prediction")
+    assert outcome["share_outside"] == 1 and "habitat_km" not in outcome
+
 
 def test_habitat_that_was_scored_with_the_barriers_in_place_is_refused(tmp_path, river):
     flags, uses = {"barriers": river[1], "habitat": "prediction"}, "temp,barriers_below"

@@ -9,6 +9,7 @@ import pytest
 
 from elver.client import InvalidInput, NotFound, connect
 from elver.engine.assess.evaluation import evaluate
+from elver.engine.assess.matching import Contender
 from elver.engine.model.model import PredictOptions
 from elver.engine.storage import loads
 from elver.proto import tables
@@ -25,9 +26,8 @@ def test_a_stored_model_answers_as_the_engine_does(client):
     assert (answer.name, answer.version) == ("eel", 1)
     assert_same(answer.columns, model.predict(SURVEYS))
     assert answer.values.flags.writeable
-    assert client.evaluate("eel", SURVEYS) == {"name": "eel", "version": 1} | evaluate(
-        model, SURVEYS
-    )
+    scores = evaluate(model, SURVEYS, fitted=Contender(model, SURVEYS))
+    assert client.evaluate("eel", SURVEYS) == {"name": "eel", "version": 1} | scores
     assert client.get("eel").summary == model.summary
 
 

@@ -34,7 +34,9 @@ def test_more_good_data_takes_the_alias(holder):
     assert (found["promoted"], found["basis"], found["sites"]) == (True, "new rows", 1300)
     unseen = holder.evaluate("eel:1", take(EVERY, slice(200, None)))
     assert found["holder_deviance"] == pytest.approx(unseen["deviance"])
-    assert found["deviance"] > holder.evaluate("eel:2", take(EVERY, slice(200, None)))["deviance"]
+    out_of_fold = holder.evaluate("eel:2", take(EVERY, slice(200, None)))
+    assert found["deviance"] == pytest.approx(out_of_fold["deviance"])
+    assert found["deviance"] > holder.get("eel:2").summary.training.deviance
     assert holder.get("eel").summary["settings"] == holder.get("eel:1").summary["settings"]
 
 
