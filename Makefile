@@ -1,13 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench proto options
+# Some tests of every layer, from the engine up.
+QUICK := $(addprefix tests/, \
+  $(patsubst %,engine/test_%.py,boosting data_rules evaluation folds scoring storage) \
+  engine/explain/test_shapley.py proto \
+  $(patsubst %,river/test_%.py,connectivity linking rules snapping) \
+  $(patsubst %,gis/test_%.py,records simulation tables) species/test_darwin_core.py \
+  $(patsubst %,registry/test_%.py,aliases jobs versions) \
+  service/test_grpc.py service/test_promotion.py client estimators \
+  report/test_commands.py report/test_curves.py workflows/test_scenarios.py test_options.py \
+  $(patsubst %,cli/test_%.py,network score totals))
+
+.PHONY: demo test quick lint bench proto options
 
 demo: .venv/installed
 	$(BIN)/elver demo
 
 test: .venv/installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+quick:
+	$(MAKE) test ARGS="-k 'not postgresql' $(QUICK)"
 
 lint: .venv/installed-test .venv/installed-lint .typing/elver
 	$(BIN)/ruff check .
