@@ -33,21 +33,22 @@ _OFFSET_CLASSES = 8
 def judge_map(prepared: Prepared, folds: Folds, held_out: Floats, refit: Refit) -> Skill:
     """The test of skill for a whole model.
 
-    With few places of presence, visits can explain any catch. There it is enough that the map, with
-    the visit columns held, ranks the held-out sites too.
+    Where visit columns cloud it, the map itself is tested, with those held. With few places of
+    presence, visits can explain any catch, so that test then makes no allowance for them.
     """
     sites, places, clusters = prepared.sites, prepared.places, prepared.clusters
     skill = judge_skill(sites, folds, held_out, places, clusters)
-    found = (np.arange(len(sites)) if places is None else places)[sites.y != 0]
-    if not sites.schema.held or len(np.unique(found)) >= _FEWEST_TO_ADJUST:
+    if not sites.schema.held:
         return skill
     of_place = sites.select(sites.schema.of_place)
     unadjusted = judge_skill(of_place, folds, held_out, places, clusters)
+    found = (np.arange(len(sites)) if places is None else places)[sites.y != 0]
+    is_rare = len(np.unique(found)) < _FEWEST_TO_ADJUST
     if unadjusted.weak or not skill.weak:
-        return unadjusted
+        return unadjusted if is_rare else skill
     mapped = predict_held_out(refit, sites, folds, silent, _as_held(sites))
     assert mapped is not None
-    return judge_skill(of_place, folds, mapped, places, clusters)
+    return judge_skill(of_place if is_rare else sites, folds, mapped, places, clusters)
 
 
 def judge_skill(
