@@ -35,11 +35,8 @@ _EVALUATED = {
 def print_outcomes(outcomes: Sequence["Outcome"], as_json: bool) -> None:
     """Exits if a model failed, or if there is none at all."""
     print_json([*map(_as_json, outcomes)]) if as_json else click.echo(_describe(outcomes))
-    failures = [
-        each.result
-        for each in outcomes
-        if isinstance(each.result, Exception) and not each.passed_over
-    ]
+    results = (each.result for each in outcomes if not each.passed_over)
+    failures = [result for result in results if isinstance(result, Exception)]
     if failures:
         notice(f"Error: {len(failures)} of {len(outcomes)} models failed. The rest are stored.")
         sys.exit(min(map(exit_status, failures)))
@@ -82,9 +79,7 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
             passed_over.setdefault(why, []).append(outcome.response)
     header = ["model", "species", "presences", "CV deviance", "CV AUC", _INTERVAL, ""]
     blocks = [table_lines(header, rows), _about_the_data(stored(outcomes))] if rows else []
-    blocks.append(
-        [each for why in sorted(passed_over) for each in listed_lines(why, passed_over[why])]
-    )
+    blocks.append([x for why in sorted(passed_over) for x in listed_lines(why, passed_over[why])])
     if passed_over and any(version.provenance.census for version in stored(outcomes)):
         blocks[-1].append("Richness counts a species with no model at its prevalence.")
     return "\n\n".join("\n".join(lines) for lines in (*blocks, failed) if lines)

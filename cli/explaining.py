@@ -77,18 +77,11 @@ def _explanation(answer: Json, request: Json) -> Iterator[list[str]]:
     yield [f"{answer['name']}:{answer['version']}"]
     shuffled = {row["predictor"]: row for row in answer.get("permutation", ())}
     keys = {"deviance_increase": "deviance rise when shuffled", "se": "se"} if shuffled else {}
-    yield table_lines(
-        ("predictor", "influence %", *keys.values()),
-        (
-            (
-                name,
-                f"{row['percent']:.1f}",
-                *(_fixed(shuffled.get(name, {}).get(k), 4) for k in keys),
-            )
-            for row in answer["influence"]
-            for name in [row["predictor"]]
-        ),
-    )
+    influence = []
+    for row in answer["influence"]:
+        rises = (_fixed(shuffled.get(row["predictor"], {}).get(key), 4) for key in keys)
+        influence.append((row["predictor"], f"{row['percent']:.1f}", *rises))
+    yield table_lines(("predictor", "influence %", *keys.values()), influence)
     if request["predictors"]:
         yield from map(_curve, answer.get("curves", ()))
     elif "curves" in answer:
@@ -127,10 +120,6 @@ def _fixed(value: float | None, decimals: int) -> str:
 
 
 def _brief(value: float | str) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else f"{value:,.0f}"
-        if abs(value) >= 1e4
-        else f"{value:.4g}"
-    )
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"

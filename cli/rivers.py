@@ -76,9 +76,8 @@ def describe_network(outcome: "NetworkResult") -> str:
 
     lines += ["", f"Faults, in {outcome.faults_file}:" if check.faults else "No faults found."]
     for found in check.faults:
-        examples = ", ".join(found.examples) + (
-            ", ..." if found.count > len(found.examples) else ""
-        )
+        more = ", ..." if found.count > len(found.examples) else ""
+        examples = ", ".join(found.examples) + more
         lines.append(f"{found.count:>7,} {found.fault:<13}{found.meaning} ({examples})")
 
     recipes = outcome.network.recipes

@@ -89,14 +89,8 @@ def _heading(version: "Version") -> Iterator[str]:
         f"of {summary.response} at {summary.surveyed}{presences}"
     )
     chosen = {"trees": summary.trees, **{name: getattr(settings, name) for name in _SHOWN_SETTINGS}}
-    yield from listed_lines(
-        "Settings",
-        (
-            f"{name.replace('_', ' ')} {_setting(name, value)}"
-            for name, value in chosen.items()
-            if value
-        ),
-    )
+    stated = (f"{name.replace('_', ' ')} {_setting(name, x)}" for name, x in chosen.items() if x)
+    yield from listed_lines("Settings", stated)
 
 
 def _scores(summary: "Summary") -> Iterator[str]:
@@ -169,12 +163,10 @@ def _data(version: "Version") -> Iterator[str]:
         yield from listed_lines(f"Classes of {name}", [*levels[:_LEVELS], *more])
     links = dict.fromkeys(version.provenance.links or (), "links segments")
     left_out = {**summary.left_out, **links, **(version.provenance.not_predictors or {})}
-    yield from listed_lines(
-        "Left out", (f"{name or 'row names'} ({why})" for name, why in left_out.items())
-    )
-    yield from listed_lines(
-        "Read as missing", (f"{k} {n:,}" for k, n in summary.missing.items() if n)
-    )
+    reasons = (f"{name or 'row names'} ({why})" for name, why in left_out.items())
+    yield from listed_lines("Left out", reasons)
+    gaps = (f"{name} {count:,}" for name, count in summary.missing.items() if count)
+    yield from listed_lines("Read as missing", gaps)
     if summary.copies:
         yield f"Rows that repeat an earlier one: {summary.copies:,}"
     if summary.rows_without_response:

@@ -86,9 +86,8 @@ class Client:
     ) -> Iterator[Prediction]:
         """One answer for each batch, all from one version, even across a dropped connection."""
         header = _predict_header(ref, options)
-        return (
-            _warned(x) for x in self._transport.predict_stream(header, map(to_columns, batches))
-        )
+        predictions = self._transport.predict_stream(header, map(to_columns, batches))
+        return (_warned(prediction) for prediction in predictions)
 
     def evaluate(
         self,
@@ -229,13 +228,8 @@ class Client:
     def import_model(self, name: str, model: bytes, data: Any, provenance: Json) -> Version:
         """Stores a model that was fitted elsewhere, with its training data or an empty dict."""
         release, table = importlib.metadata.version("elver"), archive.table_bytes(to_columns(data))
-        carried = {
-            "elver_version": release,
-            "provenance": provenance,
-            "tags": {},
-            "description": "",
-        }
-        return self.import_(archive.pack(name, 0, model, table, carried))
+        made = {"elver_version": release, "provenance": provenance, "tags": {}, "description": ""}
+        return self.import_(archive.pack(name, 0, model, table, made))
 
     def _see_through(self, job: Job, progress: Progress | None) -> Version:
         try:

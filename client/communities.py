@@ -42,15 +42,13 @@ def fit_each(
     for done, (model, name) in enumerate(species.items()):
 
         def step(stage: str, share: float, done: int = done, name: str = name) -> None:
-            progress(
-                f"{name} ({done + 1} of {len(species)}): {stage}", (done + share) / len(species)
-            )
+            title = f"{name} ({done + 1} of {len(species)}): {stage}"
+            progress(title, (done + share) / len(species))
 
         step("Starting", 0)
         try:
-            outcome = Outcome(
-                model, name, fit(model, name, request_id and f"{request_id}-{model}", step)
-            )
+            version = fit(model, name, request_id and f"{request_id}-{model}", step)
+            outcome = Outcome(model, name, version)
         except (Denied, Unavailable):
             raise
         except ElverError as error:

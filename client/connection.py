@@ -89,9 +89,8 @@ class Connection:
         code, text, info = error.code().name, error.details(), ErrorInfo()
         status = rpc_status.from_call(error)
         if status and any(detail.Unpack(info) for detail in status.details):
-            return client_error(
-                Failure(code=code, reason=info.reason, message=text, metadata=info.metadata)
-            )
+            failure = Failure(code=code, reason=info.reason, message=text, metadata=info.metadata)
+            return client_error(failure)
         # What is left comes from gRPC itself. A server that stops cancels its calls.
         if code in ("UNAVAILABLE", "CANCELLED"):
             advice = "Check the address, that `elver serve` is running, and whether it uses TLS."

@@ -43,9 +43,8 @@ def adopt(foreign: Foreign, table: Table) -> Model:
     """`table` is its training data, or empty if that was not kept."""
     bare = _without_data(foreign)
     if not table:
-        return replace(
-            bare, summary=replace(bare.summary, notices=[*foreign.notices, _WITHOUT_DATA])
-        )
+        notices = [*foreign.notices, _WITHOUT_DATA]
+        return replace(bare, summary=replace(bare.summary, notices=notices))
     settings = bare.summary.settings.with_(folds=0)
     with suppress(InvalidInput):  # a small table may have too few rows for folds
         check(table, bare.summary.settings)

@@ -68,9 +68,8 @@ _TAGS = {cls: tag for tag, (cls, _) in _STORED.items()}
 def _field_names(tag: str) -> dict[str, str]:
     """Today's name for each stored key."""
     cls, keys = _STORED[tag]
-    return {
-        key: field.name for key, field in zip(keys.split(), dataclasses.fields(cls), strict=True)
-    }
+    names = (field.name for field in dataclasses.fields(cls))
+    return dict(zip(keys.split(), names, strict=True))
 
 
 def dumps(model: Model) -> bytes:
@@ -135,9 +134,8 @@ def _build(description: Any, arrays: memoryview) -> Any:
         return tuple(_build(item, arrays) for item in description)
     if "array" in description:
         dtype, shape = _DTYPES[description["array"]], description["shape"]
-        raw = np.frombuffer(
-            arrays, np.uint8, dtype.itemsize * math.prod(shape), description["start"]
-        )
+        size = dtype.itemsize * math.prod(shape)
+        raw = np.frombuffer(arrays, np.uint8, size, description["start"])
         return raw.reshape(dtype.itemsize, -1).T.flatten().view(dtype).reshape(shape)
     if "record" in description:
         tag, names = description["record"], _field_names(description["record"])

@@ -194,8 +194,8 @@ def _respelt(cells: pa.Array, separators: str) -> pa.Array:
     return pc.if_else(_are_numbers(text), plain, cells)
 
 
-def refuse_doubts(schema: pa.Schema) -> None:
-    for column in schema:
+def refuse_doubts(schema: pa.Schema, names: Iterable[str]) -> None:
+    for column in map(schema.field, names):
         if is_marked(column, _DOUBT):
             raise InvalidInput(
                 f"Column {column.name!r} {column.metadata[_DOUBT].decode()}. Save the file with "

@@ -54,9 +54,8 @@ def with_codes(batch: pa.RecordBatch, only: Collection[str] | None = None) -> pa
         if _holds_names(column) and (only is None or column.name in only):
             known = {name: str(code) for name, code in codes_by_name(column).items()}
             field = _field_of_codes(column)
-            batch = batch.set_column(
-                index, field, _translated(batch[index], known).cast(field.type)
-            )
+            codes = _translated(batch[index], known).cast(field.type)
+            batch = batch.set_column(index, field, codes)
     return batch
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..engine.arrays import Array, Json
 from ..engine.errors import InvalidInput
+from .source import FEATURE_ID, is_marked
 
 _NAME, _METADATA, _WKB = b"ARROW:extension:name", b"ARROW:extension:metadata", b"geoarrow.wkb"
 _KIND = b"elver.geometry_kind"
@@ -34,6 +35,12 @@ def geometry_of(schema: pa.Schema) -> Geometry | None:
     crs = json.loads(column.metadata.get(_METADATA) or "{}").get("crs")
     kind = column.metadata.get(_KIND, b"Unknown").decode()
     return Geometry(column.name, kind, json.dumps(crs) if isinstance(crs, dict) else crs)
+
+
+def layer_columns(schema: pa.Schema) -> list[str]:
+    """The columns that hold a layer's row numbers and geometry, and so are no attributes."""
+    numbers = [field.name for field in schema if is_marked(field, FEATURE_ID)]
+    return [*numbers, geometry.column] if (geometry := geometry_of(schema)) else numbers
 
 
 def required_geometry(schema: pa.Schema) -> Geometry:

@@ -30,9 +30,8 @@ def comparable(one: pa.Array, other: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Put two columns of ids in one type. Numbers stay numbers, which are quicker to look up."""
     if is_text(one.type) or is_text(other.type):
         return keys(one, other.type), keys(other, one.type)
-    kind = (
-        pa.int64() if all(pa.types.is_integer(ids.type) for ids in (one, other)) else pa.float64()
-    )
+    are_whole = all(pa.types.is_integer(ids.type) for ids in (one, other))
+    kind = pa.int64() if are_whole else pa.float64()
     one, other = (pc.if_else(pc.is_nan(ids), None, ids).cast(kind) for ids in (one, other))
     return one, other
 

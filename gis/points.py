@@ -22,7 +22,7 @@ def with_points(source: Source, xy: Sequence[str], crs: str | None) -> Source:
     if geometry_of(source.schema):
         raise InvalidInput("The input has geometry already.", "Leave out {xy} and {crs}.")
     axes = [require_column(name, source.schema.names, "xy") for name in xy]
-    refuse_doubts(pa.schema(map(source.schema.field, axes)))
+    refuse_doubts(source.schema, axes)
     column = free_name("geometry", {name.strip().lower() for name in source.schema.names})
 
     def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -33,6 +33,5 @@ def with_points(source: Source, xy: Sequence[str], crs: str | None) -> Source:
             yield batch.append_column(column, pa.array(points, pa.binary(), mask=np.isnan(x + y)))
 
     schema = source.schema.append(pa.field(column, pa.binary()))
-    return dataclasses.replace(
-        source, schema=with_geometry(schema, Geometry(column, "Point", crs)), read=read
-    )
+    schema = with_geometry(schema, Geometry(column, "Point", crs))
+    return dataclasses.replace(source, schema=schema, read=read)

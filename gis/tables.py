@@ -109,9 +109,8 @@ def as_it_came(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Put codes back in place of their names, and blank a first column's made-up name."""
     batch = with_codes(batch)
     fields = [field.with_name("") if is_marked(field, UNNAMED) else field for field in batch.schema]
-    return pa.RecordBatch.from_arrays(
-        batch.columns, schema=pa.schema(fields, batch.schema.metadata)
-    )
+    schema = pa.schema(fields, batch.schema.metadata)
+    return pa.RecordBatch.from_arrays(batch.columns, schema=schema)
 
 
 def _function(name: str) -> Any:

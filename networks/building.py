@@ -29,7 +29,7 @@ from .options import BarrierFlags, RiverFlags
 from .predictors.derived import RIVER_COLUMNS, derived, partial_count, slopes
 from .predictors.sampling import Sample, parse_sample, sampled
 from .reading.barriers import read_barriers
-from .reading.columns import numbers_of, whole_columns
+from .reading.columns import numbers_of, whole_column
 from .reading.products import SAME_MEASURES, columns_named
 from .reading.river import River, findings_of, read_river, with_earlier_flags
 from .reading.stored import barriers_to_store, links_to_store, stored_barriers
@@ -141,9 +141,8 @@ class _Table:
             self._links = river.record.next_down, river.record.catchment, river.record.length_km
             return
         # What an earlier run worked out along other links no longer describes this river.
-        self._retire(
-            [recipe for recipe in self.recipes if recipe.rule not in (SAMPLE_MEAN, SAMPLE_CLASS)]
-        )
+        samples = SAMPLE_MEAN, SAMPLE_CLASS
+        self._retire([recipe for recipe in self.recipes if recipe.rule not in samples])
         network, ids = river.network, river.ids
         if ids.column not in river.source.schema.names:
             self.new.add(ids.column, ids.values)
@@ -192,9 +191,8 @@ class _Table:
         network = self.river.network
         if recipe.rule.startswith(("upstream", "strahler")):
             return network.outside is not None
-        return network.runs_on and recipe.rule.startswith(
-            ("downstream", "to_outlet", *BARRIER_COLUMNS)
-        )
+        looks_down = recipe.rule.startswith(("downstream", "to_outlet", *BARRIER_COLUMNS))
+        return network.runs_on and looks_down
 
     def _repeats(self) -> list[str]:
         """The file's columns that repeat one of Elver's, or Elver's where a cut has spoilt it."""
@@ -224,9 +222,8 @@ class _Table:
         if river.record or not river.lines or find_column("slope", river.source.schema.names):
             return
         if (values := slopes(river.lines, river.network)) is not None:
-            self.recipes.append(
-                Recipe(name="slope", column=self.new.add("slope", values), rule="slope")
-            )
+            column = self.new.add("slope", values)
+            self.recipes.append(Recipe(name="slope", column=column, rule="slope"))
 
     def add_sample(self, name: str, sample: Sample) -> None:
         shapes = self.river.shapes
@@ -244,20 +241,17 @@ class _Table:
     def add_rules(self, rules: Mapping[str, list[str]]) -> None:
         for name, (rule, given) in rules.items():
             # A name means the column that Elver made under it, if there is one.
-            made = {"length_km": self._links[2]} | {
-                recipe.name: recipe.column for recipe in self.recipes
-            }
+            made = {"length_km": self._links[2]} | {each.name: each.column for each in self.recipes}
             names = [*self.river.source.schema.names, *self.new.values]
-            column = made.get(find_column(given, made) or "") or require_column(
-                given, names, "derive"
-            )
+            ours = made.get(find_column(given, made) or "")
+            column = ours or require_column(given, names, "derive")
             if column not in self._numbers:
                 self._numbers[column] = self._read(column)
             self._derive(name, rule, column)
 
     def _read(self, column: str) -> Array:
         values = self.new.values.get(column)
-        values = whole_columns(self.river.source, [column])[column] if values is None else values
+        values = whole_column(self.river.source, column) if values is None else values
         if any(recipe.column == column and recipe.rule == SAMPLE_CLASS for recipe in self.recipes):
             raise InvalidInput(
                 f"{column} was sampled as classes, which cannot be added up or compared.",

@@ -81,9 +81,8 @@ def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:
         places = river.drawing.points_at(rows, np.concatenate([found.shares for found in findings]))
         points = shapely.to_wkb(shapely.points(places))
         table = table.append_column("geom", pa.array(points, pa.binary(), np.isnan(places[:, 0])))
-        table = table.cast(
-            with_geometry(table.schema, Geometry("geom", "Point", river.drawing.crs))
-        )
+        geometry = Geometry("geom", "Point", river.drawing.crs)
+        table = table.cast(with_geometry(table.schema, geometry))
     write_table(Target(path, record=FileRecord(faults=len(rows))), table.to_batches())
 
 

@@ -25,7 +25,7 @@ from ..river.connectivity import Connectivity, connectivity
 from ..river.graph import rows_where
 from .options import BarrierFlags, RiverFlags
 from .reading.barriers import read_barriers
-from .reading.columns import numbers_of, whole_columns
+from .reading.columns import numbers_of, whole_column
 from .reading.river import River, mention_faults, read_river
 from .record import affected
 from .results import Basin, ConnectivityResult, Removal
@@ -64,9 +64,8 @@ def rank_barriers(
         has_km = not (column and _is_relative(column, lines, stored)) and (outside or 0) <= 0.5
         unit = "km" if has_km else "percent"
         if unit == "percent":
-            amounts = (
-                100 * amounts / (np.nansum(amounts) - np.nansum(amounts[river.network.repeats]))
-            )
+            whole = np.nansum(amounts) - np.nansum(amounts[river.network.repeats])
+            amounts = 100 * amounts / whole
         progress("Placing barriers", 0)
         placed = read_barriers(barrier_flags, river)
     progress("Ranking", 0)
@@ -158,12 +157,12 @@ def _share_outside(column: str, lines: Source, amounts: Floats) -> float | None:
     """The share of the habitat that is outside its model's training range."""
     if not (flag := _outside_column(column, lines)):
         return None
-    names = whole_columns(lines, [flag])[flag].cast(pa.string()).fill_null("")
+    names = whole_column(lines, flag).cast(pa.string()).fill_null("")
     return float(np.nansum(amounts[np.asarray(pc.not_equal(names, ""))]) / np.nansum(amounts))
 
 
 def _per_km(lines: Source, column: str) -> Floats:
-    values = numbers_of(whole_columns(lines, [column])[column], column)
+    values = numbers_of(whole_column(lines, column), column)
     for row in rows_where(values < 0):
         raise InvalidInput(
             f"Habitat cannot be {values[row]:g}.",

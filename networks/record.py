@@ -37,6 +37,10 @@ def renamed_record(stored: NetworkRecord, names: Mapping[str, str]) -> NetworkRe
     def now(name: str) -> str:
         return names.get(name, name)
 
+    def renamed(recipe: Recipe) -> Recipe:
+        source = recipe.derived_from and now(recipe.derived_from)
+        return replace(recipe, column=now(recipe.column), derived_from=source)
+
     return NetworkRecord(
         id=now(stored.id),
         next_down=now(stored.next_down),
@@ -44,14 +48,7 @@ def renamed_record(stored: NetworkRecord, names: Mapping[str, str]) -> NetworkRe
         length_km=now(stored.length_km),
         area=stored.area and now(stored.area),
         bookkeeping=[*map(now, stored.bookkeeping)],
-        recipes=[
-            replace(
-                recipe,
-                column=now(recipe.column),
-                derived_from=recipe.derived_from and now(recipe.derived_from),
-            )
-            for recipe in stored.recipes
-        ],
+        recipes=[*map(renamed, stored.recipes)],
     )
 
 
@@ -60,6 +57,11 @@ def carried_record(data: Data, layer: str | None) -> FileRecord:
     record = read_record(data, layer)
     network = record.network and renamed_record(record.network, record.written_as)
     return FileRecord(network=network, links=record.links, barriers=record.barriers)
+
+
+def columns_in(recipes: Sequence[Recipe]) -> list[str]:
+    """The columns that the recipes read or make."""
+    return [*dict.fromkeys(x for each in recipes for x in (each.derived_from, each.column) if x)]
 
 
 def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool) -> list[Recipe]:

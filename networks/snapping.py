@@ -22,7 +22,7 @@ from ..gis.source import Data, Frame, name_of
 from ..gis.tables import open_table, read_record
 from ..river.snapping import Note, Snapped
 from .options import RiverFlags
-from .reading.columns import SegmentIds, numbers_of, whole_columns
+from .reading.columns import SegmentIds, numbers_of, whole_column
 from .reading.points import coordinate_columns, read_points, snap_points
 from .reading.river import River, read_river
 from .results import SnapResult
@@ -55,9 +55,8 @@ def snap_table(
     ):
         refuse_overwriting(output, data, network)
         notify(*source.notices, *lines.notices)
-        points = read_points(source, xy, crs) or read_points(
-            source, coordinate_columns(source.schema.names), crs
-        )
+        points = read_points(source, xy, crs)
+        points = points or read_points(source, coordinate_columns(source.schema.names), crs)
         if points is None:
             raise InvalidInput(
                 f"{name_of(data)} has no points.", "Name its coordinates with {xy:X,Y} and {crs}."
@@ -66,7 +65,7 @@ def snap_table(
         stored = read_record(network, network_layer)
         river = read_river(lines, stored, RiverFlags(id=None if stored.network else id))
         if id and (column := require_column(id, lines.schema.names, "id")) != river.ids.column:
-            river.ids = SegmentIds(column, whole_columns(lines, [column])[column])
+            river.ids = SegmentIds(column, whole_column(lines, column))
         if river.ids.column not in lines.schema.names:
             notify(f"The network has no id, so {river.ids.column} is the number of its row.")
         progress("Snapping", 0)
@@ -97,7 +96,7 @@ def _to_outlet_km(snapped: Snapped, river: River) -> Floats:
     made = [recipe.column for recipe in recipes if recipe.rule == "to_outlet_km"]
     for column in found_columns(made[-1:], river.source.schema.names):
         # In a part cut from a built network, that column still counts the river that was cut off.
-        stored = numbers_of(whole_columns(river.source, [column])[column], column)
+        stored = numbers_of(whole_column(river.source, column), column)
         km = km + np.nan_to_num(stored - network.to_outlet_km)[snapped.rows]
     return km
 

@@ -46,9 +46,8 @@ def _column_pieces(name: str, column: Column) -> list[bytes | memoryview]:
 
 def _varint(number: int) -> bytes:
     """Seven bits a byte, lowest first. The eighth says that more follow."""
-    return (
-        bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
-    )
+    rest = number >> 7
+    return bytes([number & 0x7F | 0x80]) + _varint(rest) if rest else bytes([number])
 
 
 def pack(name: str, version: int, model: bytes, data: bytes, carried: Json) -> bytes:

@@ -1,6 +1,6 @@
 """A version's provenance: where its training table came from, and how that was read."""
 
-from typing import Any
+from typing import Any, Self
 
 from ..engine.errors import InvalidInput
 from ..engine.records import Record, StoredRecord, optional
@@ -130,6 +130,11 @@ class Provenance(StoredRecord):
     members: list[str] | None = None  # the versions that it averages
     retrained_from: str | None = None
     imported_from: str | None = None
+
+    def with_(self, **fields: Any) -> Self:
+        """Set some fields, or drop those given as None. Other keys stay exactly as stored."""
+        dropped = [name for name, value in fields.items() if value is None]
+        return self.of({key: x for key, x in (self | fields).items() if key not in dropped})
 
     def require_readable(self, ref: str) -> None:
         """Raise if new rows cannot be read as the training rows of the version `ref` were."""

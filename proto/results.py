@@ -76,11 +76,9 @@ class Version(_Message):
             *((f"{name} is held at", str(value)) for name, value in summary.held.items()),
             *(("notice", text) for text in summary.cautions),
         ]
-        influence = [(name, f"{percent:.1f}") for name, percent in summary.drivers.items()]
+        shares = [(name, f"{percent:.1f}") for name, percent in summary.drivers.items()]
         known = [fact for fact in facts if fact[1] is not None]
-        return html_table([self.ref, ""], known) + html_table(
-            ["predictor", "influence %"], influence
-        )
+        return html_table([self.ref, ""], known) + html_table(["predictor", "influence %"], shares)
 
     def to_json(self) -> Json:
         """The fields as JSON, with the summary's keys beside the rest."""

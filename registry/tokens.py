@@ -45,9 +45,8 @@ class Tokens:
                 raise Conflict(
                     "TOKEN_EXISTS", f"A token called {name} was made before. Choose another name."
                 )
-            connection.execute(
-                tokens.insert().values(name=name, digest=digest(secret), scope=scope)
-            )
+            row = tokens.insert().values(name=name, digest=digest(secret), scope=scope)
+            connection.execute(row)
         return secret
 
     def revoke(self, name: str) -> None:

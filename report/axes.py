@@ -85,10 +85,8 @@ def tick_link_axis(axes: Axes, link: str) -> None:
     low, high = axes.get_ylim()
     roundest = [digit * 10.0**power for digit in (1, 5, 2, 3) for power in range(-9, 13)]
     if link == "logit":
-        roundest = [
-            0.5,
-            *(side for value in roundest if value < 0.5 for side in (value, 1 - value)),
-        ]
+        halves = (side for value in roundest if value < 0.5 for side in (value, 1 - value))
+        roundest = [0.5, *halves]
     spaced = axes.yaxis.get_transform().transform
     ticks: dict[float, float] = {}
     for value in (*roundest, *MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)):

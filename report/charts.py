@@ -30,6 +30,7 @@ BLUES = LinearSegmentedColormap.from_list("blues", legends.BLUES)
 BROWNS = LinearSegmentedColormap.from_list("browns", legends.BROWNS)
 
 _LONGEST_LABEL = 26
+_TICKS = {"color": GREY, "labelcolor": INK, "labelsize": 7.5, "major.width": 0.6, "major.size": 2.5}
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a column may be called $x^$
     "font.family": ["sans-serif", "DejaVu Sans"],
@@ -58,17 +59,7 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text, to search and to edit
     "svg.hashsalt": "elver",
     "pdf.fonttype": 42,
-    **{
-        f"{axis}tick.{key}": value
-        for axis in "xy"
-        for key, value in {
-            "color": GREY,
-            "labelcolor": INK,
-            "labelsize": 7.5,
-            "major.width": 0.6,
-            "major.size": 2.5,
-        }.items()
-    },
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in _TICKS.items()},
 }
 # With no date in them, the same model gives the same files.
 _METADATA: dict[str, Json] = {

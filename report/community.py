@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..engine.errors import InvalidInput
-from ..engine.kinds.kind import counted, in_words
+from ..engine.notices import counted, in_words
 from ..gis.records.scores import Unmodelled
 from ..gis.source import Data, name_of
 from ..gis.styling.legends import BLUES, Legend

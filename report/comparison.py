@@ -43,9 +43,8 @@ def _side_by_side(versions: Sequence[Compared]) -> tuple[list[str], list[list[An
     rows = [row(key, [getattr(version, key) for version in versions]) for key in ("kind", "trees")]
     rows.append(row("predictors", [len(version.predictors) for version in versions]))
     settings = [version.settings.to_json() for version in versions]
-    for key in dict.fromkeys(
-        key for chosen in settings for key in chosen if key not in ("kind", "trees")
-    ):
+    keys = (key for chosen in settings for key in chosen if key not in ("kind", "trees"))
+    for key in dict.fromkeys(keys):
         values = [chosen.get(key) for chosen in settings]
         short = not any(isinstance(value, list | dict) for value in values)
         if short and any(value != values[0] for value in values):

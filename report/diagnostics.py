@@ -10,8 +10,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from ..engine.kinds import KINDS
-from ..engine.kinds.kind import in_words
 from ..engine.model.summary import Summary
+from ..engine.notices import in_words
 from .charts import (
     BLUE,
     BLUES,
@@ -205,9 +205,8 @@ def fold_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         axes, numbers = figure.subplots(), range(1, len(rows) + 1)
         for key, colour in (("sites", PALE), ("presences", BLUE)):
             if rows[0][key] is not None:
-                bars = axes.bar(
-                    numbers, [row[key] for row in rows], 0.7, color=colour, label=key.title()
-                )
+                counts = [row[key] for row in rows]
+                bars = axes.bar(numbers, counts, 0.7, color=colour, label=key.title())
                 if len(rows) <= 20:
                     axes.bar_label(bars, fmt="{:,.0f}", padding=1, fontsize=7)
         axes.xaxis.set_major_locator(MaxNLocator(21, integer=True))
@@ -215,12 +214,8 @@ def fold_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         axes.set(xlabel="Fold", ylabel="Held out", xlim=(0.4, len(rows) + 0.6), ymargin=0.12)
         figure.legend(loc="outside upper right", ncols=2)
 
-    grouped_by = summary.cv.grouped_by
-    how = (
-        f"Sites that share a {grouped_by} stay together"
-        if grouped_by
-        else "Sites are dealt at random"
-    )
+    group = summary.cv.grouped_by
+    how = f"Sites that share a {group} stay together" if group else "Sites are dealt at random"
     yield Chart("folds", f"The cross-validation folds. {how}.", draw, 2.0, rows)
 
 
@@ -241,14 +236,11 @@ def performance_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         _draw_calibration(right, scores)
         right.set(xlabel=predicted, ylabel="Share present" if binary else "Mean observed")
 
-    first = (
-        "ROC curve, with the threshold of greatest TSS" if binary else "Observed against predicted"
-    )
-    which = (
-        "out-of-fold predictions"
-        if scores["held_out"]
-        else "fitted values, which flatter the model"
-    )
+    first, which = "Observed against predicted", "fitted values, which flatter the model"
+    if binary:
+        first = "ROC curve, with the threshold of greatest TSS"
+    if scores["held_out"]:
+        which = "out-of-fold predictions"
     caption = (
         f"(a) {first}. (b) Calibration: sites are grouped by their prediction, and bars are 95% "
         f"intervals for what was observed. Both use {which}."
@@ -277,9 +269,8 @@ def _draw_roc(axes: Axes, scores: Json) -> None:
         axes.plot(*place, "o", color=ORANGE, ms=5)
         note = f"threshold {best['threshold']:.2f}\nTSS {best['tss']:.2f}"
         axes.annotate(note, place, (6, -4), textcoords="offset points", va="top", color=ORANGE)
-    axes.text(
-        0.97, 0.04, f"AUC over all sites {scores['auc']:.3f}", ha="right", transform=axes.transAxes
-    )
+    note = f"AUC over all sites {scores['auc']:.3f}"
+    axes.text(0.97, 0.04, note, ha="right", transform=axes.transAxes)
     axes.set(title="a  Discrimination", xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
     _one_to_one(axes)
 
@@ -292,9 +283,8 @@ def _draw_calibration(axes: Axes, scores: Json) -> None:
     axes.plot(predicted, observed, "o", color=BLUE)
     if (slope := scores.get("calibration_slope")) is not None:
         note = f"intercept {scores['calibration_intercept']:.2f}, slope {slope:.2f}"
-        axes.text(
-            0.97, 0.04, note.replace("-", "\N{MINUS SIGN}"), ha="right", transform=axes.transAxes
-        )
+        note = note.replace("-", "\N{MINUS SIGN}")
+        axes.text(0.97, 0.04, note, ha="right", transform=axes.transAxes)
     axes.set_title("b  Calibration")
     _one_to_one(axes)
 

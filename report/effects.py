@@ -113,15 +113,10 @@ def _curves(summary: Summary, curves: list[Json], scale: str, name: str, count: 
         caption += f" The offset, {offset}, is 0."
     if any(len(curve.get("sites", ())) > MOST_LEVELS for curve in shown):
         caption += f" At most the {MOST_LEVELS} commonest classes are drawn."
-    rows = [
-        row
-        for curve in curves
-        for row in records(
-            _x_column(curve["x"])
-            | {key: curve[key] for key in ("link", "response", "lower", "upper") if key in curve},
-            predictor=curve["predictor"],
-        )
-    ]
+    rows = []
+    for curve in curves:
+        ys = {key: curve[key] for key in ("link", "response", "lower", "upper") if key in curve}
+        rows += records(_x_column(curve["x"]) | ys, predictor=curve["predictor"])
     caption += _only(len(shown), count)
     return Chart(name, caption, draw, _grid_height(len(shown)), rows)
 
@@ -169,11 +164,9 @@ def fit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     if any(against["weighted_mean"] is not None for against in shown):
         caption += " The orange line is the predictor's mean, weighted by the predictions."
     outcomes = {key: fits[key] for key in ("observed", "predicted")}
-    rows = [
-        row
-        for against in shown
-        for row in records(_x_column(against["x"]) | outcomes, predictor=against["predictor"])
-    ]
+    rows = []
+    for against in shown:
+        rows += records(_x_column(against["x"]) | outcomes, predictor=against["predictor"])
     yield Chart("fitted", caption, draw, _grid_height(len(shown)) + 0.2, rows)
 
 
@@ -213,9 +206,7 @@ def surface_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     def draw(figure: Figure) -> None:
         grid = panels(figure, len(surfaces), 2)
         for axes, surface in zip(grid, surfaces, strict=True):
-            x, y = (
-                _surface_axis(axes, *side) for side in (("x", surface["a"]), ("y", surface["b"]))
-            )
+            x, y = _surface_axis(axes, "x", surface["a"]), _surface_axis(axes, "y", surface["b"])
             axes.set_xlabel(axis_name(summary, surface["a"]["predictor"]))
             axes.set_ylabel(axis_name(summary, surface["b"]["predictor"]))
             heights, norm = np.transpose(surface["response"]), BoundaryNorm(steps, BLUES.N)
@@ -236,19 +227,12 @@ def surface_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
         "Joint partial dependence on the pairs that interact most. Dots are sites; where there are "
         "none, the surface is extrapolated."
     )
-    rows = [
-        {
-            "a": a["predictor"],
-            "a_value": str(x),
-            "b": b["predictor"],
-            "b_value": str(y),
-            "response": z,
-        }
-        for surface in surfaces
-        for a, b in [(surface["a"], surface["b"])]
-        for x, line in zip(a["x"], surface["response"], strict=True)
-        for y, z in zip(b["x"], line, strict=True)
-    ]
+    rows: list[Json] = []
+    for surface in surfaces:
+        a, b = surface["a"], surface["b"]
+        for x, line in zip(a["x"], surface["response"], strict=True):
+            along = {"b_value": [*map(str, b["x"])], "response": line}
+            rows += records(along, a=a["predictor"], a_value=str(x), b=b["predictor"])
     height = 4.4 if len(surfaces) == 1 else 2.7 * panel_rows(len(surfaces), 2)
     yield Chart("surfaces", caption, draw, height, rows)
 

@@ -27,9 +27,8 @@ def notebook_progress() -> Iterator[Progress]:
         if time.monotonic() < due:
             return
         due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
-        bar = ipython.display.HTML(
-            f'<progress value="{share:.3f}"></progress> {html.escape(stage)}'
-        )
+        markup = f'<progress value="{share:.3f}"></progress> {html.escape(stage)}'
+        bar = ipython.display.HTML(markup)
         if shown:
             shown.update(bar)
         else:

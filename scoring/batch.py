@@ -159,7 +159,7 @@ class BatchScorer:
         self.columns = {name: file_names[name] for name in read}
         self.inputs = {file_names[name] for name in inputs}
         self._fields = {name: schema.field(column) for name, column in self.columns.items()}
-        refuse_doubts(pa.schema(map(schema.field, self.columns.values())))
+        refuse_doubts(schema, self.columns.values())
         self.tallies = [Tally(model.gives_probability(options)) for model in models]
         self._prefixes = column_prefixes([model.record for model in models], is_community(models))
         self.rows_chosen = self._rows = 0
@@ -179,14 +179,7 @@ class BatchScorer:
             repeated[rows_within(self._repeats, rows.start, rows.stop)] = 1
         each = zip(self._models, self._bound, self.tallies, self._prefixes, strict=True)
         for model, bound, tally, prefix in each:
-            levels = model.summary.levels
-            today, then = (
-                {
-                    name: as_known(period[name], self._fields.get(name), levels, name)
-                    for name in bound
-                }
-                for period in (table, changed)
-            )
+            today, then = (self._as_known(period, bound, model) for period in (table, changed))
             columns = self._predict(model, today, then, chosen)
             tally.add(columns, km, table[self._by] if self._by else None, repeated)
             added |= {prefix + name: column for name, column in columns.items()}
@@ -202,6 +195,10 @@ class BatchScorer:
     def require_chosen(self) -> None:
         """Raise if `where` matched no row. Call it after the last batch."""
         require_chosen(self._scenario.where, self.rows_chosen)
+
+    def _as_known(self, table: Table, names: Sequence[str], model: ScoredModel) -> Table:
+        levels = model.summary.levels
+        return {name: as_known(table[name], self._fields.get(name), levels, name) for name in names}
 
     def _predict(
         self, model: ScoredModel, today: Table, then: Table, chosen: Flags

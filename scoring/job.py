@@ -58,9 +58,8 @@ def score_data(
             "Richness leaves out any species with no model, as these versions do not record "
             "which there were. Train the community again to count them."
         )
-    target.notices.extend(
-        f"{each.ref}: {text}" for each in models for text in each.summary.cautions
-    )
+    for model in models:
+        target.notices.extend(f"{model.ref}: {text}" for text in model.summary.cautions)
     path, grids = path_of(data), grid_files(data)
     refuse_overwriting(output, data, split_path(future, 2)[0])
     if output is None and (grids or form.dask):
@@ -157,14 +156,12 @@ def _for_network(
     network = renamed_record(network, renames)
     for model in models:
         # A column that the user supplies from elsewhere is the user's choice.
-        inputs = model.inputs_besides(
-            [*options.set, *(new for old, new in renames.items() if old not in columns)]
-        )
+        supplied = [*options.set, *(new for old, new in renames.items() if old not in columns)]
+        inputs = model.inputs_besides(supplied)
         renames |= matching_columns(model.provenance.recipes, inputs, network.recipes, model.ref)
-    options = replace(options, rename=renames)
-    return (
-        options if options.length else replace(options, length=network.length_km, length_unit="km")
-    )
+    if not options.length:
+        options = replace(options, length=network.length_km, length_unit="km")
+    return replace(options, rename=renames)
 
 
 def _result(target: Target, tallies: Sequence[Tally]) -> ScoreResult:

@@ -178,9 +178,8 @@ def _score(part: _Part, models: Sequence[ScoredModel]) -> tuple[_Part, FileRecor
         parquet.write_parquet(target, (batch.drop_columns(implied) for batch in batches))
     except InvalidInput as error:
         if error.at:
-            error.at = error.at._replace(
-                row=part.piece.first_row + error.at.row, file=str(part.file)
-            )
+            row = part.piece.first_row + error.at.row
+            error.at = error.at._replace(row=row, file=str(part.file))
         raise (error if error.at else error.within(f"{part.file}:")) from None
     return part, target.record, False
 

@@ -71,9 +71,8 @@ def _shared_hashes(sources: Sequence[Source], columns: Sequence[str]) -> Array:
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, str(number)) for number in range(ranges)]
         for hashes in map(np.sort, _hashes(sources, columns)):
-            for file, part in zip(
-                files, np.split(hashes, hashes.searchsorted(bounds)), strict=True
-            ):
+            parts = np.split(hashes, hashes.searchsorted(bounds))
+            for file, part in zip(files, parts, strict=True):
                 with file.open("ab") as opened:
                     opened.write(part.data)
         ranged = (np.sort(np.fromfile(file, np.uint64)) for file in files)

@@ -26,9 +26,8 @@ def why_no_richness(models: Sequence["ScoredModel"], options: PredictOptions) ->
         return f"There is no richness, as {model.ref} gives {what}."
     first_of: dict[str, str] = {}
     for model in models:
-        if (
-            first := first_of.setdefault(fold_case(model.summary.response), model.ref)
-        ) != model.ref:
+        first = first_of.setdefault(fold_case(model.summary.response), model.ref)
+        if first != model.ref:
             return f"There is no richness, as {first} and {model.ref} have the same response."
     return None
 

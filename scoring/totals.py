@@ -206,9 +206,8 @@ def totals_of(data: Data, layer: str | None = None, checksum: str | None = None)
     """Total a scored file or frame, for the model with that checksum or else for its first."""
     record = read_record(data, layer)
     with _opened(data, layer) as (available, read):
-        models = [
-            model for model in model_scores(record, available) if checksum in (None, model.checksum)
-        ]
+        scored = model_scores(record, available)
+        models = [model for model in scored if checksum in (None, model.checksum)]
         if not models:
             raise InvalidInput(f"{name_of(data)} has no predictions of this model.")
         tally = Tally(models[0].ref in (record.probabilities or ()))
@@ -232,9 +231,8 @@ def _columns_counted(
     for key, name in (("length", record.length), ("by", record.by)):
         if name:
             renamed = find_column(name, before_renaming)
-            names[key] = kept_column(
-                record, before_renaming[renamed] if renamed else name, available
-            )
+            in_file = before_renaming[renamed] if renamed else name
+            names[key] = kept_column(record, in_file, available)
     return {key: name for key, name in names.items() if name}
 
 
@@ -245,7 +243,7 @@ def _opened(data: Data, layer: str | None) -> Iterator[tuple[Sequence[str], _Rea
         with open_table(data, layer) as source:
             yield (
                 source.schema.names,
-                lambda names: (to_columns(typed(batch)) for batch in source.batches(names)),
+                lambda names: map(to_columns, map(typed, source.batches(names))),
             )
         return
     import rasterio

@@ -22,7 +22,7 @@ def simulate_catches(network: pa.Table, visits: int = 600, seed: int = 4) -> pa.
         "Galaxias sp. D": 6 * forest - 4,
         "Lamprey": np.where(np.arange(visits) < 2, np.inf, -np.inf),
     }
-    caught = np.column_stack([own > random.logistic(size=visits) for own in log_odds.values()])
+    caught = np.column_stack([odds > random.logistic(size=visits) for odds in log_odds.values()])
     visit, species = np.nonzero(np.column_stack([caught, ~caught.any(axis=1)]))
     is_catch = species < len(log_odds)
     sites = along(shapes_of(visited["geom"].combine_chunks()), 0.5)

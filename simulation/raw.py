@@ -62,9 +62,8 @@ def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
         if below[row] >= 0:
             above_dam[row] |= above_dam[below[row]]
             steepest[row] = max(steepest[row], steepest[below[row]])
-    column, line = ((along(shapes, 0.5) - ORIGIN) / CELL_METRES + 0.5).astype(
-        int
-    ).T // _CELLS_ACROSS
+    cells = ((along(shapes, 0.5) - ORIGIN) / CELL_METRES + 0.5).astype(int)
+    column, line = cells.T // _CELLS_ACROSS
     warmth = 4 / (1 + np.exp(14.5 - air[line, column]))
     link = warmth + 2 * np.exp(-to_sea / 35) - 3 * above_dam - 1.5 * (steepest > 6) - 2
     probability = 1 / (1 + np.exp(-link))
@@ -73,9 +72,8 @@ def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
     sites = along(shapes[visited], random.uniform(0.1, 0.9, _SITES))
     sites += random.normal(0, _GPS_ERROR_METRES, sites.shape)
     surveys = {**degrees(sites), "eel": random.binomial(1, probability[visited])}
-    dams = {"name": [f"Dam {letter}" for letter in "ABCDEFGH"]} | degrees(
-        along(shapes[dammed], 0.8)
-    )
+    names = [f"Dam {letter}" for letter in "ABCDEFGH"]
+    dams = {"name": names, **degrees(along(shapes[dammed], 0.8))}
     lines = table.select(["slope", "forest", "substrate", "geom"])
     drawn = pa.array(shapely.to_wkb(_with_slips(random, shapes)), pa.binary())
     lines = lines.set_column(3, lines.field("geom"), drawn)

@@ -107,10 +107,8 @@ def simulate_basin(seed: int = 3) -> Basin:
         "geom": pa.array(shapely.to_wkb(lines), pa.binary()),
     }
     table = pa.table(columns)
-    return Basin(
-        table.cast(with_geometry(table.schema, Geometry("geom", "LineString", CRS))),
-        air.reshape(_SIDE, _SIDE),
-    )
+    schema = with_geometry(table.schema, Geometry("geom", "LineString", CRS))
+    return Basin(table.cast(schema), air.reshape(_SIDE, _SIDE))
 
 
 def simulate_surveys(network: pa.Table, sites: int = 1_500, seed: int = 1) -> pa.Table:

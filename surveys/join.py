@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from ..engine.arrays import Array
 from ..engine.errors import InvalidInput
+from ..engine.notices import named
 from ..gis.cells import is_text, typed
 from ..gis.ids import comparable, keys
 from ..gis.source import Source
 
-_NAMED = 10
 _FEWEST_TO_TELL_LINKS = 30
 _SAMPLED = 2_000
 _FAR = 1_000_000
@@ -47,12 +47,9 @@ class Join:
 
     def describe_unmatched(self) -> str:
         unmatched = self.ids.filter(self.positions.is_null())
-        names = pc.unique(unmatched.fill_null("(no id)")).to_pylist()
-        more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-        return (
-            f"{len(unmatched):,} of {len(self.ids):,} surveys have no segment in the network: "
-            f"{', '.join(names[:_NAMED])}{more}."
-        )
+        names = named(pc.unique(unmatched.fill_null("(no id)")).to_pylist())
+        share = f"{len(unmatched):,} of {len(self.ids):,}"
+        return f"{share} surveys have no segment in the network: {names}."
 
 
 def join(survey_ids: pa.Array, network: Source, id_column: str, columns: Sequence[str]) -> Join:
@@ -90,11 +87,8 @@ def link_columns(network: Source, names: Sequence[str]) -> list[str]:
     links: set[str] = set()
     for numbered in numbering if sample.num_rows >= _FEWEST_TO_TELL_LINKS else ():
         (ids,) = _whole_columns(network, [numbered])
-        pointing = [
-            name
-            for name in variety
-            if name != numbered and variety[name] and _among(sample[name], ids)
-        ]
+        others = (name for name in variety if name != numbered and variety[name])
+        pointing = [name for name in others if _among(sample[name], ids)]
         # No measurement would keep to the values of ids that lie far from zero, as NHDPlus's do.
         far = not is_text(ids.type) and pc.min(ids).as_py() > max(10 * len(ids), _FAR)
         for name in pointing:
@@ -113,9 +107,8 @@ def are_links(ids: pa.Array, downstream: pa.Array) -> bool:
 
     ids, downstream = comparable(ids, downstream)
     rows = pc.index_in(downstream, ids, skip_nulls=True)
-    linked = rows_where(
-        np.asarray(pc.and_(rows.is_valid(), pc.not_equal(ids, downstream)).fill_null(False))
-    )
+    is_linked = pc.and_(rows.is_valid(), pc.not_equal(ids, downstream)).fill_null(False)
+    linked = rows_where(np.asarray(is_linked))
     links = Links(linked, as_rows(rows.take(linked).to_numpy()))
     inflows = np.bincount(links.lower)
     return bool(

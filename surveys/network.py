@@ -16,12 +16,7 @@ from ..gis.records.network import NetworkRecord, StoredLinks
 from ..gis.renaming import renamed, with_names
 from ..gis.source import Data, Source
 from ..gis.tables import open_table
-from ..networks.record import (
-    carried_record,
-    matching_columns,
-    network_record,
-    renamed_record,
-)
+from ..networks.record import carried_record, matching_columns, network_record, renamed_record
 from ..proto.results import Version
 
 if TYPE_CHECKING:

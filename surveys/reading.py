@@ -85,7 +85,7 @@ def open_surveys(
             kept = found_columns([*_named(settings), *responses, snapped_id], names)
             names = [name for name in names if name in kept or name not in placing]
         used = [*used_columns(names, settings), *found_columns(responses, names)]
-        refuse_doubts(pa.schema(map(source.schema.field, used)))
+        refuse_doubts(source.schema, used)
         shapes = geometry_for_folds(source, settings, names) if given.network is None else None
         read = [*names, *filter(None, [shapes])] or source.schema.names
         table = pa.Table.from_batches(map(typed, source.batches(read)))
@@ -149,11 +149,7 @@ def _placed_as(earlier: Version | None, given: SurveyInput, names: Sequence[str]
 
 
 def _points(
-    source: Source,
-    given: SurveyInput,
-    settings: Settings,
-    earlier: Version | None,
-    snapped_id: str,
+    source: Source, given: SurveyInput, settings: Settings, earlier: Version | None, snapped_id: str
 ) -> "Points | None":
     """Read the surveys' points, or give None if they are joined by their id."""
     was_snapped = earlier and earlier.provenance.snapping

@@ -56,7 +56,7 @@ def with_network(
     settings, links = _with_network_roles(network, network_id, columns, settings)
     settings = settings.with_(mapped=tuple(columns) or None)
     used = used_columns(columns, settings)
-    refuse_doubts(pa.schema(map(network.source.schema.field, filter(None, [network_id, *used]))))
+    refuse_doubts(network.source.schema, filter(None, [network_id, *used]))
 
     # With no links to make sub-catchments, the lines' places make spatial blocks.
     shapes = None if by_river else geometry_for_folds(network.source, settings, names)
@@ -67,12 +67,8 @@ def with_network(
     else:
         distances = None
         ids = surveys[require_column(str(settings.id), surveys.column_names, "id")]
-        joined = join(
-            ids.combine_chunks(),
-            network.source,
-            str(network_id),
-            [*columns, *filter(None, [shapes])],
-        )
+        wanted = [*columns, *filter(None, [shapes])]
+        joined = join(ids.combine_chunks(), network.source, str(network_id), wanted)
         joined.check_repeats(used)
         if joined.positions.null_count == len(ids):
             raise InvalidInput(joined.describe_unmatched(), "Check {id} and {network}.")
@@ -178,13 +174,11 @@ def _holds_out_subcatchments(
     network: SurveyedNetwork, settings: Settings, names: Sequence[str]
 ) -> bool:
     """Whether cross-validation holds out sub-catchments. `names` are both files' columns."""
+    has_group = _has_group(settings, names)
     if not network.topology:
-        return (
-            not _has_group(settings, names)
-            and bool(network.record or network.snaps)
-            and bool(settings.folds or settings.group)
-        )
-    if _has_group(settings, names):
+        has_links = network.record or network.snaps
+        return not has_group and bool(has_links and (settings.folds or settings.group))
+    if has_group:
         raise InvalidInput(
             advice="{topology} makes the groups that are held out. Give it or {group}."
         )
@@ -195,11 +189,9 @@ def _with_network_roles(
     network: SurveyedNetwork, network_id: str | None, columns: Sequence[str], settings: Settings
 ) -> tuple[Settings, list[str]]:
     """Leave out the columns that only link or measure segments, and list those that link."""
-    linking = []
+    linking, used = [], used_columns(columns, settings)
     if not settings.predictors:
-        candidates = [
-            name for name in used_columns(columns, settings) if name not in settings.role_columns
-        ]
+        candidates = [name for name in used if name not in settings.role_columns]
         named = found_columns(listed(network.topology or ()), candidates)
         links = {*named, *link_columns(network.source, [*filter(None, [network_id]), *candidates])}
         others = network.record.bookkeeping if network.record else []
@@ -208,9 +200,8 @@ def _with_network_roles(
             settings = settings.with_(exclude=(*(settings.exclude or ()), *linking))
         unsuited = {name: "links or measures segments" for name in others if name in candidates}
         settings = settings.with_(unsuited={**unsuited, **(settings.unsuited or {})} or None)
-    classes = found_columns(
-        network.record.classes if network.record else (), used_columns(columns, settings)
-    )
+    sampled = network.record.classes if network.record else []
+    classes = found_columns(sampled, used_columns(columns, settings))
     if new := [name for name in classes if not found_columns([name], settings.categorical or ())]:
         settings = settings.with_(categorical=(*(settings.categorical or ()), *new))
     return settings, linking

@@ -83,11 +83,8 @@ def compare(*refs: Names, **options: Unpack[Compare]) -> Comparison:
     for version, scores in zip_longest(versions, tests):
         summary = version.summary
         shown = {key: getattr(summary, key) for key in ("kind", "trees", "predictors", "settings")}
-        rows.append(
-            Compared(
-                name=version.name, version=version.version, cv=summary.cv, test=scores, **shown
-            )
-        )
+        shown |= {"name": version.name, "version": version.version}
+        rows.append(Compared(cv=summary.cv, test=scores, **shown))
     return rows
 
 

@@ -83,9 +83,9 @@ def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[
 
 def _command(earlier: Version, given: SurveyInput, layout: Layout, surveys: Surveys) -> str:
     """The command that would make the new version again."""
-    data = path_of(given.data) or "DATA"
-    if surveys.provenance.layout is not None:
+    data, origin = path_of(given.data) or "DATA", surveys.provenance
+    if origin.layout is not None:
         return command_line("retrain", earlier.ref, data, **given.flags(), **layout.flags())
-    snapping = {k: v for k, v in surveys.provenance.items() if k in ("xy", "crs", "within")}
-    by_river = surveys.provenance.subcatchments is not None
-    return retraining_command(earlier, data, given.flags() | snapping, by_river)
+    snapping = {"xy": origin.xy, "crs": origin.crs, "within": origin.within}
+    reading = given.flags() | {name: x for name, x in snapping.items() if x is not None}
+    return retraining_command(earlier, data, reading, origin.subcatchments is not None)

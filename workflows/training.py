@@ -50,10 +50,8 @@ def train(name: str, data: Data, **options: Unpack[Train]) -> Version | list[Out
     if flags.get("presence_only") or layout.species:
         flags.setdefault("kind", _usual_kind(flags))
     # A table that holds its own background, as the zeros of its response, is an ordinary one.
-    needs_background = flags.get("presence_only") and (
-        given.network is not None or not layout.amount
-    )
-    if layout.given or needs_background:
+    has_background = given.network is None and layout.amount
+    if layout.given or (flags.get("presence_only") and not has_background):
         return train_on_records(request, given, layout, only, flags)
     first, *others = responses = _responses(flags.get("response"))
     settings = Settings.read({**flags, "response": first})

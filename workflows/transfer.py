@@ -38,8 +38,7 @@ def import_(file: Path | str, **options: Unpack[Import]) -> Version:
     from ..gis.formats.gbm.fits import read_gbm
 
     model, table = read_gbm(path, name)
-    version = client.import_model(
-        name or path.stem, dumps(model), table, {"fitted_in_r": path.name}
-    )
+    origin = {"fitted_in_r": path.name}
+    version = client.import_model(name or path.stem, dumps(model), table, origin)
     notify(*version.summary.notices)
     return version

@@ -67,9 +67,8 @@ class Contender:
         by_id = self._rows_by_id(table)
         # Another survey may number its own sites from 1, so an id needs a predictor that agrees.
         pairs = zip(places[:, by_id >= 0], known[:, by_id[by_id >= 0]], strict=True)
-        is_same_numbering = any(
-            (correlation(*np.nan_to_num(pair)) or 0) > _AGREEING for pair in pairs
-        )
+        agreements = (correlation(*np.nan_to_num(pair)) or 0 for pair in pairs)
+        is_same_numbering = any(agreement > _AGREEING for agreement in agreements)
         for found in (self._rows_by_coordinates(table), by_id if is_same_numbering else rows):
             rows = np.where(rows >= 0, rows, found)
         return rows

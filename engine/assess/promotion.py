@@ -148,10 +148,9 @@ def _on_new_rows(new: Contender, holder: Contender) -> Verdict:
     if len(old.new) >= FEWEST_ROWS:
         ours, held, error = old.figures()
         if not ours - held <= _CLEAR_LOSS * error:
-            loss = (
-                f"On the holder's own rows, its deviance is {ours:.4g} and the holder's {held:.4g}."
-            )
-            return replace(verdict, promoted=False, reason=f"{verdict.reason} {loss}")
+            loss = f"its deviance is {ours:.4g} and the holder's {held:.4g}"
+            reason = f"{verdict.reason} On the holder's own rows, {loss}."
+            return replace(verdict, promoted=False, reason=reason)
     ours, held, error = fresh.beside(old).figures()
     clear = held - ours > _CLEAR_GAIN * error
     gain = (

@@ -39,9 +39,8 @@ def curves(subject: Subject, predictors: Sequence[int], request: Request) -> lis
             answer["lower"], answer["upper"] = ends.tolist()
         elif refits:
             tail = (100 - percent) / 2
-            bounds = np.percentile(
-                subject.to_response(np.array(refits)), (tail, 100 - tail), axis=0
-            )
+            responses = subject.to_response(np.array(refits))
+            bounds = np.percentile(responses, (tail, 100 - tail), axis=0)
             answer["lower"], answer["upper"] = bounds.tolist()
         return answer
 

@@ -68,12 +68,11 @@ def _with_h(
     walked = not scorer.averages_background
     sites = subject.sites.take(subject.sample(_WALKED_SITES if walked else _PREDICTED_SITES))
     matrix = sites.matrix()
-    steps = len(sites) * (
-        node_count(scorer) * _POINTS_PER_NODE
-        if walked
-        else len(sites) * steps_per_row(scorer, len(matrix))
-    )
-    affordable = max(int(BUDGET / steps), _FEWEST_WITH_H)
+    if walked:
+        steps = node_count(scorer) * _POINTS_PER_NODE
+    else:
+        steps = len(sites) * steps_per_row(scorer, len(matrix))
+    affordable = max(int(BUDGET / (len(sites) * steps)), _FEWEST_WITH_H)
     pairs = [f.pair for rank, f in enumerate(ranked) if rank < affordable or f.pair in asked]
     singles = [(index,) for index in set(itertools.chain(*pairs))]
     jobs: list[tuple[int, ...]] = [*singles, *pairs]

@@ -20,9 +20,8 @@ def permutation_importance(subject: Subject, table: Table, predictors: Sequence[
     prepared, folds, scorers = fold_scorers(model, _at_most(subject, table))
     sites = prepared.sites
     # A predictor with no value in a sample of the sites is not among the refits' own.
-    names = [
-        name for index in predictors if (name := model.schema.names[index]) in sites.schema.names
-    ]
+    asked = (model.schema.names[index] for index in predictors)
+    names = [name for name in asked if name in sites.schema.names]
     by_fold = deviance_increases(sites, folds, scorers, [*map(sites.schema.names.index, names)])
     rows: list[Json] = []
     for name, changes in zip(names, by_fold.T, strict=True):

@@ -69,5 +69,5 @@ def _spearman(first: Floats, second: Floats) -> float:
     both = ~np.isnan(first + second)
     if both.sum() < _FEWEST_SITES_CORRELATED:
         return 0.0
-    x, y = (own - own.mean() for own in (ranks(first[both]), ranks(second[both])))
+    x, y = (ranked - ranked.mean() for ranked in (ranks(first[both]), ranks(second[both])))
     return float((x * y).sum() / (np.sqrt((x * x).sum() * (y * y).sum()) or 1))

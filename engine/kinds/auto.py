@@ -65,16 +65,12 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         # Extra trees can rank well and yet lose to a constant on deviance. So every member has an
         # equal say, and it is the confidence of their mean that is corrected.
         learned = average.combine(candidates, sites, chosen, folds=None)
-        held_out = np.array(
-            [member.learned.held_out for member in candidates if member.learned]
-        ).mean(0)
+        held_out = np.array([each.learned.held_out for each in candidates if each.learned]).mean(0)
         learned = calibrate(dataclasses.replace(learned, held_out=held_out), sites, folds)
     else:
         learned = average.combine(candidates, sites, chosen, folds)
-    details = dataclasses.replace(
-        learned.details, recipe=[*map(dict, learned.settings.members or ())]
-    )
-    return dataclasses.replace(learned, settings=settings, details=details)
+    recipe = [*map(dict, learned.settings.members or ())]
+    return dataclasses.replace(learned.with_details(recipe=recipe), settings=settings)
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ..data.columns import quoted
 from ..data.sites import Sites
 from ..errors import InvalidInput
 from ..model.summary import Details, Summary, Trial
+from ..notices import counted
 from ..settings import Settings
 from ..training.folds import Folds, make_folds
 from ..training.learning import Fitted, Learned
@@ -20,7 +21,7 @@ from ..trees.boosting.booster import QUANTILE_BINS, Binned, Recipe, Stand
 from ..trees.boosting.stepwise import Choice, Path, follow_path, most_trees
 from ..trees.nodes import Trees
 from ..trees.scorers import BoostedTrees
-from .kind import Kind, counted
+from .kind import Kind
 
 FEWEST_TREES = 1_000
 _AIMED_TREES = 1_400
@@ -177,13 +178,8 @@ def _find_rate(
         return dataclasses.replace(recipe, learning_rate=rounded)
 
     report = partial(progress, "Cross-validating")
-    pilot = follow_path(
-        binned,
-        at(_PILOT_RATE),
-        folds,
-        lambda share: progress("Finding a learning rate", share),
-        step=_PILOT_STEP,
-    )
+    searching = partial(progress, "Finding a learning rate")
+    pilot = follow_path(binned, at(_PILOT_RATE), folds, searching, step=_PILOT_STEP)
     rate = _PILOT_RATE * pilot.trees / (trees or _AIMED_TREES)
     path = follow_path(binned, at(rate), folds, report, trees, is_final=True)
     while not trees and path.trees < FEWEST_TREES and path.recipe.learning_rate > _SLOWEST_RATE:

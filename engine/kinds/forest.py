@@ -11,13 +11,14 @@ from ..data.sites import Sites
 from ..errors import InvalidInput
 from ..model.scorer import ballots
 from ..model.summary import Summary
+from ..notices import counted
 from ..settings import Settings
 from ..training.folds import Folds
 from ..training.learning import Fitted, Learned, predict_held_out
 from ..trees.deep.ensemble import Grove, check_deep, grow_grove, sample_size
 from ..trees.deep.out_of_bag import out_of_bag
 from ..trees.scorers import AveragedTrees
-from .kind import COMBINED, Kind, counted
+from .kind import COMBINED, Kind
 
 _TREES = 500
 # A sample holds 63% of the rows and a tree has two nodes a leaf, so this is the most there can be.
@@ -31,14 +32,12 @@ def usual_split_predictors(sites: Sites) -> int:
 
 
 def _resolve(sites: Sites, settings: Settings) -> Settings:
-    binary, tried = sites.family.binary, usual_split_predictors(sites)
+    leaf = max(1 if sites.family.binary else 5, least_leaf(sites, settings))
+    tried = settings.split_predictors or usual_split_predictors(sites)
     return settings.with_(
         trees=settings.trees or _TREES,
-        min_node_size=settings.min_node_size
-        or max(1 if binary else 5, least_leaf(sites, settings)),
-        split_predictors=(settings.split_predictors or tried)
-        if settings.kind == "forest"
-        else None,
+        min_node_size=settings.min_node_size or leaf,
+        split_predictors=tried if settings.kind == "forest" else None,
         combine=settings.combine or "mean",
     )
 

@@ -40,15 +40,10 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
 
 def title(settings: Settings) -> str:
-    return (
-        f"a {'generalised linear' if settings.linear else 'penalised generalised additive'} model"
-    )
+    if settings.kind == "ridge":
+        return "a ridge regression on linear and quadratic terms"
+    sort = "generalised linear" if settings.linear else "penalised generalised additive"
+    return f"a {sort} model"
 
 
-GAM = Kind(check, learn, title, fits_family_loss=True)
-RIDGE = Kind(
-    check,
-    learn,
-    lambda _: "a ridge regression on linear and quadratic terms",
-    fits_family_loss=True,
-)
+KIND = Kind(check, learn, title, fits_family_loss=True)

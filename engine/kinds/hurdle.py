@@ -110,9 +110,8 @@ def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
         raise InvalidInput(
             f"{settings.response!r} is never 0, so it has no hurdle.", "Use {kind:brt}."
         )
-    for name, part, part_folds in zip(
-        _PARTS, _split(sites, 0), _part_folds(sites, folds), strict=True
-    ):
+    halves = zip(_PARTS, _split(sites, 0), _part_folds(sites, folds), strict=True)
+    for name, part, part_folds in halves:
         try:
             brt.check(part, settings.as_kind("brt"), part_folds)
         except InvalidInput as error:
@@ -135,11 +134,7 @@ def _learn_parts(
         learned = boosted[index] = brt.learn(part, settings.as_kind("brt"), part_folds, progress)
         # A number of trees that was given is fitted as given.
         held_out = None if settings.trees else learned.held_out
-        if (
-            part_folds is None
-            or held_out is None
-            or not judge_skill(part, part_folds, held_out).weak
-        ):
+        if not part_folds or held_out is None or not judge_skill(part, part_folds, held_out).weak:
             skilled[index] = learned
     return skilled if any(part.refit is not _constant for part in skilled) else boosted
 
@@ -163,9 +158,8 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
     held_out = predict_held_out(refit, sites, folds, progress)
     fitted = join(*(part.fitted for part in parts))
-    return Learned(
-        fitted, settings, refit, held_out, Details(members=members), member_notices(members)
-    )
+    details = Details(members=members)
+    return Learned(fitted, settings, refit, held_out, details, member_notices(members))
 
 
 def describe(summary: Summary) -> Iterator[str]:

@@ -1,6 +1,6 @@
-"""What a kind of model provides, and some words for describing one."""
+"""What a kind of model provides."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..arrays import Progress
@@ -28,11 +28,3 @@ class Kind:
     fits_family_loss: bool = False  # deep trees split on squared error, whatever the family
     members_compare: bool = True  # whether any members predict the model's own response
     family: str | None = None  # where it takes only one
-
-
-def counted(number: int | None, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def in_words(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -7,7 +7,7 @@ SINGLE_KINDS = {
     "tree": tree.KIND,
     "bagging": forest.BAGGING,
     "forest": forest.FOREST,
-    "gam": gam.GAM,
-    "ridge": gam.RIDGE,
+    "gam": gam.KIND,
+    "ridge": gam.KIND,
     "hurdle": hurdle.KIND,
 }

@@ -94,9 +94,8 @@ def why_elver_wrote(word: str, table: Table) -> str | None:
         # Where the name was taken, Elver's is the last of them, and the others are the user's.
         is_last = not has(f"{linking[1]}{int(linking[2] or 1) + 1}")
         return "links segments" if is_last else None
-    if (scoring := _OF_SCORING.fullmatch(word)) and has(
-        f"{scoring[1]}prediction", f"{scoring[1]}missing"
-    ):
+    scoring = _OF_SCORING.fullmatch(word)
+    if scoring and has(f"{scoring[1]}prediction", f"{scoring[1]}missing"):
         return "is the result of an earlier scoring"
     return None
 

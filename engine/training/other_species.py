@@ -56,10 +56,8 @@ def other_species(
             (species if is_named_alike else doubtful).append(name)
     doubtful = [name for name in doubtful if not _is_fixed_in_place(columns[name], places)]
     classes = {words_of(name)[0] for name in doubtful if len(words_of(name)) > 1}
-    for levels in (
-        *([x for x in doubtful if words_of(x)[0] == word] for word in classes),
-        doubtful,
-    ):
+    by_class = [[x for x in doubtful if words_of(x)[0] == word] for word in classes]
+    for levels in (*by_class, doubtful):
         if _are_exclusive([columns[name] for name in levels]):  # a class, with a column a level
             doubtful = [name for name in doubtful if name not in levels]
     if len(doubtful) + bool(species) > 1:

@@ -53,9 +53,8 @@ class Prepared:
 def prepare(table: Table, settings: Settings) -> Prepared:
     _check_size(table)
     settings = _spell_names(table, settings)
-    response, y = read_numbers(
-        spell_presence(table[settings.response]), settings.response, settings
-    )
+    column = spell_presence(table[settings.response])
+    response, y = read_numbers(column, settings.response, settings)
     y = with_background(y) if settings.presence_only else y
     used = ~np.isnan(y)
     notes = Notes(rows_without_response=int((~used).sum()))
@@ -111,9 +110,8 @@ def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: No
         notes.left_out |= dict.fromkeys(species, "is another species")
     if not settings.predictors:
         notes.left_out |= _repeated_columns(sites)
-        sites = sites.select(
-            [i for i, n in enumerate(sites.schema.names) if n not in notes.left_out]
-        )
+        kept = [at for at, name in enumerate(sites.schema.names) if name not in notes.left_out]
+        sites = sites.select(kept)
     if not (sites.columns if settings.predictors else sites.schema.of_place):
         why = notes.left_out | dict.fromkeys(sites.schema.held, "describes the visit")
         reasons = "".join(f"; {name!r} {reason}" for name, reason in [*why.items()][:10])
@@ -127,15 +125,11 @@ def _repeated_columns(sites: Sites) -> dict[str, str]:
     """Each column of numbers that equals an earlier one, with the reason to leave it out."""
     firsts: dict[bytes, int] = {}
     repeats = {}
-    for index, (variable, values) in enumerate(
-        zip(sites.schema.predictors, sites.columns, strict=True)
-    ):
+    for index, values in enumerate(sites.columns):
+        variable = sites.schema.predictors[index]
         first = firsts.setdefault(values[:: len(values) // 1000 + 1].tobytes(), index)
-        if (
-            first != index
-            and not variable.levels
-            and np.array_equal(values, sites.columns[first], equal_nan=True)
-        ):
+        may_repeat = first != index and not variable.levels
+        if may_repeat and np.array_equal(values, sites.columns[first], equal_nan=True):
             repeats[variable.name] = f"repeats {sites.schema.names[first]}"
     return repeats
 

@@ -45,7 +45,7 @@ def measure_errors(
     settings: Settings,
     progress: Progress,
 ) -> Errors:
-    """The rivals use all the predictors of `sites`, and the model only those numbered in `own`."""
+    """The rivals use all the predictors of `sites`, and the model only those numbered in `kept`."""
     random, family = np.random.default_rng([settings.seed, _FIRST_STREAM - 1]), sites.family
     probes, offset = _probes(sites, random), float(np.median(sites.offset))
     knots = [_knots(sites, predictor) for predictor in kept]

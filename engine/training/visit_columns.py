@@ -47,9 +47,8 @@ def holds_years(name: str, column: Column) -> bool:
     """Whether a column that describes a visit is read as years."""
     role, numbers = role_by_name(name), numbers_in(column)
     if numbers is None:
-        return (role not in ("effort", "method") or _are_dates(column)) and are_years(
-            as_years(column)
-        )
+        may_be_time = role not in ("effort", "method") or _are_dates(column)
+        return may_be_time and are_years(as_years(column))
     if role != "year":
         return role not in ("effort", "method") and are_years(numbers)
     # Small numbers count days, or the years of a study, unless they reach those of last century.

@@ -44,10 +44,8 @@ def open_layer(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
             id_name = _feature_id(plain, info)
             # As anything but text, GDAL would move every time to UTC.
             options |= {"use_pyarrow": True, "datetime_as_string": True}
-            with pyogrio.open_arrow(plain, return_fids=bool(id_name), batch_size=1, **options) as (
-                _,
-                reader,
-            ):
+            first_row: Json = {"return_fids": bool(id_name), "batch_size": 1}
+            with pyogrio.open_arrow(plain, **first_row, **options) as (_, reader):
                 schema = _with_domains(reader)
             schema = _with_times(schema, plain, options)
         if id_name:
@@ -89,9 +87,8 @@ def _layer_info(path: Path, options: Json) -> Json:
             info["geometry_type"] = measured[1]
     if info["driver"] == SHAPEFILE and info["geometry_type"]:
         # A shapefile of lines may mix single and multiple ones, which other formats must be told.
-        query = 'SELECT DISTINCT OGR_GEOMETRY FROM "{}"'.format(
-            options["layer"].replace('"', '\\"')
-        )
+        name = options["layer"].replace('"', '\\"')
+        query = f'SELECT DISTINCT OGR_GEOMETRY FROM "{name}"'
         kinds = pyogrio.read_arrow(path, sql=query)[1][0].to_pylist()
         if {"MULTILINESTRING", "MULTIPOLYGON"} & set(kinds):
             info["geometry_type"] = "Unknown"

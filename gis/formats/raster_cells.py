@@ -36,10 +36,9 @@ class Cells:
             column, row, _ = self._applied(~self._grid.transform, *xy.T)
             turn = columns_round_globe(self._grid)
             column, row = np.floor(column % turn if turn else column), np.floor(row)
-        inside = (
-            (column >= 0) & (column < self._grid.width) & (row >= 0) & (row < self._grid.height)
-        )
-        return np.where(inside, row * self._grid.width + column, -1).astype(np.int64)
+        height, width = self._grid.shape
+        inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+        return np.where(inside, row * width + column, -1).astype(np.int64)
 
     def centres(self, cells: Array) -> Floats:
         row, column = np.divmod(cells, self._grid.width)

@@ -127,9 +127,8 @@ def write_raster(
             for window in windows(grid, tiled):
                 progress("Scoring", window.row_off / grid.height)
                 cells = {name: band.read(window) for name, band in bands.items()}
-                keep = ~np.logical_and.reduce(
-                    [np.ma.getmaskarray(cells[name]) for name in covering]
-                )
+                blank = [np.ma.getmaskarray(cells[name]) for name in covering]
+                keep = ~np.logical_and.reduce(blank)
                 block = np.full((len(names), *keep.shape), np.nan)
                 if keep.any():
                     has_values = True
@@ -211,11 +210,8 @@ def _saved_labels(band: ElementTree.Element) -> dict[float, str] | None:
         names |= dict(zip(map(int, flags), meanings, strict=True))
     fields = band.findall("GDALRasterAttributeTable/FieldDefn")
     texts = [at for at, field in enumerate(fields) if field.findtext("Type") == _TEXT]
-    codes = [
-        at
-        for at, field in enumerate(fields)
-        if field.findtext("Name", "").lower() in ("value", "id") and at not in texts
-    ]
+    headings = [field.findtext("Name", "").lower() for field in fields]
+    codes = [at for at, name in enumerate(headings) if name in ("value", "id") and at not in texts]
     if codes and texts and not any(names.values()):
         rows = band.iterfind("GDALRasterAttributeTable/Row")
         names = {int(float(row[codes[0]].text or 0)): row[texts[0]].text for row in rows}

@@ -28,9 +28,8 @@ def open_workbook(path: Path, layer: str | None, setting: str) -> Iterator[Sourc
                 # A sheet of notes, in one column, is no table where there is another.
                 used = [name for name, sheet in sheets.items() if sheet.width > 1]
                 used = used or [name for name, sheet in sheets.items() if sheet.width]
-                rows = sheets[choose_layer(path, used, layer, setting)].to_python(
-                    preserve_errors=True
-                )
+                name = choose_layer(path, used, layer, setting)
+                rows = sheets[name].to_python(preserve_errors=True)
         except CalamineError as error:
             raise InvalidInput(
                 f"{path} cannot be read ({error}). Save it again as .xlsx."

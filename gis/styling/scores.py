@@ -13,18 +13,8 @@ from ..records.scores import About, ModelRecord, column_prefixes
 from . import legends
 from .themes import Amount, Change, Difference, Extrapolation, Theme
 
-_SCORES = (
-    "prediction",
-    "lower",
-    "upper",
-    "outside",
-    "missing",
-    "presence",
-    "baseline",
-    "difference",
-    "change",
-    "baseline_outside",
-)
+_OF_A_SCENARIO = ("baseline", "difference", "change", "baseline_outside")
+_SCORES = ("prediction", "lower", "upper", "outside", "missing", "presence", *_OF_A_SCENARIO)
 
 
 _UNKNOWN = About(
@@ -128,6 +118,10 @@ def base_name(predictors: Collection[str]) -> str:
 
 def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelScores]:
     """Find the columns of each model whose predictions are among those `available`."""
+
+    def added(prefix: str, keys: list[str]) -> dict[str, str]:
+        return {key: x for key in keys if (x := added_column(record, prefix + key, available))}
+
     models = record.models or [ModelRecord(name="", version=0, checksum="")]
     found = []
     for model, prefix in zip(models, column_prefixes(models, bool(record.community)), strict=True):
@@ -135,14 +129,7 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
         scores = [key for key in _SCORES if _was_added(key, record, model)]
         base = base_name([*about.inputs, *(about.visit_columns or ())])
         parts = [*about.inputs, base] if "contributions" in record.extras else []
-        columns, contributions = (
-            {
-                key: column
-                for key in keys
-                if (column := added_column(record, start + key, available))
-            }
-            for start, keys in ((prefix, scores), (f"{prefix}contribution_", parts))
-        )
+        columns = added(prefix, scores)
         if "prediction" in columns:
             found.append(
                 ModelScores(
@@ -152,7 +139,7 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
                     about,
                     record.scale == "link",
                     columns,
-                    contributions,
+                    added(f"{prefix}contribution_", parts),
                     model.species or about.response,
                     model.layout or LayoutRecord(),
                     record.held.get(ref, {}),
@@ -210,19 +197,15 @@ def supplied_in_words(record: FileRecord) -> str:
             held.setdefault(name, {})[str(value)] = None
     scenario = fold_case(scenario_in_words(record))
     given = (f"{k} set to {x}" for k, x in record.set.items() if not find_column(k, held))
-    return ", ".join(
-        [
-            *(f"{name} held at {' or '.join(values)}" for name, values in held.items()),
-            *(words for words in given if fold_case(words) not in scenario),
-        ]
-    )
+    parts = [f"{name} held at {' or '.join(values)}" for name, values in held.items()]
+    return ", ".join([*parts, *(words for words in given if fold_case(words) not in scenario)])
 
 
 def _was_added(score: str, record: FileRecord, model: ModelRecord) -> bool:
     """Whether Elver added this score, as a network may have its own `lower` or `change`."""
     if score in ("lower", "upper") and model.about:
         return model.about.interval is not None
-    if score in ("baseline", "difference", "change", "baseline_outside") and record:
+    if score in _OF_A_SCENARIO and record:
         # Release 0.1.0 compared with a baseline only when it was given lengths.
         return bool(record.scenario or (record.length and (record.set or record.shift)))
     return True

@@ -24,11 +24,9 @@ def derived(
     if recipe.rule in RULES:
         values = np.asarray(columns[str(recipe.derived_from)], np.float64)
         found = network.derive(recipe.rule, values)
-        return (
-            np.where(_unknown(recipe.rule, network, values), np.nan, found)
-            if recipe.strict
-            else found
-        )
+        if recipe.strict:
+            return np.where(_unknown(recipe.rule, network, values), np.nan, found)
+        return found
     if recipe.rule in RIVER_COLUMNS:
         return np.asarray(getattr(network, recipe.rule))
     assert barriers is not None

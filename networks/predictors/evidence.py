@@ -15,21 +15,8 @@ _NODATA = "nodata="
 _FEW_VALUES = 25
 _FEWEST_BOUNDARIES = 200  # between cells, for their pattern to count
 # What products write for a background. Each may also be a true value.
-NODATA_CODES = (
-    -32767,
-    -999,
-    -128,
-    -99,
-    -1,
-    127,
-    128,
-    200,
-    *range(250, 256),
-    999,
-    9999,
-    32767,
-    65535,
-)
+_BYTE_CODES = (-128, -99, -1, 127, 128, 200, *range(250, 256))
+NODATA_CODES = (-32767, -999, *_BYTE_CODES, 999, 9999, 32767, 65535)
 # Each matches one word of a name.
 _WORDS = {
     MEAN: r"(air|water|mean|min|max)?temp(erature)?|t(min|max|mean|avg|as)|rain(fall)?|precip\w*"

@@ -16,8 +16,8 @@ from ...engine.data.columns import find_column, holds_words, quoted, require_col
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
 from ...gis.cells import is_text
-from ...gis.geometry import geometry_of, shapes_of
-from ...gis.source import FEATURE_ID, Data, is_marked, name_of, path_of, split_path
+from ...gis.geometry import geometry_of, layer_columns, shapes_of
+from ...gis.source import Data, name_of, path_of, split_path
 from ...gis.tables import grid_files, open_table
 from ...proto.columns import to_columns
 from ...river.geometry import overlay
@@ -161,9 +161,8 @@ def _from_raster(
             crossings = _cells_crossed(band, part)
             return crossings, _cell_values(band, crossings.targets)
 
-        summary = sample.summary or _settled(
-            name, sample, _raster_evidence(band, [name, key], lines, order)
-        )
+        if not (summary := sample.summary):
+            summary = _settled(name, sample, _raster_evidence(band, [name, key], lines, order))
         values = _summarised(sample, summary, crossed, lines, order)
         if band.labels and summary == CLASS:
             values = band.column(np.ma.masked_invalid(values.to_numpy(zero_copy_only=False)))
@@ -242,11 +241,8 @@ def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tupl
         geometry = geometry_of(source.schema)
         if geometry is None:
             raise InvalidInput(f"{name_of(sample.data)} is no raster, and has no polygons.")
-        attributes = [
-            field.name
-            for field in source.schema
-            if field.name != geometry.column and not is_marked(field, FEATURE_ID)
-        ]
+        of_layer = layer_columns(source.schema)
+        attributes = [each for each in source.schema.names if each not in of_layer]
         column = _chosen(name, sample, attributes)
         table = whole_columns(source, [column, geometry.column])
     shapes = shapes_of(table[geometry.column], "ignore")
@@ -263,9 +259,7 @@ def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tupl
     shapely.prepare(shapes)
 
     labels, summary = None, sample.summary
-    if is_text(table[column].type) and holds_words(
-        to_columns(pa.table({column: table[column]}))[column]
-    ):
+    if is_text(table[column].type) and holds_words(to_columns({column: table[column]})[column]):
         if summary == MEAN:
             raise InvalidInput(f"{column} holds words, which have no mean.", "Correct {sample}.")
         labels, summary = pc.unique(table[column]).drop_null().sort(), CLASS

@@ -9,14 +9,14 @@ import pyarrow as pa
 from ...engine.arrays import Floats
 from ...engine.data.columns import find_column, require_column
 from ...engine.errors import Cell, InvalidInput
-from ...engine.notices import notify
+from ...engine.notices import named, notify
 from ...gis.source import Source, split_path
 from ...gis.tables import open_table
 from ...proto.provenance import Distances
 from ...river.barriers import Barriers
 from ...river.graph import NONE, rows_where
 from ..options import BarrierFlags
-from .columns import SegmentIds, cells_of, named, numbers_of, whole_columns
+from .columns import SegmentIds, cells_of, numbers_of, whole_column
 from .points import Points, coordinate_columns, read_points, snap_points
 from .products import SEGMENT_IDS, first_column
 from .river import River
@@ -33,10 +33,7 @@ class PlacedBarriers(NamedBarriers):
 
 def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
     data, layer = split_path(flags.barriers, 1)
-    with (
-        open_table(data, next(iter(layer), None), "barriers:FILE:LAYER") as source,
-        cells_of(data),
-    ):
+    with open_table(data, next(iter(layer), None), "barriers:FILE:LAYER") as source, cells_of(data):
         notify(*source.notices)
         names = source.schema.names
         is_layer = read_points(source, None, None) is not None
@@ -54,7 +51,7 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
             rows, places = snapped.rows, snapped.places
         elif shared := _shared_id(river, names):
             column, segment_ids = shared
-            segments = whole_columns(source, [column])[column]
+            segments = whole_column(source, column)
             rows, places = segment_ids.rows_of(segments), np.ones(source.rows)
             rows[np.isin(rows, river.coast)] = NONE
             if (rows == NONE).all():
@@ -76,9 +73,8 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         passability = passability if lists_segments else np.nan_to_num(passability)
     kept = rows_where((rows != NONE) & ~np.isnan(passability))
     barriers = Barriers(rows, places, passability).take(kept)
-    return PlacedBarriers(
-        [ids[row] for row in kept], barriers, kept, points, distances, passable_by
-    )
+    kept_ids = [ids[row] for row in kept]
+    return PlacedBarriers(kept_ids, barriers, kept, points, distances, passable_by)
 
 
 def _shared_id(river: River, names: Sequence[str]) -> tuple[str, SegmentIds] | None:
@@ -86,11 +82,10 @@ def _shared_id(river: River, names: Sequence[str]) -> tuple[str, SegmentIds] | N
     if column := find_column(river.ids.column, names):
         return column, river.ids
     for name in SEGMENT_IDS:
-        column, of_lines = (
-            first_column([name], among) for among in (names, river.source.schema.names)
-        )
+        column = first_column([name], names)
+        of_lines = first_column([name], river.source.schema.names)
         if column and of_lines:
-            return column, SegmentIds(of_lines, whole_columns(river.source, [of_lines])[of_lines])
+            return column, SegmentIds(of_lines, whole_column(river.source, of_lines))
     return None
 
 
@@ -99,7 +94,7 @@ def _ids(source: Source, flags: BarrierFlags) -> list[str]:
     if not flags.barrier_id:
         return [str(row + 1) for row in range(source.rows)]
     column = require_column(flags.barrier_id, source.schema.names, "barrier_id")
-    values = whole_columns(source, [column])[column].cast(pa.string()).to_pylist()
+    values = whole_column(source, column).cast(pa.string()).to_pylist()
     ids = [(value or "").strip() or f"row {row + 1}" for row, value in enumerate(values)]
     first: dict[str, int] = {}
     for row, id in enumerate(ids):
@@ -115,7 +110,7 @@ def _ids(source: Source, flags: BarrierFlags) -> list[str]:
 def _passability(source: Source, column: str | None) -> Floats:
     if not column:
         return np.zeros(source.rows)
-    values = numbers_of(whole_columns(source, [column])[column], column)
+    values = numbers_of(whole_column(source, column), column)
     for row in rows_where((values < 0) | (values > 1)):
         raise InvalidInput(
             f"A passability is from 0 to 1, not {values[row]:g}. Divide percentages by 100.",

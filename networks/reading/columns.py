@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...engine.arrays import Array, Floats, Ints
+from ...engine.arrays import Floats, Ints
 from ...engine.data.columns import as_numbers, is_float32_floor, sentinels_for
 from ...engine.errors import InvalidInput
 from ...gis.cells import refuse_doubts, typed
@@ -20,8 +20,6 @@ from ...proto.columns import to_columns
 from ...river.geometry.lines import Lines, Part, lines_of, plain_wkb_part, shapely_part
 from ...river.graph import NONE, as_rows, group
 
-_NAMED = 10
-
 
 def whole_columns(
     source: Source, names: Iterable[str | None], coded: Collection[str | None] = ()
@@ -30,16 +28,19 @@ def whole_columns(
     wanted = list(dict.fromkeys(filter(None, names)))
     if not wanted:
         return {}
-    refuse_doubts(pa.schema(map(source.schema.field, wanted)))
+    refuse_doubts(source.schema, wanted)
     codes = list(filter(None, coded))
-    table = pa.Table.from_batches(
-        with_codes(typed(batch), codes) for batch in source.batches(wanted)
-    )
+    batches = (with_codes(typed(batch), codes) for batch in source.batches(wanted))
+    table = pa.Table.from_batches(batches)
     columns = {name: table[name].combine_chunks() for name in wanted}
     return {
         name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         for name, column in columns.items()
     }
+
+
+def whole_column(source: Source, name: str) -> pa.Array:
+    return whole_columns(source, [name])[name]
 
 
 @contextmanager
@@ -102,12 +103,6 @@ def codes_of(one: pa.Array, other: pa.Array) -> tuple[Ints, Ints]:
         numbers = pc.dictionary_encode(ids).indices
     codes = as_rows(numbers.fill_null(NONE).to_numpy())
     return codes[: len(one)], codes[len(one) :]
-
-
-def named(values: Sequence[object] | Array) -> str:
-    """List the first few values, for a message."""
-    more = f" and {len(values) - _NAMED:,} more" if len(values) > _NAMED else ""
-    return ", ".join(f"{value!s:.80}" for value in values[:_NAMED]) + more
 
 
 class SegmentIds:

@@ -11,7 +11,7 @@ from ...engine.errors import InvalidInput
 from ...gis.source import Source
 from ...river.graph import NONE, rows_where
 from ...river.network import RiverNetwork
-from .columns import amounts_of, whole_columns
+from .columns import amounts_of, whole_column, whole_columns
 from .links import keys_of
 from .products import AREA_TOTALS, DISTANCES, KM_TOTALS, ORDERS, Product, first_column
 
@@ -77,10 +77,8 @@ def carry_in_above(
     }
     if area is None and (total_area := published["upstream_area"]) is not None:
         network.area = _local_areas(total_area, network, entries)
-        cut.area_from, cut.totals["upstream_area"] = (
-            first_column(totals, source.schema.names),
-            total_area,
-        )
+        cut.area_from = first_column(totals, source.schema.names)
+        cut.totals["upstream_area"] = total_area
 
     outside = np.zeros(len(network))
     within: dict[str, Array] = {"upstream_km": network.upstream_km}
@@ -109,7 +107,7 @@ def _published(source: Source, names: Sequence[str]) -> Floats | None:
     """Read the first of `names` that the file has, or give None if it holds no numbers."""
     column = first_column(names, source.schema.names)
     try:
-        values = amounts_of(whole_columns(source, [column])[column], column) if column else None
+        values = amounts_of(whole_column(source, column), column) if column else None
     except InvalidInput:
         return None
     return None if values is None or np.isnan(values).all() else values
@@ -140,9 +138,8 @@ def _named_inflows(source: Source, product: Product) -> Flags:
         columns = whole_columns(source, [key, *inflows])
         for name in inflows:
             keys = keys_of(columns[key], columns[name])
-            absent |= (keys.downstream != NONE) & ~np.isin(
-                keys.downstream, keys.segment, kind="table"
-            )
+            is_here = np.isin(keys.downstream, keys.segment, kind="table")
+            absent |= (keys.downstream != NONE) & ~is_here
     return absent
 
 

@@ -22,15 +22,8 @@ from .columns import SegmentIds, amounts_of, codes_of, numbers_of
 from .products import columns_named
 
 _NO_SEGMENT = ("0", "-1", "-9999", "-9998")  # as a link, where no segment has it as its id
-_FEATURE_TYPES = (
-    "FTYPE",
-    "FCODE",
-    "featuretypelabel",
-    "natural",
-    "type",
-    "feature_type",
-    "fcode_description",
-)
+_NHD_TYPES = ("FTYPE", "FCODE", "featuretypelabel")
+_FEATURE_TYPES = (*_NHD_TYPES, "natural", "type", "feature_type", "fcode_description")
 _COAST = r"^\s*(566(00)?(\.0*)?\s*$|coastline)"
 
 
@@ -55,13 +48,8 @@ def link_columns(
         for pair in (main, *further):
             pair.segment[coast] = pair.downstream[coast] = NONE
         ends |= np.isin(main.downstream, np.setdiff1d(shore, main.segment))
-    return LinkColumns(
-        main,
-        _repeats(ids, main.segment, km),
-        further,
-        ends,
-        None if divergence is None else _marked(divergence, 2, "minor|secondary"),
-    )
+    is_minor = None if divergence is None else _marked(divergence, 2, "minor|secondary")
+    return LinkColumns(main, _repeats(ids, main.segment, km), further, ends, is_minor)
 
 
 def segment_kilometres(

@@ -11,14 +11,14 @@ import shapely
 from ...engine.arrays import Array, Flags, Floats
 from ...engine.data.columns import find_column, require_column
 from ...engine.errors import InvalidInput
-from ...engine.notices import notify
+from ...engine.notices import named, notify
 from ...engine.options import listed
 from ...gis.geometry import geometry_of, projjson, shapes_of
 from ...gis.source import Source
 from ...proto.provenance import Distances
 from ...river.graph import NONE, rows_where
 from ...river.snapping import Note, Snapped, snap
-from .columns import named, numbers_of, whole_columns
+from .columns import numbers_of, whole_column, whole_columns
 from .river import River
 from .stream_keys import StreamKeys
 
@@ -66,13 +66,12 @@ def read_points(source: Source, xy: str | Sequence[str] | None, crs: str | None)
             crs = _WGS84 if in_degrees else None
             system = "degrees of WGS 84" if in_degrees else "in the network's coordinate system"
             notify(f"{axes[0]} and {axes[1]} are taken to be {system}.")
-        return Points(
-            np.column_stack([numbers_of(columns[name], name) for name in axes]), crs, axes
-        )
+        places = np.column_stack([numbers_of(columns[name], name) for name in axes])
+        return Points(places, crs, axes)
     geometry = geometry_of(source.schema)
     if geometry is None:
         return None
-    shapes = shapes_of(whole_columns(source, [geometry.column])[geometry.column], "ignore")
+    shapes = shapes_of(whole_column(source, geometry.column), "ignore")
     if (shapely.get_num_coordinates(shapes) > 1).any():
         return None
     places = np.full((len(shapes), 2), np.nan)

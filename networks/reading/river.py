@@ -102,9 +102,8 @@ def read_river(
     """
     stored = network_record(record, source.schema.names)
     if stored and not _relinks(flags, stored):
-        columns = whole_columns(
-            source, [stored.id, stored.next_down, stored.length_km, stored.area]
-        )
+        names = stored.id, stored.next_down, stored.length_km, stored.area
+        columns = whole_columns(source, names)
         river = River(source, SegmentIds(stored.id, columns[stored.id]), stored, stored.area)
         river.network = stored_network(river.ids, columns, stored, record.links or StoredLinks())
         river.bookkeeping = stored.bookkeeping
@@ -141,13 +140,9 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     links = topology_columns(flags.topology, names)
     product = product_of(names, links)
     links = links or list(pair_in(product.links, names) or ())
-    further = [
-        pair for pair_names in product.further_links if (pair := pair_in(pair_names, names))
-    ][:1]
-    marks = [
-        first_column(mark, names)
-        for mark in (product.terminal, product.divergence, product.flow_direction)
-    ]
+    further = [pair for each in product.further_links if (pair := pair_in(each, names))][:1]
+    usual_marks = product.terminal, product.divergence, product.flow_direction
+    marks = [first_column(mark, names) for mark in usual_marks]
 
     def chosen(setting: str, usual: Sequence[str]) -> str | None:
         given = getattr(flags, setting)
@@ -181,10 +176,8 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     river.bookkeeping = [name for name in dict.fromkeys(read) if name]
 
     first = river.ids.first_rows
-    if (
-        not known_id
-        and (np.nan_to_num(km[first]) != np.nan_to_num(km))[first != np.arange(source.rows)].any()
-    ):
+    is_repeat = first != np.arange(source.rows)
+    if not known_id and (np.nan_to_num(km[first]) != np.nan_to_num(km))[is_repeat].any():
         river.ids = _numbered(source)  # different segments share its values, as they do a node
     outlets = _outlet_rows(flags.outlet, river.ids)
     if not links:
@@ -226,10 +219,9 @@ def findings_of(river: River) -> list[Finding]:
     if river.linked is None:
         return []
     rows, first = np.arange(len(river.network)), river.ids.first_rows
-    shared = finding(
-        Fault.repeated_id, rows_where((first != rows) & (river.network.same_as == rows))
-    )
-    findings = {found.fault: found for found in (*river.linked.findings, shared)}
+    shares_id = rows_where((first != rows) & (river.network.same_as == rows))
+    findings = {found.fault: found for found in river.linked.findings}
+    findings[Fault.repeated_id] = finding(Fault.repeated_id, shares_id)
     findings[Fault.stray_part] = finding(Fault.stray_part, river.strays)
     findings[Fault.cut] = finding(Fault.cut, np.unique(river.cut.rows))
     findings[Fault.coast] = finding(Fault.coast, river.coast)

@@ -13,7 +13,7 @@ from ...engine.errors import InvalidInput
 from ...gis.cells import is_text, trimmed
 from ...gis.source import Source
 from ...river.graph import NONE
-from .columns import codes_of, whole_columns
+from .columns import codes_of, whole_column
 
 _LEAST_AGREEMENT = 0.8  # a column that matches a nearby line less often only shares a name
 
@@ -52,7 +52,7 @@ def _keys(table: Source | pa.Table, name: str) -> pa.Array | None:
     if not (is_text(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return None
     try:
-        values = whole_columns(table, [name])[name] if isinstance(table, Source) else table[name]
+        values = whole_column(table, name) if isinstance(table, Source) else table[name]
     except InvalidInput:  # numbers whose separators are in doubt
         return None
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

@@ -6,8 +6,8 @@ An answer is None where only the author can know it.
 from ...engine.arrays import Json
 from ...engine.explain.ranges import STRONG_CORRELATION
 from ...engine.kinds import KINDS
-from ...engine.kinds.kind import counted, in_words
 from ...engine.model.summary import Summary
+from ...engine.notices import counted, in_words
 from ...engine.records import Record
 from ...gis.records.scores import About
 from ...gis.styling.scores import supplied_in_words
@@ -144,11 +144,10 @@ def _assessment(summary: Summary) -> Answers:
         return f"{score}; deviance explained {explained or 0:.1%}."
 
     training, cv = summary.training, summary.cv
+    held_out = worded(cv, cv.deviance_explained) if cv else "Not measured."
     return {
         "Performance on training data": worded(training, training.deviance_explained),
-        "Performance on validation data": worded(cv, cv.deviance_explained)
-        if cv
-        else "Not measured.",
+        "Performance on validation data": held_out,
         "Performance on test data": None,
         "Response shapes": "Partial dependence, under How the species responds.",
         "Expert judgement": None,
@@ -157,11 +156,10 @@ def _assessment(summary: Summary) -> Answers:
 
 def _prediction(summary: Summary, mapped: Mapped | None) -> Answers:
     about = About.of_model(summary)
+    bounds = f"{about.interval:g}% bounds; see Methods." if about.interval else "Not quantified."
     answers: Answers = {
         "Prediction unit": f"{about.quantity}.",
-        "Uncertainty": f"{about.interval:g}% bounds; see Methods."
-        if about.interval
-        else "Not quantified.",
+        "Uncertainty": bounds,
         "Novel environments": "Each row with a predictor outside its training range is flagged.",
     }
     if mapped:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.arrays import Json
-from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
+from ...engine.notices import in_words
 from ...gis.records import FileRecord
 from ...gis.records.scores import About
 from ...gis.styling.scores import scenario_in_words, supplied_in_words

@@ -1,8 +1,8 @@
 """The tables of predictors and of kilometres, each a list of rows by heading."""
 
 from ...engine.arrays import Json
-from ...engine.kinds.kind import in_words
 from ...engine.model.summary import Summary
+from ...engine.notices import in_words
 from ...gis.records.scores import About, Totals
 from ..text.tabulating import groups_table, totals_table
 from ..text.terms import brief_number
@@ -28,14 +28,13 @@ def predictor_rows(summary: Summary, ranges: list[Json]) -> list[Json]:
                 f"Exactly {pile['value']:,.10g} in {pile['sites']:,} rows "
                 f"({pile['sites'] / sites:.0%}): a true value, or a code for missing?"
             )
-        if others := sorted(row.get("correlations", {}).items(), key=lambda own: -abs(own[1])):
+        if others := sorted(row.get("correlations", {}).items(), key=lambda x: -abs(x[1])):
             named = [f"{about.labels.get(name, name)} ({rho:+.2f})" for name, rho in others]
             notes.append(f"Correlated with {in_words(named)}.")
+        title = f"{about.labels[column]} [{column}]" if column in about.labels else column
         rows.append(
             {
-                "Predictor": f"{about.labels[column]} [{column}]"
-                if column in about.labels
-                else column,
+                "Predictor": title,
                 "Range": spread,
                 "Median": brief_number(row["median"]) if "median" in row else "",
                 "Missing": f"{row['missing']:,}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...engine.kinds.kind import in_words
+from ...engine.notices import in_words
 from ...gis.source import name_of
 from ...gis.styling.scores import ModelScores, scenario_in_words, supplied_in_words
 from ...gis.styling.themes import Theme

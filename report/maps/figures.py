@@ -73,9 +73,8 @@ class MapFigure:
         if keys:
             # Given apart, since matplotlib would drop a label that begins with an underscore.
             names = [str(key.get_label()) for key in keys]
-            figure.legend(
-                keys, names, loc="outside lower center", ncols=len(keys) if len(keys) < 5 else 3
-            )
+            across = len(keys) if len(keys) < 5 else 3
+            figure.legend(keys, names, loc="outside lower center", ncols=across)
 
 
 def draw_title(figure: Figure, parts: Sequence[str]) -> None:
@@ -136,12 +135,7 @@ def draw_ramp(figure: Figure, axes: Axes | list[Axes], legend: Legend, title: st
 
 
 def _draw_shapes(
-    axes: Axes,
-    shapes: Marks,
-    colours: Floats,
-    values: Floats,
-    sizes: Floats,
-    marked: Array | None,
+    axes: Axes, shapes: Marks, colours: Floats, values: Floats, sizes: Floats, marked: Array | None
 ) -> None:
     count = len(values)
     firsts = np.flatnonzero(np.append(True, ~shapes.joined[:-1]))

@@ -157,7 +157,7 @@ class Scored:
         counts: Counter[str] = Counter()
         has_words = False
         with open_table(self.data, self.layer) as source:
-            refuse_doubts(pa.schema([source.schema.field(name)]))
+            refuse_doubts(source.schema, [name])
             for batch in source.batches([name]):
                 if (column := to_columns(typed(batch)).get(name)) is None:
                     raise InvalidInput(
@@ -174,7 +174,7 @@ class Scored:
     def _shapes(self, wanted: list[str]) -> Iterator[Marks]:
         with open_table(self.data, self.layer) as source:
             numbers = {self.width, *(n for model in self.models for n in model.columns.values())}
-            refuse_doubts(pa.schema(source.schema.field(n) for n in wanted if n in numbers))
+            refuse_doubts(source.schema, (name for name in wanted if name in numbers))
             geometry = geometry_of(source.schema)
             if geometry and not self.xy:
                 for batch in source.batches([*wanted, geometry.column]):
@@ -187,7 +187,7 @@ class Scored:
                     "give {xy:EASTING,NORTHING}.",
                 )
             axes = [require_column(name, self.names, "xy") for name in self.xy.split(",")]
-            refuse_doubts(pa.schema(map(source.schema.field, axes)))
+            refuse_doubts(source.schema, axes)
             for batch in source.batches([*wanted, *axes]):
                 table = to_columns(typed(batch.select(list(set(axes)))))
                 x, y = (as_numbers(table[name], name) for name in axes)

@@ -50,11 +50,9 @@ class Surveyed(NamedTuple):
 
     def classes(self, models: Sequence[ModelScores]) -> Array:
         """Class the sites for the map of one model. On any other, each is just surveyed."""
-        return (
-            self.outcomes[models[0].ref]
-            if len(models) == 1
-            else np.full(len(self.places), SURVEYED)
-        )
+        if len(models) == 1:
+            return self.outcomes[models[0].ref]
+        return np.full(len(self.places), SURVEYED)
 
     def of(self, models: Sequence[ModelScores]) -> list[Sites]:
         classes = self.classes(models)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...engine.kinds import KINDS
-from ...engine.kinds.kind import counted, in_words
 from ...engine.model.summary import Summary
+from ...engine.notices import counted, in_words
 from ...proto.results import Version
 from ..commands import held_out_together
 from .records import record_sentences

@@ -16,20 +16,18 @@ def totals_table(name: str, totals: Totals) -> list[list[str]]:
     """A row for each total: inside the training range, outside it, and in all."""
     rows, km, unit = totals.rows, totals.km, totals.unit
     sides = ["inside", "outside"] if rows.get("total_outside") else []
-    table = [
-        [name, *(f"{unit} {side}" for side in sides), *(["km"] if km else []), "rows", "share"]
-    ]
+    units = list(dict.fromkeys([unit, "rows"]))
+    table = [[name, *(f"{unit} {side}" for side in sides), *units, "share"]]
     for key, label in LABELS.items():
         if key not in {*rows, *km} or (key in _OF_ROWS_ALONE and not rows[key]):
             continue
         if key == "outside" and sides:
             continue
         parts = [_amount(totals, unit, f"{key}_{side}") for side in sides]
-        whole = [_amount(totals, each, key) for each in dict.fromkeys([unit, "rows"])]
+        whole = [_amount(totals, each, key) for each in units]
         has_share = rows.get(key) is not None and key != "repeated"
-        table.append(
-            [label, *parts, *whole, f"{rows[key] / rows['total']:.1%}" if has_share else ""]
-        )
+        share = f"{rows[key] / rows['total']:.1%}" if has_share else ""
+        table.append([label, *parts, *whole, share])
     return table
 
 
@@ -46,18 +44,12 @@ def parts_table(name: str, parts: Mapping[str, Totals]) -> list[list[str]]:
         return _amount(part, unit, f"{key}_inside" if is_known else key)
 
     headings = [f"{key} inside" if is_parted else key for key in keys]
-    return [
-        [name, "total", "outside", *headings, "missing"],
-        *(
-            [
-                label,
-                *(_amount(part, unit, key) for key in ("total", "total_outside")),
-                *(predicted(part, key) for key in keys),
-                _amount(part, unit, "missing"),
-            ]
-            for label, part in parts.items()
-        ),
-    ]
+    table = [[name, "total", "outside", *headings, "missing"]]
+    for label, part in parts.items():
+        extent = (_amount(part, unit, key) for key in ("total", "total_outside"))
+        amounts = (predicted(part, key) for key in keys)
+        table.append([label, *extent, *amounts, _amount(part, unit, "missing")])
+    return table
 
 
 def groups_table(by: str, totals: Totals, most: int) -> list[list[str]]:

@@ -23,9 +23,8 @@ def axis_name(summary: Summary, column: str, suffix: str = "") -> str:
     caption = About.of_model(summary).caption(column)
     if caption == column:
         return label(column, _LETTERS_UNDER_A_PANEL - len(suffix) // 2) + suffix
-    return textwrap.fill(
-        label(caption, 3 * _LETTERS_UNDER_A_PANEL) + suffix, _LETTERS_UNDER_A_PANEL
-    )
+    text = label(caption, 3 * _LETTERS_UNDER_A_PANEL) + suffix
+    return textwrap.fill(text, _LETTERS_UNDER_A_PANEL)
 
 
 def brief_number(value: float, digits: int = 4) -> str:

@@ -144,13 +144,8 @@ def _fitted_to_lines(network: RiverNetwork, lines: Lines) -> tuple[RiverNetwork,
     if not len(upper):
         return network, []
     # Column `2 * a + b` is from the upper line's end `a` to the lower's end `b`.
-    apart = np.column_stack(
-        [
-            lines.metres_apart(lines.ends[upper, a], lines.ends[lower, b])
-            for a in (0, 1)
-            for b in (0, 1)
-        ]
-    )
+    ends = ((lines.ends[upper, a], lines.ends[lower, b]) for a in (0, 1) for b in (0, 1))
+    apart = np.column_stack([lines.metres_apart(*pair) for pair in ends])
     nearest = apart.argmin(axis=1)
     mostly_upstream = bool((nearest == 1).sum() > (nearest == 2).sum())
     usual = 1 if mostly_upstream else 2

@@ -17,6 +17,7 @@ from ...networks.predictors.derived import derived
 from ...networks.reading.columns import numbers_of, whole_columns
 from ...networks.reading.river import read_river
 from ...networks.reading.stored import NamedBarriers, stored_barriers
+from ...networks.record import columns_in
 from ...proto.columns import to_columns
 from ...proto.provenance import Recipe
 from ...river.barriers import Barriers
@@ -38,7 +39,7 @@ def derived_again(
     river = read_river(source, record, RiverFlags())
     source = with_names(source, rename)
     recipes = [recipe for recipe in recipes if recipe.column in scenario.derived_again]
-    names = [name for recipe in recipes for name in (recipe.derived_from, recipe.column) if name]
+    names = columns_in(recipes)
     for name in names:
         if name not in source.schema.names:
             raise InvalidInput(f"The file has lost its column {name}. Build the network again.")

@@ -35,9 +35,8 @@ def open_future(
         if grid_files(data):
             values = _sampled(data, layer, nodata, source, planner)
         else:
-            new = opened.enter_context(
-                open_table(data, next(iter(layer), None), "future:FILE:LAYER")
-            )
+            sheet = next(iter(layer), None)
+            new = opened.enter_context(open_table(data, sheet, "future:FILE:LAYER"))
             values = opened.enter_context(joined(new, future_name(future), source, planner))
         yield _differing(values, source, future_name(future)), values
 

@@ -22,7 +22,7 @@ from ...engine.data.table import Column, Table
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
 from ...gis.cells import refuse_doubts, typed
-from ...gis.geometry import geometry_of
+from ...gis.geometry import geometry_of, layer_columns
 from ...gis.ids import comparable
 from ...gis.output import raising_behind
 from ...gis.source import FEATURE_ID, Source, is_marked
@@ -55,10 +55,10 @@ def joined(new: Source, name: str, source: Source, planner: Planner) -> Iterator
                 f"{name} has none of the columns that count: {quoted(planner.changeable)}.",
                 "Name the columns of {future} as they are named there.",
             )
-        known = {*found_columns(source.schema.names, new.schema.names), *_layer_columns(new)}
+        known = {*found_columns(source.schema.names, new.schema.names), *layer_columns(new.schema)}
         if strays := [column for column in new.schema.names if column not in known]:
             notify(f"The scored table has no {quoted(strays)}, so {name} does not change that.")
-        refuse_doubts(pa.schema(map(new.schema.field, columns.values())))
+        refuse_doubts(new.schema, columns.values())
         no_ids, no_new_ids = (
             typed(next(table.batches([column]))).column(0)[:0]
             for table, column in ((source, id), (new, new_id))
@@ -90,13 +90,6 @@ def joined(new: Source, name: str, source: Source, planner: Planner) -> Iterator
             return to_columns(pa.table(found).rename_columns(list(columns)))
 
         yield values
-
-
-def _layer_columns(new: Source) -> list[str]:
-    """The columns that hold a layer's geometry and row numbers."""
-    geometry = geometry_of(new.schema)
-    numbers = [field.name for field in new.schema if is_marked(field, FEATURE_ID)]
-    return [*numbers, geometry.column] if geometry else numbers
 
 
 def _shared_id(new: Source, source: Source, planner: Planner, name: str) -> str:

@@ -15,7 +15,7 @@ from ...engine.data.columns import (
 from ...engine.errors import InvalidInput
 from ...engine.model.summary import Summary
 from ...gis.records.network import NetworkRecord
-from ...networks.record import affected
+from ...networks.record import affected, columns_in
 from ...proto.provenance import Recipe
 from ..options import ScenarioOptions
 from .scenario import Scenario
@@ -164,22 +164,15 @@ class Planner:
         """Add to the scenario the derived columns that its changes reach."""
         barriers = bool(scenario.removed_barriers)
         recipes = self.recipes if self.whole else []
+
         # What a future's file holds for a derived column may be stale, or not confined by `where`.
-        following = [
-            name
-            for name in scenario.future
-            if any(
-                recipe.column == name
-                for recipe in affected(recipes, set(scenario.changed) - {name}, barriers)
-            )
-        ]
-        scenario = replace(scenario, future=[x for x in scenario.future if x not in following])
-        known = self.reaching
-        again = [
-            recipe
-            for recipe in affected(recipes, scenario.changed, barriers)
-            if recipe.column in known
-        ]
+        def follows(name: str) -> bool:
+            reached = affected(recipes, set(scenario.changed) - {name}, barriers)
+            return any(recipe.column == name for recipe in reached)
+
+        scenario = replace(scenario, future=[name for name in scenario.future if not follows(name)])
+        known, reached = self.reaching, affected(recipes, scenario.changed, barriers)
+        again = [recipe for recipe in reached if recipe.column in known]
         scenario = replace(scenario, derived_again=[recipe.column for recipe in again])
         self._refuse_unfollowed(scenario)
         if barriers and not any(recipe in again for recipe in affected(recipes, (), barriers=True)):
@@ -194,10 +187,7 @@ class Planner:
         settled = [*scenario.changed, *scenario.derived_again, *scenario.supplied]
         for model in self.models:
             for recipes in (model.provenance.recipes, self.recipes):
-                names = {
-                    name for each in recipes for name in (each.column, each.derived_from) if name
-                }
-                changed = found_columns(scenario.changed, names)
+                changed = found_columns(scenario.changed, columns_in(recipes))
                 for recipe in affected(recipes, changed, bool(scenario.removed_barriers)):
                     is_input = find_column(recipe.column, model.summary.inputs)
                     if is_input and not find_column(recipe.column, settled):
@@ -214,7 +204,7 @@ def refuse_replaced_sources(
     recipes: Sequence[Recipe], rename: Mapping[str, str], models: Sequence["ScoredModel"]
 ) -> None:
     """Raise if `rename` reads another column in place of one that a predictor is derived from."""
-    names = {name for each in recipes for name in (each.column, each.derived_from) if name}
+    names = columns_in(recipes)
     replaced = set(found_columns(rename.values(), names)) - set(found_columns(rename, names))
     for recipe in affected(recipes, replaced, barriers=False):
         if any(find_column(recipe.column, model.summary.inputs) for model in models):

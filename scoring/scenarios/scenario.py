@@ -16,6 +16,7 @@ from ...engine.data.columns import (
 )
 from ...engine.data.table import Column, Table, Text, concatenate
 from ...engine.errors import InvalidInput
+from ...engine.notices import in_words
 from ...gis.records import FileRecord
 
 ALL_BARRIERS = "all"
@@ -53,19 +54,19 @@ class Scenario:
     def in_words(self) -> str:
         changes = []
         if self.future_name:
-            changes.append(f"{_and(self.future) or 'nothing new'} from {self.future_name}")
+            changes.append(f"{in_words(self.future) or 'nothing new'} from {self.future_name}")
         changes += [f"{name} set to {value}" for name, value in self.set.items()]
         changes += [f"{name} {percent:+g}%" for name, percent in self.percent.items()]
         changes += [f"{name} {delta:+g}" for name, delta in self.add.items()]
         place = f" where {_place(self.where)}" if self.where else ""
-        parts = [_and(changes) + place] if changes else []
+        parts = [in_words(changes) + place] if changes else []
         if list(self.removed_barriers) == [ALL_BARRIERS]:
             parts.append("all barriers removed")
         elif self.removed_barriers:
             ids = _parted(self.removed_barriers)
-            parts.append(f"{'barriers' if len(ids) > 1 else 'barrier'} {_and(ids)} removed")
-        followed = f", with {_and(self.derived_again)} derived again" if self.derived_again else ""
-        return "; ".join(parts) + followed
+            parts.append(f"{'barriers' if len(ids) > 1 else 'barrier'} {in_words(ids)} removed")
+        again = in_words(self.derived_again)
+        return "; ".join(parts) + (f", with {again} derived again" if again else "")
 
     def added_to(self, record: FileRecord) -> FileRecord:
         """A scored file's record, with this scenario in words and the values that are held."""
@@ -136,8 +137,4 @@ def _parted(values: Sequence[str]) -> list[str]:
 
 
 def _place(where: Mapping[str, Sequence[str]]) -> str:
-    return _and([f"{name} is {' or '.join(_parted(values))}" for name, values in where.items()])
-
-
-def _and(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return in_words([f"{name} is {' or '.join(_parted(given))}" for name, given in where.items()])

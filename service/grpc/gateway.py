@@ -3,13 +3,15 @@
 import logging
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import grpc
 from google.protobuf import any_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError
-from google.rpc import error_details_pb2, status_pb2
+from google.rpc import status_pb2
+from google.rpc.error_details_pb2 import ErrorInfo
 from grpc_status import rpc_status
 
 from ...engine.runtime.interruption import guard
@@ -28,25 +30,22 @@ Context = grpc.ServicerContext
 Subscribe = Callable[[Any, Context, Callable[[Any], None]], object]
 
 
+@dataclass
 class Gateway:
     """Takes every request as a stream, which is the same on the wire, so that no message is
     waited for or read before its call has been admitted."""
 
-    def __init__(
-        self, access: Access, metrics: Metrics, admission: Admission, max_message: int
-    ) -> None:
-        self._access = access
-        self._metrics = metrics
-        self._admission = admission
-        self._max_message = max_message
+    _access: Access
+    _metrics: Metrics
+    _admission: Admission
+    _max_message: int
 
     def add(self, server: grpc.Server, service: ServiceDescriptor, rpcs: Mapping[str, Rpc]) -> None:
         handlers = {
             m.name: self._handler(m, rpcs[m.name]) for m in service.methods if m.name in rpcs
         }
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(service.full_name, handlers)]
-        )
+        generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
+        server.add_generic_rpc_handlers([generic])
 
     def add_subscription(
         self, server: grpc.Server, method: MethodDescriptor, subscribe: Subscribe
@@ -69,9 +68,8 @@ class Gateway:
             behaviour, response_serializer=lambda reply: reply.SerializeToString()
         )
         service = method.containing_service.full_name
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(service, {method.name: handler})]
-        )
+        generic = grpc.method_handlers_generic_handler(service, {method.name: handler})
+        server.add_generic_rpc_handlers([generic])
 
     def _handler(self, method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
         parser, is_upload = Parser(method.input_type, self._max_message), method.client_streaming
@@ -131,11 +129,7 @@ class Gateway:
             about = {"rpc": name, "code": failure.code, "reason": failure.reason}
             log.info("call refused", extra={**about, "peer": context.peer()})
         detail = any_pb2.Any()
-        detail.Pack(
-            error_details_pb2.ErrorInfo(
-                reason=failure.reason, domain="elver", metadata=failure.metadata
-            )
-        )
+        detail.Pack(ErrorInfo(reason=failure.reason, domain="elver", metadata=failure.metadata))
         code = grpc.StatusCode[failure.code].value[0]
         status = status_pb2.Status(code=code, message=failure.message, details=[detail])
         context.abort_with_status(rpc_status.to_status(status))

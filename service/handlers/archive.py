@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...proto import archive as packing
+from ...proto.provenance import Provenance
 from ...proto.tables import CHUNK_BYTES
 from ...registry.blobs import Blob
 from ...registry.versions import Details, Version
@@ -48,7 +49,8 @@ def unpack(packed: io.BytesIO) -> Imported:
         datasets.check(member)
     carried = {key: manifest[key] for key in _CARRIED}
     if manifest["version"]:
-        carried["provenance"]["imported_from"] = f"{manifest['name']}:{manifest['version']}"
+        ref = f"{manifest['name']}:{manifest['version']}"
+        carried["provenance"] = Provenance.of(carried["provenance"]).with_(imported_from=ref)
     details = Details(summary=read_model(model).summary, **carried)
     return Imported(manifest["name"], Blob.of(model), data, details)
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from google.protobuf.message import Message
+
 from ...engine.errors import InvalidInput
 from ..errors import caller_gone
 
@@ -15,6 +17,7 @@ LaneName = Literal[
 Scope = Literal["predict", "train", "admin"]
 Method = TypeVar("Method", bound=Callable[..., Any])
 Item = TypeVar("Item")
+Reply = TypeVar("Reply", bound=Message)
 
 _PAGE_SIZE, _LARGEST_PAGE = 50, 500
 
@@ -68,3 +71,8 @@ def first_of(requests: Iterator[Item]) -> Item:
 
 def page_size(asked: int) -> int:
     return min(asked, _LARGEST_PAGE) if asked > 0 else _PAGE_SIZE
+
+
+def as_message(kind: type[Reply], record: object) -> Reply:
+    """Each of the message's fields takes the record's attribute of the same name."""
+    return kind(**{field.name: getattr(record, field.name) for field in kind.DESCRIPTOR.fields})

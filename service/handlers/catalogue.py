@@ -14,8 +14,7 @@ from ...registry.names import Ref, check_name
 from ...registry.registry import Registry
 from . import archive, uploads
 from .cache import ModelCache, read_model
-from .calls import Caller, first_of, page_size, rpc
-from .messages import as_message
+from .calls import Caller, as_message, first_of, page_size, rpc
 
 log = logging.getLogger(__name__)
 

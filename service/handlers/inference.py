@@ -5,6 +5,7 @@ import itertools
 import math
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -35,11 +36,11 @@ _NUMERIC = {
 }
 
 
+@dataclass
 class Inference:
-    def __init__(self, cache: ModelCache, observe: Observer, ready: threading.Event) -> None:
-        self._cache = cache
-        self._observe = observe
-        self._ready = ready
+    _cache: ModelCache
+    _observe: Observer
+    _ready: threading.Event
 
     @rpc(None, "probe")
     def ServerLive(self, request: Any, caller: Caller) -> Any:
@@ -178,7 +179,6 @@ def _items(raw: bytes) -> Iterator[bytes]:
 def _raw(column: Column) -> bytes:
     if not isinstance(column, Text):
         return column.astype("<f8", copy=False).tobytes()
-    items = [
-        len(item).to_bytes(4, "little") + item for item in map(str.encode, [*column.labels, ""])
-    ]
+    labels = map(str.encode, [*column.labels, ""])
+    items = [len(label).to_bytes(4, "little") + label for label in labels]
     return b"".join([items[code] for code in column.codes.tolist()])

@@ -62,14 +62,12 @@ class Predictor:
         return concatenate(parts)
 
 
+@dataclasses.dataclass
 class Predictions:
-    def __init__(
-        self, registry: Registry, cache: ModelCache, max_upload: float, observe: Observer
-    ) -> None:
-        self._registry = registry
-        self._cache = cache
-        self._max_upload = max_upload
-        self._observe = observe
+    _registry: Registry
+    _cache: ModelCache
+    _max_upload: float
+    _observe: Observer
 
     def predictor(self, request: pb.PredictRequest, caller: Caller = NOBODY) -> Predictor:
         return Predictor(self._cache.get(request.model, caller), request)
@@ -115,9 +113,8 @@ class Predictions:
 
         loaded = self._cache.get(request.model, caller)
         table = datasets.load(self._registry, loaded.version.data_hash)
-        model = dataclasses.replace(
-            loaded.model, summary=summary_of(self._registry, loaded.version)
-        )
+        summary = summary_of(self._registry, loaded.version)
+        model = dataclasses.replace(loaded.model, summary=summary)
         caller.check()
         return _report(loaded, explain(model, table, plain(request.request)))
 

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...engine import limits
@@ -14,6 +15,7 @@ from ...engine.settings import Settings
 from ...engine.training.retraining import changed, require_members, retraining_settings
 from ...proto import elver_pb2 as pb
 from ...proto.errors import from_failure
+from ...proto.provenance import Provenance
 from ...proto.values import plain
 from ...registry.blobs import Blob
 from ...registry.errors import Unreachable
@@ -25,31 +27,22 @@ from ..errors import refusal
 from ..summaries import summary_of
 from . import uploads
 from .cache import ModelCache
-from .calls import Caller, page_size, rpc
-from .messages import as_message
+from .calls import Caller, as_message, page_size, rpc
 
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.1
 _MOST_LOOKS_A_SECOND = 50  # by all watchers together, so that a crowd does not slow predictions
-_OF_ONE_VERSION = ("command", "retrained_from", "imported_from")
 
 
+@dataclass
 class Trainings:
-    def __init__(
-        self,
-        registry: Registry,
-        cache: ModelCache,
-        max_upload: float,
-        max_queued: int | None,
-        reserve: float,
-    ) -> None:
-        self._registry = registry
-        self._cache = cache
-        self._max_upload = max_upload
-        self._max_queued = max_queued
-        self._reserve = reserve
-        self._watchers: set[object] = set()
+    _registry: Registry
+    _cache: ModelCache
+    _max_upload: float
+    _max_queued: int | None
+    _reserve: float
+    _watchers: set[object] = field(default_factory=set)
 
     @rpc("train", "training")
     def Train(self, request: pb.TrainRequest, caller: Caller) -> pb.Job:
@@ -114,12 +107,12 @@ class Trainings:
         if first := self._registry.jobs.repeated(request.request_id, fingerprint):
             return first, request.wait
 
-        provenance = _storable(plain(request.provenance), "provenance")
+        provenance = Provenance.of(_storable(plain(request.provenance), "provenance"))
         if request.retrain:
             earlier = self._registry.versions.get(request.retrain)
             summary = require_members(summary_of(self._registry, earlier))
             settings = changed(retraining_settings(summary), given)
-            provenance["retrained_from"] = earlier.ref
+            provenance = provenance.with_(retrained_from=earlier.ref)
         else:
             settings = Settings.read(given)
         if request.promote:
@@ -140,9 +133,9 @@ class Trainings:
         response = summary_of(self._registry, members[0]).response
         Settings.read({"response": response, "kind": "average", "combine": request.combine or None})
         # It keeps the first member's table, and so the record of where that came from.
-        origin = {k: v for k, v in members[0].provenance.items() if k not in _OF_ONE_VERSION}
-        task: dict[str, Any] = {"members": refs, "combine": request.combine}
-        task["provenance"] = {**origin, "members": refs}
+        origin = Provenance.of(members[0].provenance)
+        origin = origin.with_(members=refs, command=None, retrained_from=None, imported_from=None)
+        task = {"members": refs, "combine": request.combine, "provenance": origin}
         data = Blob.of(self._registry.versions.read(members[0].data_hash))
         return Submission(request.name, task, data, None, request.request_id, fingerprint)
 

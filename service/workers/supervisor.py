@@ -85,9 +85,8 @@ def _give_way(pid: int, nice: int) -> None:
     for _ in range(20):
         try:
             Path(f"/proc/{pid}/autogroup").write_text(str(nice))
+            return
         except BlockingIOError:
             time.sleep(_CHECK_SECONDS)
         except OSError:  # there are no such groups here
-            return
-        else:
             return

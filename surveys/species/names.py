@@ -30,13 +30,9 @@ def one_spelling_each(labels: Text) -> Text:
     for label, count in zip(labels.labels, counts, strict=True):
         if count and (key := species_key(label)):
             spellings.setdefault(key, Counter())[_tidied(label)] += count
-    notify(
-        *(
-            f"{quoted(forms)} were read as one species."
-            for forms in spellings.values()
-            if len(forms) > 1
-        )
-    )
+    for forms in spellings.values():
+        if len(forms) > 1:
+            notify(f"{quoted(forms)} were read as one species.")
     numbers = {key: number for number, key in enumerate(sorted(spellings))}
     codes = labels.by_row((numbers.get(species_key(label), -1) for label in labels.labels), -1)
     names = [max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in numbers]

@@ -56,7 +56,7 @@ class Sheet:
         return find_column(name, self.table.column_names)
 
     def column(self, name: str) -> Column:
-        refuse_doubts(pa.schema([self.table.schema.field(name)]))
+        refuse_doubts(self.table.schema, [name])
         columns = to_columns(self.table.select([name]))
         if name not in columns:
             raise InvalidInput(f"Column {name!r} of {self.name} holds neither numbers nor text.")

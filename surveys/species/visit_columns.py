@@ -78,9 +78,8 @@ def describe_visits(
                         at=Cell(field.name, odd_row + 1, file.sheet.name),
                     )
                 example = f" (as in row {odd_row + 1:,} of {file.sheet.name})"
-                slips = (
-                    _slips(file, field.name, records.species.codes) if file is files[0] else None
-                )
+                has_species = file is files[0]
+                slips = _slips(file, field.name, records.species.codes) if has_species else None
                 if slips is None:
                     left_out[field.name], examples[field.name] = _VARIES, example
                     continue
@@ -112,9 +111,8 @@ def describe_visits(
         )
         notify(f"Not a predictor, as it {why}: {names}.")
     # In the records' order, as a pivot would have them.
-    order = found_columns(
-        [name for file in files for name in file.sheet.table.column_names], columns
-    )
+    every = [name for file in files for name in file.sheet.table.column_names]
+    order = found_columns(every, columns)
     fields, arrays = zip(*(columns[name] for name in dict.fromkeys(order)), strict=True)
     return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields)), left_out
 
@@ -164,9 +162,8 @@ def _codes(column: pa.Array) -> Array:
         return np.full(len(column), -1)
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-    encoded = (
-        column.cast(pa.large_string()) if is_text(column.type) else column
-    ).dictionary_encode()
+    column = column.cast(pa.large_string()) if is_text(column.type) else column
+    encoded = column.dictionary_encode()
     codes = np.asarray(encoded.indices.fill_null(-1))
     if not is_text(column.type):
         return codes

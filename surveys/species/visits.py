@@ -32,11 +32,8 @@ def read_visits(reading: Reading) -> Community:
     """Read a long table as visits, sorted by key so that the file's order changes no model."""
     given, layout, settings, earlier, served = reading
     naming = [("visit", name) for name in listed(layout.visit or ())]
-    sheets = [
-        read_sheet(
-            given.data, given.layer, given.rename, [*naming, ("species", str(layout.species))]
-        )
-    ]
+    species_column = "species", str(layout.species)
+    sheets = [read_sheet(given.data, given.layer, given.rename, [*naming, species_column])]
     records = records_of(sheets[0], layout, "", strict=earlier is None)
     if layout.visits is not None:
         sheets.append(read_sheet(layout.visits, None, given.rename, naming))
@@ -51,14 +48,13 @@ def read_visits(reading: Reading) -> Community:
     visit = found_columns(listed(layout.visit or ()), table.column_names)
     settings = _without(settings, [*left_out, *records.columns], visit)
     renamed = {name for sheet in sheets for name in sheet.renamed}
+    numbered = table.append_column(_VISIT_NUMBER, pa.array(np.arange(count)))
     joined = read_surveys(
         replace(given, rename={k: v for k, v in given.rename.items() if k not in renamed}),
         settings.with_(response=_VISIT_NUMBER),
         earlier=earlier,
         served=served,
-        selection=Selection(
-            table.append_column(_VISIT_NUMBER, pa.array(np.arange(count))), *_origins(files)
-        ),
+        selection=Selection(numbered, *_origins(files)),
     )
     kept = np.asarray(joined.table.pop(_VISIT_NUMBER), np.int64)
     provenance = replace(joined.provenance, layout=layout.record(), not_predictors=left_out)
@@ -110,10 +106,8 @@ def _ranks(sheets: Sequence[Sheet], name: str) -> Array:
         keys(column.dictionary, other.type).to_pylist()
         for column, other in zip(encoded, reversed(columns), strict=True)
     ]
-    in_order = sorted(
-        {label for of_file in labels for label in of_file if label}, key=_numbers_first
-    )
-    rank = {label: place for place, label in enumerate(in_order)}
+    distinct = {label for of_file in labels for label in of_file if label}
+    rank = {label: place for place, label in enumerate(sorted(distinct, key=_numbers_first))}
     ranks = []
     for sheet, column, of_file in zip(sheets, encoded, labels, strict=True):
         of_label = np.array([*(rank.get(label, -1) for label in of_file), -1])
@@ -165,7 +159,7 @@ def _account_for_visits(files: Sequence[Visited], caught: Flags, species: int) -
 
 def _origins(files: Sequence[Visited]) -> tuple[str, Array]:
     """The file that has most of the visits, and the first row there of each."""
-    fullest = max(reversed(files), key=lambda own: int(own.has_rows.sum()))
+    fullest = max(reversed(files), key=lambda file: int(file.has_rows.sum()))
     return fullest.sheet.name, fullest.first_rows
 
 

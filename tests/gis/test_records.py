@@ -104,6 +104,14 @@ def test_damaged_recipes_are_refused_only_in_elvers_own_provenance():
         Provenance.of({"recipes": [{}], "elver_format": 1}).require_readable("m:1")
 
 
+def test_setting_a_field_of_a_provenance_leaves_other_keys_as_stored():
+    others = {"mine": 1, "empty": None, "recipes": "malformed"}
+    stored = Provenance.of(others | {"retrained_from": "m:1"})
+    changed = stored.with_(retrained_from=None, imported_from="m.zip")
+    assert changed == others | {"imported_from": "m.zip"}
+    assert changed.imported_from == "m.zip"
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -8,10 +8,11 @@ import numpy as np
 from ...arrays import Progress
 from ...data.sites import Sites
 from ...model.summary import Details, Summary
+from ...notices import in_words
 from ...settings import Settings
 from ...training.folds import Folds
 from ...training.learning import Fitted, Learned, describe_member, member_notices, shares
-from ..kind import COMBINED, Kind, in_words
+from ..kind import COMBINED, Kind
 from ..single import SINGLE_KINDS
 from .scorers import Average
 from .weights import check_combine, weigh
@@ -51,9 +52,8 @@ def learn_members(
     candidates, chosen = [], []
     for number, member in enumerate(_members(settings), 1):
         name = f"member {number} ({member.kind})"
-        learned = SINGLE_KINDS[member.kind].learn(
-            sites, member, folds, member_progress(progress, name)
-        )
+        report = member_progress(progress, name)
+        learned = SINGLE_KINDS[member.kind].learn(sites, member, folds, report)
         candidates.append(Candidate(name, member.kind, learned))
         chosen.append(learned.settings.own_settings())
     return candidates, settings.with_(members=tuple(chosen))

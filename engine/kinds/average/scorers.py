@@ -86,10 +86,8 @@ class Adapted(Scorer):
         return self.inner.scale
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
-        shapley, parts = (
-            self.inner.contributions(self._matrix(matrix), offset),
-            np.zeros(matrix.shape),
-        )
+        shapley = self.inner.contributions(self._matrix(matrix), offset)
+        parts = np.zeros(matrix.shape)
         parts[self.predictors] = shapley.parts
         return Contributions(parts, shapley.base)
 

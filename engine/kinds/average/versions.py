@@ -71,9 +71,8 @@ def average_whole(
         )
         # With nothing to test the average on, it is as weak as its weakest member.
         skills = [summary.skill for summary in summaries if summary.skill and summary.skill.weak]
-        learned = learned.with_details(
-            skill=max(skills, key=lambda skill: skill.p_value, default=None)
-        )
+        weakest = max(skills, key=lambda skill: skill.p_value, default=None)
+        learned = learned.with_details(skill=weakest)
     return Trained(prepared, folds, learned)
 
 
@@ -90,9 +89,8 @@ def _as_learned(member: Whole, average: Prepared, shares_folds: bool) -> Learned
         importance = np.zeros(len(schema.names))
         importance[positions] = fitted.importance
         predictors = np.array(positions, np.int32)
-        return Fitted(
-            Adapted(fitted.scorer.family, fitted.scorer, predictors, (*recodings,)), importance
-        )
+        scorer = Adapted(fitted.scorer.family, fitted.scorer, predictors, (*recodings,))
+        return Fitted(scorer, importance)
 
     def refit(others: Sites, stream: int) -> Fitted:
         assert trained and others.rows is not None

@@ -95,9 +95,8 @@ def _schema(fit: RValue) -> Schema:
     for name, described in zip(names, fit["var.levels"].elements(), strict=True):
         levels = tuple(label or "" for label in described.strings())
         keys = [canonical_label(level) for level in levels]
-        if alike := [
-            x for x, key in zip(levels, keys, strict=True) if not key or keys.count(key) > 1
-        ]:
+        alike = [x for x, key in zip(levels, keys, strict=True) if not key or keys.count(key) > 1]
+        if alike:
             raise InvalidInput(
                 f"{name} has the levels {quoted(alike)}, which Elver would read as missing or as "
                 "one level. Rename them in R, and fit the model again."
@@ -144,9 +143,8 @@ def _training_table(fit: RValue, schema: Schema) -> tuple[Table, str | None]:
     kept, frame = fit["data"], _dismo_frame(fit)
     columns: dict[str, Floats] = {}
     if kept:
-        columns = dict(
-            zip(schema.names, kept["x"].numbers().reshape(len(schema.names), -1), strict=True)
-        )
+        matrix = kept["x"].numbers().reshape(len(schema.names), -1)
+        columns = dict(zip(schema.names, matrix, strict=True))
         columns[schema.response.name] = kept["y"].numbers()
         if schema.offset:
             columns[schema.offset.name] = kept["offset"].numbers()

@@ -123,13 +123,12 @@ class Contents:
         }
 
     def _of_model(self, model: ModelScores) -> _Group:
-        themes, about, scored = model.themes, model.about, self._scored
+        themes, about = model.themes, model.about
+        record, available = self._scored.record, self._scored.names
         labels = {"prediction": themes["prediction"].title, **_SCORE_LABELS}
-        file_names = {new: old for old, new in scored.record.rename.items()}
+        file_names = {new: old for old, new in record.rename.items()}
         predictors = {
-            about.caption(name): kept_column(
-                scored.record, file_names.get(name, name), scored.names
-            )
+            about.caption(name): kept_column(record, file_names.get(name, name), available)
             for name in about.inputs
         }
         return _Group(

@@ -49,15 +49,14 @@ def write_page(
     leaflet, here = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
     library = (leaflet / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0]
     script = "\n".join([library, *((here / name).read_text("utf-8") for name in _SCRIPTS)])
+    styles = leaflet / "leaflet.css", here / "map.css"
     write_html(
         output,
         "maps/web/map.html",
         title=subject(scored, scored.models),
         conditions=f"{conditions(scored)} {unmodelled(scored)}".strip(),
         notices=list(filter(None, [warning(scored.models), shown.note])),
-        style="\n".join(
-            css.read_text("utf-8") for css in (leaflet / "leaflet.css", here / "map.css")
-        ),
+        style="\n".join(css.read_text("utf-8") for css in styles),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=data.replace("<", "\\u003c"),  # so that no text can end its element
@@ -87,7 +86,7 @@ def _read(
         if shown:
             shown.add(marks, orders_of(marks, shown.of_rows))
         else:
-            shown = Shown.of(marks, orders_of(marks, 0))
+            shown = Shown(marks, orders_of(marks, 0), of_rows=len(marks.columns))
         shown.thin_to(_MOST_ROWS)
     extent = finder.extent(name_of(scored.data))
     assert shown

@@ -22,10 +22,6 @@ class Shown:
     block: float = 0  # if not 0, one row is kept in each square with this side
     noun: str = "rows"
 
-    @classmethod
-    def of(cls, marks: Marks, orders: Floats) -> "Shown":
-        return cls(marks, orders, len(orders))
-
     def add(self, marks: Marks, orders: Floats) -> None:
         kept = orders >= self.least_order
         self.marks = together([self.marks, marks.keeping(kept)])

@@ -9,12 +9,11 @@ import pyarrow as pa
 from ....engine.arrays import Flags
 from ....engine.data.columns import read_number, require_column
 from ....engine.errors import InvalidInput
-from ....engine.notices import notify
+from ....engine.notices import named, notify
 from ....engine.settings import Settings
 from ....engine.training.blocks import spatial_blocks
 from ....gis.formats.raster_cells import Cells
 from ....gis.formats.rasters import open_bands
-from ....networks.reading.columns import named
 from ....networks.reading.points import reprojected
 from ....proto.columns import to_columns
 from ....proto.provenance import Provenance

@@ -16,7 +16,7 @@ from ....engine.training.blocks import spatial_blocks
 from ....gis.geometry import geometry_of
 from ....gis.source import name_of
 from ....gis.tables import open_table, read_record
-from ....networks.reading.columns import numbers_of, read_lines, whole_columns
+from ....networks.reading.columns import numbers_of, read_lines, whole_column
 from ....networks.reading.points import coordinate_columns
 from ....proto.columns import to_columns
 from ....proto.provenance import Provenance
@@ -43,10 +43,9 @@ def on_network(sheet: Sheet, usable: Flags, reading: Reading) -> Sites:
     def opened(file: Sheet, rows: Array) -> AbstractContextManager[Opened]:
         placed, table = _placing(file, given, settings, earlier)
         numbered = table.take(rows).append_column(_RECORD_NUMBER, pa.array(rows))
+        rename = {old: new for old, new in given.rename.items() if old not in sheet.renamed}
         return open_surveys(
-            replace(
-                placed, rename={k: v for k, v in given.rename.items() if k not in sheet.renamed}
-            ),
+            replace(placed, rename=rename),
             settings.with_(response=_RECORD_NUMBER),
             earlier=earlier,
             served=served,
@@ -125,7 +124,7 @@ def _lengths(network: SurveyedNetwork) -> Floats:
         return lines.metres
     usual = found_columns(_USUAL_LENGTHS, source.schema.names)
     for name in [network.record.length_km] if network.record else usual:
-        return numbers_of(whole_columns(source, [name])[name], name)
+        return numbers_of(whole_column(source, name), name)
     notify("The network has no lines and no column of lengths, so its segments count equally.")
     return np.ones(source.rows)
 

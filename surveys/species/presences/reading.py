@@ -130,9 +130,8 @@ def _read_sites(records: Records, usable: Flags, reading: Reading) -> Sites:
 
         sites = on_grids(sheet, usable, grids, given, settings)
     else:
-        usable = precise_enough(
-            sheet, usable, _WITHIN_METRES_OF_A_SITE if within is None else within
-        )
+        metres = _WITHIN_METRES_OF_A_SITE if within is None else within
+        usable = precise_enough(sheet, usable, metres)
         sites = beside_table(records, usable, background, given, settings)
     xy, surveys = ",".join(listed(given.xy or ())) or None, sites.surveys
     provenance = replace(surveys.provenance, xy=xy, crs=given.crs or None, within=within or None)
@@ -147,9 +146,8 @@ def _groups(records: Records, layout: Layout) -> Array:
     name = require_column(layout.species_group, sheet.table.column_names, "species_group")
     labels = as_text(sheet.column(name))
     numbers = {"": 0}
-    return labels.by_row(
-        [numbers.setdefault(canonical_label(label), len(numbers)) for label in labels.labels], 0
-    )
+    codes = [numbers.setdefault(canonical_label(label), len(numbers)) for label in labels.labels]
+    return labels.by_row(codes, 0)
 
 
 def _with_predictors_only(sites: Sites) -> Surveys:

@@ -47,7 +47,7 @@ def points_of(table: pa.Table, xy: str | Sequence[str] | None, crs: str | None) 
         return None
     if len(axes) != 2:
         raise InvalidInput(advice="Name two columns, the eastward one first: {xy:X,Y}.")
-    refuse_doubts(table.select(axes).schema)
+    refuse_doubts(table.schema, axes)
     places = np.column_stack([numbers_of(table[name].combine_chunks(), name) for name in axes])
     in_degrees = "lat" in axes[1].lower()
     return Points(places, crs or (_DEGREES if in_degrees else None), axes)

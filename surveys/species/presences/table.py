@@ -26,9 +26,8 @@ def beside_table(
     sheet, random = records.sheet, read_sheet(background, None, given.rename)
     our_points = points_of(sheet.table, given.xy, given.crs)
     has_same_axes = our_points and len(found_columns(our_points.columns, random.table.column_names))
-    their_points = points_of(
-        random.table, *((given.xy, given.crs) if has_same_axes else (None, None))
-    )
+    xy, crs = (given.xy, given.crs) if has_same_axes else (None, None)
+    their_points = points_of(random.table, xy, crs)
     placing = [name for points in (our_points, their_points) if points for name in points.columns]
     shared = _shared_columns(sheet, random, [*records.columns, *placing], settings)
     ours = to_columns(sheet.table.select(list(shared)))
@@ -74,8 +73,8 @@ def _shared_columns(
         )
     if lacking:
         notify(f"Not a predictor, as {sheet.name} lacks it: {', '.join(lacking)}.")
-    refuse_doubts(sheet.table.select(list(shared)).schema)
-    refuse_doubts(random.table.select(list(shared.values())).schema)
+    refuse_doubts(sheet.table.schema, shared)
+    refuse_doubts(random.table.schema, shared.values())
     return shared
 
 
