@@ -11,7 +11,7 @@ from ..engine.arrays import Array, Flags, Floats
 from ..engine.data.columns import as_numbers, bind, find_column, found_columns, require_column
 from ..engine.data.table import Column, Table, concatenate, take
 from ..engine.errors import InvalidInput
-from ..engine.model.options import PredictOptions
+from ..engine.model.options import PredictOptions, base_name
 from ..engine.model.summary import Summary
 from ..gis.cells import refuse_doubts, typed
 from ..gis.coded import as_known
@@ -20,7 +20,6 @@ from ..gis.records import FileRecord, release
 from ..gis.records.network import NetworkRecord
 from ..gis.records.scores import About, ModelRecord, Unmodelled, column_prefixes
 from ..gis.renaming import renamed
-from ..gis.styling.scores import base_name
 from ..networks.record import renamed_record
 from ..proto.columns import to_columns
 from ..proto.provenance import LayoutRecord, Provenance

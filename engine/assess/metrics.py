@@ -135,9 +135,7 @@ def boyce(y: Floats, predicted: Floats, windows: int = 101) -> float | None:
         for values in (every, present)
     )
     ratios = found[expected > 0] / expected[expected > 0]
-    ordered = np.sort(ratios)
-    ranks = np.searchsorted(ordered, ratios, "left") + np.searchsorted(ordered, ratios, "right")
-    return correlation(ranks.astype(np.float64), np.arange(len(ratios), dtype=np.float64))
+    return correlation(ranks(ratios), np.arange(len(ratios), dtype=np.float64))
 
 
 def ranks(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from ..data.table import Column, Table, Text, row_count
 from ..errors import InvalidInput
 from ..runtime.threads import free_threads, parallel_map, spans
 from .bounds import Bounds
-from .options import PLAIN, PredictOptions
+from .options import PLAIN, PredictOptions, base_name
 from .scorer import Scorer, array_bytes
 from .similarity import similarity
 from .summary import Summary
@@ -126,10 +126,8 @@ class Model:
             answer["mess"], answer["mess_predictor"] = similarity(self.references, matrix)
         if "contributions" in options.extras:
             parts, base = self.scorer.contributions(matrix, offset)
-            base_name = "base"
-            while base_name in self.schema.names:
-                base_name += "_"
-            named = zip((*self.schema.names, base_name), (*parts, base), strict=True)
+            names = self.schema.names
+            named = zip((*names, base_name(names)), (*parts, base), strict=True)
             answer |= {f"contribution_{name}": values for name, values in named}
         return answer, flagged
 

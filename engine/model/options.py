@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 
 SCALES = ("response", "link")
 EXTRAS = ("presence", "mess", "contributions")
+
+
+def base_name(predictors: Collection[str]) -> str:
+    """The name of the base contribution, to which the predictors' are added."""
+    name = "base"
+    while name in predictors:
+        name += "_"
+    return name
 
 
 @dataclass(frozen=True)

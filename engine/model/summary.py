@@ -168,10 +168,6 @@ class Summary(Details):
         return [name for name in self.predictors if role_by_name(name) == "method"]
 
     @property
-    def method_column(self) -> str | None:
-        return next((name for name in self.visit_columns if role_by_name(name) == "method"), None)
-
-    @property
     def drivers(self) -> dict[str, float]:
         """The influence of each predictor that describes the place, largest first."""
         ranked, of_visit = sorted(self.influence.items(), key=lambda x: -x[1]), self.visit_columns

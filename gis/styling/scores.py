@@ -7,6 +7,7 @@ from itertools import islice
 from ...engine.arrays import Json
 from ...engine.data.columns import find_column, fold_case
 from ...engine.data.visits import role_by_name
+from ...engine.model.options import base_name
 from ...proto.provenance import LayoutRecord
 from ..records import FileRecord
 from ..records.scores import About, ModelRecord, column_prefixes
@@ -106,14 +107,6 @@ def kept_column(record: FileRecord, name: str, available: Collection[str]) -> st
     """Find a column of the input, whose name may have been cut to fit the format."""
     written = record.written_as
     return find_column(written.get(find_column(name, written) or "", name), available)
-
-
-def base_name(predictors: Collection[str]) -> str:
-    """The name of the base contribution, to which the predictors' are added."""
-    name = "base"
-    while name in predictors:
-        name += "_"
-    return name
 
 
 def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelScores]:
