@@ -130,6 +130,7 @@ class Provenance(StoredRecord):
     members: list[str] | None = None  # the versions that it averages
     retrained_from: str | None = None
     imported_from: str | None = None
+    fitted_in_r: str | None = None  # the file of a gbm or dismo fit
 
     def with_(self, **fields: Any) -> Self:
         """Set some fields, or drop those given as None. Other keys stay exactly as stored."""
