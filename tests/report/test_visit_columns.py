@@ -29,7 +29,8 @@ def surveys(elver, folder):
     link = 4 * (table.fishmethod == "Electric") - 2 + table.warmth - (table.year - 2009) / 10
     table["eel"] = (link > random.logistic(size=count)).astype(int)
     table["smelt"] = (table.warmth.rank() <= 6).astype(int)
-    fit = "--response eel,smelt --keep-weak"
+    # A worker may come back to this module, and the registry lasts the session.
+    fit = "--response eel,smelt --keep-weak --request-id gear"
     elver("train gear", saved(table, folder / "gear.csv"), fit, QUICK)
     return table
 
