@@ -69,9 +69,8 @@ class Contender:
         pairs = zip(places[:, by_id >= 0], known[:, by_id[by_id >= 0]], strict=True)
         agreements = (correlation(*np.nan_to_num(pair)) or 0 for pair in pairs)
         is_same_numbering = any(agreement > _AGREEING for agreement in agreements)
-        for found in (self._rows_by_coordinates(table), by_id if is_same_numbering else rows):
-            rows = np.where(rows >= 0, rows, found)
-        return rows
+        rows = np.where(rows >= 0, rows, self._rows_by_coordinates(table))
+        return np.where(rows >= 0, rows, by_id) if is_same_numbering else rows
 
     def out_of_fold(self, mean: Floats, rows: Array) -> Floats:
         """Predictions less what the model gained by being fitted to their `training_rows`."""

@@ -11,6 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ..arrays import Array, Floats, silent
+from ..assess import metrics
 from ..data.sites import Sites
 from ..data.table import Text
 from ..errors import NoSkillError
@@ -72,7 +73,7 @@ def judge_skill(
     gain = np.round(sites.family.to_link(held_out) - null, 10)
     terms = visit_terms(sites)
     found, spread, fitted = _unexplained(sites, null, strata, terms)
-    ranks = _centred(_ranks(gain, strata), strata, sites.weight)
+    ranks = _centred(_ranks_within(gain, strata), strata, sites.weight)
     if terms:
         ranks = freed(ranks, [*terms, Term.of_classes(strata)], sites.weight * spread)
     ranks *= sites.weight
@@ -141,14 +142,13 @@ def _residuals(sites: Sites, null: Floats) -> Floats:
     return _centred(roots, classes, sites.weight)
 
 
-def _ranks(values: Floats, strata: Array) -> Floats:
+def _ranks_within(values: Floats, strata: Array) -> Floats:
     """From 0 to 1 within each stratum. Ties share their middle rank."""
-    ranks = np.empty(len(values))
+    shares = np.empty(len(values))
     for stratum in range(int(strata.max()) + 1):
         rows = strata == stratum
-        _, position, ties = np.unique(values[rows], return_inverse=True, return_counts=True)
-        ranks[rows] = (np.cumsum(ties) - ties / 2)[position] / ties.sum()
-    return ranks
+        shares[rows] = metrics.ranks(values[rows]) / np.count_nonzero(rows)
+    return shares
 
 
 def _centred(values: Floats, classes: Array, weight: Floats) -> Floats:
