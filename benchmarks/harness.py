@@ -9,6 +9,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -76,3 +79,8 @@ def resident_mb(peak: bool = False) -> float:
 
 def reset_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
+
+
+def sized(full: T, tiny: T) -> T:
+    """`full`, or `tiny` where ELVER_TINY asks only whether the benchmark still runs."""
+    return tiny if os.environ.get("ELVER_TINY") else full
