@@ -48,13 +48,87 @@ def _roughness(size: int, categorical: bool) -> Floats:
     return penalty
 
 
-def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, Floats]:
-    """The fit, and the variance of each term over the sites."""
+def smooth_terms(sites: Sites, linear: bool) -> list[Term]:
+    """A term for each predictor, penalised for its roughness or, if it is straight, its slope."""
     terms = []
     for values, levels in zip(sites.columns, sites.schema.level_counts, strict=True):
         knots = term_knots(values, levels, linear)
-        roughness = _roughness(len(knots), levels > 0)
-        terms.append(Term(knots, _RIDGE * roughness if linear else roughness))
+        terms.append(Term(knots, _roughness(len(knots), levels > 0)))
+    return terms
+
+
+def unpenalised(terms: Sequence[Term]) -> list[Term]:
+    return [Term(knots, _RIDGE * penalty) for knots, penalty in terms]
+
+
+class Design:
+    """Terms laid over the rows of some sites. The constant is the last coefficient."""
+
+    def __init__(self, sites: Sites, weight: Floats, terms: Sequence[Term], linear: bool) -> None:
+        starts = np.cumsum([0, *(len(term.knots) + 1 for term in terms)]).astype(np.int32)
+        self.size = size = int(starts[-1])  # without the constant
+        self._blocks = [slice(a, b) for a, b in itertools.pairwise(starts)]
+        self._terms, self._weight, self._strengths = terms, weight, np.ones(len(terms))
+        knots = np.concatenate([np.append(term.knots, np.nan) for term in terms])
+        self._model = Additive(sites.family.name, 0.0, starts, knots, np.zeros(size), linear)
+        self.index, self.share = self._model.place(sites.matrix())
+        usage = self.normal_equations(weight, weight)[1] / weight.sum()
+        self._centring = np.zeros((size + 1, size + 1))
+        for block in self._blocks:
+            known = np.append(usage[block][:-1], 0.0)
+            self._centring[block, block] = np.outer(known, known) + _RIDGE * np.eye(len(known))
+
+    def link(self, coefficients: Floats, offset: Floats) -> Floats:
+        link = offset + coefficients[-1]
+        add_terms(self.index, self.share, coefficients, link)
+        return np.asarray(link)
+
+    def normal_equations(self, curvature: Floats, residual: Floats) -> tuple[Floats, Floats]:
+        """The columns' weighted cross-products, and their products with the residuals."""
+        size, first = self.size, slice(0, self.size)
+        products, slope = np.zeros((size + 1, size + 1)), np.zeros(size + 1)
+        _accumulate(self.index, self.share, curvature, residual, products, slope)
+        upper = np.triu(products[first, first])
+        products[first, first] = upper + np.triu(upper, 1).T
+        products[first, size] = products[size, first]
+        products[size, size], slope[size] = curvature.sum(), residual.sum()
+        return products, slope
+
+    def penalty(self) -> Floats:
+        penalty = self._centring.copy()
+        for block, term, strength in zip(self._blocks, self._terms, self._strengths, strict=True):
+            penalty[block, block] += strength * term.penalty
+        return penalty
+
+    def freedom(self, inverse: Floats, penalty: Floats) -> list[float]:
+        """Each term's effective degrees of freedom."""
+        return [b.stop - b.start - np.sum(inverse[b, b] * penalty[b, b]) for b in self._blocks]
+
+    def tune(self, coefficients: Floats, freedom: list[float], dispersion: float = 1.0) -> None:
+        """Scale each term's penalty to suit the data."""
+        pairs = zip(self._terms, self._blocks, strict=True)
+        wiggles = np.maximum([form(term.penalty, coefficients[b]) for term, b in pairs], 1e-300)
+        self._strengths = np.clip(dispersion * np.divide(freedom, wiggles), *_PENALTY_RANGE)
+
+    def fitted(self, coefficients: Floats) -> tuple[Additive, Floats]:
+        """The fit, and the variance of each term over the sites."""
+        model, weight = self._model, self._weight
+        uncentred = dataclasses.replace(model, coefficients=coefficients[:-1])
+        values = uncentred.terms(self.index, self.share)
+        # With its mean moved into the constant, a term is also its predictor's contribution.
+        means = np.average(values, axis=1, weights=weight)
+        model = dataclasses.replace(
+            model,
+            constant=float(coefficients[-1] + means.sum()),
+            coefficients=coefficients[:-1] - np.repeat(means, np.diff(model.starts)),
+        )
+        return model, np.asarray(np.average((values - means[:, None]) ** 2, axis=1, weights=weight))
+
+
+def fit_additive(sites: Sites, weight: Floats, linear: bool) -> tuple[Additive, Floats]:
+    """The fit, and the variance of each term over the sites."""
+    terms = smooth_terms(sites, linear)
+    terms = unpenalised(terms) if linear else terms
     return fit_terms(sites, weight, terms, linear=linear, tuned=not linear)
 
 
@@ -65,23 +139,10 @@ def fit_terms(
     evidence = weight.sum()
     if sites.family.name == "poisson":  # so that penalties do not depend on the response's unit
         weight = weight / (np.average(sites.y, weights=weight) or 1)
-    knots, roughness = [term.knots for term in terms], [term.penalty for term in terms]
-    starts = np.cumsum([0, *(len(own) + 1 for own in knots)]).astype(np.int32)
-    size, blocks = int(starts[-1]), [slice(a, b) for a, b in itertools.pairwise(starts)]
-    joined = np.concatenate([np.append(own, np.nan) for own in knots])
-    model = Additive(sites.family.name, 0.0, starts, joined, np.zeros(size), linear)
-    index, share = model.place(sites.matrix())
-
-    usage = _normal_equations(index, share, weight, weight, size)[1] / weight.sum()
-    strengths = np.ones(len(blocks))
-    centring = np.zeros((size + 1, size + 1))  # the constant is the last coefficient
-    for block in blocks:
-        known = np.append(usage[block][:-1], 0.0)
-        centring[block, block] = np.outer(known, known) + _RIDGE * np.eye(len(known))
+    design = Design(sites, weight, terms, linear)
 
     def predict(coefficients: Floats) -> Floats:
-        link = sites.offset + coefficients[-1]
-        add_terms(index, share, coefficients, link)
+        link = design.link(coefficients, sites.offset)
         return sites.family.to_mean(
             np.minimum(link, 300) if sites.family.name == "poisson" else link
         )
@@ -89,72 +150,41 @@ def fit_terms(
     def deviance(mean: Floats) -> float:
         return float(np.sum(weight * sites.family.deviances(sites.y, mean)))
 
-    coefficients = np.append(np.zeros(size), sites.constant())
+    coefficients = np.append(np.zeros(design.size), sites.constant())
     mean = predict(coefficients)
     for _ in range(_MOST_STEPS):
-        penalty = centring.copy()
-        for block, rough, strength in zip(blocks, roughness, strengths, strict=True):
-            penalty[block, block] += strength * rough
+        penalty = design.penalty()
         variance = {"bernoulli": mean * (1 - mean), "poisson": mean}.get(sites.family.name, 1.0)
-        inverse, slope = _normal_equations(
-            index, share, weight * variance, weight * (sites.y - mean), size
-        )
+        inverse, slope = design.normal_equations(weight * variance, weight * (sites.y - mean))
         inverse += penalty
         invert(inverse)
-        step = _times(inverse, slope - _times(penalty, coefficients))
+        step = times(inverse, slope - times(penalty, coefficients))
         before = deviance(mean)
-        bound = before + _form(penalty, coefficients)
+        bound = before + form(penalty, coefficients)
         for _ in range(30):  # halve a step that overshoots
             mean = predict(coefficients + step)
-            if deviance(mean) + _form(penalty, coefficients + step) <= bound * (1 + 1e-12):
+            if deviance(mean) + form(penalty, coefficients + step) <= bound * (1 + 1e-12):
                 break
             step /= 2
         coefficients = coefficients + step
         if abs(before - deviance(mean)) <= (1e-11 if linear else 2e-4) * before:
             break
         if tuned:
-            freedom = [
-                block.stop - block.start - np.sum(inverse[block, block] * penalty[block, block])
-                for block in blocks
-            ]
+            freedom = design.freedom(inverse, penalty)
             spare = max(evidence - sum(freedom), 1)
-            dispersion = 1.0 if sites.family.binary else deviance(mean) / spare
-            wiggles = [
-                _form(rough, coefficients[b]) for rough, b in zip(roughness, blocks, strict=True)
-            ]
-            strengths = np.clip(
-                dispersion * np.divide(freedom, np.maximum(wiggles, 1e-300)), *_PENALTY_RANGE
+            design.tune(
+                coefficients, freedom, 1.0 if sites.family.binary else deviance(mean) / spare
             )
-    values = dataclasses.replace(model, coefficients=coefficients[:-1]).terms(index, share)
-    # With each term's mean moved into the constant, a term is also its predictor's contribution.
-    means = np.average(values, axis=1, weights=weight)
-    model = dataclasses.replace(
-        model,
-        constant=float(coefficients[-1] + means.sum()),
-        coefficients=coefficients[:-1] - np.repeat(means, np.diff(starts)),
-    )
-    return model, np.asarray(np.average((values - means[:, None]) ** 2, axis=1, weights=weight))
+    return design.fitted(coefficients)
 
 
-def _times(matrix: Floats, vector: Floats) -> Floats:
+def times(matrix: Floats, vector: Floats) -> Floats:
     return np.asarray(np.einsum("ij,j->i", matrix, vector))
 
 
-def _form(matrix: Floats, vector: Floats) -> float:
-    return float(np.sum(vector * _times(matrix, vector)))
-
-
-def _normal_equations(
-    index: Array, share: Floats, curvature: Floats, residual: Floats, size: int
-) -> tuple[Floats, Floats]:
-    products, slope = np.zeros((size + 1, size + 1)), np.zeros(size + 1)
-    _accumulate(index, share, curvature, residual, products, slope)
-    first = slice(0, size)
-    own = np.triu(products[first, first])
-    products[first, first] = own + np.triu(own, 1).T
-    products[first, size] = products[size, first]
-    products[size, size], slope[size] = curvature.sum(), residual.sum()
-    return products, slope
+def form(matrix: Floats, vector: Floats) -> float:
+    """The quadratic form."""
+    return float(np.sum(vector * times(matrix, vector)))
 
 
 @kernel

@@ -23,6 +23,7 @@ class Sites:
     offset: Floats
     groups: Ints | None = None
     rows: Array | None = None  # where each lies in its table, if that is needed
+    occasions: Ints | None = None  # for an occupancy model: equal for the visits to one site
 
     def __len__(self) -> int:
         return len(self.y)
@@ -38,6 +39,7 @@ class Sites:
             offset=self.offset[rows],
             groups=None if self.groups is None else self.groups[rows],
             rows=None if self.rows is None else self.rows[rows],
+            occasions=None if self.occasions is None else self.occasions[rows],
         )
 
     def select(self, predictors: Sequence[int]) -> Self:

@@ -74,9 +74,7 @@ class Booster:
 
         count_bits = len(sites).bit_length()
         unit = 2.0 ** (math.ceil(math.log2(sites.weight.sum())) + count_bits - 61)
-        self._weight = np.maximum(np.rint(sites.weight / unit), 1).astype(np.int64)
-        self._weight <<= count_bits
-        self._weight += 1
+        self._weight = _stored_weights(sites.weight, unit, count_bits)
         if held_out is not None:
             self._weight[held_out] = 0
         blocks = range(0, len(sites), DRAW_BLOCK)
@@ -103,6 +101,19 @@ class Booster:
     def mean(self, rows: Array | slice = slice(None)) -> Floats:
         score = self._score[rows]
         return self._binned.sites.family.to_mean(score.copy() if self._additive else np.log(score))
+
+    def start_from(self, constant: float) -> None:
+        """Before any tree is grown, take another constant for a family with a log or logit link."""
+        self._score *= math.exp(constant - self.constant)
+        self.constant = constant
+
+    def grow_to(self, count: int) -> None:
+        self.advance(count - self.tree_count)
+
+    def reweigh(self, weight: Floats) -> None:
+        """Give the rows new weights, which may sum to no more than those that it began with."""
+        stored = _stored_weights(weight, self._problem.weight_unit, self._problem.count_bits)
+        np.copyto(self._weight, stored, where=self._weight != 0)
 
     def advance(self, count: int) -> Grown:
         """Add trees. On a large table, threads share each tree, every one taking its own rows."""
@@ -187,6 +198,13 @@ class Stand(Booster):
 
     def grow_to(self, count: int) -> None:
         self.parts.append(as_trees(self.advance(count - self.tree_count)))
+
+
+def _stored_weights(weight: Floats, unit: float, count_bits: int) -> Array:
+    stored = np.maximum(np.rint(weight / unit), 1).astype(np.int64)
+    stored <<= count_bits
+    stored += 1
+    return np.asarray(stored)
 
 
 def as_trees(grown: Grown) -> Trees:
