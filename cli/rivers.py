@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     "elver network lines.gpkg -o rivers.gpkg",
     "elver network lines.gpkg --sample temp=air.tif --barriers dams.csv \\",
     "    --derive warmth=upstream_mean:temp -o rivers.gpkg",
+    "elver network lines.gpkg --dem dem.tif --sample forest=cover.tif:share=41,42 \\",
+    "    --derive USNative=upstream_mean:forest -o rivers.gpkg",
 )
 @click.argument("lines", type=EXISTING)
 @table_output

@@ -64,6 +64,7 @@ GROUPS = (
     COLUMNS := Group("Columns", "data-rules.md"),
     JOIN := Group("Joining a network", "rivers.md#the-join"),
     LINES := Group("River lines", "rivers.md"),
+    LAND := Group("The land that drains to a segment", "catchments.md"),
     BARRIERS := Group("Barriers", "connectivity.md"),
     RECORDS := Group("Records of species", "species.md"),
     MODEL := Group("The model", "methods.md"),

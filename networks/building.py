@@ -5,38 +5,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from ..engine.arrays import Array, Progress
-from ..engine.data.columns import find_column, holds_words, require_column
+from ..engine.arrays import Progress
+from ..engine.data.columns import find_column, require_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
-from ..gis.extending import NewColumns, deliver
+from ..gis.extending import deliver
 from ..gis.output import refuse_overwriting
 from ..gis.records import release
-from ..gis.records.network import CutColumns, NetworkRecord
-from ..gis.source import Data, Frame, Source, name_of, split_path
+from ..gis.source import Data, Frame, Source, split_path
 from ..gis.tables import open_table, read_record
-from ..proto.columns import to_columns
-from ..proto.provenance import SAMPLE_CLASS, SAMPLE_MEAN, Recipe
-from ..river.barriers import Barriers
-from ..river.geometry.nearest import LineIndex
 from ..river.network import RULES
+from .added import AddedColumns
 from .check import check_of, faults_path, is_faults_file, write_faults
-from .options import BarrierFlags, RiverFlags
-from .predictors.derived import RIVER_COLUMNS, derived, partial_count, slopes
-from .predictors.sampling import Sample, parse_sample, sampled
+from .options import BarrierFlags, LandFlags, RiverFlags
+from .predictors.derived import RIVER_COLUMNS
+from .predictors.land import LandPlan, write_catchments
+from .predictors.sampling import parse_sample
 from .reading.barriers import read_barriers
-from .reading.columns import numbers_of, whole_column
-from .reading.products import SAME_MEASURES, columns_named
-from .reading.river import River, findings_of, read_river, with_earlier_flags
+from .reading.river import findings_of, read_river, with_earlier_flags
 from .reading.stored import barriers_to_store, links_to_store, stored_barriers
-from .record import BARRIER_COLUMNS, affected, network_record
+from .reading.wkt import column_of_lines, with_lines
+from .record import BARRIER_COLUMNS, network_record
 from .results import BuiltRecord, NetworkResult
 
-_STANDARD = ("length_km", *RIVER_COLUMNS, "upstream_area", *BARRIER_COLUMNS, "slope")
+_OF_THE_LAND = ("local_area", "upstream_area", "elevation", "slope", "land_slope")
+_STANDARD = ("length_km", *RIVER_COLUMNS, *BARRIER_COLUMNS, *_OF_THE_LAND)
 
 
 def build(
@@ -45,36 +38,38 @@ def build(
     output: Path | None,
     river_flags: RiverFlags,
     barrier_flags: BarrierFlags,
+    land_flags: LandFlags,
+    lines_crs: str | None,
     sample: Mapping[str, Any],
     derive: Mapping[str, str],
     progress: Progress,
 ) -> NetworkResult | Frame:
     """Write the network to `output` and give its record, or else give it as a frame."""
     samples = {name: parse_sample(given) for name, given in sample.items()}
-    inputs = split_path(barrier_flags.barriers, 1)[0], *(asked.data for asked in samples.values())
+    inputs = [split_path(barrier_flags.barriers, 1)[0], *(asked.data for asked in samples.values())]
     with open_table(data, layer) as source:
-        refuse_overwriting(output, data, *inputs)
         notify(*source.notices)
+        earlier = read_record(data, layer)
+        built = network_record(earlier, source.schema.names)
+        plan = LandPlan(land_flags, river_flags, built, data)
+        refuse_overwriting(output, data, *inputs, plan.file)
+        plan.check_output(output, data, *inputs)
+        if (plan.record or samples or lines_crs) and (column := column_of_lines(source)):
+            source = with_lines(source, column, lines_crs or earlier.crs or plan.crs)
+        elif lines_crs:
+            raise InvalidInput(advice="{crs} says how to read {barriers:FILE}, or lines as text.")
         rules = _rules(derive, [*samples], source)
         progress("Linking", 0)
-        earlier = read_record(data, layer)
         river_flags = with_earlier_flags(river_flags, earlier, source.schema.names)
-        river = read_river(source, earlier, river_flags)
-        findings = findings_of(river)
-        faults = output and faults_path(output, river)
-        if faults and findings and faults.exists() and not is_faults_file(faults):
-            raise InvalidInput(
-                f"The network's faults would replace {faults}.", "Move it, or change {output}."
-            )
-
-        check, placed = check_of(river, findings), None
-        table = _Table(river, network_record(earlier, source.schema.names))
-        named = stored_barriers(earlier, river.ids) if river.record else None
+        river = read_river(source, earlier, river_flags, land_heights=plan.end_heights)
+        progress("Finding the land", 0)
+        table = AddedColumns(river, built, plan)
+        named, placed = stored_barriers(earlier, river.ids) if river.record else None, None
         if barrier_flags.barriers is not None:
             progress("Placing barriers", 0)
             named = placed = read_barriers(barrier_flags, river)
             table.add_barriers(placed.barriers)
-        table.add_slope()
+        table.add_heights()
         for done, (name, asked) in enumerate(samples.items()):
             progress(f"Sampling {name}", done / len(samples))
             is_used = find_column(name, [column for _, column in rules.values()]) is not None
@@ -82,11 +77,20 @@ def build(
         progress("Deriving", 0)
         table.add_rules(rules)
 
+        findings = [*findings_of(river), *table.land_findings()]
+        faults = output and faults_path(output, river)
+        if faults and findings and faults.exists() and not is_faults_file(faults):
+            raise InvalidInput(
+                f"The network's faults would replace {faults}.", "Move it, or change {output}."
+            )
+        if land_flags.write_catchments:
+            progress("Writing the catchments", 0)
+            write_catchments(Path(land_flags.write_catchments), plan.land(river), river)
         added = table.new.values
         made = [recipe.column for recipe in table.recipes if recipe.column in added]
         record = BuiltRecord(
             elver=release(),
-            check=check,
+            check=check_of(river, findings),
             barriers_placed=len(placed.ids) if placed else None,
             barrier_distances=placed.distances if placed else None,
             network=table.record(),
@@ -100,7 +104,7 @@ def build(
         )
         if (frame := deliver(data, source, added, output, record, progress)) is not None:
             return frame
-    if faults and river.linked:
+    if faults and (river.linked or findings):
         write_faults(faults, river, findings)
     written = replace(record, output=str(output), links=None, barriers=None)
     return NetworkResult(**vars(written), faults_file=str(faults) if findings else None)
@@ -124,162 +128,3 @@ def _rules(derive: Mapping[str, str], samples: list[str], source: Source) -> dic
         rules[name] = [rule.lower(), column]
         known.append(name)
     return rules
-
-
-class _Table:
-    """The columns that `network` adds, and the recipe of each."""
-
-    def __init__(self, river: River, earlier: NetworkRecord | None) -> None:
-        self.river, self.new = river, NewColumns(river.source)
-        self.recipes = list(earlier.recipes) if earlier else []
-        self.bookkeeping = [*river.bookkeeping, *(earlier.bookkeeping if earlier else ())]
-        self.partial: dict[str, int] = {}  # how many of a column's values passed over a gap
-        self._numbers: dict[str, Array] = {}
-        self._totals = dict(river.cut.totals)  # each is used once, by its standard column
-        self._carried: list[str] = []
-        if river.record:
-            self._links = river.record.next_down, river.record.catchment, river.record.length_km
-            return
-        # What an earlier run worked out along other links no longer describes this river.
-        samples = SAMPLE_MEAN, SAMPLE_CLASS
-        self._retire([recipe for recipe in self.recipes if recipe.rule not in samples])
-        network, ids = river.network, river.ids
-        if ids.column not in river.source.schema.names:
-            self.new.add(ids.column, ids.values)
-        self._links = (
-            self.new.add("next_down", ids.at(network.next_down[network.same_as])),
-            self.new.add("catchment", self._on_river(ids.at(network.catchment))),
-            self.new.add("length_km", network.length_km),
-        )
-        self._numbers[self._links[2]] = network.length_km
-        self._derive("to_outlet_km", "to_outlet_km")
-        self._derive("upstream_km", "upstream_km")
-        if river.cut.area_from:
-            river.area = self.new.add("local_area", network.area)
-            self.bookkeeping.append(river.area)
-        if river.area and network.area is not None:
-            self._numbers[river.area] = network.area
-            self._derive("upstream_area", "upstream_sum", river.area)
-        self._derive("strahler", "strahler")
-
-    def record(self) -> NetworkRecord:
-        next_down, catchment, length_km = self._links
-        bookkeeping = [self.river.ids.column, *self._links, *self.bookkeeping, *self._repeats()]
-        return NetworkRecord(
-            id=self.river.ids.column,
-            next_down=next_down,
-            catchment=catchment,
-            length_km=length_km,
-            area=self.river.area,
-            bookkeeping=[*dict.fromkeys(bookkeeping)],
-            recipes=self.recipes,
-        )
-
-    def cut(self, earlier: CutColumns | None) -> CutColumns | None:
-        """The columns that take in the river beyond the file, and those that the cut spoils."""
-        network = self.river.network
-        if network.outside is None and not network.runs_on:
-            return None
-        carried = earlier.carried if earlier and self.river.record else self._carried
-        spoilt = [recipe.column for recipe in self.recipes if self._looks_beyond(recipe)]
-        return CutColumns(
-            carried=[name for name in spoilt if name in carried],
-            spoilt=[name for name in spoilt if name not in carried],
-        )
-
-    def _looks_beyond(self, recipe: Recipe) -> bool:
-        network = self.river.network
-        if recipe.rule.startswith(("upstream", "strahler")):
-            return network.outside is not None
-        looks_down = recipe.rule.startswith(("downstream", "to_outlet", *BARRIER_COLUMNS))
-        return network.runs_on and looks_down
-
-    def _repeats(self) -> list[str]:
-        """The file's columns that repeat one of Elver's, or Elver's where a cut has spoilt it."""
-        if self.river.record:
-            return []
-        repeats, spoilt = [], cut.spoilt if (cut := self.cut(None)) else []
-        made = {recipe.name: recipe.column for recipe in self.recipes}
-        for name in made.keys() & SAME_MEASURES.keys():
-            same = columns_named(SAME_MEASURES[name], self.river.source.schema.names)
-            same = [column for column in same if column not in made.values()]
-            repeats += [made[name], *same[1:]] if same and made[name] in spoilt else same
-        return sorted(repeats)
-
-    def _on_river(self, values: Any) -> pa.Array:
-        """Make a column of `values`, with nulls in the rows that are coastline."""
-        is_coast = np.zeros(len(values), bool)
-        is_coast[self.river.coast] = True
-        return pc.if_else(is_coast, None, pa.array(values, from_pandas=True))
-
-    def add_barriers(self, barriers: Barriers) -> None:
-        self._retire(affected(self.recipes, (), barriers=True))
-        for name in BARRIER_COLUMNS:
-            self._derive(name, name, barriers=barriers)
-
-    def add_slope(self) -> None:
-        river = self.river
-        if river.record or not river.lines or find_column("slope", river.source.schema.names):
-            return
-        if (values := slopes(river.lines, river.network)) is not None:
-            column = self.new.add("slope", values)
-            self.recipes.append(Recipe(name="slope", column=column, rule="slope"))
-
-    def add_sample(self, name: str, sample: Sample) -> None:
-        shapes = self.river.shapes
-        if shapes is None:
-            raise InvalidInput("The network has no lines to sample along.", "Leave out {sample}.")
-        order = (self.river.index if self.river.lines else LineIndex(shapes)).rows
-        values, is_class = sampled(name, sample, shapes, order)
-        source = name_of(sample.data) + (f":{sample.column}" if sample.column else "")
-        rule = SAMPLE_CLASS if is_class else SAMPLE_MEAN
-        column = self.new.add(name, values)
-        self.recipes.append(
-            Recipe(name=name, column=column, rule=rule, source=source, nodata=sample.nodata)
-        )
-
-    def add_rules(self, rules: Mapping[str, list[str]]) -> None:
-        for name, (rule, given) in rules.items():
-            # A name means the column that Elver made under it, if there is one.
-            made = {"length_km": self._links[2]} | {each.name: each.column for each in self.recipes}
-            names = [*self.river.source.schema.names, *self.new.values]
-            ours = made.get(find_column(given, made) or "")
-            column = ours or require_column(given, names, "derive")
-            if column not in self._numbers:
-                self._numbers[column] = self._read(column)
-            self._derive(name, rule, column)
-
-    def _read(self, column: str) -> Array:
-        values = self.new.values.get(column)
-        values = whole_column(self.river.source, column) if values is None else values
-        if any(recipe.column == column and recipe.rule == SAMPLE_CLASS for recipe in self.recipes):
-            raise InvalidInput(
-                f"{column} was sampled as classes, which cannot be added up or compared.",
-                "If it is a measurement, end its {sample} with :mean.",
-            )
-        if holds_words(to_columns(pa.table({column: values}))[column]):
-            raise InvalidInput(f"{column} holds words.", "{derive} takes a column of numbers.")
-        return numbers_of(values, column)
-
-    def _derive(
-        self, name: str, rule: str, of: str | None = None, barriers: Barriers | None = None
-    ) -> None:
-        by_area = rule == "upstream_mean" and self.river.area
-        weights = ("area" if by_area else "length") if rule.endswith("_mean") else None
-        network, strict = self.river.network, None if of is None else True
-        recipe = Recipe(
-            name=name, column=name, rule=rule, derived_from=of, weights=weights, strict=strict
-        )
-        values = self._totals.pop(name, None)
-        is_carried = values is not None
-        values = derived(recipe, network, self._numbers, barriers) if values is None else values
-        column = self.new.add(name, self._on_river(values) if of is None else values)
-        if is_carried:
-            self._carried.append(column)
-        elif of and (count := partial_count(rule, network, self._numbers[of], values)):
-            self.partial[column] = count
-        self.recipes.append(replace(recipe, column=column))
-
-    def _retire(self, stale: list[Recipe]) -> None:
-        self.recipes = [recipe for recipe in self.recipes if recipe not in stale]
-        self.bookkeeping += [recipe.column for recipe in stale]

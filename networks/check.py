@@ -19,6 +19,7 @@ _EXAMPLES = 5
 _DIRECTIONS = {
     "links": "the links",
     "heights": "the heights of the lines",
+    "land": "the elevation model",
     "shape": "the shape of the network",
     "outlet": "the outlet that was named",
     "drawing": "nothing else, so it is as drawn",

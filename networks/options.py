@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..engine.errors import InvalidInput
-from ..engine.options import BARRIERS, JOIN, LINES, Names
+from ..engine.options import BARRIERS, JOIN, LAND, LINES, Names
 
 if TYPE_CHECKING:
     from ..gis.source import Data
@@ -45,6 +47,30 @@ class RiverFlags:
             for name, value in vars(self).items()
             if value is not None
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LandFlags:
+    """Where to find the land that drains to each segment, or the strips along its banks."""
+
+    dem: Data = LAND.option(
+        "FILE[:UNIT]", "An elevation model, or a folder of its tiles. UNIT is such as m or ft."
+    )
+    catchments: Data = LAND.option(
+        "FILE[:COL]", "Or polygons with the network's id, or a grid of D8 flow directions."
+    )
+    buffer: float | None = LAND.option("METRES", "Sample a strip this wide on each bank instead.")
+    write_catchments: Path | str | None = LAND.option(
+        "OUT", "Write each segment's land as polygons, such as to land.gpkg."
+    )
+
+    def __post_init__(self) -> None:
+        if self.dem is not None and self.catchments is not None:
+            raise InvalidInput(advice="Give {dem} or {catchments}, not both.")
+        if self.buffer is not None and not (
+            isinstance(self.buffer, int | float) and 0 < self.buffer < math.inf
+        ):
+            raise InvalidInput(advice="{buffer} takes a number of metres above 0.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,6 +49,7 @@ def renamed_record(stored: NetworkRecord, names: Mapping[str, str]) -> NetworkRe
         area=stored.area and now(stored.area),
         bookkeeping=[*map(now, stored.bookkeeping)],
         recipes=[*map(renamed, stored.recipes)],
+        land=stored.land,
     )
 
 
@@ -77,13 +78,14 @@ def affected(recipes: Sequence[Recipe], changed: Collection[str], barriers: bool
 
 def described(recipe: Recipe, recipes: Sequence[Recipe]) -> str:
     """Spell out a recipe, without any sampled file, so that like columns compare equal."""
+    sampled_as = f" ({recipe.sampled_as})" if recipe.sampled_as else ""
     if recipe.derived_from is None:
-        return recipe.rule
+        return recipe.rule + sampled_as
     earlier = next((other for other in recipes if other.column == recipe.derived_from), None)
     of = recipe.derived_from.lower() if earlier is None else earlier.name.lower()
     if earlier is not None and earlier.derived_from is not None:
         of = f"({described(earlier, recipes)})"
-    return f"{recipe.rule}:{of}" + (f" by {recipe.weights}" if recipe.weights else "")
+    return f"{recipe.rule}:{of}{sampled_as}" + (f" by {recipe.weights}" if recipe.weights else "")
 
 
 def matching_columns(

@@ -6,13 +6,16 @@ from ..engine.errors import InvalidInput
 from ..engine.records import Record, StoredRecord, optional
 
 SAMPLE_MEAN, SAMPLE_CLASS = "sample_mean", "sample_class"
+LAND, BANKS = "land", "banks"
 _MEANINGS = {
-    SAMPLE_MEAN: "mean along the line",
-    SAMPLE_CLASS: "commonest class along the line",
+    SAMPLE_MEAN: "mean",
+    SAMPLE_CLASS: "commonest class",
     "to_outlet_km": "km from the segment's middle to the outlet",
     "upstream_km": "km of river upstream, with its own",
     "strahler": "stream order",
-    "slope": "fall over length, from the line's heights",
+    "slope": "fall over length",
+    "elevation": "mean height in metres",
+    "land_slope": "mean rise over run",
     "barriers_below": "barriers on the way to the outlet",
     "passability_below": "the product of their passabilities",
 }
@@ -29,12 +32,27 @@ class Recipe(Record):
     source: str | None = None  # the file that was sampled
     nodata: list[float] | None = None  # its values that were stated to mean missing
     strict: bool | None = None  # whether it is missing where too little of the river has values
+    needs_land: bool | None = None  # whether it is missing below any segment of unknown area
+    # Of a sample, and of what is derived from it.
+    share: list[str] | None = None  # the classes of which it is the share, from 0 to 1
+    over: str | None = None  # `LAND` or `BANKS`, and not along the line
+    buffer: float | None = None  # metres on each bank
+
+    @property
+    def sampled_as(self) -> str:
+        """What sets it apart from a mean along the line, in words. Empty if nothing does."""
+        share = f"share of {','.join(sorted(self.share))}" if self.share else ""
+        places = {LAND: "over its own land", BANKS: f"within {self.buffer or 0:g} m of the line"}
+        return f"{share} {places.get(self.over or '', '')}".strip()
 
     @property
     def in_words(self) -> str:
         if self.derived_from is None:
-            source = f", from {self.source}" if self.source else ""
-            return _MEANINGS.get(self.rule, self.rule) + source
+            meaning = "" if self.share else _MEANINGS.get(self.rule, self.rule)
+            on_line = self.rule in (SAMPLE_MEAN, SAMPLE_CLASS, "elevation") and not self.over
+            words = filter(None, [meaning, self.sampled_as, "along the line" * on_line])
+            source = self.source or ("the line's heights" if self.rule == "slope" else None)
+            return " ".join(words) + (f", from {source}" if source else "")
         weighted = f", weighted by {self.weights}" if self.weights else ""
         return f"{self.rule.replace('_', ' ')} of {self.derived_from}{weighted}"
 

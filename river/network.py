@@ -120,10 +120,10 @@ class RiverNetwork:
         )
         return np.asarray(shown[self._result_positions])
 
-    def derive(self, rule: str, values: Floats) -> Floats:
+    def derive(self, rule: str, values: Floats, by_length: bool = False) -> Floats:
         """One of `RULES`. Each includes the segment itself, and is NaN only if all its values are.
 
-        Upstream means are weighted by area where there is any, and other means by length.
+        Upstream means are weighted by area where there is any, unless `by_length` as others are.
         """
         way, _, summary = rule.partition("_")
         gather = self._upstream if way == "upstream" else self._downstream
@@ -131,7 +131,7 @@ class RiverNetwork:
             return gather(_OPERATIONS[summary], values)
         means, present = np.full(len(self), np.nan), ~np.isnan(values)
         by_area = [self.area] if way == "upstream" and self.area is not None else []
-        for weights in (*by_area, self.length_km, np.ones(len(self))):
+        for weights in (*([] if by_length else by_area), self.length_km, np.ones(len(self))):
             parts = values * weights, np.where(present, weights, np.nan)
             sums, totals = parallel_map(partial(gather, SUM), parts)
             np.divide(sums, totals, means, where=np.isnan(means) & (totals > 0))

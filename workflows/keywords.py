@@ -14,7 +14,7 @@ from ..engine import options as groups
 from ..engine.options import COLUMNS, FILES, GENERAL, JOIN, PREDICTION, Names
 from ..engine.settings import FIELDS, Settings
 from ..gis.guesses import TextFlags
-from ..networks.options import BarrierFlags, PointFlags, RiverFlags
+from ..networks.options import BarrierFlags, LandFlags, PointFlags, RiverFlags
 from ..proto.keywords import Connection, Curves, Explain, Promoting, Repeatable
 from ..scoring.options import FormatFlags, ScoreOptions
 from ..surveys.options import Layout, SurveyInput
@@ -37,11 +37,12 @@ class Layered(Long):
     layer: str = FILES.option("NAME", "The layer or sheet to read.")
 
 
-class Network(BarrierFlags, RiverFlags, Layered):
+class Network(BarrierFlags, LandFlags, RiverFlags, Layered):
     sample: Mapping[str, Any] | Names = GENERAL.option(
         "NAME=FILE[:COL]",
-        "From a raster or polygons: the mean along each line, or its commonest class. "
-        "End with :mean or :class to say which, and :nodata=V,V for values that mean missing.",
+        "From a raster or polygons: the mean over each segment's land or along its line, or the "
+        "commonest class. End with :mean or :class to say which, :share=A,B for the share in those "
+        "classes, :line to keep to the line, and :nodata=V,V for values that mean missing.",
     )
     derive: Mapping[str, str] | Names = GENERAL.option(
         "NAME=RULE:COL", "RULE is upstream_ or downstream_ with sum, mean, min or max."

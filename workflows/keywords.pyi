@@ -45,6 +45,14 @@ class Network(Layered, total=False):
     """Default: km."""
     area: str | None
     """Each segment's own catchment area."""
+    dem: Data
+    """An elevation model, or a folder of its tiles. UNIT is such as m or ft."""
+    catchments: Data
+    """Or polygons with the network's id, or a grid of D8 flow directions."""
+    buffer: float | None
+    """Sample a strip this wide on each bank instead."""
+    write_catchments: Path | str | None
+    """Write each segment's land as polygons, such as to land.gpkg."""
     xy: Names | None
     """The points' coordinates, to snap to the lines."""
     crs: str | None
@@ -58,7 +66,7 @@ class Network(Layered, total=False):
     passability: str | None
     """From 0 to 1. Default: a column of that name, or 0."""
     sample: Mapping[str, Any] | Names | None
-    """From a raster or polygons: the mean along each line, or its commonest class. End with :mean or :class to say which, and :nodata=V,V for values that mean missing."""
+    """From a raster or polygons: the mean over each segment's land or along its line, or the commonest class. End with :mean or :class to say which, :share=A,B for the share in those classes, :line to keep to the line, and :nodata=V,V for values that mean missing."""
     derive: Mapping[str, str] | Names | None
     """RULE is upstream_ or downstream_ with sum, mean, min or max."""
 

@@ -8,7 +8,7 @@ from ..engine.arrays import silent
 from ..engine.errors import InvalidInput
 from ..engine.options import pairs_by_name
 from ..gis.source import Data, Frame
-from ..networks.options import BarrierFlags, RiverFlags
+from ..networks.options import BarrierFlags, LandFlags, RiverFlags
 from ..networks.results import ConnectivityResult, NetworkResult, SnapResult
 from .keywords import Connectivity, Network, Snap
 from .session import Output, SameFrame, job, take
@@ -32,7 +32,8 @@ def network(
     """
     from ..networks.building import build
 
-    reading = take(RiverFlags, options), take(BarrierFlags, options)
+    crs = options.pop("crs", None) if options.get("barriers") is None else None
+    reading = take(RiverFlags, options), take(BarrierFlags, options), take(LandFlags, options), crs
     path = None if output is None else Path(output)
     named = _by_name(options, "sample"), _by_name(options, "derive")
     progress = options.get("progress", silent)

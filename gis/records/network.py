@@ -6,6 +6,14 @@ from ...engine.records import Record, optional
 from ...proto.provenance import SAMPLE_CLASS, Recipe
 
 
+class LandRecord(Record):
+    """Where the land that drains to each segment came from."""
+
+    file: str | None  # its whole path, or None for a data frame
+    names: list[str]  # what followed it: a layer, column, band or unit
+    is_dem: bool
+
+
 class NetworkRecord(Record):
     """Which of a network's columns link it, and how its predictors were made."""
 
@@ -16,6 +24,7 @@ class NetworkRecord(Record):
     area: str | None
     bookkeeping: list[str]  # the columns that link or measure segments, and so predict nothing
     recipes: list[Recipe]  # each after those that it is derived from
+    land: LandRecord | None = None
 
     @property
     def classes(self) -> list[str]:

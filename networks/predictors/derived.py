@@ -23,7 +23,10 @@ def derived(
     """Work out a recipe's column. `columns` holds the one that it is derived from."""
     if recipe.rule in RULES:
         values = np.asarray(columns[str(recipe.derived_from)], np.float64)
-        found = network.derive(recipe.rule, values)
+        values = values.clip(0, 1) if recipe.share else values  # whatever a scenario adds
+        found = network.derive(recipe.rule, values, recipe.weights == "length")
+        if recipe.needs_land:
+            found = np.where(_lacks_land(network, values), np.nan, found)
         if recipe.strict:
             return np.where(_unknown(recipe.rule, network, values), np.nan, found)
         return found
@@ -45,9 +48,18 @@ def _unknown(rule: str, network: RiverNetwork, values: Floats) -> Flags:
     return np.asarray(known < (_LEAST_FOR_SUM if summary == "sum" else _LEAST_IN_FILE))
 
 
+def _lacks_land(network: RiverNetwork, values: Floats) -> Flags:
+    """Flag the segments with any unknown area upstream, or with values for too little of it."""
+    unknown = np.ones(len(network)) if network.area is None else np.isnan(network.area) * 1.0
+    is_open = network.derive("upstream_max", unknown) > 0
+    return np.asarray(is_open | (network.cover("upstream", ~np.isnan(values)) < _LEAST_IN_FILE))
+
+
 def partial_count(rule: str, network: RiverNetwork, values: Floats, found: Floats) -> int:
     """How many of the results passed over a missing value."""
     missing = np.isnan(values)
+    if rule == "upstream_mean" and network.area is not None:
+        missing &= network.area != 0  # a segment with no land weighs nothing
     if not missing.any():
         return 0
     passed_over = network.derive(f"{rule.partition('_')[0]}_max", missing.astype(float)) > 0
@@ -59,11 +71,11 @@ def slopes(lines: Lines, network: RiverNetwork) -> Floats | None:
     if np.count_nonzero(abs(lines.falls) > 0) <= _SLOPING_SHARE * len(lines):
         return None
     falls = np.where(network.drawn_upstream, -lines.falls, lines.falls) + 0.0
-    falls *= _metres_per_height(lines.crs)
+    falls *= metres_per_height(lines.crs, "The lines' heights")
     return np.asarray(falls / np.where(lines.metres > 0, lines.metres, np.nan))
 
 
-def _metres_per_height(crs: str | None) -> float:
+def metres_per_height(crs: str | None, whose: str) -> float:
     """Metres in a unit of height, which is the coordinate system's or else the map's."""
     if crs is None:
         return 1.0
@@ -75,5 +87,5 @@ def _metres_per_height(crs: str | None) -> float:
         return 1.0
     axis = system.axis_info[0]
     if axis.unit_conversion_factor != 1:
-        notify(f"The lines' heights are taken to be in the map's unit, the {axis.unit_name}.")
+        notify(f"{whose} are taken to be in the map's unit, the {axis.unit_name}.")
     return axis.unit_conversion_factor

@@ -15,7 +15,7 @@ _NODATA = "nodata="
 _FEW_VALUES = 25
 _FEWEST_BOUNDARIES = 200  # between cells, for their pattern to count
 # What products write for a background. Each may also be a true value.
-_BYTE_CODES = (-128, -99, -1, 127, 128, 200, *range(250, 256))
+_BYTE_CODES = (-128, -99, -1, 101, 127, 128, 200, *range(250, 256))
 NODATA_CODES = (-32767, -999, *_BYTE_CODES, 999, 9999, 32767, 65535)
 # Each matches one word of a name.
 _WORDS = {
@@ -52,13 +52,49 @@ def summary_for(evidence: Evidence, is_derived_from: bool) -> str | None:
     return None if summary == CLASS and is_derived_from else summary
 
 
-def untagged_nodata(codes: Collection[float], low: float, high: float) -> list[float]:
-    """The no-data `codes` that stand apart from a layer's other values, from `low` to `high`."""
-    may_be_percent = low >= 0 and high <= 100
-    apart = [
-        x for x in codes if max(low - x, x - high) > high - low or (may_be_percent and x > 100)
-    ]
-    return sorted(apart) if low <= high else []
+def is_named_as_classes(name: str, values: Floats) -> bool:
+    """Whether a column of numbers has the name and the values of class codes."""
+    known = np.unique(values[~np.isnan(values)])
+    return _by_name([name]) == CLASS and not (known % 1).any() and bool((known > 1).any())
+
+
+class StrayCodes:
+    """Watches a layer's values for a usual code for no data that stands apart from the rest."""
+
+    def __init__(self) -> None:
+        self._codes: set[float] = set()
+        self._ranges: list[tuple[float, float]] = []  # of the other values
+
+    def see(self, values: Floats) -> None:
+        low, high = _range_of(values)
+        if low in NODATA_CODES or high in NODATA_CODES or high == np.inf:
+            is_code = np.isin(values, NODATA_CODES)
+            self._codes.update(np.unique(values[is_code]).tolist())
+            low, high = _range_of(values[~is_code & np.isfinite(values)])
+        self._ranges.append((low, high))
+
+    def refuse(self, file: str, classes: Collection[float]) -> None:
+        """Raise if such a code was seen, unless it is known to be one of the `classes`."""
+        lows, highs = zip(*self._ranges, (np.inf, -np.inf), strict=True)
+        low, high = min(lows), max(highs)
+        may_be_percent = low >= 0 and high <= 100
+        apart = [
+            f"{x:.0f}"
+            for x in sorted(self._codes.difference(classes))
+            if max(low - x, x - high) > high - low or (may_be_percent and x > 100)
+        ]
+        if low <= high and (listed := ",".join(apart)):
+            raise InvalidInput(
+                f"{file} has {listed}, which often stands for no data, beside values from "
+                f"{low:g} to {high:g}.",
+                f"If it does, add :nodata={listed} after the file's name. "
+                "If not, add :nodata=none.",
+            )
+
+
+def _range_of(values: Floats) -> tuple[float, float]:
+    low = np.fmin.reduce(values, axis=None, initial=np.inf)
+    return float(low), float(np.fmax.reduce(values, axis=None, initial=-np.inf))
 
 
 def split_nodata(names: list[str]) -> tuple[list[str], list[float] | None]:

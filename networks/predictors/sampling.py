@@ -1,46 +1,50 @@
-"""A value for each line from a raster or polygons: the mean along it, or the commonest."""
+"""A value for each segment from a raster or polygons, along its line or over some land."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
+from rasterio.enums import ColorInterp
+from rasterio.windows import Window
 
-from ...engine.arrays import Array, Floats, Ints
-from ...engine.data.columns import find_column, holds_words, quoted, require_column
+from ...engine.arrays import Array, Flags, Floats, Ints
+from ...engine.data.columns import (
+    canonical_label,
+    find_column,
+    holds_words,
+    quoted,
+    read_number,
+    require_column,
+)
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
+from ...engine.options import listed
 from ...gis.cells import is_text
-from ...gis.geometry import geometry_of, layer_columns, shapes_of
+from ...gis.formats.rasters import Band, open_bands
 from ...gis.source import Data, name_of, path_of, split_path
-from ...gis.tables import grid_files, open_table
+from ...gis.tables import grid_files
 from ...proto.columns import to_columns
 from ...river.geometry import overlay
 from ...river.geometry.lines import Lines
 from ...river.geometry.overlay import Crossings
 from ...river.graph import group
-from ..reading.columns import cells_of, numbers_of, whole_columns, without_sentinels
-from ..reading.points import reprojected
-from .evidence import (
-    CLASS,
-    MEAN,
-    NODATA_CODES,
-    Evidence,
-    split_nodata,
-    summary_for,
-    untagged_nodata,
-)
+from ..reading.columns import cells_of, numbers_of, without_sentinels
+from .evidence import CLASS, MEAN, Evidence, StrayCodes, split_nodata, summary_for
+from .grids import Grid, painted, resampled
+from .polygons import on_map, read_polygons
+from .zones import Zones, split_for, summarise
 
-if TYPE_CHECKING:
-    from ...gis.formats.rasters import Band
-
+_LINE, _SHARE = "line", "share="
 _LINES_AT_ONCE = 20_000
 _TILE = 1024
+_FIRST_WORD = 10**12  # words are numbered from here, so that none is taken for a code
 # A raster is judged by the cells under some of the lines, and by patches round a few of those.
 _JUDGED_LINES, _JUDGED_PATCHES, _PATCH_RADIUS = 500, 8, 64
 
@@ -53,30 +57,62 @@ class Sample:
     summary: str | None  # `MEAN` or `CLASS`, where the evidence is not to decide
     is_derived_from: bool = False
     nodata: list[float] | None = None  # values that were stated to mean missing
+    share: list[str] | None = None  # the classes whose share is wanted, by code or name
+    keeps_to_line: bool = False
+
+
+class Places(NamedTuple):
+    """Where a layer is read: over the zones, or along the lines if there are none."""
+
+    lines: Lines
+    order: Ints  # of the lines, in which those near each other come together
+    zones: Zones | None = None
+
+
+class Sampled(NamedTuple):
+    values: pa.Array
+    is_class: bool
+    lacking: Flags  # whether a segment's zone has too little of the layer to get a value
+
+
+class _Layer(NamedTuple):
+    """The two ways to read a raster or polygons."""
+
+    crossed: Callable[[Lines], tuple[Crossings, Floats]]  # lines' stretches, and their values
+    on_grid: Callable[[Grid], Floats]
+    grid: Grid | None
+    labels: Mapping[float, str]  # the names of any classes
 
 
 def parse_sample(given: Any) -> Sample:
-    """Parse `FILE[[:LAYER]:COL][:mean|class][:nodata=V,V]`, or a tuple of the same parts."""
-    data, names = split_path(given, 4)
+    """Parse `FILE[[:LAYER]:COL][:mean|class|share=A,B][:line][:nodata=V,V]`, or such a tuple."""
+    data, names = split_path(given, 5)
     names, nodata = split_nodata(names)
-    summary = names.pop() if names and names[-1] in (MEAN, CLASS) else None
-    column = names.pop() if names else None
-    return Sample(data, names.pop() if names else None, column, summary, nodata=nodata)
+    summary, share = None, None
+    if keeps_to_line := _LINE in names[-2:]:
+        names.remove(_LINE)
+    if names and names[-1].startswith(_SHARE):
+        summary, share = MEAN, listed(names.pop().removeprefix(_SHARE))
+    elif names and names[-1] in (MEAN, CLASS):
+        summary = names.pop()
+    if share is not None and not all(share):
+        raise InvalidInput(advice="After share=, name the classes, as in share=41,42.")
+    column, layer = (names.pop() if names else None for _ in range(2))
+    return Sample(data, layer, column, summary, False, nodata, share, keeps_to_line)
 
 
-def sampled(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Array, bool]:
-    """Sample a layer along the lines, in `order`. Give the column, and whether it is classes."""
+def sampled(name: str, sample: Sample, places: Places) -> Sampled:
     if files := grid_files(sample.data):
-        values, summary = _from_raster(name, sample, files, lines, order)
+        found = _from_raster(name, sample, files, places)
     else:
         with cells_of(sample.data):
-            values, summary = _from_polygons(name, sample, lines, order)
-    if values.null_count == len(values):
+            found = _from_polygons(name, sample, places)
+    if found.values.null_count == len(found.values):
         raise InvalidInput(
             f"{name_of(sample.data)} has no value on any line. Check that it covers them, and that "
             "both files name the right coordinate system."
         )
-    return values, summary == CLASS
+    return found
 
 
 def _settled(name: str, sample: Sample, evidence: Evidence) -> str:
@@ -94,33 +130,52 @@ def _settled(name: str, sample: Sample, evidence: Evidence) -> str:
     )
 
 
-def _summarised(
-    sample: Sample,
-    summary: str,
-    crossed: Callable[[Lines], tuple[Crossings, Floats]],
-    lines: Lines,
-    order: Ints,
-) -> pa.Array:
-    """Each line's mean or commonest value. `crossed` gives lines' stretches, and their values."""
+def _summarised(sample: Sample, summary: str, layer: _Layer, places: Places) -> Sampled:
+    """Each segment's mean, share or commonest value."""
+    lines, order, zones = places
+    codes, strays = _share_codes(sample, layer.labels), StrayCodes()
+    found, lacking = np.full(len(lines), np.nan), np.zeros(len(lines), bool)
+
+    def counted(values: Floats) -> Floats:
+        """Note any stray codes, and turn classes into 1 and 0 for a share."""
+        strays.see(values)
+        return np.where(np.isfinite(values), np.isin(values, codes), values) if codes else values
+
+    if zones:
+        split = split_for(zones, layer.grid, name_of(sample.data))
+        found, km2, lacking = summarise(zones, layer.on_grid, split, summary == CLASS, counted)
+        order = order[km2[order] == 0]  # a line too short to have land of its own
     along = overlay.mean_along if summary == MEAN else overlay.commonest_along
-    found = np.full(len(lines), np.nan)
-    codes, low, high = set(), np.inf, -np.inf
     for rows, part in _batches(lines, order):
-        crossings, values = crossed(part)
-        found[rows] = along(crossings, values, len(rows))
-        is_code = np.isin(values, NODATA_CODES)
-        codes |= set(np.unique(values[is_code]).tolist())
-        low = np.fmin.reduce(values[~is_code], initial=low)
-        high = np.fmax.reduce(values[~is_code], initial=high)
-    if summary == MEAN and sample.nodata is None and (stray := untagged_nodata(codes, low, high)):
-        listed = ",".join(f"{code:.0f}" for code in stray)
-        raise InvalidInput(
-            f"{name_of(sample.data)} has {listed}, which often stands for no data, beside values "
-            f"from {low:g} to {high:g}.",
-            f"If it does, add :nodata={listed} after the file's name. If not, add :nodata=none.",
-        )
+        crossings, values = layer.crossed(part)
+        found[rows] = along(crossings, counted(values), len(rows))
+    if summary == MEAN and sample.nodata is None:
+        strays.refuse(name_of(sample.data), [*codes, *(layer.labels if codes else ())])
+    if codes and not (found > 0).any():
+        notify(f"None of the land in {name_of(sample.data)} is {' or '.join(sample.share or ())}.")
     column = pa.array(found, from_pandas=True)
-    return column.cast(pa.int64()) if summary == CLASS and not (found % 1 > 0).any() else column
+    is_whole = summary == CLASS and not (found % 1 > 0).any()
+    return Sampled(column.cast(pa.int64()) if is_whole else column, summary == CLASS, lacking)
+
+
+def _share_codes(sample: Sample, labels: Mapping[float, str]) -> Sequence[float]:
+    """The values that stand for the classes of a share, which are given by name or by number."""
+    codes = []
+    for given in sample.share or ():
+        named = [x for x, label in labels.items() if _spelling(label) == _spelling(given)]
+        number = read_number(given)
+        if not (named := named or ([] if number is None else [number])):
+            raise InvalidInput(
+                f"{name_of(sample.data)} has no class {given!r:.80}. Its classes are "
+                f"{quoted(list(labels.values())) or 'numbers with no names'}.",
+                "Correct share= in {sample}.",
+            )
+        codes += named
+    return codes
+
+
+def _spelling(label: str) -> str:
+    return canonical_label(label).casefold()
 
 
 def _batches(lines: Lines, order: Ints) -> Iterator[tuple[Ints, Lines]]:
@@ -143,11 +198,8 @@ def _chosen(name: str, sample: Sample, available: list[str]) -> str:
     )
 
 
-def _from_raster(
-    name: str, sample: Sample, files: list[Path], lines: Lines, order: Ints
-) -> tuple[pa.Array, str]:
-    from ...gis.formats.rasters import open_bands
-
+def _from_raster(name: str, sample: Sample, files: list[Path], places: Places) -> Sampled:
+    lines, order, _ = places
     with open_bands(files, {}) as bands:
         keys = {band.variable: key for key, band in bands.items()} if len(bands) == 1 else {}
         keys |= {str(number): key for number, key in enumerate(bands, 1)}
@@ -156,41 +208,29 @@ def _from_raster(
         band.markers = sample.nodata or ()
         if not band.grid.crs and lines.crs:
             notify(f"{name_of(sample.data)} has no coordinate system; the lines' is assumed.")
+        grid = Grid.of(band, lines.crs)
 
         def crossed(part: Lines) -> tuple[Crossings, Floats]:
-            crossings = _cells_crossed(band, part)
+            crossings = grid.crossed_by(part)
             return crossings, _cell_values(band, crossings.targets)
 
         if not (summary := sample.summary):
             summary = _settled(name, sample, _raster_evidence(band, [name, key], lines, order))
-        values = _summarised(sample, summary, crossed, lines, order)
+        layer = _Layer(crossed, lambda part: resampled(band, grid, part), grid, band.labels or {})
+        found = _summarised(sample, summary, layer, places)
         if band.labels and summary == CLASS:
-            values = band.column(np.ma.masked_invalid(values.to_numpy(zero_copy_only=False)))
-        return values, summary
+            codes = np.ma.masked_invalid(found.values.to_numpy(zero_copy_only=False))
+            return found._replace(values=band.column(codes))
+        return found
 
 
-def _cells_crossed(band: "Band", lines: Lines) -> Crossings:
-    from ...gis.formats.rasters import columns_round_globe
-
-    grid = band.grid
-    x, y = reprojected(lines.vertices, lines.crs, grid.crs and grid.crs.to_wkt()).T
-    with np.errstate(invalid="ignore"):
-        pixels = np.array(~grid.transform).reshape(3, 3)[:2] @ np.stack([x, y, np.ones(len(x))])
-    if turn := columns_round_globe(grid):
-        return overlay.cells_crossed_on_globe(lines, lines.ground, pixels.T, grid.shape, turn)
-    return overlay.cells_crossed(lines, lines.ground, np.ascontiguousarray(pixels.T), grid.shape)
-
-
-def _raster_evidence(band: "Band", names: list[str], lines: Lines, order: Ints) -> Evidence:
-    from rasterio.enums import ColorInterp
-    from rasterio.windows import Window
-
+def _raster_evidence(band: Band, names: list[str], lines: Lines, order: Ints) -> Evidence:
     grid, index = band.grid, band.index
     spread = lines.take(order[:: -(-len(order) // _JUDGED_LINES)])
     values, pairs = np.zeros(0), [np.zeros((2, 0))]
     # The other lines are needed only where the raster lies under very few of them.
     for part in itertools.chain([spread], (part for _, part in _batches(lines, order))):
-        cells = np.unique(_cells_crossed(band, part).targets)
+        cells = np.unique(Grid.of(band, lines.crs).crossed_by(part).targets)
         under = _cell_values(band, cells)
         cells, values = cells[~np.isnan(under)], np.union1d(values, under)
         for cell in cells[:: len(cells) // _JUDGED_PATCHES + 1]:
@@ -216,10 +256,8 @@ def _raster_evidence(band: "Band", names: list[str], lines: Lines, order: Ints) 
     )
 
 
-def _cell_values(band: "Band", cells: Array) -> Floats:
+def _cell_values(band: Band, cells: Array) -> Floats:
     """Read the values of some raster cells, from only the tiles that have any."""
-    from rasterio.windows import Window
-
     width = band.grid.width
     rows, columns = np.divmod(cells, width)
     across = -(-width // _TILE)
@@ -235,46 +273,38 @@ def _cell_values(band: "Band", cells: Array) -> Floats:
     return without_sentinels(values)
 
 
-def _from_polygons(name: str, sample: Sample, lines: Lines, order: Ints) -> tuple[pa.Array, str]:
-    with open_table(sample.data, sample.layer, "sample:NAME=FILE:LAYER:COL") as source:
-        notify(*source.notices)
-        geometry = geometry_of(source.schema)
-        if geometry is None:
-            raise InvalidInput(f"{name_of(sample.data)} is no raster, and has no polygons.")
-        of_layer = layer_columns(source.schema)
-        attributes = [each for each in source.schema.names if each not in of_layer]
-        column = _chosen(name, sample, attributes)
-        table = whole_columns(source, [column, geometry.column])
-    shapes = shapes_of(table[geometry.column], "ignore")
-    shapes[shapely.get_dimensions(shapes) != 2] = None
-    if shapely.is_missing(shapes).all():
-        raise InvalidInput(f"{name_of(sample.data)} is no raster, and has no polygons.")
-    if geometry.crs and lines.crs and geometry.crs != lines.crs:
-        # A long straight edge is a curve in another coordinate system.
-        west, south, east, north = shapely.total_bounds(shapes)
-        shapes = shapely.segmentize(shapes, max(east - west, north - south) / 500)
-        shapes = shapely.transform(shapes, lambda xy: reprojected(xy, geometry.crs, lines.crs))
-        shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
-    shapes = shapely.make_valid(shapes)
-    shapely.prepare(shapes)
-
+def _from_polygons(name: str, sample: Sample, places: Places) -> Sampled:
+    shapes, crs, column, cells = read_polygons(
+        sample.data, sample.layer, "sample:NAME=FILE:LAYER:COL", partial(_chosen, name, sample)
+    )
     labels, summary = None, sample.summary
-    if is_text(table[column].type) and holds_words(to_columns({column: table[column]})[column]):
-        if summary == MEAN:
+    if is_text(cells.type) and holds_words(to_columns({column: cells})[column]):
+        if summary == MEAN and not sample.share:
             raise InvalidInput(f"{column} holds words, which have no mean.", "Correct {sample}.")
-        labels, summary = pc.unique(table[column]).drop_null().sort(), CLASS
-        values = numbers_of(pc.index_in(table[column], labels), column)
+        labels, summary = pc.unique(cells).drop_null().sort(), summary or CLASS
+        values = numbers_of(pc.index_in(cells, labels), column) + _FIRST_WORD
     else:
-        values = numbers_of(table[column], column)
+        values = numbers_of(cells, column)
         values = np.where(np.isin(values, sample.nodata or ()), np.nan, values)
-        is_float = pa.types.is_floating(table[column].type)
+        is_float = pa.types.is_floating(cells.type)
         evidence = Evidence(np.unique(values[~np.isnan(values)]), [name, column], is_float)
         summary = summary or _settled(name, sample, evidence)
-    tree = shapely.STRtree(shapes)
+
+    @cache
+    def tree(to: str | None) -> shapely.STRtree:
+        moved = on_map(shapes, crs or places.lines.crs, to)
+        shapely.prepare(moved)
+        return shapely.STRtree(moved)
 
     def crossed(part: Lines) -> tuple[Crossings, Floats]:
-        crossings = overlay.polygons_crossed(part, tree)
+        crossings = overlay.polygons_crossed(part, tree(part.crs))
         return crossings, values[crossings.targets]
 
-    found = _summarised(sample, summary, crossed, lines, order)
-    return found if labels is None else labels.take(found), summary
+    def on_grid(grid: Grid) -> Floats:
+        return np.append(values, np.nan)[painted(tree(grid.crs), grid)]
+
+    words = {float(at): str(word) for at, word in enumerate(labels or (), _FIRST_WORD)}
+    found = _summarised(sample, summary, _Layer(crossed, on_grid, None, words), places)
+    if labels is None or sample.share:
+        return found
+    return found._replace(values=labels.take(pc.subtract(found.values, _FIRST_WORD)))

@@ -1,14 +1,14 @@
 """A file's river: as an earlier `network` stored it, or linked by its columns or its lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from ...engine.arrays import Ints
+from ...engine.arrays import Floats, Ints
 from ...engine.data.columns import find_column, found_columns, require_column
 from ...engine.errors import Cell, InvalidInput
 from ...engine.notices import notify
@@ -32,6 +32,8 @@ from .cuts import Cut, carry_in_above, carry_in_below
 from .links import coast_rows, keys_of, link_columns, segment_kilometres
 from .products import first_column, pair_in, product_ids, product_of
 from .stored import stored_network
+
+LandHeights = Callable[[Lines], Floats | None]  # at each line's ends, from any elevation model
 
 SEGMENT = "segment"
 _NODE_NAMES = "node|junction|vertex|^(from|start|child|source|top|up)"
@@ -94,7 +96,11 @@ class River:
 
 
 def read_river(
-    source: Source, record: FileRecord, flags: RiverFlags, measured: bool = True
+    source: Source,
+    record: FileRecord,
+    flags: RiverFlags,
+    measured: bool = True,
+    land_heights: LandHeights | None = None,
 ) -> River:
     """Read a file's river, with the links in its record unless a flag says how to link it.
 
@@ -108,7 +114,7 @@ def read_river(
         river.network = stored_network(river.ids, columns, stored, record.links or StoredLinks())
         river.bookkeeping = stored.bookkeeping
         return river
-    return _linked(source, flags, measured)
+    return _linked(source, flags, measured, land_heights)
 
 
 def with_earlier_flags(flags: RiverFlags, record: FileRecord, names: Sequence[str]) -> RiverFlags:
@@ -135,7 +141,9 @@ def _relinks(flags: RiverFlags, stored: NetworkRecord) -> bool:
     return bool(changes)
 
 
-def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
+def _linked(
+    source: Source, flags: RiverFlags, measured: bool, land_heights: LandHeights | None
+) -> River:
     names = source.schema.names
     links = topology_columns(flags.topology, names)
     product = product_of(names, links)
@@ -182,7 +190,8 @@ def _linked(source: Source, flags: RiverFlags, measured: bool) -> River:
     outlets = _outlet_rows(flags.outlet, river.ids)
     if not links:
         river.links_from = "the lines"
-        river.linked = link_by_lines(river.index, km, areas, outlets)
+        heights = land_heights(river.index.lines) if land_heights else None
+        river.linked = link_by_lines(river.index, km, areas, outlets, heights)
     else:
         river.links_from = " to ".join(links) + (f", as in {product.name}" if product.name else "")
         marked = (columns[name] if name else None for name in marks)

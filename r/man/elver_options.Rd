@@ -13,7 +13,7 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{ca_file}}{\code{FILE}. Use TLS, trusting this PEM certificate.}
 }}
 \section{elver_network}{\describe{
-  \item{\code{sample}}{\code{NAME=FILE[:COL]}. From a raster or polygons: the mean along each line, or its commonest class. End with :mean or :class to say which, and :nodata=V,V for values that mean missing.}
+  \item{\code{sample}}{\code{NAME=FILE[:COL]}. From a raster or polygons: the mean over each segment's land or along its line, or the commonest class. End with :mean or :class to say which, :share=A,B for the share in those classes, :line to keep to the line, and :nodata=V,V for values that mean missing.}
   \item{\code{derive}}{\code{NAME=RULE:COL}. RULE is upstream_ or downstream_ with sum, mean, min or max.}
   \item{\code{xy}}{\code{X,Y}. The points' coordinates, to snap to the lines.}
   \item{\code{crs}}{\code{EPSG:CODE}. The coordinate system of \code{xy}.}
@@ -24,6 +24,10 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{length}}{\code{COL}. Default: a product's, or measured on the ground.}
   \item{\code{length_unit}}{\code{km|m}. Default: km.}
   \item{\code{area}}{\code{COL}. Each segment's own catchment area.}
+  \item{\code{dem}}{\code{FILE[:UNIT]}. An elevation model, or a folder of its tiles. UNIT is such as m or ft.}
+  \item{\code{catchments}}{\code{FILE[:COL]}. Or polygons with the network's id, or a grid of D8 flow directions.}
+  \item{\code{buffer}}{\code{METRES}. Sample a strip this wide on each bank instead.}
+  \item{\code{write_catchments}}{\code{OUT}. Write each segment's land as polygons, such as to land.gpkg.}
   \item{\code{barriers}}{\code{FILE[:LAYER]}. Points, or rows with a segment's id.}
   \item{\code{barrier_id}}{\code{COL}. Each barrier's own id. Default: its row.}
   \item{\code{passability}}{\code{COL}. From 0 to 1. Default: a column of that name, or 0.}

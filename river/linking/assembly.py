@@ -39,7 +39,7 @@ class Linked:
     network: RiverNetwork
     findings: tuple[Finding, ...]
     chosen_paths: int  # divergences at which the data marks no main path
-    direction: str = "links"  # what told the direction of flow: or heights, shape, outlet, drawing
+    direction: str = "links"  # what told the direction of flow, or else a `Flow.evidence`
     open_ends: Ints = field(default_factory=lambda: np.zeros(0, np.int32))  # link to an absent id
 
 

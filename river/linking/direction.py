@@ -16,6 +16,7 @@ from ..graph import (
     NONE,
     Groups,
     Links,
+    as_rows,
     first_of_each,
     from_sources,
     group,
@@ -32,6 +33,7 @@ _STRAIGHT_ON = 0.94  # the cosine of 20 degrees
 _MOST_ROUNDS = 5
 _DISORDER = 0.2  # with dead ends at this share of its nodes, the drawing says nothing of the flow
 _FEWEST_IN_DISORDER = 10
+_CLEAR_FALL = 2  # metres in an elevation model, which is more than its noise
 
 
 class Reaches(NamedTuple):
@@ -50,7 +52,7 @@ class Flow:
     drawn_upstream: Flags
     turned: Flags  # against the rest of its basin
     looped: Flags  # turned to open a loop
-    evidence: str  # heights, shape, outlet or drawing
+    evidence: str  # heights, land, shape, outlet or drawing
 
 
 class _Flooded(NamedTuple):
@@ -61,8 +63,11 @@ class _Flooded(NamedTuple):
     outlet: Ints
 
 
-def find_flow(reaches: Reaches, outlet_reaches: Ints) -> Flow:
-    """`outlet_reaches` are those that the user says are outlets."""
+def find_flow(reaches: Reaches, outlet_reaches: Ints, land: Floats | None = None) -> Flow:
+    """`outlet_reaches` are those that the user says are outlets.
+
+    `land` has each node's height in an elevation model, for where nothing else tells.
+    """
     count = len(reaches.heights)
     leaders = pieces(Links(reaches.first, reaches.last), count)
     basin = np.cumsum(leaders == np.arange(count))[leaders] - 1
@@ -75,6 +80,12 @@ def find_flow(reaches: Reaches, outlet_reaches: Ints) -> Flow:
     links = _oriented(Links(reaches.first, reaches.last), upstream)
 
     named = _named_outlets(links, count, outlet_reaches)
+    lowest = named[:0]
+    if land is not None:
+        is_settled = relief | np.isin(np.arange(len(votes)), basin[named])
+        lowest = _lowest_ends(links, basin, land, ~clear, abs(votes.sum()) >= _LEAST_LEAD)
+        lowest = lowest[~is_settled[basin[lowest]]]
+    is_named, named = len(named) > 0, np.r_[named, lowest]
     _refuse_disorder(links, basin, relief | np.isin(np.arange(len(votes)), basin[named]))
     turned, outlets = _drained(reaches, links, basin, relief[basin], named)
     looped = loop_sizes(_oriented(links, turned), count, outlets) > 0
@@ -84,7 +95,8 @@ def find_flow(reaches: Reaches, outlet_reaches: Ints) -> Flow:
         made = looped & np.isin(links.upper, from_sources(links, count))
         turned, looped = turned ^ made, looped & ~made
     evidence = {
-        "outlet": len(named) > 0,
+        "outlet": is_named,
+        "land": 2 * np.isin(basin, basin[lowest]).sum() > count,
         "heights": abs(by_heights).sum() > abs(by_shape).sum() or relief.all(),
         "shape": by_shape.any(),
         "drawing": True,
@@ -131,6 +143,32 @@ def _named_outlets(links: Links, count: int, reaches: Ints) -> Ints:
             "With {outlet}, name the last line of a river.",
         )
     return nodes
+
+
+def _lowest_ends(
+    links: Links, basin: Array, heights: Floats, unclear: Flags, has_habit: bool
+) -> Ints:
+    """The outlets, by the land's heights, of the basins whose drawing does not show them.
+
+    Those are drawn both ways, or have `unclear` junctions. If the file `has_habit` of drawing one
+    way, it takes a clear fall to say that a basin is drawn the other.
+    """
+    leaving, arriving = (np.bincount(ends, minlength=len(basin)) for ends in links)
+    free, sink = leaving + arriving == 1, leaving == 0
+    levels = np.where(free | sink, np.nan_to_num(heights, nan=np.inf), np.inf)
+    # A dead end in a hollow has to be clearly the lowest, as rivers seldom share a mouth.
+    lowest = first_of_each(basin, levels + _CLEAR_FALL * ~free, ~sink)
+    with np.errstate(invalid="ignore"):
+        above = np.where(sink, levels - levels[lowest][basin], np.inf)
+    is_uphill = above[first_of_each(basin, above)] > _CLEAR_FALL * has_habit
+    sinks, sizes = np.bincount(basin, sink), np.bincount(basin)
+    is_disordered = (sinks > 1) & (sinks > _DISORDER * sizes)
+    is_known = np.isfinite(levels[lowest]) & np.isfinite(above[first_of_each(basin, above)])
+    chosen = is_known & (is_disordered | (unclear & is_uphill))
+    # A river may have further mouths, to which it falls most of the way.
+    falls = heights[links.upper] - heights[links.lower]
+    mouths = links.lower[free[links.lower] & (falls > _CLEAR_FALL + 2 * above[links.lower])]
+    return as_rows(np.union1d(lowest[chosen], mouths[chosen[basin[mouths]]]))
 
 
 def _drained(

@@ -20,9 +20,16 @@ _MOST_DISSOLVED = 0.02  # of the river's length
 
 
 def link_by_lines(
-    index: LineIndex, length_km: Floats, area: Floats | None, outlets: Ints
+    index: LineIndex,
+    length_km: Floats,
+    area: Floats | None,
+    outlets: Ints,
+    land: Floats | None = None,
 ) -> Linked:
-    """`outlets` are the rows that the user says are outlets, if any."""
+    """`outlets` are the rows that the user says are outlets, if any.
+
+    `land` is (rows, 2): the heights at each line's ends in an elevation model.
+    """
     lines, count = index.lines, len(index.lines)
     dissolved = _refuse_dissolved(index)
     nodes = junctions.exact_nodes(lines)
@@ -34,10 +41,11 @@ def link_by_lines(
 
     meeting = junctions.mended(index, nodes)
 
-    reaches, rows, weights = _reaches(meeting, index)
+    reaches, rows, weights, ends = _reaches(meeting, index)
     if not len(rows):
         raise InvalidInput("The file has no lines.", "Name its link columns with {topology}.")
-    flow = find_flow(reaches, _last_reaches(reaches, rows, same_as[outlets]))
+    heights = None if land is None else land.ravel()[ends]
+    flow = find_flow(reaches, _last_reaches(reaches, rows, same_as[outlets]), heights)
 
     def by_line(flags: Flags) -> Flags:
         return np.asarray(np.bincount(rows, weights * flags, count) > 0.5)
@@ -78,8 +86,8 @@ def _refuse_dissolved(index: LineIndex) -> Ints:
     return rows
 
 
-def _reaches(meeting: Junctions, index: LineIndex) -> tuple[Reaches, Ints, Floats]:
-    """Also each one's row, and its share of that line. A ring is left out.
+def _reaches(meeting: Junctions, index: LineIndex) -> tuple[Reaches, Ints, Floats, Ints]:
+    """Also each one's row and its share of that line, and each node's end. A ring is left out.
 
     Reaches and nodes are numbered afresh across the map, which makes walks three times as quick.
     """
@@ -101,7 +109,7 @@ def _reaches(meeting: Junctions, index: LineIndex) -> tuple[Reaches, Ints, Float
     numbers[nodes] = np.arange(len(nodes))
     heights, points = index.lines.end_heights.ravel(), index.lines.ends.reshape(-1, 2)
     reaches = Reaches(numbers[ends[::2]], numbers[ends[1::2]], heights[nodes], points[nodes])
-    return reaches, np.r_[whole, rows[:-1][within]], weights
+    return reaches, np.r_[whole, rows[:-1][within]], weights, nodes
 
 
 def _last_reaches(reaches: Reaches, rows: Ints, outlets: Ints) -> Ints:

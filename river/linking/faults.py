@@ -27,6 +27,8 @@ class Fault(enum.Enum):
     dissolved = "is several streams in one row; taken for one, so split it into single parts"
     coast = "is a coastline; left out of the river"
     no_length = "has no length; adds nothing to distances"
+    off_grid = "has land beyond the grid or polygons; its values are missing, as are those below"
+    no_data = "has land that is largely no-data, or off a layer; its value of that is missing"
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def table_changes(
         if future is None:
             scenario = planner.plan(options)
         else:
-            reading = open_future(future, with_names(source, rename), planner)
+            reading = open_future(future, with_names(source, rename), record, planner)
             columns, values = opened.enter_context(reading)
             scenario = planner.plan(options, columns, future_name(future))
         derived = {}

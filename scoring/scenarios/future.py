@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ from ...engine.data.table import Column, Text, take
 from ...engine.errors import InvalidInput
 from ...engine.notices import notify
 from ...gis.cells import typed
+from ...gis.records import FileRecord
 from ...gis.source import Data, Source, name_of, split_path
 from ...gis.tables import grid_files, open_table
 from ...networks.predictors.evidence import CLASS, MEAN, split_nodata
 from ...proto.columns import to_columns
-from ...proto.provenance import SAMPLE_CLASS, SAMPLE_MEAN
+from ...proto.provenance import SAMPLE_CLASS, SAMPLE_MEAN, Recipe
 from .joining import joined
 from .planning import Planner
 from .scenario import Values, is_blank
@@ -27,13 +29,13 @@ _ROUNDING = 1e-12
 
 @contextmanager
 def open_future(
-    future: Data, source: Source, planner: Planner
+    future: Data, source: Source, record: FileRecord, planner: Planner
 ) -> Iterator[tuple[list[str], Values]]:
     """Open a future, and yield the columns in which it differs from `source`, and its values."""
     data, layer, nodata = split_future(future)
     with ExitStack() as opened:
         if grid_files(data):
-            values = _sampled(data, layer, nodata, source, planner)
+            values = _sampled(data, layer, nodata, source, record, planner)
         else:
             sheet = next(iter(layer), None)
             new = opened.enter_context(open_table(data, sheet, "future:FILE:LAYER"))
@@ -89,19 +91,24 @@ def matching_bands(
     """
     bands = [require_column(band, bands, "future") for band in only] or bands
     wanted = planner.changeable
-    originals = {}
+    originals, sources = {}, {}
     for recipe in planner.recipes:
         if recipe.rule in (SAMPLE_MEAN, SAMPLE_CLASS) and recipe.column in wanted:
             file, _, band = str(recipe.source).partition(":")
             originals[recipe.column] = band or Path(file).stem
+            sources[recipe.column] = recipe.source
     matches = {
         column: band
         for column in wanted
         for band in found_columns([column, originals.get(column, column)], bands)[:1]
     }
-    if not matches and len(bands) == len(originals) == 1:
-        matches = dict(zip(originals, bands, strict=True))
-        notify(f"{name} is taken for {next(iter(originals))}, the one predictor that was sampled.")
+    # Several shares may come from one grid of land cover, and all of them change with it.
+    for column, band in list(matches.items()):
+        alike = [other for other in originals if sources[other] == sources.get(column)]
+        matches = dict.fromkeys(alike, band) | matches
+    if not matches and len(bands) == len(set(sources.values())) == 1:
+        matches = dict.fromkeys(originals, next(iter(bands)))
+        notify(f"{name} is taken for {' and '.join(originals)}, as no other grid was sampled.")
     if not matches:
         raise InvalidInput(
             f"{name} has {quoted(bands)}, and the columns that count are {quoted(wanted)}.",
@@ -113,10 +120,16 @@ def matching_bands(
 
 
 def _sampled(
-    future: Data, only: Sequence[str], nodata: list[float] | None, source: Source, planner: Planner
+    future: Data,
+    only: Sequence[str],
+    nodata: list[float] | None,
+    source: Source,
+    record: FileRecord,
+    planner: Planner,
 ) -> Values:
     from ...gis.formats.rasters import open_bands
-    from ...networks.predictors.sampling import Sample, sampled
+    from ...networks.predictors.land import sampler_of
+    from ...networks.predictors.sampling import Places, Sample, sampled
     from ...networks.reading.columns import read_lines
     from ...river.geometry.nearest import LineIndex
 
@@ -128,14 +141,19 @@ def _sampled(
             "The table has no lines or points on which to read a grid.",
             "Name its coordinates with {xy:X,Y} and {crs}, or give {future} a table.",
         )
-    order = LineIndex(shapes).rows
+    along_lines = Places(shapes, LineIndex(shapes).rows)
+    sampler = cache(partial(sampler_of, source, record, future))
     classes = [*planner.classes, *(planner.network.classes if planner.network else ())]
-    today = {recipe.column: recipe.nodata for recipe in planner.recipes}
+    today = {recipe.column: recipe for recipe in planner.recipes}
     columns = {}
     for name, band in matches.items():
         summary = CLASS if name in classes else MEAN
-        missing = today.get(name) if nodata is None else nodata
-        sample = Sample(future, None, band, summary, nodata=missing)
-        columns[name], _ = sampled(name, sample, shapes, order)
+        recipe = today.get(name) or Recipe(name=name, column=name, rule=SAMPLE_MEAN)
+        missing = recipe.nodata if nodata is None else nodata
+        sample = Sample(future, None, band, summary, nodata=missing, share=recipe.share)
+        if recipe.over:
+            columns[name] = sampler().sample(recipe, sample).values
+        else:
+            columns[name] = sampled(name, sample, along_lines).values
     table = to_columns(pa.table(columns))
     return lambda rows: take(table, rows)
