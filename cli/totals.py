@@ -64,7 +64,7 @@ def _community(outcome: "ScoreResult") -> Iterator[str]:
 
 
 def _totals(model: "ModelTotals", outcome: "ScoreResult") -> Iterator[str]:
-    from ..report.text.tabulating import groups_table, no_claim, totals_table
+    from ..report.text.tabulating import groups_table, no_claim, spans_zero, totals_table
 
     header, *rows = totals_table(_name(model), model)
     yield from table_lines(header, rows)
@@ -72,6 +72,8 @@ def _totals(model: "ModelTotals", outcome: "ScoreResult") -> Iterator[str]:
     yield from listed_lines("Outside", (f"{name} {count:,}" for name, count in causes if count))
     if model.mostly_outside:
         yield from textwrap.wrap(no_claim(model), 100)
+    elif spans_zero(model):
+        yield "No change is claimed: the bounds of the net change span zero."
     elif (model.km or outcome.scenario) and "suitable" not in model.rows:
         yield "To count what is suitable, give --threshold."
     if model.groups:

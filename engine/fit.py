@@ -12,6 +12,7 @@ from .errors import InvalidInput
 from .kinds import KINDS
 from .kinds.average.kind import Candidate, member_progress
 from .kinds.average.versions import Whole, average_whole
+from .kinds.drawing import learn_draws
 from .kinds.rivals import learn_bounds
 from .model.model import Model
 from .model.scorer import Scorer, array_bytes
@@ -50,6 +51,7 @@ def train(table: Table, settings: Settings, progress: Progress = silent) -> Mode
         raise InvalidInput(
             f"The model would pass {limits.MAX_MODEL_NODES:,} nodes.", "Use fewer or smaller trees."
         )
+    model = _with_draws(model, prepared, learned)
     if not settings.bootstrap:
         return model
     # The rivals keep any predictor that was dropped, since dropping it may have been a mistake.
@@ -57,6 +59,14 @@ def train(table: Table, settings: Settings, progress: Progress = silent) -> Mode
     bounds, rivals = learn_bounds(learned, model.schema, sites, progress)
     summary = dataclasses.replace(model.summary, rivals=rivals)
     return dataclasses.replace(model, summary=summary, bounds=bounds)
+
+
+def _with_draws(model: Model, prepared: Prepared, learned: Learned) -> Model:
+    """The model with what the bounds on its totals need, if it can have any."""
+    if not (draws := learn_draws(prepared, learned)):
+        return model
+    summary = dataclasses.replace(model.summary, draws=len(draws.coefficients))
+    return dataclasses.replace(model, summary=summary, draws=draws)
 
 
 def _with_cv_by_id(
@@ -82,6 +92,7 @@ def average_models(members: Mapping[str, Model], table: Table, combine: str | No
     """`table` is the first member's training data, on which the average is scored."""
     trained = average_whole({ref: Whole(model) for ref, model in members.items()}, table, combine)
     average = assemble(trained, trained.learned.settings)
+    average = _with_draws(average, trained.prepared, trained.learned)
     summary = with_members(average.summary, [model.summary for model in members.values()])
     return dataclasses.replace(average, summary=summary)
 

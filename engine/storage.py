@@ -14,11 +14,12 @@ import json
 import math
 import struct
 import zlib
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from . import limits
+from .additive.draws import Draws
 from .additive.terms import Additive
 from .data.families import FAMILIES
 from .data.schema import Schema, Variable
@@ -48,7 +49,11 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 # The format's own names: a tag for each class, and a key for each of its fields in turn. These
 # never change, so classes and fields can be renamed. A new field goes last, with a default.
 _STORED: dict[str, tuple[type, str]] = {
-    "Model": (Model, "schema scorer summary references held_out replicates bounds held_out_by_id"),
+    "Model": (
+        Model,
+        "schema scorer summary references held_out replicates bounds held_out_by_id draws",
+    ),
+    "Draws": (Draws, "shape predictors coefficients"),
     "Bounds": (Bounds, "error unit offset knots curve_errors"),
     "Schema": (Schema, "predictors response offset exact"),
     "Variable": (Variable, "name levels low high nodata held years"),
@@ -166,6 +171,9 @@ def _check(model: Model) -> None:
     if model.bounds is not None:
         require(isinstance(model.bounds, Bounds), "its bounds are wrong")
         model.bounds.check(schema.level_counts)
+    if model.draws is not None:
+        require(isinstance(model.draws, Draws), "its draws are wrong")
+        cast(Draws, model.draws).check(schema.level_counts)
     summary = model.summary
     described = summary.predictors == schema.names and summary.family == model.scorer.family
     require(described and summary.settings.response, "its summary is wrong")

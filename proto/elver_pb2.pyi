@@ -119,7 +119,10 @@ class PredictRequest(_message.Message):
 
     @_builtins.property
     def extras(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Further columns to return: any of "presence", "mess" and "contributions"."""
+        """Further columns to return: any of "presence", "mess" and "contributions".
+        With "draws", the only columns are draw_1, draw_2 and so on: other maps that the surveys would
+        allow, on the response scale. Total each one to put bounds on a total.
+        """
 
     @_builtins.property
     def threshold(self) -> _struct_pb2.Value:

@@ -1,6 +1,7 @@
 """One batch of rows through one or more models: the columns to add, and a tally of them."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +12,7 @@ from ..engine.arrays import Array, Flags, Floats
 from ..engine.data.columns import as_numbers, bind, find_column, found_columns, require_column
 from ..engine.data.table import Column, Table, concatenate, take
 from ..engine.errors import InvalidInput
-from ..engine.model.options import PredictOptions, base_name
+from ..engine.model.options import DRAWS, PredictOptions, base_name
 from ..engine.model.summary import Summary
 from ..gis.cells import refuse_doubts, typed
 from ..gis.coded import as_known
@@ -20,6 +21,7 @@ from ..gis.records import FileRecord, release
 from ..gis.records.network import NetworkRecord
 from ..gis.records.scores import About, ModelRecord, Unmodelled, column_prefixes
 from ..gis.renaming import renamed
+from ..gis.source import Target
 from ..networks.record import renamed_record
 from ..proto.columns import to_columns
 from ..proto.provenance import LayoutRecord, Provenance
@@ -29,7 +31,7 @@ from .richness import richness_columns, why_no_richness, without_models
 from .scenarios.changes import Changes
 from .scenarios.planning import Planner, settable
 from .scenarios.scenario import require_chosen
-from .totals import Tally
+from .totals import Tally, with_bounds
 
 _WHOLE = ("missing", "presence", "change")
 
@@ -180,7 +182,9 @@ class BatchScorer:
         for model, bound, tally, prefix in each:
             today, then = (self._as_known(period, bound, model) for period in (table, changed))
             columns = self._predict(model, today, then, chosen)
-            tally.add(columns, km, table[self._by] if self._by else None, repeated)
+            drawn = functools.partial(self._drawn, model, today, then, chosen)
+            by = table[self._by] if self._by else None
+            tally.add(columns, km, by, repeated, drawn if model.summary.draws else None)
             added |= {prefix + name: column for name, column in columns.items()}
             scores.append(columns)
         if gives_richness(self._models, self._options):
@@ -191,9 +195,10 @@ class BatchScorer:
         self.rows_chosen += int(np.count_nonzero(chosen))
         return added
 
-    def require_chosen(self) -> None:
-        """Raise if `where` matched no row. Call it after the last batch."""
+    def finish(self, target: Target) -> None:
+        """After the last batch: raise if `where` matched no row, and record the totals' bounds."""
         require_chosen(self._scenario.where, self.rows_chosen)
+        target.record = with_bounds(target.record, self.tallies)
 
     def _as_known(self, table: Table, names: Sequence[str], model: ScoredModel) -> Table:
         levels = model.summary.levels
@@ -202,32 +207,13 @@ class BatchScorer:
     def _predict(
         self, model: ScoredModel, today: Table, then: Table, chosen: Flags
     ) -> dict[str, Column]:
-        options, scenario, taken = self._options, self._scenario, settable(model.summary)
+        options, scenario = self._options, self._scenario
         is_counted = self._length or self._by or scenario.has_baseline
         classify = options.threshold is not None or (is_counted and model.summary.thresholds)
         presence = ("presence",) if classify or "presence" in options.extras else ()
-
-        def predict(table: Table, extras: Sequence[str], changing: bool = False) -> Table:
-            values = {**scenario.supplied, **(scenario.set if changing else {})}
-            shift = scenario.add if changing else {}
-            asked = PredictOptions(
-                scale=options.scale,
-                threshold=options.threshold,
-                extras=tuple(dict.fromkeys((*presence, *extras))),
-                set={k: v for k, v in values.items() if find_column(k, taken)},
-                shift={k: v for k, v in shift.items() if find_column(k, taken)},
-            )
-            return model.predict(table, asked, self._rows)
-
         # First, and on the rows in their order, so that an error in the file names its own row.
-        baseline = predict(today, ()) if scenario.has_baseline else None
-        if chosen.all() or not chosen.any():
-            columns = dict(predict(then, options.extras, bool(chosen.all())))
-        else:
-            inside = predict(take(then, chosen), options.extras, changing=True)
-            outside = predict(take(then, ~chosen), options.extras)
-            back = np.argsort(np.argsort(~chosen, kind="stable"))
-            columns = take(concatenate([inside, outside]), back)
+        baseline = self._ask(model, today, presence) if scenario.has_baseline else None
+        columns = self._ask_changed(model, then, chosen, (*presence, *options.extras))
         if "contributions" in options.extras:
             _add_visit_to_base(columns, model.summary)
         if baseline:
@@ -243,6 +229,47 @@ class BatchScorer:
             name: np.asarray(column, np.int32) if name in _WHOLE else column
             for name, column in columns.items()
         }
+
+    def _drawn(
+        self, model: ScoredModel, today: Table, then: Table, chosen: Flags, rows: Array
+    ) -> dict[str, Array]:
+        """The scores of some rows by the model's draws, each as (draws, rows)."""
+        answers = {"prediction": self._ask_changed(model, take(then, rows), chosen[rows], [DRAWS])}
+        if self._scenario.has_baseline:
+            answers["baseline"] = self._ask(model, take(today, rows), [DRAWS])
+        drawn = {name: np.array(list(answer.values())) for name, answer in answers.items()}
+        if model.summary.thresholds or self._options.threshold is not None:
+            threshold = model.summary.threshold(self._options.threshold)
+            drawn["presence"] = (drawn["prediction"] >= threshold).astype(np.int8)
+            if "baseline" in drawn:
+                drawn["change"] = drawn["presence"] - (drawn["baseline"] >= threshold)
+        return drawn
+
+    def _ask_changed(
+        self, model: ScoredModel, table: Table, chosen: Flags, extras: Sequence[str]
+    ) -> dict[str, Column]:
+        """Predict with the scenario's changes in the `chosen` rows."""
+        if chosen.all() or not chosen.any():
+            return self._ask(model, table, extras, bool(chosen.all()))
+        inside = self._ask(model, take(table, chosen), extras, changing=True)
+        outside = self._ask(model, take(table, ~chosen), extras)
+        back = np.argsort(np.argsort(~chosen, kind="stable"))
+        return take(concatenate([inside, outside]), back)
+
+    def _ask(
+        self, model: ScoredModel, table: Table, extras: Sequence[str], changing: bool = False
+    ) -> dict[str, Column]:
+        scenario, taken = self._scenario, settable(model.summary)
+        values = {**scenario.supplied, **(scenario.set if changing else {})}
+        shift = scenario.add if changing else {}
+        asked = PredictOptions(
+            scale=self._options.scale,
+            threshold=self._options.threshold,
+            extras=tuple(dict.fromkeys(extras)),
+            set={k: v for k, v in values.items() if find_column(k, taken)},
+            shift={k: v for k, v in shift.items() if find_column(k, taken)},
+        )
+        return dict(model.predict(table, asked, self._rows))
 
     def _kilometres(self, column: Column) -> Floats:
         lengths = as_numbers(column, str(self._length))

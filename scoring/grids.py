@@ -65,7 +65,7 @@ def score_grids(
             if name in scorer.columns:
                 band.labels = band.labels or bands[scorer.columns[name]].labels
             read[_future(name)] = band
-        write_raster(target, read, layers, progress, scorer.inputs, scorer.require_chosen)
+        write_raster(target, read, layers, progress, scorer.inputs, lambda: scorer.finish(target))
     return scorer.tallies
 
 

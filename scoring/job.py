@@ -91,13 +91,14 @@ def score_data(
         if not (path or output):
             form.allow("a data frame that is returned")
         with _table_scorer(data, future, form, target, models, options) as (source, scorer):
-            batches = _checked(scored_batches(source, scorer, target, progress), scorer)
+            batches = _checked(scored_batches(source, scorer, target, progress), scorer, target)
             if output is None:
                 table = collected(batches)
                 return frame_like(data, source, table, _result(target, scorer.tallies))
             write_table(target, batches)
         tallies = scorer.tallies
     result = replace(_result(target, tallies), output=str(output), links=None, barriers=None)
+    result = replace(result, bounded={})
     if totals:
         write_totals(totals, result)
     return replace(result, totals_file=str(totals) if totals else None)
@@ -132,10 +133,12 @@ def _table_scorer(
             yield source, BatchScorer(models, options, source.schema, changes, repeats)
 
 
-def _checked(batches: Iterator[pa.RecordBatch], scorer: BatchScorer) -> Iterator[pa.RecordBatch]:
-    """Yield the batches, then raise if `where` matched no row."""
+def _checked(
+    batches: Iterator[pa.RecordBatch], scorer: BatchScorer, target: Target
+) -> Iterator[pa.RecordBatch]:
+    """Yield the batches, and then let the scorer finish."""
     yield from batches
-    scorer.require_chosen()
+    scorer.finish(target)
 
 
 def _for_network(

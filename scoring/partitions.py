@@ -36,7 +36,7 @@ from .repeats import repeated_rows, rows_within
 from .scenarios.changes import Changes
 from .scenarios.scenario import require_chosen
 from .tables import scored_batches
-from .totals import Tally
+from .totals import Tally, with_bounds
 
 if TYPE_CHECKING:
     from ..engine.model.model import Model
@@ -88,6 +88,7 @@ def score_partitions(
     require_chosen(options.where, sum(record.rows_chosen or 0 for record in records))
     one = records[0]
     target.record = replace(target.record, scenario=one.scenario, held=one.held, added=one.added)
+    target.record = with_bounds(target.record, tallies)
     kept = sum(was_there for _, was_there in finished.values())
     if kept:
         target.notices.append(f"Kept {kept:,} of {len(parts):,} partitions from an earlier run.")

@@ -33,7 +33,7 @@ def evaluate(
     if not sites.family.binary:
         squared, absolute = (np.average(abs(y - mean) ** p, weights=sites.weight) for p in (2, 1))
         return AmountEvaluation(**scores, rmse=float(np.sqrt(squared)), mae=float(absolute))
-    threshold = model.threshold(options.threshold)
+    threshold = model.summary.threshold(options.threshold)
     with np.errstate(invalid="ignore", divide="ignore"):  # with one class, some are undefined
         _, found, rejected, kappa = np.ravel(confusion(y, mean, np.array([threshold])))
     rates = {"sensitivity": found, "specificity": rejected, "tss": found + rejected - 1}

@@ -1,12 +1,11 @@
 """A fitted model, and the one way from a table to its predictions."""
 
-import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from ..arrays import Array, Floats
-from ..data.columns import quoted, read_number
 from ..data.families import FAMILIES
 from ..data.response import LARGEST_LOG_OFFSET
 from ..data.schema import Schema
@@ -15,13 +14,20 @@ from ..data.table import Column, Table, Text, row_count
 from ..errors import InvalidInput
 from ..runtime.threads import free_threads, parallel_map, spans
 from .bounds import Bounds
-from .options import PLAIN, PredictOptions, base_name
+from .options import DRAWS, PLAIN, PredictOptions, base_name
 from .scorer import Scorer, array_bytes
 from .similarity import similarity
 from .summary import Summary
 
 _FEWEST_ROWS_FOR_A_THREAD = 2_048
 _ROWS_THAT_PREPARE = 1_024
+
+
+class Drawn(Protocol):
+    """Other functions that the surveys would also allow."""
+
+    def means(self, matrix: Floats, offset: Floats | float) -> Floats:
+        """(draws, rows), on the response scale."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,7 @@ class Model:
     replicates: tuple[Scorer, ...] = ()  # format 1 took its bounds from stored refits
     bounds: Bounds | None = None
     held_out_by_id: Floats | None = None  # as `held_out`, where that holds out larger groups
+    draws: Drawn | None = None
 
     @property
     def inputs(self) -> list[str]:
@@ -67,6 +74,8 @@ class Model:
     ) -> dict[str, Column]:
         """`first_row` counts the rows before this batch, so that errors name the right one."""
         count, encoding = row_count(table), self.encode(table, options, first_row)
+        if DRAWS in options.extras:
+            return self._draws(encoding.rows())
         if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:
             joined, flagged = self._predict_part(encoding.rows(), options)
         else:
@@ -121,7 +130,8 @@ class Model:
             refits.sort()  # much faster than the selection that percentile would make unaided
             answer["lower"], answer["upper"] = np.percentile(refits, (tail, 100 - tail), axis=1)
         if "presence" in options.extras:
-            answer["presence"] = (mean >= self.threshold(options.threshold)).astype(np.float64)
+            threshold = self.summary.threshold(options.threshold)
+            answer["presence"] = (mean >= threshold).astype(np.float64)
         if "mess" in options.extras:
             answer["mess"], answer["mess_predictor"] = similarity(self.references, matrix)
         if "contributions" in options.extras:
@@ -131,15 +141,8 @@ class Model:
             answer |= {f"contribution_{name}": values for name, values in named}
         return answer, flagged
 
-    def threshold(self, rule: str | float | None = None) -> float:
-        """A stored threshold by name, or a number as it is."""
-        stored = self.summary.thresholds or {}
-        number = stored.get("max_tss" if rule is None else str(rule))
-        if number is None and rule is not None:
-            number = read_number(str(rule))
-        if number is None or not math.isfinite(number):
-            choices = f" or one of {quoted(stored)}" if stored else ", as this model stores none"
-            raise InvalidInput(f"The threshold must be a number{choices}.")
-        if stored and not 0 <= number <= 1:
-            raise InvalidInput(f"The threshold is a probability, from 0 to 1, so not {number:g}.")
-        return float(number)
+    def _draws(self, encoded: Encoded) -> dict[str, Column]:
+        if not self.draws:
+            raise InvalidInput("This version has no draws. Retrain it, with cross-validation.")
+        means = self.draws.means(encoded.matrix, encoded.offset)
+        return {f"draw_{number}": mean for number, mean in enumerate(means, 1)}

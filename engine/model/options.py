@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SCALES = ("response", "link")
 EXTRAS = ("presence", "mess", "contributions")
+DRAWS = "draws"  # an extra that comes in place of every other column, and that bounds totals
 
 
 def base_name(predictors: Collection[str]) -> str:
@@ -43,7 +44,7 @@ class PredictOptions:
     def __post_init__(self) -> None:
         if self.scale not in SCALES:
             raise InvalidInput(f"The scale must be response or link, not {self.scale!r:.80}.")
-        if unknown := [extra for extra in self.extras if extra not in EXTRAS]:
+        if unknown := [extra for extra in self.extras if extra not in (*EXTRAS, DRAWS)]:
             from ..data.columns import quoted
 
             raise InvalidInput(f"The extras are {quoted(EXTRAS)}, not {quoted(unknown)}.")

@@ -1,10 +1,13 @@
 """What is known about a fitted model, short of its function. It loads no compiled code."""
 
+import math
 from dataclasses import field
 
 from ..arrays import Json
+from ..data.columns import quoted, read_number
 from ..data.families import FAMILIES
 from ..data.visits import role_by_name
+from ..errors import InvalidInput
 from ..records import Record
 from ..settings import Settings
 
@@ -128,6 +131,7 @@ class Details(Record):
     copies: int | None = None  # rows that repeat an earlier one
     distinct_sites: int | None = None  # where some ids were visited more than once
     rivals: list[str] | None = None  # the models that its bounds were measured against
+    draws: int | None = None  # how many it holds, for the bounds on totals
 
 
 class Summary(Details):
@@ -194,3 +198,16 @@ class Summary(Details):
         if self.distinct_sites:
             return f"{self.training.sites:,} visits to {self.distinct_sites:,} sites"
         return f"{self.training.sites:,} sites"
+
+    def threshold(self, rule: str | float | None = None) -> float:
+        """A stored threshold by name, or a number as it is."""
+        stored = self.thresholds or {}
+        number = stored.get("max_tss" if rule is None else str(rule))
+        if number is None and rule is not None:
+            number = read_number(str(rule))
+        if number is None or not math.isfinite(number):
+            choices = f" or one of {quoted(stored)}" if stored else ", as this model stores none"
+            raise InvalidInput(f"The threshold must be a number{choices}.")
+        if stored and not 0 <= number <= 1:
+            raise InvalidInput(f"The threshold is a probability, from 0 to 1, so not {number:g}.")
+        return float(number)

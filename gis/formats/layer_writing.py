@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -68,6 +69,8 @@ def write_geopackage(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
             _check_replaceable(target.path, layer)
             shutil.copy(target.path, path)
         record, rows = _write(path, "GPKG", target, rest)
+        if record.bounded:
+            _update_record(path, layer, record)
         _store_domains(path, layer, schema, record.written_as)
         store_styles(path, layer, record, rows)
         if _state(target.path) != before:
@@ -153,7 +156,22 @@ def _write(
         if fault := _fault_in(plain, driver, layer, sent, bool(target.record)):
             raise not_whole(target.path, fault)
     target.notices.extend(dict.fromkeys(str(complaint.message) for complaint in complaints[:5]))
-    return record, sent
+    return replace(target.record, written_as=renamed), sent  # which may have grown meanwhile
+
+
+def _update_record(path: Path, layer: str, record: FileRecord) -> None:
+    """Store the record as it stands after the last row, since GDAL takes it before the first."""
+    query = (
+        "SELECT id, metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON md_file_id = id "
+        "WHERE table_name = ? AND md_standard_uri = 'http://gdal.org'"
+    )
+    with closing(sqlite3.connect(path)) as file, file:
+        for id, text in file.execute(query, [layer]).fetchall():
+            root = ElementTree.fromstring(text)
+            for item in root.iterfind(".//MDI[@key='elver']"):
+                item.text = json.dumps(record)
+            update = "UPDATE gpkg_metadata SET metadata = ? WHERE id = ?"
+            file.execute(update, [ElementTree.tostring(root, "unicode"), id])
 
 
 def _fault_in(path: Path, driver: str, layer: str, rows: int, has_record: bool) -> str | None:

@@ -102,11 +102,11 @@ def write_raster(
     compute: Callable[[pa.RecordBatch], Mapping[str, Array]],
     progress: Progress,
     covering: Collection[str],
-    check: Callable[[], None],
+    finish: Callable[[], None],
 ) -> None:
     """Write the bands that `compute` gives for the cells where any of `covering` has a value.
 
-    `check` may refuse the result, once every cell is done and before the file is in place.
+    `finish` may refuse the result or add to its record, once every cell is done.
     """
     if target.path.suffix.lower() not in (".tif", ".tiff"):
         raise InvalidInput("A raster is scored to a GeoTIFF.", "End {output} with .tif.")
@@ -123,7 +123,6 @@ def write_raster(
     with complete(target.path, stale) as path:
         with rasterio.open(path, "w", "GTiff", **profile) as output:
             output.descriptions = names
-            output.update_tags(elver=json.dumps(target.record))
             for window in windows(grid, tiled):
                 progress("Scoring", window.row_off / grid.height)
                 cells = {name: band.read(window) for name, band in bands.items()}
@@ -139,9 +138,10 @@ def write_raster(
                     output.write(block, window=window)
                 except RasterioError as error:
                     raise not_whole(target.path, error.__cause__ or error) from None
-        if not has_values:
-            raise InvalidInput("No cell of the raster has a value. Check its no-data setting.")
-        check()
+            if not has_values:
+                raise InvalidInput("No cell of the raster has a value. Check its no-data setting.")
+            finish()
+            output.update_tags(elver=json.dumps(target.record))
         # GDAL does not report a write that fails as it closes a file.
         if _checksum(path, windows(grid, tiled)) != checksum:
             raise not_whole(target.path, "it does not read back as it was written")

@@ -39,6 +39,7 @@ class FileRecord(StoredRecord):
     held: dict[str, Json] = optional(dict)  # by version: visit columns with one value in every row
     classes: dict[str, str] = optional(dict)  # of a raster's bands
     added: list[str] | None = None  # the new columns, as Elver calls them
+    bounded: dict[str, Json] = optional(dict)  # by version: its totals, if they have bounds
     made_from: str | None = None  # this and the next two are a partition's
     tallies: list[Totals] = optional(list)
     rows_chosen: int | None = None

@@ -95,6 +95,7 @@ class Totals(Record):
     km: dict[str, Any]  # empty if there are no lengths
     outside_by_predictor: dict[str, int] | None = None
     is_scenario: bool | None = None  # in a partition's record, where nothing is withheld
+    errors: dict[str, list[float]] | None = None  # there too: each draw's total less the model's
     groups: list["Totals"] | None = None  # the largest first
     mostly_outside: bool | None = None  # of the training range, under a scenario
 

@@ -12,6 +12,7 @@ from ...gis.records import FileRecord
 from ...gis.records.scores import About
 from ...gis.styling.scores import scenario_in_words, supplied_in_words
 from ...proto.results import Version
+from ...scoring.bounds import CHANGES
 from ...scoring.totals import Tally
 from ..commands import held_out_by_river
 from ..text.tabulating import no_claim
@@ -145,9 +146,10 @@ def _amount(mapped: Mapped) -> Iterator[str]:
 def _predicted(tally: Tally) -> Iterator[str]:
     """Describe the totals inside the training range, and then apart those outside it."""
     is_parted = bool(tally.rows["total_outside"])
+    side = "_inside" if is_parted else ""
 
     def inside(key: str) -> str:
-        return _measured(tally, f"{key}_inside" if is_parted else key)
+        return _measured(tally, key + side) + _bounds(tally, key + side)
 
     whole = f"the {inside('total')} inside the training range" if is_parted else None
     whole = whole or f"{inside('total')} in all"
@@ -156,6 +158,7 @@ def _predicted(tally: Tally) -> Iterator[str]:
             f"Of {whole}, what is suitable goes from {inside('baseline')} to "
             f"{inside('suitable')}, with {inside('gained')} gained and {inside('lost')} lost."
         )
+        yield from _verdict(tally, f"net_change{side}", "what is suitable")
     elif "suitable" in tally.rows:
         yield f"Of {whole}, the model classes {inside('suitable')} as suitable."
     if "expected" in tally.km:
@@ -164,14 +167,39 @@ def _predicted(tally: Tally) -> Iterator[str]:
         if "baseline_expected" in tally.km:
             expected += f", against {inside('baseline_expected')} as things stand"
         yield f"{expected}."
+        yield from _verdict(tally, f"expected_change{side}", "what is expected")
+    if _bounds(tally, "suitable"):
+        yield "The ranges in brackets are 90% confidence intervals."
     if is_parted and "suitable" in tally.rows:
         yield f"The model cannot speak for the other {_measured(tally, 'total_outside')}."
 
 
+def _verdict(tally: Tally, key: str, what: str) -> Iterator[str]:
+    """State a net change, or that none is claimed if its bounds span zero."""
+    amounts = tally.km or tally.rows
+    if not (ends := _bounds(tally, key)):
+        return
+    if amounts[f"{key}_lower"] <= 0 <= amounts[f"{key}_upper"]:
+        yield f"No change is claimed in {what}, as the bounds of the net change{ends} span zero."
+    else:
+        yield f"The net change in {what} is {_measured(tally, key)}{ends}."
+
+
 def _measured(tally: Tally, key: str) -> str:
-    if tally.km:
-        return f"{tally.km[key]:,.{0 if tally.km['total'] >= 100 else 1}f} km"
-    return f"{tally.rows[key]:,} {'place' if tally.rows[key] == 1 else 'places'}"
+    unit = "km" if tally.km else "place" if tally.rows[key] == 1 else "places"
+    return f"{_number(tally, key)} {unit}"
+
+
+def _bounds(tally: Tally, key: str) -> str:
+    """As in " (80 to 120)". Empty if it has none."""
+    if f"{key}_lower" not in (tally.km or tally.rows):
+        return ""
+    return f" ({_number(tally, f'{key}_lower')} to {_number(tally, f'{key}_upper')})"
+
+
+def _number(tally: Tally, key: str) -> str:
+    is_short = 0 < tally.km["total"] < 100
+    return f"{(tally.km or tally.rows)[key]:{'+' * key.startswith(CHANGES)}z,.{int(is_short)}f}"
 
 
 def _share(tally: Tally, key: str) -> str:

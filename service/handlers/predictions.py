@@ -8,7 +8,7 @@ from typing import Any
 
 from ...engine.data.table import Table, concatenate, row_count, take
 from ...engine.errors import InvalidInput
-from ...engine.model.options import PLAIN, PredictOptions
+from ...engine.model.options import DRAWS, PLAIN, PredictOptions
 from ...proto import elver_pb2 as pb
 from ...proto import tables
 from ...proto.values import plain
@@ -42,7 +42,7 @@ class Predictor:
 
     def predict(self, table: Table) -> Table:
         output = self._model.predict(table, self._options, self._row)
-        self._row += len(output["prediction"])
+        self._row += row_count(output)
         return output
 
     def predict_message(self, table: Table, caller: Caller) -> Table:
@@ -128,7 +128,8 @@ class Predictions:
             name=version.name, version=version.version, weak=predictor.is_weak
         )
         tables.encode(output, response.columns, predictor.packed)
-        self._observe(name, version.name, output, perf_counter() - started)
+        if DRAWS not in request.extras:  # whose rows have been counted once already
+            self._observe(name, version.name, output, perf_counter() - started)
         return response
 
 

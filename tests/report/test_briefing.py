@@ -1,5 +1,7 @@
 """What the report tells a manager and a reviewer."""
 
+import re
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -47,7 +49,9 @@ def test_a_scenario_has_its_map_its_kilometres_and_plain_sentences(warmed, clien
         f"{lost:,.1f}",
         f"{doubtful:,.1f}",
     ]
-    assert f"{gained:,.0f} km gained and {lost:,.0f} km lost" in words and "temperature +2" in words
+    ends = r"\([\d,]+ to [\d,]+\)"
+    assert re.search(f"{gained:,.0f} km {ends} gained and {lost:,.0f} km {ends} lost", words)
+    assert "temperature +2" in words
     assert f"is highest where {LABEL} is about" in words and "°C" in words
     assert f"{client.get('eel').summary.cv.auc:.0%} of the time" in words
     in_mud = rows.length_km[rows.substrate == "mud"].sum()
