@@ -22,6 +22,7 @@ USUAL = (
     "one_pass",
     "cluster",
     "rivers",
+    "catchments",
     "barriers",
     "maps",
     "webmap",

@@ -33,6 +33,7 @@ class Channels(NamedTuple):
     cells: Array
     rows: Ints
     to_mouth: Floats  # along the river, in widths of a cell
+    river_above: Floats  # in the same unit
 
 
 class Drainage(NamedTuple):
@@ -120,9 +121,13 @@ def _cut_border(directions: Array, heights: Array | None) -> tuple[Array, Flags]
 
 
 def _lay(channels: Channels, reach: float, directions: Array, steps: Array, owners: Ints) -> None:
-    """Give each line its cells, and then the way down from them, which ends in its valley."""
-    cells, rows, to_mouth = channels
-    marks, left = np.where(to_mouth < reach, MOUTH, LINE), np.minimum(to_mouth, reach)
+    """Give each line its cells, and then the way down from them, which ends in its valley.
+
+    That way is cut short near a river's ends, lest it pass the mouth or cross the divide.
+    """
+    cells, rows, to_mouth, river_above = channels
+    marks = np.where(to_mouth < reach, MOUTH, LINE)
+    left = np.minimum(to_mouth, river_above).clip(0, reach)
     while len(cells):
         free = (owners[cells] == _UNSEEN) & (directions[cells] != BEYOND) & (left >= 0)
         cells, rows, marks, left = cells[free], rows[free], marks[free], left[free]
@@ -163,9 +168,11 @@ def _descend(
                 if slope > steepest:
                     steepest, way = slope, direction
             if way == PIT:
-                for direction in range(8):  # a flat at no height at all is the sea
-                    if heights[cell] == 0 or directions[cell + steps[direction]] == BEYOND:
-                        way = LOST
+                is_sea, is_border = heights[cell] == 0, False  # the sea is a flat at no height
+                for direction in range(8):
+                    is_sea &= heights[cell + steps[direction]] == 0
+                    is_border |= directions[cell + steps[direction]] == BEYOND
+                way = LOST if is_sea or is_border else PIT
             directions[cell] = way
 
 

@@ -10,7 +10,7 @@ from .community import simulate_catches
 from .raw import FILES, simulate_raw_files
 from .river import simulate_basin, simulate_surveys
 
-FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html")
+FROM_RAW = ("rivers.gpkg", "rivers_faults.gpkg", "land.gpkg", "eel.gpkg", "eel.png", "eel.html")
 DECISIONS = ("eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "eel_warmer.html")
 FROM_TABLES = ("surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html")
 

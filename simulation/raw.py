@@ -1,4 +1,4 @@
-"""The simulated river as raw files: bare lines, a grid, dams, and surveys with coordinates."""
+"""The simulated river as raw files: bare lines, grids, dams, and surveys with coordinates."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,33 +17,43 @@ from ..gis.source import Target
 from ..gis.tables import write_table
 from .river import CELL_METRES, CRS, ORIGIN, Basin
 
-FILES = ("lines.gpkg", "air.tif", "dams.csv", "surveys.csv")
+FILES = ("lines.gpkg", "air.tif", "dem.tif", "cover.tif", "dams.csv", "surveys.csv")
 _SITES, _DAMS = 1_200, 8
 _GPS_ERROR_METRES = 15
-_CELLS_ACROSS = 4  # of the terrain, in one of the grid
+_CELLS_ACROSS = 4  # of the terrain, in one of the air's grid
+_COVER_ACROSS = 2  # cells of land cover, in one of the terrain
+_BROADLEAF, _CONIFER, _PASTURE, _SEA = 41, 42, 81, 11  # as the US NLCD has them
+_CONIFERS_ABOVE_METRES = 600
 
 
 @dataclass(frozen=True)
 class RawFiles:
     lines: pa.Table
-    air: Floats  # degrees, from the north-west corner
+    air: Array  # degrees. This and the next two cover the same square, from its south-west corner.
+    dem: Array
+    cover: Array
     dams: pa.Table
     surveys: pa.Table
     true_probability: Floats  # of the eel, on each line
 
     def write(self, folder: Path) -> None:
-        lines, air, dams, surveys = (folder / name for name in FILES)
+        lines, air, dem, cover, dams, surveys = (folder / name for name in FILES)
         write_table(Target(surveys), self.surveys.to_batches())
         write_table(Target(dams), self.dams.to_batches())
         write_table(Target(lines, record=FileRecord(simulated=True)), self.lines.to_batches())
-        cell, (height, width) = CELL_METRES * _CELLS_ACROSS, self.air.shape
-        west, south = (edge - CELL_METRES / 2 for edge in ORIGIN)
-        transform = rasterio.Affine(cell, 0, west, 0, -cell, south + height * cell)
-        with (
-            complete(air) as path,
-            rasterio.open(path, "w", "GTiff", width, height, 1, CRS, transform, "float32") as grid,
-        ):
-            grid.write(self.air, 1)
+        for path, values in ((air, self.air), (dem, self.dem), (cover, self.cover)):
+            _write_grid(path, values, CELL_METRES * len(self.dem))
+
+
+def _write_grid(path: Path, values: Array, metres_across: float) -> None:
+    side = len(values)
+    cell, (west, south) = metres_across / side, np.subtract(ORIGIN, CELL_METRES / 2)
+    transform = rasterio.Affine(cell, 0, west, 0, -cell, south + metres_across)
+    with (
+        complete(path) as scratch,
+        rasterio.open(scratch, "w", "GTiff", side, side, 1, CRS, transform, values.dtype) as grid,
+    ):
+        grid.write(values[::-1], 1)
 
 
 def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
@@ -77,7 +87,17 @@ def simulate_raw_files(basin: Basin, seed: int = 2) -> RawFiles:
     lines = table.select(["slope", "forest", "substrate", "geom"])
     drawn = pa.array(shapely.to_wkb(_with_slips(random, shapes)), pa.binary())
     lines = lines.set_column(3, lines.field("geom"), drawn)
-    return RawFiles(lines, air[::-1].round(1), pa.table(dams), pa.table(surveys), probability)
+    grids = air.round(1).astype(np.float32), basin.height.astype(np.float32), _cover(random, basin)
+    return RawFiles(lines, *grids, pa.table(dams), pa.table(surveys), probability)
+
+
+def _cover(random: np.random.Generator, basin: Basin) -> Array:
+    """Classes of land cover, with as much forest in each cell of the terrain as it should have."""
+    finer = np.ones((_COVER_ACROSS, _COVER_ACROSS))
+    height, forest = np.kron(basin.height, finer), np.kron(basin.forest, finer)
+    trees = np.where(height > _CONIFERS_ABOVE_METRES, _CONIFER, _BROADLEAF)
+    land = np.where(random.random(forest.shape) < forest, trees, _PASTURE)
+    return np.where(height > 0, land, _SEA).astype(np.uint8)
 
 
 def along(shapes: Array, shares: Floats | float) -> Floats:

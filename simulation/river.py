@@ -54,7 +54,10 @@ def true_probability(table: pa.Table, method: str = "electric") -> Floats:
 
 class Basin(NamedTuple):
     network: pa.Table
-    air: Floats  # degrees in each cell of the terrain, from the south-west corner
+    # For each cell of the terrain, from the south-west corner.
+    air: Floats  # degrees
+    height: Floats  # metres, and 0 at sea
+    forest: Floats  # a share
 
 
 def simulate_network(seed: int = 3) -> pa.Table:
@@ -87,7 +90,8 @@ def simulate_basin(seed: int = 3) -> Basin:
     height = terrain.height[first]
     slope = np.degrees(np.arctan(abs(height - terrain.height[beyond]) / metres))
     slope *= np.exp(local(0.5))
-    wooded = terrain.upstream_sum(1 / (1 + np.exp(-2.5 * regional(1.2)))) / area
+    forest = 1 / (1 + np.exp(-2.5 * regional(1.2)))
+    wooded = terrain.upstream_sum(forest) / area
     coarseness = np.digitize(np.log(slope + 0.1) + local(1.5), [-1, 0.2, 1.6])
     air = 17.2 - terrain.height / 200 + 1.6 * regional(1.8)
     columns: dict[str, Any] = {
@@ -108,7 +112,7 @@ def simulate_basin(seed: int = 3) -> Basin:
     }
     table = pa.table(columns)
     schema = with_geometry(table.schema, Geometry("geom", "LineString", CRS))
-    return Basin(table.cast(schema), air.reshape(_SIDE, _SIDE))
+    return Basin(table.cast(schema), *np.reshape([air, terrain.height, forest], (3, _SIDE, _SIDE)))
 
 
 def simulate_surveys(network: pa.Table, sites: int = 1_500, seed: int = 1) -> pa.Table:

@@ -33,7 +33,7 @@ class Demo(NamedTuple):
 
 
 def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
-    """Maps a virtual eel from simulated lines, a grid, dams and coordinates, through a server.
+    """Maps a virtual eel from simulated lines, grids, dams and coordinates, through a server.
 
     It also leaves a second species, `demo`, from tables with segment ids, which the manual uses.
     """
@@ -42,7 +42,7 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
     from ..simulation.files import write_files
 
     folder = Path(folder)
-    notify("Simulating river lines, air temperatures, dams and surveys of a virtual eel.")
+    notify("Simulating river lines, the land, its climate, dams and surveys of a virtual eel.")
     write_files(folder)
     registry = f"sqlite:///{folder / 'elver.db'}"
     config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
@@ -57,13 +57,16 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     from ..simulation.files import FROM_RAW
     from ..simulation.raw import FILES
 
-    lines, air, dams, surveys = (folder / "raw" / name for name in FILES)
-    rivers, _, scored, picture, page = (folder / name for name in FROM_RAW)
+    lines, air, dem, cover, dams, surveys = (folder / "raw" / name for name in FILES)
+    rivers, _, land, scored, picture, page = (folder / name for name in FROM_RAW)
     derive = {"steepest": "downstream_max:slope", "warmth": "upstream_mean:temp"}
-    flags: Json = {"sample": {"temp": air}, "barriers": dams, "barrier_id": "name"}
+    derive["USNative"] = "upstream_mean:native"
+    flags: Json = {"dem": dem, "sample": {"temp": air, "native": f"{cover}:share=41,42"}}
+    flags |= {"barriers": dams, "barrier_id": "name", "write_catchments": land}
     notify("$ " + command_line("network", lines, **flags, derive=derive, output=rivers))
     built = network(lines, rivers, derive=derive, progress=progress, **flags)
     flags = {"response": "eel", "network": rivers, "xy": "lon,lat", "crs": "EPSG:4326"}
+    flags["exclude"] = "elevation"  # which would stand in for temperature, and hide a warming
     notify("$ " + command_line("train", "eel", surveys, **flags))
     version = train("eel", surveys, client=client, progress=progress, **flags)
     assert isinstance(version, Version)

@@ -62,6 +62,21 @@ def draw_derived(folder: Path, figure: Figure) -> None:
         bare(axes, column)
 
 
+def draw_land(folder: Path, figure: Figure) -> None:
+    rivers, land = gpd.read_file(folder / "rivers.gpkg"), gpd.read_file(folder / "land.gpkg")
+    land = land.merge(rivers[["segment", "native"]])
+    left, right = figure.subplots(1, 2)
+    key = {"location": "bottom", "shrink": 0.6, "pad": 0.01}
+    shares = {"cmap": "YlGn", "vmin": 0, "vmax": 1, "legend": True, "legend_kwds": key}
+    land.plot("native", ax=left, edgecolor="white", linewidth=0.5, **shares)
+    rivers.plot(ax=left, color=BLUE, linewidth=0.3 + 0.4 * rivers.strahler)
+    x, y = land.total_bounds.reshape(2, 2).mean(axis=0)
+    left.set(xlim=(x - 6_000, x + 6_000), ylim=(y - 6_000, y + 6_000))
+    rivers.plot("USNative", ax=right, linewidth=0.35 + 0.3 * rivers.strahler, **shares)
+    bare(left, "native, in 12 km of the basin")
+    bare(right, "USNative")
+
+
 def screenshot(page: Path) -> bytes:
     """With the segment at the middle of the map clicked. It needs Chromium."""
     with browser(page.with_name("profile")) as tab:
@@ -79,6 +94,7 @@ if __name__ == "__main__":
         keep(screenshot(Path(scratch, "eel_warmer.html")), "map-page")
         for name, draw, height in (
             ("river-raw", draw_raw, 4.6),
+            ("river-land", draw_land, 4.6),
             ("river-derived", draw_derived, 3),
         ):
             keep(Chart(name, "", partial(draw, Path(scratch)), height).render("png"), name)

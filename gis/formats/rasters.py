@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import rasterio
-import rasterio.shutil
 from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
@@ -28,6 +27,7 @@ from ..coded import coded_field, distinct_names
 from ..geometry import same_crs
 from ..output import beside, complete, not_whole
 from ..source import Target
+from .raster_tiles import description, mosaic
 
 _TILE = 512
 _BLANKS = (*map(float, SENTINEL_LABELS), np.iinfo(np.int16).min, np.iinfo(np.int32).min)
@@ -83,7 +83,11 @@ def open_bands(files: Sequence[Path], classes: Mapping[str, str]) -> Iterator[di
         # Climate files seldom name a coordinate system for their latitudes and longitudes.
         settings = rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_NETCDF_ASSUME_LONGLAT="YES")
         with settings, ExitStack() as opened:
-            bands = _bands([(file, grid) for file in files for grid in _grids(file, opened)])
+            if tiles := mosaic(files):
+                folder = files[0].absolute().parent
+                bands = _bands([(folder, opened.enter_context(rasterio.open(tiles)))])
+            else:
+                bands = _bands([(file, grid) for file in files for grid in _grids(file, opened)])
             _name_classes(bands, classes)
             yield bands
     except RasterioError as error:
@@ -182,23 +186,16 @@ def _bands(grids: Sequence[tuple[Path, rasterio.DatasetReader]]) -> dict[str, Ba
     variables = [Band(grid, 0).variable for _, grid in grids]
     uses, bands = Counter(variables), {}
     for (file, grid), variable in zip(grids, variables, strict=True):
-        notes = _notes(grid)
+        notes = description(grid).findall("VRTRasterBand")  # rasterio has no call for class names
         # Band1 is what GDAL calls a variable that has no name.
         stem = variable if uses[variable] == 1 and variable not in ("", "Band1") else file.stem
-        for index, description in enumerate(grid.descriptions):
+        for index, title in enumerate(grid.descriptions):
             numbered = f"{stem}_{index + 1}" if variable else f"band{index + 1}"
-            name = stem if grid.count == 1 else description or numbered
+            name = stem if grid.count == 1 else title or numbered
             if name in bands:
                 raise InvalidInput(f"Two grids or bands are called {name!r}. Keep one of them.")
             bands[name] = Band(grid, index, _saved_labels(notes[index]))
     return bands
-
-
-def _notes(grid: rasterio.DatasetReader) -> list[ElementTree.Element]:
-    """All that GDAL knows of each band. rasterio has no call for the names of classes."""
-    with rasterio.MemoryFile(ext=".vrt") as file:
-        rasterio.shutil.copy(grid, file.name, driver="VRT")
-        return ElementTree.fromstring(file.read().decode(errors="replace")).findall("VRTRasterBand")
 
 
 def _saved_labels(band: ElementTree.Element) -> dict[float, str] | None:

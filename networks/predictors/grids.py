@@ -43,8 +43,8 @@ class Grid:
 
     def part(self, window: Window, split: int = 1) -> "Grid":
         """A window of the grid, with each cell split that many times each way."""
-        transform = rasterio.windows.transform(window, self.transform)
-        a, b, c, d, e, f = transform[:6]
+        a, b, _, d, e, _ = self.transform[:6]
+        c, f = self.points(window.col_off, window.row_off)[0].tolist()
         finer = rasterio.Affine(a / split, b / split, c, d / split, e / split, f)
         shape = window.height * split, window.width * split
         return Grid(self.crs, finer, shape, self.turn and self.turn * split)

@@ -158,8 +158,9 @@ def _channels(crossings: Crossings, network: RiverNetwork, cell_metres: float) -
     to_foot = np.where(network.drawn_upstream[rows], lengths[rows] - to_last, to_last)
     below = np.nan_to_num(network.to_outlet_km_from(network.same_as, np.ones(len(network))))
     order = np.lexsort((network.upstream_km[rows], metres.round(2)))
-    to_mouth = np.maximum(to_foot + 1000 * below[rows], 0) / cell_metres
-    return drainage.Channels(cells[order], rows[order], to_mouth[order])
+    to_mouth = (1000 * below[rows] + to_foot) / cell_metres
+    above = (1000 * np.nan_to_num(network.upstream_km[rows]) - to_foot) / cell_metres
+    return drainage.Channels(cells[order], rows[order], to_mouth[order], above[order])
 
 
 def read_terrain(path: Path, names: list[str], lines: Lines, is_dem: bool) -> Terrain:

@@ -160,11 +160,13 @@ def _lowest_ends(
     lowest = first_of_each(basin, levels + _CLEAR_FALL * ~free, ~sink)
     with np.errstate(invalid="ignore"):
         above = np.where(sink, levels - levels[lowest][basin], np.inf)
-    is_uphill = above[first_of_each(basin, above)] > _CLEAR_FALL * has_habit
+    least_above = above[first_of_each(basin, above)]
     sinks, sizes = np.bincount(basin, sink), np.bincount(basin)
+    perched = np.bincount(basin, np.isfinite(above) & (above > _CLEAR_FALL))
     is_disordered = (sinks > 1) & (sinks > _DISORDER * sizes)
-    is_known = np.isfinite(levels[lowest]) & np.isfinite(above[first_of_each(basin, above)])
-    chosen = is_known & (is_disordered | (unclear & is_uphill))
+    is_disordered |= (perched >= _FEWEST_IN_DISORDER) & (perched > _DISORDER / 4 * sizes)
+    is_uphill = unclear & (least_above > _CLEAR_FALL * has_habit)
+    chosen = np.isfinite(least_above) & (is_disordered | is_uphill)
     # A river may have further mouths, to which it falls most of the way.
     falls = heights[links.upper] - heights[links.lower]
     mouths = links.lower[free[links.lower] & (falls > _CLEAR_FALL + 2 * above[links.lower])]

@@ -95,7 +95,7 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     names = "surveys.csv", "network.gpkg", "map.gpkg", "map.png", "report.html", "elver.db"
     names += "raw", "rivers.gpkg", "rivers_faults.gpkg", "eel.gpkg", "eel.png", "eel.html"
     names += "eel_warmer.gpkg", "eel_open_river.gpkg", "ranked_dams.csv", "ranked_dams.csv.json"
-    names += ("eel_warmer.html",)
+    names += "eel_warmer.html", "land.gpkg"
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
     assert "Serving on 127.0.0.1:" in demo.stderr and "report.html" in demo.stdout
     assert '"level"' not in demo.stderr
@@ -114,6 +114,8 @@ def test_demo_finds_the_river_and_the_eel_in_its_raw_files(demo):
     assert np.corrcoef(scored["prediction"], raw.true_probability)[0, 1] > 0.95
     faults = read_table(folder / "rivers_faults.gpkg")["fault"].to_pylist()
     assert faults == ["near_miss"] * 2 + ["reversed"] * 3
+    # The lines carry the simulation's own share of forest upstream.
+    assert np.median(abs(scored["USNative"].to_numpy() - scored["forest"].to_numpy())) < 0.05
 
 
 def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
