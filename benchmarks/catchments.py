@@ -107,8 +107,8 @@ def further_layers(folder: Path) -> Iterator[Row]:
     from exactextract import exact_extract
 
     start = time.perf_counter()
-    quicker = {"strategy": "raster-sequential", "output": "pandas"}  # than its default, by half
-    theirs = exact_extract(folder / "soil.tif", polygons[["geom"]], "mean", **quicker)
+    # Its other strategy, raster-sequential, crashes on a grid of this size.
+    theirs = exact_extract(folder / "soil.tif", polygons[["geom"]], "mean", output="pandas")
     peer = f"exactextract {version('exactextract')}"
     yield versus(work, seconds, peer, time.perf_counter() - start, 2)
     differences = abs(ours.to_numpy(zero_copy_only=False)[rows] - theirs["mean"].to_numpy())

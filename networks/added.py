@@ -170,23 +170,23 @@ class AddedColumns:
         return Sampler(self.river, partial(self._plan.land, self.river))
 
     def add_sample(self, name: str, sample: Sample) -> None:
-        source = name_of(sample.data) + (f":{sample.column}" if sample.column else "")
         buffer = None if sample.keeps_to_line else self._plan.flags.buffer
         over = BANKS if buffer else LAND if self._plan.record and not sample.keeps_to_line else None
         recipe = Recipe(
             name=name,
             column=name,
             rule=SAMPLE_MEAN,
-            source=source,
             nodata=sample.nodata,
             share=sample.share,
             over=over,
             buffer=buffer,
         )
-        values, is_class, lacking = self._sampler.sample(recipe, sample)
+        values, is_class, lacking, band = self._sampler.sample(recipe, sample)
         self._lacking |= lacking
         rule = SAMPLE_CLASS if is_class else SAMPLE_MEAN
-        self.recipes.append(replace(recipe, column=self.new.add(name, values), rule=rule))
+        source = ":".join(filter(None, [name_of(sample.data), sample.column or band]))
+        column = self.new.add(name, values)
+        self.recipes.append(replace(recipe, column=column, rule=rule, source=source))
 
     def add_rules(self, rules: Mapping[str, list[str]]) -> None:
         for name, (rule, given) in rules.items():

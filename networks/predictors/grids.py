@@ -102,8 +102,9 @@ def resampled(band: Band, source: Grid, grid: Grid) -> Floats:
     places = places[np.isfinite(places).all(axis=1)]
     if not len(places):
         return values
-    if source.turn:  # a grid in degrees may run from 0 to 360, or end within this one
+    if source.turn and source.crs != grid.crs:  # this grid may lie across the 180th meridian
         places[:, 0] -= np.round((places[:, 0] - places[0, 0]) / source.turn) * source.turn
+    # A band in degrees may run from 0 to 360, or end within this grid.
     for shift in (0, -source.turn, source.turn) if source.turn else (0,):
         low, high = (np.add(edge, (shift, 0)).round(4) for edge in (places.min(0), places.max(0)))
         is_aligned = source.crs == grid.crs and source.transform[:2] == grid.transform[:2]
@@ -120,7 +121,8 @@ def resampled(band: Band, source: Grid, grid: Grid) -> Floats:
             left, top = start - low.astype(int)
             values[top : top + window.height, left : left + window.width] = block
         else:
-            _warp(block, source.part(window), values, grid)
+            unturned = Window(window.col_off - shift, *window.flatten()[1:])
+            _warp(block, source.part(unturned), values, grid)
     return values
 
 

@@ -205,8 +205,9 @@ class Sampler:
             zones, unknown = self._banks(recipe.buffer or 0), np.zeros(len(rows), bool)
         else:
             raise InvalidInput("The network has no lines, and so no banks.", "Leave out {buffer}.")
-        values, is_class, lacking = sampled(recipe.name, sample, places._replace(zones=zones))
-        return Sampled(values.take(pa.array(rows, mask=unknown)), is_class, lacking & ~unknown)
+        found = sampled(recipe.name, sample, places._replace(zones=zones))
+        values = found.values.take(pa.array(rows, mask=unknown))
+        return found._replace(values=values, lacking=found.lacking & ~unknown)
 
 
 def sampler_of(source: Source, record: FileRecord, near: Data) -> Sampler:

@@ -34,7 +34,7 @@ from ...proto.columns import to_columns
 from ...river.geometry import overlay
 from ...river.geometry.lines import Lines
 from ...river.geometry.overlay import Crossings
-from ...river.graph import group
+from ...river.graph import group, rows_where
 from ..reading.columns import cells_of, numbers_of, without_sentinels
 from .evidence import CLASS, MEAN, Evidence, StrayCodes, split_nodata, summary_for
 from .grids import Grid, painted, resampled
@@ -73,6 +73,7 @@ class Sampled(NamedTuple):
     values: pa.Array
     is_class: bool
     lacking: Flags  # whether a segment's zone has too little of the layer to get a value
+    band: str | None = None  # the one that was read, if the raster has several
 
 
 class _Layer(NamedTuple):
@@ -218,6 +219,7 @@ def _from_raster(name: str, sample: Sample, files: list[Path], places: Places) -
             summary = _settled(name, sample, _raster_evidence(band, [name, key], lines, order))
         layer = _Layer(crossed, lambda part: resampled(band, grid, part), grid, band.labels or {})
         found = _summarised(sample, summary, layer, places)
+        found = found._replace(band=key if len(bands) > 1 else None)
         if band.labels and summary == CLASS:
             codes = np.ma.masked_invalid(found.values.to_numpy(zero_copy_only=False))
             return found._replace(values=band.column(codes))
@@ -289,6 +291,8 @@ def _from_polygons(name: str, sample: Sample, places: Places) -> Sampled:
         is_float = pa.types.is_floating(cells.type)
         evidence = Evidence(np.unique(values[~np.isnan(values)]), [name, column], is_float)
         summary = summary or _settled(name, sample, evidence)
+    # Land in no polygon has no data, or for a share with `nodata=none` is of some other class.
+    values = np.append(values, -_FIRST_WORD if sample.share and sample.nodata == [] else np.nan)
 
     @cache
     def tree(to: str | None) -> shapely.STRtree:
@@ -297,11 +301,14 @@ def _from_polygons(name: str, sample: Sample, places: Places) -> Sampled:
         return shapely.STRtree(moved)
 
     def crossed(part: Lines) -> tuple[Crossings, Floats]:
-        crossings = overlay.polygons_crossed(part, tree(part.crs))
-        return crossings, values[crossings.targets]
+        rows, targets, weights = overlay.polygons_crossed(part, tree(part.crs))
+        left = (part.drawn - np.bincount(rows, weights, len(part))).round(9)
+        bare = rows_where(left > 0)
+        targets = np.r_[targets, np.full(len(bare), len(shapes))]
+        return Crossings(np.r_[rows, bare], targets, np.r_[weights, left[bare]]), values[targets]
 
     def on_grid(grid: Grid) -> Floats:
-        return np.append(values, np.nan)[painted(tree(grid.crs), grid)]
+        return values[painted(tree(grid.crs), grid)]
 
     words = {float(at): str(word) for at, word in enumerate(labels or (), _FIRST_WORD)}
     found = _summarised(sample, summary, _Layer(crossed, on_grid, None, words), places)

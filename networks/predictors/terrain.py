@@ -39,7 +39,7 @@ _METRES_IN = {
 }
 # ESRI's codes, in the order of `drainage.MOVES`, and what MERIT Hydro has for sinks and the sea.
 _D8, _SINKS, _SEA = (1, 4, 16, 64, 2, 8, 32, 128), (-1, 0, 255), (-9, 247)
-_FEWEST_TO_TELL, _MOST_VEER = 50, np.radians(25)
+_FEWEST_TO_TELL = 50  # lines
 
 
 class Drained(NamedTuple):
@@ -142,7 +142,7 @@ class Terrain:
         courses = np.where(network.drawn_upstream, -1, 1) * (ends[1::2] - ends[::2])
         flows = drainage.MOVES[directions.take(under.targets)] @ (1j, 1)
         turns = np.exp(1j * np.angle(flows * courses[under.rows].conj()))
-        if len(lines) >= _FEWEST_TO_TELL and abs(np.angle(np.nansum(turns))) > _MOST_VEER:
+        if len(lines) >= _FEWEST_TO_TELL and 30 < abs(np.angle(np.nansum(turns), deg=True)) < 60:
             raise _not_d8(f"The flow in {name} does not follow the lines.")
 
 

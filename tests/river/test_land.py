@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyflwdir
+import pyproj
 import pytest
 import rasterio
 import shapely
@@ -89,6 +90,26 @@ def test_heights_are_read_in_their_unit(tmp_path, per_metre, dtype, saved, endin
     assert_allclose(rivers.local_area, 2.02, 0.03)
 
 
+@pytest.mark.parametrize("crs", ["EPSG:2264", "EPSG:32119+6360"])
+def test_heights_are_in_the_feet_of_their_coordinate_system(tmp_path, crs):
+    dem = write(tmp_path / "dem.tif", valley(), crs=crs)
+    rivers = workflows.network(stream().set_crs(crs, allow_override=True), dem=dem)
+    assert_allclose(rivers.elevation, np.multiply([430, 420, 410], 0.3048), 1e-4)
+    boxes = rivers.buffer(1_010, cap_style="flat").to_crs(4326)
+    areas = [abs(pyproj.Geod(ellps="GRS80").geometry_area_perimeter(box)[0]) for box in boxes]
+    assert_allclose(rivers.local_area * 1e6, areas, 1e-4)
+
+
+@pytest.mark.parametrize("crs", [CRS, "EPSG:4326"])
+def test_a_layer_from_0_to_360_degrees_covers_the_west(tmp_path, crs):
+    dem = write(tmp_path / "dem.tif", valley(), corner=(-WEST, SOUTH + ROWS * CELL))
+    longitudes = np.tile(np.arange(360) + 0.5, (180, 1))
+    layer = {"lon": write(tmp_path / "lon.tif", longitudes, 1, (0, 90), "EPSG:4326")}
+    lines = stream().translate(-2 * WEST).to_frame("geometry")
+    dem = dem if crs == CRS else warped(dem, crs)
+    assert_allclose(workflows.network(lines, dem=dem, sample=layer).lon, 349.5)
+
+
 def test_a_folder_of_tiles_is_one_grid(dem, forest, tmp_path):
     for name, values, cell in (("heights", valley(), CELL), ("cover", cover(), CELL / 2)):
         for top in range(0, len(values), 90):
@@ -143,11 +164,12 @@ def test_polygons_give_land_and_shares(forest, tmp_path):
     rocks = [box(4_000, 0, 0, FLOOR - 505), box(4_000, 0, FLOOR - 505, 3_000)]
     rocks = gpd.GeoDataFrame({"rock": ["Lime stone", "granite"]}, geometry=rocks, crs=CRS)
     layers = forest | {"lime": (rocks, "rock", "share=lime stone"), "rock": (rocks, "rock")}
+    layers["only_lime"] = rocks[:1], "rock", "share=Lime stone", "nodata=none"
     lines = stream().assign(reach=["a", "b", "c"])
     rivers = workflows.network(lines, id="reach", catchments=sheds, sample=layers)
     assert_allclose(rivers.local_area, 2.02, 1e-4)
     assert_allclose(rivers.forest, FOREST, atol=0.002)
-    assert_allclose(rivers.lime, 0.25, atol=0.002)
+    assert_allclose(rivers[["lime", "only_lime"]], 0.25, atol=0.002)
     assert set(rivers.rock) == {"granite"}
     rivers = workflows.network(lines, id="reach", catchments=sheds[1:])
     assert rivers.upstream_area.isna().tolist() == [False, False, True]
