@@ -78,6 +78,8 @@ def _describe(outcomes: Sequence["Outcome"]) -> str:
             why = f"{few}. {result.problem[:-1]}" if few else _NO_SKILL
             passed_over.setdefault(why, []).append(outcome.response)
     header = ["model", "species", "presences", "CV deviance", "CV AUC", _INTERVAL, ""]
+    if any(version.summary.detection for version in stored(outcomes)):
+        header[3:3] = "found at", "occupancy", "detection"
     blocks = [table_lines(header, rows), _about_the_data(stored(outcomes))] if rows else []
     blocks.append([x for why in sorted(passed_over) for x in listed_lines(why, passed_over[why])])
     if passed_over and any(version.provenance.census for version in stored(outcomes)):
@@ -90,7 +92,9 @@ def _row(species: str, version: "Version") -> list[Any]:
     cv = summary.cv
     scores = score_cell(cv, "deviance"), (cv and cv.auc) or "", auc_interval(cv) or ""
     mark = "weak" if summary.is_weak else ""
-    return [version.ref, species, summary.training.presences or "", *scores, mark]
+    found = summary.detection
+    shares = (found.naive_occupancy, found.occupancy, found.mean) if found else ()
+    return [version.ref, species, summary.training.presences or "", *shares, *scores, mark]
 
 
 def _about_the_data(versions: Sequence["Version"]) -> list[str]:

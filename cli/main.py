@@ -23,6 +23,7 @@ from . import (
     scoring,
     serving,
     training,
+    trends,
     versions,
 )
 from .flags import example
@@ -45,6 +46,7 @@ _COMMANDS = {
         explaining.explain,
         explaining.report,
         explaining.compare,
+        trends.trend,
     ],
     "Versions": [versions.list_, versions.diff, versions.tag, versions.export, versions.import_],
     "Aliases": [versions.promote, versions.rollback, versions.unalias, versions.history],

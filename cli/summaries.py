@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..report.commands import as_flag
+from ..report.text.detection import detection_rows, occupancy_sentences
 from ..report.text.records import record_sentences
 from ..report.text.scores import auc_interval, figure_text, score_sets, with_error
 from .options import notice, print_json
@@ -65,7 +66,8 @@ def show_version(version: "Version", as_json: bool) -> None:
 
 
 def describe_version(version: "Version") -> str:
-    of_summary = (section(version.summary) for section in (_scores, _folds, _influence, _by_kind))
+    parts = (_detection, _scores, _folds, _influence, _by_kind)
+    of_summary = (section(version.summary) for section in parts)
     sections = (_heading(version), *of_summary, _data(version))
     return "\n\n".join(filter(None, map("\n".join, sections)))
 
@@ -82,15 +84,23 @@ def _heading(version: "Version") -> Iterator[str]:
     training, settings = summary.training, summary.settings
     aliases = "".join(f" @{alias}" for alias in version.aliases)
     mark = " (weak)" if summary.is_weak else ""
+    kind = f"occupancy, {summary.kind}" if summary.detection else summary.kind
     rest = ", and the rest background" if summary.presence_only else ""
     presences = f" ({training.presences:,} presences{rest})" if training.presences else ""
     yield (
-        f"{version.ref}{mark}{aliases}  {summary.kind}, {summary.family}, "
+        f"{version.ref}{mark}{aliases}  {kind}, {summary.family}, "
         f"of {summary.response} at {summary.surveyed}{presences}"
     )
     chosen = {"trees": summary.trees, **{name: getattr(settings, name) for name in _SHOWN_SETTINGS}}
     stated = (f"{name.replace('_', ' ')} {_setting(name, x)}" for name, x in chosen.items() if x)
     yield from listed_lines("Settings", stated)
+
+
+def _detection(summary: "Summary") -> Iterator[str]:
+    if detection := summary.detection:
+        yield from textwrap.wrap(occupancy_sentences(detection), _WIDTH)
+        yield ""
+        yield from row_lines(detection_rows(detection))
 
 
 def _scores(summary: "Summary") -> Iterator[str]:
@@ -206,6 +216,11 @@ def table_lines(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[st
         "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
         for first, *rest in cells
     ]
+
+
+def row_lines(rows: Sequence[Json]) -> list[str]:
+    """A table of rows that are each by heading."""
+    return table_lines([*rows[0]], ([*row.values()] for row in rows)) if rows else []
 
 
 def listed_lines(title: str, items: Iterable[str]) -> list[str]:

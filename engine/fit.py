@@ -9,10 +9,12 @@ from . import limits
 from .arrays import Floats, Progress, silent
 from .data.table import Table
 from .errors import InvalidInput
-from .kinds import KINDS
+from .kinds import kind_of
 from .kinds.average.kind import Candidate, member_progress
 from .kinds.average.versions import Whole, average_whole
 from .kinds.drawing import learn_draws
+from .kinds.occupancy.kind import LearnedOccupancy
+from .kinds.occupancy.presence import presence_model
 from .kinds.rivals import learn_bounds
 from .model.model import Model
 from .model.scorer import Scorer, array_bytes
@@ -23,6 +25,7 @@ from .training.copies import fold_with_copies
 from .training.folds import Folds, make_folds
 from .training.grouping import PLACE
 from .training.learning import Learned, cv_scores, predict_held_out
+from .training.occasions import prepare_visits
 from .training.preparation import Prepared, prepare
 from .training.retraining import changed, member_settings, require_members, with_members
 from .training.simplification import predict_with_kept, simplify
@@ -51,6 +54,8 @@ def train(table: Table, settings: Settings, progress: Progress = silent) -> Mode
         raise InvalidInput(
             f"The model would pass {limits.MAX_MODEL_NODES:,} nodes.", "Use fewer or smaller trees."
         )
+    if isinstance(learned, LearnedOccupancy):
+        return presence_model(model, prepared, learned, progress)
     model = _with_draws(model, prepared, learned)
     if not settings.bootstrap:
         return model
@@ -118,8 +123,8 @@ def _as_chosen(settings: Settings) -> Settings:
 
 
 def _plan(table: Table, settings: Settings) -> tuple[Prepared, Folds | None]:
-    kind = KINDS[settings.kind]
-    prepared = prepare(table, settings.with_(family=settings.family or kind.family))
+    kind, read = kind_of(settings), prepare_visits if settings.detection else prepare
+    prepared = read(table, settings.with_(family=settings.family or kind.family))
     prepared, folds = fold_with_copies(prepared)
     if settings.simplify and folds is None:
         raise InvalidInput(advice="{simplify} judges by cross-validation. Leave out {folds:0}.")
@@ -131,7 +136,7 @@ def _learn(table: Table, settings: Settings, progress: Progress) -> Trained:
     if settings.whole_members:
         return _learn_whole_members(table, settings, progress)
     prepared, folds = _plan(table, settings)
-    learn = KINDS[settings.kind].learn
+    learn = kind_of(settings).learn
     learned = learn(prepared.sites, prepared.settings, folds, progress)
     if settings.simplify and folds:
         sites = prepared.sites

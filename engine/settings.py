@@ -201,6 +201,14 @@ class Settings:
         "A,B...",
         "What describes a visit and not its place, or none. Default: method, effort and time.",
     )
+    detection: tuple[str, ...] | None = _column(
+        _names,
+        "A,B...",
+        "Fit an occupancy model to repeat visits: what affects detection on a visit, or none.",
+    )
+    occasion: str | None = _column(
+        _name, "COL", "With --detection, what parts a place's visits, or none. Default: the year."
+    )
     categorical: tuple[str, ...] | None = _column(
         _names, "A,B...", "Predictors to read as classes although they hold numbers."
     )
@@ -338,6 +346,12 @@ class Settings:
         return [name for role in ROLES if (name := getattr(self, role))]
 
     @property
+    def named_for_visits(self) -> list[str]:
+        """The columns that any setting names as describing a visit."""
+        named = (*(self.visit_columns or ()), *(self.detection or ()), self.occasion)
+        return [name for name in named if name and (name,) != NONE]
+
+    @property
     def whole_members(self) -> list[Settings]:
         """For an average of stored versions: each one's settings, from its response on."""
         return [Settings.of(member) for member in self.members or () if "response" in member]
@@ -387,11 +401,27 @@ class Settings:
                     advice=f"{{{name}}} does not apply to {{kind:{self.kind}}}, only to "
                     f"{', '.join(field.metadata['kinds'])}. Leave it out or change the kind."
                 )
+        self._check_detection()
         whole = ["response" in member for member in self.members or ()]
         if any(whole) and not all(whole):
             raise InvalidInput(advice="Either all of {members} name a response, or none does.")
         for member in () if any(whole) else self.members or ():
             self.member(member)._check()
+
+    def _check_detection(self) -> None:
+        if not self.detection:
+            if self.occasion:
+                raise InvalidInput(advice="{occasion} needs {detection:COL}.")
+            return
+        if self.kind not in ("auto", "brt", "gam") or self.family not in (None, "bernoulli"):
+            raise InvalidInput(
+                advice="{detection} is for a response of 0 and 1, with {kind:auto}, brt or gam."
+            )
+        for name in ("weight", "offset", "presence_only", "balance", "tune", "grid", "simplify"):
+            if getattr(self, name):
+                raise InvalidInput(
+                    advice=f"{{{name}}} does not apply with {{detection}}. Leave it out."
+                )
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}

@@ -51,7 +51,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
 _STORED: dict[str, tuple[type, str]] = {
     "Model": (
         Model,
-        "schema scorer summary references held_out replicates bounds held_out_by_id draws",
+        "schema scorer summary references held_out replicates bounds held_out_by_id draws catch",
     ),
     "Draws": (Draws, "shape predictors coefficients"),
     "Bounds": (Bounds, "error unit offset knots curve_errors"),
@@ -174,6 +174,8 @@ def _check(model: Model) -> None:
     if model.draws is not None:
         require(isinstance(model.draws, Draws), "its draws are wrong")
         cast(Draws, model.draws).check(schema.level_counts)
+    if model.catch is not None:
+        _check(model.catch)
     summary = model.summary
     described = summary.predictors == schema.names and summary.family == model.scorer.family
     require(described and summary.settings.response, "its summary is wrong")

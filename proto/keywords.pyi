@@ -40,6 +40,10 @@ class Submit(Promoting, total=False):
     one_species: bool | None
     visit_columns: str | Iterable[str] | None
     """What describes a visit and not its place, or none. Default: method, effort and time."""
+    detection: str | Iterable[str] | None
+    """Fit an occupancy model to repeat visits: what affects detection on a visit, or none."""
+    occasion: str | None
+    """With `detection`, what parts a place's visits, or none. Default: the year."""
     categorical: str | Iterable[str] | None
     """Predictors to read as classes although they hold numbers."""
     weight: str | None

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
-from ..engine.kinds import KINDS
+from ..engine.kinds import kind_of
 from ..engine.model.summary import Summary
 from ..engine.notices import in_words
 from .charts import (
@@ -167,7 +167,7 @@ def ensemble_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
 
 def member_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     members = summary.members or []
-    if not (members and summary.cv and KINDS[summary.kind].members_compare):
+    if not (members and summary.cv and kind_of(summary.settings).members_compare):
         return
     names = [label(member.name) for member in members]
     pooled = (summary.training.null_deviance or 0) * (1 - summary.cv.deviance_explained)

@@ -16,6 +16,7 @@ from .maps import map_charts
 from .maps.scored import Scored
 from .publishing import Destination, check_request, publish
 from .text import tables
+from .text.detection import detection_rows, occupancy_sentences
 from .text.methods import methods_paragraph
 from .text.terms import kind_name
 from .visits import of_place, visit_rows
@@ -83,6 +84,8 @@ def write_report(
         groups=mapped and group_rows(mapped.tally.claims(), mapped.record.by or ""),
         predictors=predictor_rows(summary, explained["ranges"]),
         visit=visit_rows(summary),
+        occupancy=summary.detection and occupancy_sentences(summary.detection),
+        detection=summary.detection and detection_rows(summary.detection),
         odmap=odmap(version, explained, mapped),
         headline=tables.headline(summary),
         scores=tables.score_rows(summary),

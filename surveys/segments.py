@@ -41,7 +41,8 @@ def with_network(
     settings, network_id = _with_id(surveys, network, given, settings)
     # What was measured on a survey comes from it. All else must be as the network will be scored.
     of_visit = settings.visit_columns or filter(role_by_name, surveys.column_names)
-    surveyed = found_columns([*settings.role_columns, *responses, *of_visit], surveys.column_names)
+    measured = [*settings.role_columns, *responses, *of_visit, *settings.named_for_visits]
+    surveyed = found_columns(measured, surveys.column_names)
     columns = [
         name
         for name in attribute_columns(network.source, settings)

@@ -68,7 +68,7 @@ def attribute_columns(source: Source, settings: Settings) -> list[str]:
 
 def used_columns(names: Sequence[str], settings: Settings) -> list[str]:
     if settings.predictors:
-        named = [*settings.predictors, *settings.role_columns, *(settings.visit_columns or ())]
+        named = [*settings.predictors, *settings.role_columns, *settings.named_for_visits]
         return list(dict.fromkeys(found_columns(named, names)))
     excluded = found_columns(settings.exclude or (), names)
     return [name for name in names if name not in excluded]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .scoring import score
     from .training import train
     from .transfer import export, import_
+    from .trends import trend
 else:
     # Each is imported on first use, so that a command's help can read `keywords` without numpy.
     _MODULES = {
@@ -30,6 +31,7 @@ else:
         "scoring": ("score",),
         "training": ("train",),
         "transfer": ("export", "import_"),
+        "trends": ("trend",),
     }
 
     def __getattr__(name: str) -> object:
@@ -57,4 +59,5 @@ __all__ = [
     "score",
     "snap",
     "train",
+    "trend",
 ]

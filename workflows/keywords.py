@@ -71,6 +71,31 @@ class Train(Connected, Long, Repeatable, Layout, SurveyInput, Settings):
     config: Path | str = GENERAL.option("FILE.toml", "Settings, which flags override.")
 
 
+class Trend(Long, Layout, SurveyInput):
+    time: str = COLUMNS.option("COL", "The year or date of each visit.")
+    response: Names = COLUMNS.option("COL...", "Presence or a count. Several give a trend each.")
+    predictors: Names = COLUMNS.option(
+        "A,B...", "What to adjust for. Default: habitat, coordinates, method and effort."
+    )
+    exclude: Names = FIELDS["exclude"]
+    visit_columns: Names = FIELDS["visit_columns"]
+    categorical: Names = FIELDS["categorical"]
+    weight: str = FIELDS["weight"]
+    offset: str = FIELDS["offset"]
+    nodata: Mapping[str, Any] | Names = FIELDS["nodata"]
+    family: str = COLUMNS.option("bernoulli|poisson", "Presence, or counts. Default: by the data.")
+    id: str = JOIN.option("COL", "The site or segment. Its visits are compared with each other.")
+    group: str = COLUMNS.option(
+        "COL", "Larger groups, such as rivers, whose sites change together."
+    )
+    only: Names = groups.RECORDS.option("A,B...", "Only these species.")
+    seed: int = GENERAL.option("N", "Seed for folds and samples.")
+    # With no flags, since a trend needs absences and has no test.
+    topology: Names = JOIN.option()
+    background: Data = JOIN.option()
+    species_group: str = JOIN.option()
+
+
 class Retrain(Connected, Long, Promoting, Layout, SurveyInput):
     pass
 

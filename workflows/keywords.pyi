@@ -123,6 +123,10 @@ class Train(Connected, Long, total=False):
     one_species: bool | None
     visit_columns: str | Iterable[str] | None
     """What describes a visit and not its place, or none. Default: method, effort and time."""
+    detection: str | Iterable[str] | None
+    """Fit an occupancy model to repeat visits: what affects detection on a visit, or none."""
+    occasion: str | None
+    """With `detection`, what parts a place's visits, or none. Default: the year."""
     categorical: str | Iterable[str] | None
     """Predictors to read as classes although they hold numbers."""
     weight: str | None
@@ -223,6 +227,63 @@ class Train(Connected, Long, total=False):
     """Model only these species."""
     config: Path | str | None
     """Settings, which flags override."""
+
+class Trend(Long, total=False):
+    xy: Names | None
+    """The points' coordinates, to snap to the lines."""
+    crs: str | None
+    """The coordinate system of `xy`."""
+    within: float | None
+    """Leave out points further off. Default: 200."""
+    layer: str | None
+    """The layer or sheet to read."""
+    rename: Mapping[str, str] | None
+    """Read the file's column OLD as NEW."""
+    network: Data
+    """Take predictors from here, by `xy` or `id`."""
+    network_layer: str | None
+    """The network's layer."""
+    network_id: str | None
+    """The network's name for `id`, where it differs."""
+    topology: Names | None
+    species: str | None
+    """DATA has a row for each species recorded."""
+    visit: Names | None
+    """What tells visits apart. A species is absent from those that did not record it."""
+    visits: Data
+    """Every visit, with the empty ones."""
+    no_catch: str | None
+    """The species of a visit that caught nothing."""
+    background: Data
+    species_group: str | None
+    time: str | None
+    """The year or date of each visit."""
+    response: Names | None
+    """Presence or a count. Several give a trend each."""
+    predictors: Names | None
+    """What to adjust for. Default: habitat, coordinates, method and effort."""
+    exclude: str | Iterable[str] | None
+    """Columns not to use."""
+    visit_columns: str | Iterable[str] | None
+    """What describes a visit and not its place, or none. Default: method, effort and time."""
+    categorical: str | Iterable[str] | None
+    """Predictors to read as classes although they hold numbers."""
+    weight: str | None
+    """Site weights."""
+    offset: str | None
+    """An offset on the link scale, such as log effort."""
+    nodata: Mapping[str, Any] | Names | None
+    """A value that means missing."""
+    family: str | None
+    """Presence, or counts. Default: by the data."""
+    id: str | None
+    """The site or segment. Its visits are compared with each other."""
+    group: str | None
+    """Larger groups, such as rivers, whose sites change together."""
+    only: Names | None
+    """Only these species."""
+    seed: int | None
+    """Seed for folds and samples."""
 
 class Retrain(Connected, Long, total=False):
     xy: Names | None

@@ -47,7 +47,7 @@ def train(name: str, data: Data, **options: Unpack[Train]) -> Version | list[Out
     flags = {key: value for key, value in flags.items() if key not in _NOT_SETTINGS}
     if only and not layout.species:
         raise InvalidInput(advice="{only} needs {species:COL}.")
-    if flags.get("presence_only") or layout.species:
+    if flags.get("presence_only") or flags.get("detection") or layout.species:
         flags.setdefault("kind", _usual_kind(flags))
     # A table that holds its own background, as the zeros of its response, is an ordinary one.
     has_background = given.network is None and layout.amount

@@ -19,6 +19,7 @@ def evaluate(
     fitted: Contender | None = None,
 ) -> Evaluation:
     """With `fitted`, the model's own table, rows that it was fitted to are scored out of fold."""
+    model = model.catch or model
     sites = observe(model, table, response, options)
     y, mean, null = sites.y, model.scorer.predict(sites), sites.null_deviance()
     own_rows = np.full(len(sites), -1)

@@ -23,10 +23,13 @@ _SAMPLED, _MOST_DECIMALS = 1_000, 7
 
 @dataclass(frozen=True, eq=False)
 class Contender:
-    """A model, and the table that it was fitted to."""
+    """A model of what surveys find, and the table that it was fitted to."""
 
     model: Model
     table: Table
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", self.model.catch or self.model)
 
     @functools.cached_property
     def sites(self) -> Sites:

@@ -83,7 +83,8 @@ def check(alias: str, settings: Settings, test: Table, test_response: str) -> No
 
 
 def _may_be_held(name: str, settings: Settings) -> bool:
-    return name in settings.visit_columns if settings.visit_columns else bool(role_by_name(name))
+    is_guessed = not settings.visit_columns and role_by_name(name)
+    return name in settings.named_for_visits or bool(is_guessed)
 
 
 def judge(
@@ -94,6 +95,10 @@ def judge(
         ours, theirs = (fold_case(getattr(side.model.summary, key)) for side in (new, holder))
         if ours != theirs:
             return Verdict(False, f"The holder's {key} is {theirs}, so the two cannot be compared.")
+    if len({not side.model.summary.settings.detection for side in (new, holder)}) > 1:
+        return Verdict(
+            False, "Only one of the two allows for detection, so they predict unlike things."
+        )
     try:
         return _on_test(new, holder, test, test_response) if test else _on_new_rows(new, holder)
     except InvalidInput:  # its text may quote a survey, and a predict token can read a verdict

@@ -50,10 +50,17 @@ def explain(model: Model, table: Table, request: Mapping[str, Any]) -> Json:
     if "fits" in asked.parts:
         answer["fits"] = fits(subject, predictors)
     if "performance" in asked.parts:
-        answer["performance"] = performance(subject)
+        answer["performance"] = _performance(subject, table)
     if "ranges" in asked.parts:
         answer["ranges"] = ranges(subject, predictors)
     return answer
+
+
+def _performance(subject: Subject, table: Table) -> Json:
+    """An occupancy model is judged by its catches, to which its thresholds do not apply."""
+    if not subject.model.catch:
+        return performance(subject)
+    return performance(Subject.of(subject.model.catch, table)) | {"thresholds": []}
 
 
 def _permutation(subject: Subject, table: Table, predictors: list[int]) -> Json:

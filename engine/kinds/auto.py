@@ -49,9 +49,13 @@ def _recipe(sites: Sites, settings: Settings) -> Settings:
     return settings.as_kind("average", members=tuple(members))
 
 
-def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
+def require_folds(folds: Folds | None) -> None:
     if folds is None:
         raise InvalidInput(advice="{kind:auto} chooses by cross-validation. Leave out {folds:0}.")
+
+
+def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
+    require_folds(folds)
     try:
         average.check(sites, _recipe(sites, settings), folds)
     except InvalidInput as error:

@@ -38,7 +38,7 @@ _MOST_HISTOGRAM_BYTES = 4 << 30
 _ROW_TREES_BETWEEN_REPORTS = 2_000_000
 
 
-def _recipe(sites: Sites, settings: Settings) -> Recipe:
+def recipe_for(sites: Sites, settings: Settings) -> Recipe:
     size = min(len(sites), _SITES_PER_RARE_RECORD * sites.evidence())
     return Recipe(
         settings.tree_complexity or 1 + bisect.bisect(_SIZES_FOR_ONE_MORE_SPLIT, size),
@@ -57,7 +57,7 @@ def _candidates(sites: Sites, settings: Settings) -> list[Recipe]:
         grid = {k: v for k, v in _DEFAULT_GRID.items() if getattr(settings, k) is None}
         grid |= settings.grid or {}
     return [
-        _recipe(sites, settings.with_(**dict(zip(grid, values, strict=True))))
+        recipe_for(sites, settings.with_(**dict(zip(grid, values, strict=True))))
         for values in itertools.product(*grid.values())
     ]
 
@@ -110,7 +110,7 @@ def _check_bag(rows: int, recipe: Recipe, where: str) -> None:
 
 
 def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progress) -> Learned:
-    binned, recipe, trees = Binned.of(sites), _recipe(sites, settings), settings.trees or 0
+    binned, recipe, trees = Binned.of(sites), recipe_for(sites, settings), settings.trees or 0
     notices, held_out, curve, trials = [], None, None, None
     whole = None
     if folds:
@@ -163,7 +163,7 @@ def best_length(sites: Sites, settings: Settings) -> float:
     except InvalidInput:
         return 0
     assert folds is not None
-    recipe = _recipe(sites, settings.with_(learning_rate=_PILOT_RATE))
+    recipe = recipe_for(sites, settings.with_(learning_rate=_PILOT_RATE))
     pilot = follow_path(Binned.of(sites), recipe, folds, lambda share: None, step=_PILOT_STEP)
     return _PILOT_RATE * pilot.trees
 

@@ -49,7 +49,7 @@ def learn_bounds(
         rivals["boosted stumps"] = _boosted(sites, settings, 1)
     kept = [sites.schema.names.index(name) for name in schema.names]
     errors = measure_errors(learned, list(rivals.values()), sites, kept, settings, progress)
-    return _condensed(errors, schema), list(rivals)
+    return condensed(errors, schema), list(rivals)
 
 
 def _boosted(sites: Sites, settings: Settings, splits: int | None) -> Refit:
@@ -66,7 +66,7 @@ def _boosted(sites: Sites, settings: Settings, splits: int | None) -> Refit:
     return brt.learn(sites, longer, None, silent).refit
 
 
-def _condensed(errors: Errors, schema: Schema) -> Bounds:
+def condensed(errors: Errors, schema: Schema) -> Bounds:
     """One small model of the error is stored in place of the refits, and is as quick to score."""
     unit, count = float(errors.at_probes.mean()), len(errors.at_probes)
     probes = Sites(

@@ -41,6 +41,8 @@ class Model:
     bounds: Bounds | None = None
     held_out_by_id: Floats | None = None  # as `held_out`, where that holds out larger groups
     draws: Drawn | None = None
+    # An occupancy model predicts presence. Surveys can test only this, its chance of a catch.
+    catch: "Model | None" = None
 
     @property
     def inputs(self) -> list[str]:

@@ -114,6 +114,26 @@ class Calibration(Record):
     slope: float
 
 
+class DetectionChance(Record):
+    """The chance that a visit finds the species where it is present."""
+
+    mean: float
+    visits: int  # that were made
+    visits_needed: int  # at that chance, to find it 95% of the time
+
+
+class Detection(DetectionChance):
+    """What an occupancy model adds. A site is a place, on one `occasion` if there are those."""
+
+    by: dict[str, dict[str, DetectionChance]]  # for each column of classes, such as the method
+    occasion: str | None
+    sites: int
+    revisited: int
+    naive_occupancy: float  # the share of the sites where it was found
+    occupancy: float  # the mean prediction at the sites
+    log_likelihood: float  # of the sites' histories
+
+
 class Details(Record):
     """What only some kinds and settings give."""
 
@@ -132,6 +152,7 @@ class Details(Record):
     distinct_sites: int | None = None  # where some ids were visited more than once
     rivals: list[str] | None = None  # the models that its bounds were measured against
     draws: int | None = None  # how many it holds, for the bounds on totals
+    detection: Detection | None = None
 
 
 class Summary(Details):

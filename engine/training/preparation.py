@@ -32,6 +32,7 @@ class Prepared:
     segments: Ints | None  # groups by id or place, where the folds follow larger groups
     notes: Notes
     clusters: Ints | None = None  # sites that lie close together, within those groups
+    occasion: str | None = None  # for an occupancy model, the column that parts a place's visits
 
     @property
     def places(self) -> Ints | None:
@@ -50,7 +51,7 @@ class Prepared:
         return Prepared(sites, settings, self.used, self.segments, notes)
 
 
-def prepare(table: Table, settings: Settings) -> Prepared:
+def prepare(table: Table, settings: Settings, needs_habitat: bool = True) -> Prepared:
     _check_size(table)
     settings = _spell_names(table, settings)
     column = spell_presence(table[settings.response])
@@ -89,6 +90,8 @@ def prepare(table: Table, settings: Settings) -> Prepared:
         groups,
     )
     sites = _of_habitat(sites, settings, segments if settings.group or xy else groups, notes)
+    if needs_habitat:
+        _require_habitat(sites, settings, notes)
     gaps = zip(sites.schema.names, sites.columns, strict=True)
     notes.missing = {name: n for name, values in gaps if (n := int(np.isnan(values).sum()))}
     settings = _with_predictors(settings, sites).with_(family=family.name, xy=xy)
@@ -100,7 +103,7 @@ def prepare(table: Table, settings: Settings) -> Prepared:
 
 
 def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: Notes) -> Sites:
-    """The sites without any other species. Raises if nothing that describes the place is left."""
+    """The sites without any other species, or any column that repeats another."""
     if not (settings.predictors or settings.mapped or settings.one_species):
         unasked = {}
         for variable, values in zip(sites.schema.predictors, sites.columns, strict=True):
@@ -112,13 +115,17 @@ def _of_habitat(sites: Sites, settings: Settings, places: Ints | None, notes: No
         notes.left_out |= _repeated_columns(sites)
         kept = [at for at, name in enumerate(sites.schema.names) if name not in notes.left_out]
         sites = sites.select(kept)
+    return sites
+
+
+def _require_habitat(sites: Sites, settings: Settings, notes: Notes) -> None:
+    """Raise if nothing that describes the place is left."""
     if not (sites.columns if settings.predictors else sites.schema.of_place):
         why = notes.left_out | dict.fromkeys(sites.schema.held, "describes the visit")
         reasons = "".join(f"; {name!r} {reason}" for name, reason in [*why.items()][:10])
         raise InvalidInput(
             f"No column is left to be a predictor{reasons}.", "Name some with {predictors}."
         )
-    return sites
 
 
 def _repeated_columns(sites: Sites) -> dict[str, str]:
@@ -168,9 +175,10 @@ def _spell_names(table: Table, settings: Settings) -> Settings:
     """The settings with each column named as the table names it."""
     changes: Json = {}
     naming = ("predictors", "exclude", "categorical", "nodata", "monotone", "label", "unit")
-    for key in (*ROLES, *naming, "visit_columns", "xy"):
+    may_be_none = ("visit_columns", "xy", "detection", "occasion")
+    for key in (*ROLES, *naming, *may_be_none):
         given = getattr(settings, key)
-        if key in ("visit_columns", "xy") and given == NONE:
+        if key in may_be_none and given in (NONE, *NONE):
             continue
         if isinstance(given, str):
             changes[key] = require_column(given, table, key)
@@ -178,7 +186,7 @@ def _spell_names(table: Table, settings: Settings) -> Settings:
             changes[key] = tuple(dict.fromkeys(require_column(n, table, key) for n in given))
         elif given:
             changes[key] = {require_column(n, table, key): value for n, value in given.items()}
-    for key in ("predictors", "visit_columns"):
+    for key in ("predictors", "visit_columns", "detection"):
         if changes["response"] in changes.get(key, ()):
             problem = f"{changes['response']!r} is the response."
             raise InvalidInput(problem, f"Take it out of {{{key}}}.")

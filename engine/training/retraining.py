@@ -20,7 +20,7 @@ def retraining_settings(summary: Summary) -> Settings:
     # A class that arrived empty this time is still a class.
     classes = dict.fromkeys((*(asked.categorical or ()), *(used.categorical or ())))
     # New data need not have a labelled column that the model does not use.
-    kept = {summary.response, *summary.inputs, *summary.held, *dropped}
+    kept = {summary.response, *summary.inputs, *summary.held, *dropped, *used.named_for_visits}
     label, unit = (
         {name: text for name, text in (texts or {}).items() if name in kept} or None
         for texts in (used.label, used.unit)
@@ -33,6 +33,7 @@ def retraining_settings(summary: Summary) -> Settings:
         unit=unit,
         family=used.family,
         id=used.id,
+        occasion=used.occasion,
         predictors=asked.predictors or (*summary.predictors, *dropped),
         categorical=tuple(classes) or None,
     )

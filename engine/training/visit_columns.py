@@ -23,6 +23,18 @@ _MOST_LEVELS = 100
 
 def visit_columns(table: Table, names: Sequence[str], settings: Settings, y: Floats) -> list[str]:
     """Those of the columns `names` that describe a visit, unless the settings say which do."""
+    of_detection = () if settings.detection == NONE else settings.detection or ()
+    return list(dict.fromkeys([*_chosen(table, names, settings, y), *of_detection]))
+
+
+def year_column(table: Table, settings: Settings, y: Floats) -> str | None:
+    """The column that gives each visit's year, whether or not it is a predictor."""
+    names = [name for name in table if name not in (settings.response, settings.id)]
+    found = _chosen(table, names, Settings(mapped=settings.mapped), y)
+    return next((name for name in found if holds_years(name, table[name])), None)
+
+
+def _chosen(table: Table, names: Sequence[str], settings: Settings, y: Floats) -> list[str]:
     if settings.visit_columns:
         return [] if settings.visit_columns == NONE else list(settings.visit_columns)
     if settings.presence_only:  # nobody visited the background

@@ -24,6 +24,8 @@ elver_retrain <- function(model, data, ...) {
 
 elver_evaluate <- function(model, data, ...) elver_run("evaluate", model, data, ...)
 
+elver_trend <- function(data, ...) elver_run("trend", data, ...)
+
 elver_explain <- function(model, ...) elver_run("explain", model, ...)
 
 elver_report <- function(model, output, ...) {

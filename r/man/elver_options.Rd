@@ -98,6 +98,8 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{predictors}}{\code{A,B}. The predictors. Default: all that may describe habitat.}
   \item{\code{exclude}}{\code{A,B}. Columns not to use.}
   \item{\code{visit_columns}}{\code{A,B}. What describes a visit and not its place, or none. Default: method, effort and time.}
+  \item{\code{detection}}{\code{A,B}. Fit an occupancy model to repeat visits: what affects detection on a visit, or none.}
+  \item{\code{occasion}}{\code{COL}. With \code{detection}, what parts a place's visits, or none. Default: the year.}
   \item{\code{categorical}}{\code{A,B}. Predictors to read as classes although they hold numbers.}
   \item{\code{weight}}{\code{COL}. Site weights.}
   \item{\code{offset}}{\code{COL}. An offset on the link scale, such as log effort.}
@@ -190,6 +192,37 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{no_catch}}{\code{LABEL}. The species of a visit that caught nothing.}
   \item{\code{background}}{\code{FILE}. For presence-only records, a table or grids. Default: the network.}
   \item{\code{species_group}}{\code{COL}. Correct for where recorders went within these groups. Default: all species.}
+  \item{\code{layer}}{\code{NAME}. The layer or sheet to read.}
+  \item{\code{rename}}{\code{OLD=NEW}. Read the file's column OLD as NEW.}
+  \item{\code{encoding}}{\code{[FILE=]NAME}. Of text that is not Unicode. Default: windows-1252.}
+  \item{\code{header_line}}{\code{[FILE=]N}. The line that names the columns.}
+  \item{\code{separator}}{\code{[FILE=]NAME}. Between cells: comma, semicolon, tab, space or bar.}
+}}
+\section{elver_trend}{\describe{
+  \item{\code{seed}}{\code{N}. Seed for folds and samples.}
+  \item{\code{time}}{\code{COL}. The year or date of each visit.}
+  \item{\code{response}}{\code{COL}. Presence or a count. Several give a trend each.}
+  \item{\code{predictors}}{\code{A,B}. What to adjust for. Default: habitat, coordinates, method and effort.}
+  \item{\code{exclude}}{\code{A,B}. Columns not to use.}
+  \item{\code{visit_columns}}{\code{A,B}. What describes a visit and not its place, or none. Default: method, effort and time.}
+  \item{\code{categorical}}{\code{A,B}. Predictors to read as classes although they hold numbers.}
+  \item{\code{weight}}{\code{COL}. Site weights.}
+  \item{\code{offset}}{\code{COL}. An offset on the link scale, such as log effort.}
+  \item{\code{nodata}}{\code{COL=VALUE}. A value that means missing.}
+  \item{\code{family}}{\code{bernoulli|poisson}. Presence, or counts. Default: by the data.}
+  \item{\code{group}}{\code{COL}. Larger groups, such as rivers, whose sites change together.}
+  \item{\code{xy}}{\code{X,Y}. The points' coordinates, to snap to the lines.}
+  \item{\code{crs}}{\code{EPSG:CODE}. The coordinate system of \code{xy}.}
+  \item{\code{within}}{\code{METRES}. Leave out points further off. Default: 200.}
+  \item{\code{network}}{\code{FILE}. Take predictors from here, by \code{xy} or \code{id}.}
+  \item{\code{network_layer}}{\code{NAME}. The network's layer.}
+  \item{\code{network_id}}{\code{COL}. The network's name for \code{id}, where it differs.}
+  \item{\code{id}}{\code{COL}. The site or segment. Its visits are compared with each other.}
+  \item{\code{species}}{\code{COL}. DATA has a row for each species recorded.}
+  \item{\code{visit}}{\code{COL[,COL]}. What tells visits apart. A species is absent from those that did not record it.}
+  \item{\code{visits}}{\code{FILE}. Every visit, with the empty ones.}
+  \item{\code{no_catch}}{\code{LABEL}. The species of a visit that caught nothing.}
+  \item{\code{only}}{\code{A,B}. Only these species.}
   \item{\code{layer}}{\code{NAME}. The layer or sheet to read.}
   \item{\code{rename}}{\code{OLD=NEW}. Read the file's column OLD as NEW.}
   \item{\code{encoding}}{\code{[FILE=]NAME}. Of text that is not Unicode. Default: windows-1252.}

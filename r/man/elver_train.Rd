@@ -6,6 +6,7 @@
 \alias{elver_score}
 \alias{elver_connectivity}
 \alias{elver_evaluate}
+\alias{elver_trend}
 \alias{elver_explain}
 \alias{elver_report}
 \alias{elver_map}
@@ -21,6 +22,7 @@ elver_retrain(model, data, ...)
 elver_score(model, data, ..., output = NULL)
 elver_connectivity(lines, barriers, ..., output = NULL)
 elver_evaluate(model, data, ...)
+elver_trend(data, ...)
 elver_explain(model, ...)
 elver_report(model, output, ...)
 elver_map(scored, output, ...)

@@ -5,7 +5,7 @@ An answer is None where only the author can know it.
 
 from ...engine.arrays import Json
 from ...engine.explain.ranges import STRONG_CORRELATION
-from ...engine.kinds import KINDS
+from ...engine.kinds import kind_of
 from ...engine.model.summary import Summary
 from ...engine.notices import counted, in_words
 from ...engine.records import Record
@@ -108,7 +108,7 @@ def _model(version: Version, explained: Json) -> Answers:
     answers: Answers = {
         "Variable pre-selection": selection,
         "Multicollinearity": _correlations(explained["ranges"], len(summary.drivers)),
-        "Model settings and selection": " ".join(KINDS[summary.kind].describe(summary)),
+        "Model settings and selection": " ".join(kind_of(summary.settings).describe(summary)),
         "Variable importance": importance,
         "Non-independence": dependence,
     }

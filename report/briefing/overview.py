@@ -104,8 +104,9 @@ def _trust(version: Version, mapped: Mapped | None) -> Iterator[str]:
         yield "It was not tested on any site that it had not seen, so its accuracy is unknown."
     elif summary.is_binary and cv.auc is not None:
         other = "a background point" if summary.settings.balance else "one without"
+        first = "a visit with a catch" if summary.detection else "a site with the species"
         yield (
-            f"{where} that it had not seen, the model ranked a site with the species above {other} "
+            f"{where} that it had not seen, the model ranked {first} above {other} "
             f"{cv.auc:.0%} of the time, where guessing gives 50%."
         )
         if cv.auc_lower is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...engine.kinds import KINDS
+from ...engine.kinds import kind_of
 from ...engine.model.summary import Summary
 from ...engine.notices import counted, in_words
 from ...proto.results import Version
@@ -40,7 +40,7 @@ def _data(summary: Summary, release: str, weighted_by_user: bool) -> Iterator[st
     found += ", and the rest background" if summary.presence_only else ""
     presences = f" ({training.presences:,} {found})" if training.presences else ""
     named = f" ({in_words(names)})" if len(names) <= _MOST_NAMED else ""
-    loss = f" with {_LOSSES[summary.family]}" if KINDS[summary.kind].fits_family_loss else ""
+    loss = f" with {_LOSSES[summary.family]}" if kind_of(summary.settings).fits_family_loss else ""
     yield (
         f"We modelled {summary.response} at {summary.surveyed}{presences} from "
         f"{counted(len(names), 'predictor')}{named}, using {kind_name(summary)}{loss} "
@@ -65,7 +65,7 @@ def _data(summary: Summary, release: str, weighted_by_user: bool) -> Iterator[st
 
 def _fitting(summary: Summary) -> Iterator[str]:
     settings = summary.settings
-    yield from KINDS[summary.kind].describe(summary)
+    yield from kind_of(summary.settings).describe(summary)
     if monotone := settings.monotone:
         ways = [f"{'rise' if sign > 0 else 'fall'} with {name}" for name, sign in monotone.items()]
         yield f"The response was constrained to {in_words(ways)}."

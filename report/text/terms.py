@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ...engine.kinds import KINDS
+from ...engine.kinds import kind_of
 from ...engine.model.summary import Summary
 from ...gis.records.scores import About
 from ..charts import label
@@ -11,7 +11,7 @@ _LONGEST_QUANTITY, _LETTERS_UNDER_A_PANEL = 50, 26
 
 
 def kind_name(summary: Summary) -> str:
-    return KINDS[summary.kind].title(summary.settings)
+    return kind_of(summary.settings).title(summary.settings)
 
 
 def prediction_name(summary: Summary) -> str:

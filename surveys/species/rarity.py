@@ -40,4 +40,7 @@ def unless_too_rare(surveys: Surveys, fit: Callable[[], Version]) -> Version:
         # This is the advice when all presences, or all absences, are in one held-out group.
         if settings.folds and {"folds", "trees"} <= set(error.settings):
             raise (TooCommon if found > missed else TooRare)(error.problem) from None
+        # And this, when repeat visits seldom found the species.
+        if set(error.settings) == {"detection", "occasion"}:
+            raise TooRare(error.problem) from None
         raise

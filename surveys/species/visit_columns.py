@@ -57,7 +57,7 @@ def describe_visits(
     A visit has the first value of the columns `placing` it, since each fish may have its own.
     """
     asked = [*settings.with_(response="").role_columns, *(settings.predictors or ())]
-    asked += settings.visit_columns or ()
+    asked += settings.named_for_visits
     placing = placing or next(coordinate_pairs(files[0].sheet.table.column_names), ())
     named = np.bincount(files[0].visits[records.species.codes >= 0], minlength=files[0].count) > 0
     columns: dict[str, tuple[pa.Field, pa.Array]] = {}

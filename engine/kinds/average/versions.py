@@ -115,6 +115,8 @@ def _check_alike(members: Mapping[str, Model]) -> None:
     settings = {ref: model.summary.settings for ref, model in members.items()}
     if sum(map(_single_models, settings.values())) > limits.MAX_MEMBERS:
         raise InvalidInput(f"An average holds at most {limits.MAX_MEMBERS} models. Name fewer.")
+    for ref in (ref for ref, member in settings.items() if member.detection):
+        raise InvalidInput(f"{ref} is an occupancy model, and those cannot be averaged.")
     (first_ref, first), *others = settings.items()
     for ref, other in others:
         for trait, value in traits(other).items():

@@ -102,10 +102,10 @@ class Booster:
         score = self._score[rows]
         return self._binned.sites.family.to_mean(score.copy() if self._additive else np.log(score))
 
-    def start_from(self, constant: float) -> None:
-        """Before any tree is grown, take another constant for a family with a log or logit link."""
-        self._score *= math.exp(constant - self.constant)
-        self.constant = constant
+    def lift(self, amount: float) -> None:
+        """Add to the constant, for a family with a log or logit link."""
+        self._score *= math.exp(amount)
+        self.constant += amount
 
     def grow_to(self, count: int) -> None:
         self.advance(count - self.tree_count)

@@ -1,0 +1,191 @@
+"""From a table of visits to a trend, with its verdict and its curve."""
+
+import dataclasses
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from ..arrays import Floats, Json
+from ..data.schema import Variable
+from ..data.sites import Sites
+from ..data.table import Table
+from ..errors import InvalidInput
+from ..settings import Settings
+from ..training.folds import Folds, make_folds
+from .adjustment import adjust, closest_to_time
+from .equations import Z_90, Effects, Equations, margin
+from .results import DECLINING, INCREASING, STABLE, UNKNOWN, Period, Trend, percent_change
+from .visits import Visits, read_visits
+
+_FOLDS = 5
+_FEWEST_RECORDS = 10  # catches, and for presence data misses too
+_LEAST_TIME_LEFT = 0.1  # the share of the years' variance that the predictors must leave
+_STABLE = 0.1  # a decade, on the link scale
+_POWER = 1 + NormalDist().inv_cdf(0.8) / Z_90  # margins, for a change that shows 4 times in 5
+_MOST_PERIODS, _VISITS_IN_A_PERIOD = 12, 40
+
+
+class _CannotTell(Exception):
+    """Its text says why, to follow "The surveys cannot tell:"."""
+
+
+def estimate_trend(table: Table, settings: Settings, time: str) -> Trend:
+    """`time` names a column of years or dates. The settings say how the others are read."""
+    visits = read_visits(table, settings, time)
+    sites, years, _, notes = visits
+    decades = (years - years.mean()) / 10
+    answer: Json = {
+        "species": sites.schema.response.name,
+        "family": sites.family.name,
+        "visits": len(sites),
+        "first_year": float(years.min()),
+        "last_year": float(years.max()),
+        "adjusted_for": sites.schema.names,
+        "left_out": notes.left_out,
+        "notices": notes.notices + _cautions(visits),
+    }
+    try:
+        _require_records(visits)
+        flat = np.full(len(sites), sites.constant())
+        answer["unadjusted"] = float(_plain_fit(visits, flat, decades)[0].values[1])
+        answer |= _adjusted(visits, decades, settings.seed)
+    except _CannotTell as why:
+        answer |= {"verdict": UNKNOWN, "reason": f"The surveys cannot tell: {why}", "curve": []}
+    return Trend.of(answer)
+
+
+def _cautions(visits: Visits) -> list[str]:
+    is_followed = len(np.unique(visits.place + 1j * visits.years)) > visits.place.max() + 1
+    if is_followed or visits.sites.schema.of_place:
+        return []
+    return [
+        "No site was visited in two years and no column describes the habitat, so time cannot be "
+        "told from place unless each year's sites were chosen in the same way."
+    ]
+
+
+def _require_records(visits: Visits) -> None:
+    found = np.count_nonzero(visits.sites.y)
+    if found < _FEWEST_RECORDS:
+        raise _CannotTell(f"fewer than {_FEWEST_RECORDS} visits found the species.")
+    if visits.sites.family.binary and len(visits.sites) - found < _FEWEST_RECORDS:
+        raise _CannotTell(f"fewer than {_FEWEST_RECORDS} visits missed the species.")
+
+
+def _plain_fit(visits: Visits, link: Floats, decades: Floats) -> tuple[Effects, Floats]:
+    """A level and a slope beside `link`, as if the visits were independent. Also their means."""
+    sites, line = visits.sites, np.array([np.ones(len(decades)), decades])
+    fit = Equations(sites, link, visits.place, sites.weight, sites.weight, 0.0).solve(line, line)
+    return fit, sites.family.to_mean(fit.base + fit.values @ line)
+
+
+def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
+    sites = visits.sites
+    if not sites.columns:  # a predictor that never varies adjusts for nothing
+        schema = dataclasses.replace(sites.schema, predictors=(Variable(""),))
+        sites = sites.with_(schema=schema, columns=(np.zeros(len(sites)),))
+    link, *expected = adjust(sites, decades, _folds(sites, seed), seed)
+    equations = Equations.of(sites, link, visits.place, _plain_fit(visits, link, decades)[1])
+    information = equations.information
+    whole, *lefts = (
+        x - np.average(x, weights=information) for x in (decades, *(decades - np.array(expected)))
+    )
+    if information @ lefts[0] ** 2 < _LEAST_TIME_LEFT * (information @ whole**2):
+        raise _CannotTell(_confounded(closest_to_time(sites, decades)))
+    # One model of time errs by noise and the other by overfitting. The interval allows for either.
+    ones = np.ones(len(sites))
+    fits = [equations.solve(np.array([ones, decades]), np.array([ones, left])) for left in lefts]
+    ends = [_interval(equations, visits, *pair) for pair in zip(fits, lefts, strict=True)]
+    lower, upper = float(np.min(ends)), float(np.max(ends))
+    figures = {"per_decade": float(np.mean(ends)), "lower": lower, "upper": upper}
+    figures["detectable"] = -_POWER * (upper - lower) / 2
+    line = fits[0]._replace(values=np.mean([fit.values for fit in fits], axis=0))
+    curve = _curve(equations, visits.years, line)
+    return figures | _verdict(sites.family.binary, **figures) | {"curve": curve}
+
+
+def _folds(sites: Sites, seed: int) -> Folds:
+    is_few = sites.group_numbers().max() < _FOLDS
+    try:
+        folds = make_folds(sites.with_(groups=None) if is_few else sites, _FOLDS, seed)
+    except InvalidInput:
+        raise _CannotTell("the catches, or the misses, are all from one place.") from None
+    assert folds is not None
+    return folds
+
+
+def _interval(equations: Equations, visits: Visits, fit: Effects, left: Floats) -> Floats:
+    """Visits to a site are alike, and so are those of a good or bad year. The widest is taken."""
+    shares = np.array([np.ones(len(left)), equations.within_sites(left) ** 2])
+    year = np.unique(np.floor(visits.years), return_inverse=True)[1]
+    margins = (
+        margin(fit.influence[1], clusters, equations.information * shares)
+        for clusters in (visits.place, visits.sites.group_numbers(), year)
+    )
+    reach = max(Z_90 * fit.least_errors[1], *margins)
+    return np.asarray(equations.steepening * (fit.values[1] + reach * np.array([-1, 1])))
+
+
+def _confounded(variable: Variable) -> str:
+    if variable.held is not None:
+        return (
+            f"{variable.name} changed with the years, so time cannot be told from method. "
+            "Use the old and new ways side by side for some years."
+        )
+    return (
+        f"{variable.name} changed with the years, so time cannot be told from place. Revisit "
+        "earlier sites or, if the column does not describe habitat, exclude it."
+    )
+
+
+def _verdict(
+    binary: bool, per_decade: float, lower: float, upper: float, detectable: float
+) -> Json:
+    if upper < 0:
+        verdict, opening = DECLINING, "It is declining."
+    elif lower > 0:
+        verdict, opening = INCREASING, "It is increasing."
+    elif max(-lower, upper) < _STABLE:
+        verdict, opening = STABLE, "It is stable."
+    else:
+        verdict, opening = UNKNOWN, "The surveys cannot tell whether it has changed."
+    reason = (
+        f"{opening} The {'odds of finding it' if binary else 'count'} changed by "
+        f"{percent_change(per_decade)} a decade (90% confidence interval {percent_change(lower)} "
+        f"to {percent_change(upper)}). The smallest decline that these surveys would usually show "
+        f"is {-math.expm1(detectable):.0%} a decade."
+    )
+    return {"verdict": verdict, "reason": reason}
+
+
+def _curve(equations: Equations, years: Floats, line: Effects) -> list[Period]:
+    """Periods with about as many visits each, every one with a level of its own."""
+    sites = equations.sites
+    count = np.clip(len(sites) // _VISITS_IN_A_PERIOD, 2, _MOST_PERIODS)
+    _, year, sizes = np.unique(np.floor(years), return_inverse=True, return_counts=True)
+    period = (count * (np.cumsum(sizes) - sizes / 2) // len(sites))[year]
+    members = period == np.unique(period)[:, None]
+    fit = equations.solve(1.0 * members, 1.0 * members)
+
+    def mean_at(base: Floats, level: float) -> float:
+        return float(np.average(sites.family.to_mean(base + level), weights=sites.weight))
+
+    periods = []
+    for rows, level, influence, least in zip(members, fit.values, *fit[2:], strict=True):
+        reach = Z_90 * max(least, np.linalg.norm(np.bincount(equations.place, influence)))
+        middle = float(years[rows].mean())
+        periods.append(
+            Period(
+                first_year=float(years[rows].min()),
+                last_year=float(years[rows].max()),
+                year=middle,
+                visits=int(rows.sum()),
+                observed=float(np.average(sites.y[rows], weights=sites.weight[rows])),
+                adjusted=mean_at(fit.base, level),
+                lower=mean_at(fit.base, level - reach),
+                upper=mean_at(fit.base, level + reach),
+                trend=mean_at(line.base, line.values @ [1, (middle - years.mean()) / 10]),
+            )
+        )
+    return periods
