@@ -2,6 +2,7 @@
 
 Water takes the steepest way down, crosses a flat to its nearest way out, and leaves a hollow by
 its lowest pass. Every step is a sweep of the grid, so time and memory grow as the cells do.
+pyflwdir's priority flood takes five times as long to fill the pits alone, and 6 s more to compile.
 
 A grid here has a rim of cells with no data. Cells are counted along its rows.
 """

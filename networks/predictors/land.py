@@ -14,7 +14,7 @@ from ...engine.errors import InvalidInput
 from ...engine.notices import notify
 from ...gis.formats.rasters import open_bands
 from ...gis.geometry import Geometry, with_geometry
-from ...gis.records import FileRecord
+from ...gis.records import FileRecord, release
 from ...gis.records.network import LandRecord, NetworkRecord
 from ...gis.source import Data, Source, Target, name_of, path_of, split_path
 from ...gis.tables import grid_files, write_table
@@ -237,7 +237,6 @@ def write_catchments(path: Path, land: Land, river: River) -> None:
         }
     )
     geometry = Geometry("geom", "MultiPolygon", land.zones.grid.crs)
-    write_table(
-        target := Target(path), table.cast(with_geometry(table.schema, geometry)).to_batches()
-    )
+    target = Target(path, record=FileRecord(elver=release()))
+    write_table(target, table.cast(with_geometry(table.schema, geometry)).to_batches())
     notify(*target.notices)

@@ -90,10 +90,12 @@ def parse_sample(given: Any) -> Sample:
     data, names = split_path(given, 5)
     names, nodata = split_nodata(names)
     summary, share = None, None
-    if keeps_to_line := _LINE in names[-2:]:
-        names.remove(_LINE)
-    if names and names[-1].startswith(_SHARE):
-        summary, share = MEAN, listed(names.pop().removeprefix(_SHARE))
+    shares = [name.removeprefix(_SHARE) for name in names if name.startswith(_SHARE)]
+    names = [name for name in names if not name.startswith(_SHARE)]
+    if keeps_to_line := names[-1:] == [_LINE]:
+        names.pop()
+    if shares:
+        summary, share = MEAN, listed(",".join(shares))
     elif names and names[-1] in (MEAN, CLASS):
         summary = names.pop()
     if share is not None and not all(share):

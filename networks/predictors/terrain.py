@@ -24,7 +24,7 @@ from .evidence import split_nodata
 from .grids import Grid, resampled
 from .zones import CellZones, summarise
 
-MOST_CELLS = 400_000_000  # about 5 GB
+MOST_CELLS = 400_000_000  # about 7 GB
 _MOST_READ_WHOLE, _MARGIN_METRES = 100_000_000, 20_000  # a larger grid is read round the lines
 _REACH_METRES, _LEAST_REACH_CELLS = 300, 2  # how far a line may lie from the grid's valley
 _MOST_OFF_GRID = 0.1  # of a line's length

@@ -185,7 +185,8 @@ def test_a_strip_on_each_bank(forest, crs):
 
 
 def test_written_catchments_serve_as_catchments(dem, forest, tmp_path):
-    first = workflows.network(stream(), dem=dem, write_catchments=tmp_path / "land.gpkg")
+    for _ in range(2):  # the second replaces the first
+        first = workflows.network(stream(), dem=dem, write_catchments=tmp_path / "land.gpkg")
     assert_allclose(gpd.read_file(tmp_path / "land.gpkg").area / 1e6, first.local_area, 1e-5)
     again = workflows.network(stream(), catchments=tmp_path / "land.gpkg", sample=forest)
     assert_allclose(again.local_area, first.local_area, 1e-5)
