@@ -6,7 +6,7 @@ Zhou 2021). Where a site's visits are alike, comparisons within sites count for 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
@@ -18,7 +18,9 @@ from ..data.sites import Sites
 Z_90 = NormalDist().inv_cdf(0.95)
 _MOST_STEPS, _LONGEST_STEP = 50, 2.0
 _EFFECT_PENALTY = 0.02  # on a squared effect, so that years with no catch leave it finite
-_STRETCH_PENALTY = 0.01  # of the information, on the squared stretch of the habitat's link
+_STRETCH_PENALTY = 0.002  # for each visit, on the squared stretch of the habitat's link
+# One year's sites may differ from another's by more than chance, so their variance counts more.
+_DISTRUST, _UNLIMITED = 6, 1_000
 _LOGISTIC_SPREAD = 0.346  # a variance of 1 among sites flattens a logit by the root of 1 plus this
 _MOST_FLATTENING = 0.6
 _MOST_LEVERAGE = 0.95
@@ -39,10 +41,15 @@ class Equations:
     weight: Floats  # which is less for large counts, if they are overdispersed
     information: Floats  # of each visit, about its link
     site_variance: float  # on the link scale, beyond what the predictors explain
+    within_only: bool = False  # whether no site is compared with another
 
     @classmethod
-    def of(cls, sites: Sites, link: Floats, place: Array, mean: Floats) -> Self:
-        """`mean` is from a fit with time, whose residuals show how the visits vary."""
+    def independent(cls, sites: Sites, link: Floats, place: Array) -> Self:
+        return cls(sites, link, place, sites.weight, sites.weight, 0.0)
+
+    def about(self, mean: Floats) -> Self:
+        """These equations, with the visits varying as their residuals from `mean` do."""
+        sites, place = self.sites, self.place
         variance, residual = _variance(sites, mean), sites.y - mean
         pairs, expected = (
             np.bincount(place, x) ** 2 - np.bincount(place, x**2) for x in (residual, variance)
@@ -57,7 +64,7 @@ class Equations:
         if not sites.family.binary:
             excess = np.sum(residual**2 - mean) / np.sum(mean**2) - shared
             weight = weight / (1 + max(excess, 0) * mean)
-        return cls(sites, link, place, weight, weight * variance, shared)
+        return replace(self, weight=weight, information=weight * variance, site_variance=shared)
 
     @property
     def steepening(self) -> float:
@@ -65,37 +72,44 @@ class Equations:
         flattening = min(_LOGISTIC_SPREAD * self.site_variance, _MOST_FLATTENING)
         return 1 / math.sqrt(1 - flattening) if self.sites.family.binary else 1.0
 
-    def within_sites(self, values: Floats) -> Floats:
+    def within_sites(self, values: Floats, information: Floats) -> Floats:
         """Take off as much of each site's mean as the site's own quality could explain."""
-        sums, totals = (np.bincount(self.place, self.information * x) for x in (values, 1))
-        return np.asarray(
-            values - (sums * self.site_variance / (1 + self.site_variance * totals))[self.place]
-        )
+        return values - self._of_site(information * values, information)
+
+    def _of_site(self, sums: Floats, information: Floats) -> Floats:
+        """For each visit, its site's mean of `sums` over `information`, shrunk towards 0."""
+        spread = _UNLIMITED if self.within_only else _DISTRUST * self.site_variance
+        total, known = (np.bincount(self.place, x) for x in (sums, information))
+        return np.asarray((spread * total / (1 + spread * known))[self.place])
 
     def solve(self, columns: Floats, unexplained: Floats) -> Effects:
         """Fit the `columns`, (effects, visits), so that no residual is left along `unexplained`.
 
         The habitat's link is stretched too, since held-out predictions are shrunken.
         """
-        sites, spread = self.sites, self.link - self.link.mean()
-        design = np.vstack([columns, spread])
-        tests = np.array([*map(self.within_sites, [*unexplained, spread])]) * self.weight
-        penalty = _EFFECT_PENALTY * np.ones(len(design))
-        penalty[-1] = _STRETCH_PENALTY * self.information.sum()
-        values, start = np.zeros(len(design)), self.link + sites.offset
+        sites, spread, weight = self.sites, self.link - self.link.mean(), self.weight
+        design, values = np.vstack([columns, spread]), np.zeros(len(columns) + 1)
+        penalty = np.append([_EFFECT_PENALTY] * len(columns), _STRETCH_PENALTY * len(self.sites))
+        start = self.link + sites.offset
         for _ in range(_MOST_STEPS):
             mean = sites.family.to_mean(start + values @ design)
-            inverse = np.linalg.pinv(tests * _variance(sites, mean) @ design.T + np.diag(penalty))
-            step = inverse @ (tests @ (sites.y - mean) - penalty * values)
-            if (longest := np.abs(step @ design).max()) < 1e-8:
+            variance, residual = _variance(sites, mean), sites.y - mean
+            information = weight * variance
+            tests = weight * [self.within_sites(x, information) for x in (*unexplained, spread)]
+            of_site = variance * self._of_site(weight * residual, information)
+            rise = variance if sites.family.binary else mean + of_site
+            inverse = np.linalg.pinv(tests * rise @ design.T + np.diag(penalty))
+            step = inverse @ (tests @ residual - penalty * values)
+            if (longest := np.abs(step @ design).max()) < 1e-6:
                 break
             values += step * min(1, _LONGEST_STEP / longest)
-        pulls = (inverse @ tests)[:-1]
-        least = np.sqrt(pulls**2 @ _variance(sites, mean))
-        is_whole = np.array_equal(sites.y, np.round(sites.y))  # a density has no such floor
-        return Effects(
-            values[:-1], start + values[-1] * spread, pulls * (sites.y - mean), least * is_whole
-        )
+        pulls, visits = (inverse @ tests)[:-1], np.bincount(self.place)
+        # What a site's own quality adds belongs to all its visits alike, whatever their years.
+        shared = np.array([np.bincount(self.place, x * of_site) / visits for x in pulls])
+        influence = pulls * (residual - of_site) + shared[:, self.place]
+        is_whole = np.array_equal(sites.y, np.round(sites.y))  # a density has no least variance
+        least = np.sqrt(pulls**2 @ rise) * is_whole
+        return Effects(values[:-1], start + values[-1] * spread, influence, least)
 
 
 def margin(influence: Floats, clusters: Array, leverages: Floats) -> float:

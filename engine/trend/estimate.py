@@ -13,6 +13,7 @@ from ..data.table import Table
 from ..errors import InvalidInput
 from ..settings import Settings
 from ..training.folds import Folds, make_folds
+from ..training.occasions import range_by_site
 from .adjustment import adjust, closest_to_time
 from .equations import Z_90, Effects, Equations, margin
 from .results import DECLINING, INCREASING, STABLE, UNKNOWN, Period, Trend, percent_change
@@ -21,6 +22,7 @@ from .visits import Visits, read_visits
 _FOLDS = 5
 _FEWEST_RECORDS = 10  # catches, and for presence data misses too
 _LEAST_TIME_LEFT = 0.1  # the share of the years' variance that the predictors must leave
+_FEWEST_FOLLOWED, _GAINSAID = 20, 3  # sites, and standard errors
 _STABLE = 0.1  # a decade, on the link scale
 _POWER = 1 + NormalDist().inv_cdf(0.8) / Z_90  # margins, for a change that shows 4 times in 5
 _MOST_PERIODS, _VISITS_IN_A_PERIOD = 12, 40
@@ -48,7 +50,8 @@ def estimate_trend(table: Table, settings: Settings, time: str) -> Trend:
     try:
         _require_records(visits)
         flat = np.full(len(sites), sites.constant())
-        answer["unadjusted"] = float(_plain_fit(visits, flat, decades)[0].values[1])
+        plain = Equations.independent(sites, flat, visits.place).solve(*[_line(decades)] * 2)
+        answer["unadjusted"] = float(plain.values[1])
         answer |= _adjusted(visits, decades, settings.seed)
     except _CannotTell as why:
         answer |= {"verdict": UNKNOWN, "reason": f"The surveys cannot tell: {why}", "curve": []}
@@ -56,8 +59,7 @@ def estimate_trend(table: Table, settings: Settings, time: str) -> Trend:
 
 
 def _cautions(visits: Visits) -> list[str]:
-    is_followed = len(np.unique(visits.place + 1j * visits.years)) > visits.place.max() + 1
-    if is_followed or visits.sites.schema.of_place:
+    if _followed_sites(visits) or visits.sites.schema.of_place:
         return []
     return [
         "No site was visited in two years and no column describes the habitat, so time cannot be "
@@ -73,11 +75,9 @@ def _require_records(visits: Visits) -> None:
         raise _CannotTell(f"fewer than {_FEWEST_RECORDS} visits missed the species.")
 
 
-def _plain_fit(visits: Visits, link: Floats, decades: Floats) -> tuple[Effects, Floats]:
-    """A level and a slope beside `link`, as if the visits were independent. Also their means."""
-    sites, line = visits.sites, np.array([np.ones(len(decades)), decades])
-    fit = Equations(sites, link, visits.place, sites.weight, sites.weight, 0.0).solve(line, line)
-    return fit, sites.family.to_mean(fit.base + fit.values @ line)
+def _line(decades: Floats) -> Floats:
+    """The columns of a level and a slope."""
+    return np.array([np.ones(len(decades)), decades])
 
 
 def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
@@ -86,7 +86,8 @@ def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
         schema = dataclasses.replace(sites.schema, predictors=(Variable(""),))
         sites = sites.with_(schema=schema, columns=(np.zeros(len(sites)),))
     link, *expected = adjust(sites, decades, _folds(sites, seed), seed)
-    equations = Equations.of(sites, link, visits.place, _plain_fit(visits, link, decades)[1])
+    line = _line(decades)
+    equations = _equations(visits, link, line)
     information = equations.information
     whole, *lefts = (
         x - np.average(x, weights=information) for x in (decades, *(decades - np.array(expected)))
@@ -94,15 +95,41 @@ def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
     if information @ lefts[0] ** 2 < _LEAST_TIME_LEFT * (information @ whole**2):
         raise _CannotTell(_confounded(closest_to_time(sites, decades)))
     # One model of time errs by noise and the other by overfitting. The interval allows for either.
-    ones = np.ones(len(sites))
-    fits = [equations.solve(np.array([ones, decades]), np.array([ones, left])) for left in lefts]
+    fits = [equations.solve(line, np.array([line[0], left])) for left in lefts]
     ends = [_interval(equations, visits, *pair) for pair in zip(fits, lefts, strict=True)]
     lower, upper = float(np.min(ends)), float(np.max(ends))
     figures = {"per_decade": float(np.mean(ends)), "lower": lower, "upper": upper}
     figures["detectable"] = -_POWER * (upper - lower) / 2
-    line = fits[0]._replace(values=np.mean([fit.values for fit in fits], axis=0))
-    curve = _curve(equations, visits.years, line)
+    steady = fits[0]._replace(values=np.mean([fit.values for fit in fits], axis=0))
+    curve = _curve(equations, visits.years, steady)
     return figures | _verdict(sites.family.binary, **figures) | {"curve": curve}
+
+
+def _equations(visits: Visits, link: Floats, line: Floats) -> Equations:
+    """Allow for how the visits vary. Where revisited sites gainsay the rest, trust only those."""
+
+    def about(equations: Equations, fit: Effects) -> Equations:
+        return equations.about(visits.sites.family.to_mean(fit.base + fit.values @ line))
+
+    pooled = Equations.independent(visits.sites, link, visits.place)
+    for _ in range(2):  # the slope and the way that the visits vary each depend on the other
+        fit = pooled.solve(line, line)
+        pooled = about(pooled, fit)
+    if _followed_sites(visits) < _FEWEST_FOLLOWED:
+        return pooled
+    within = dataclasses.replace(pooled, within_only=True)
+    rival = within.solve(line, line)
+    gaps = np.bincount(visits.place, rival.influence[1] - fit.influence[1])
+    error = max(np.linalg.norm(gaps), rival.least_errors[1])
+    return (
+        about(within, rival) if abs(rival.values[1] - fit.values[1]) > _GAINSAID * error else pooled
+    )
+
+
+def _followed_sites(visits: Visits) -> int:
+    """How many were visited in more than one year."""
+    first, last = range_by_site(np.floor(visits.years), visits.place)
+    return int(np.count_nonzero(first < last))
 
 
 def _folds(sites: Sites, seed: int) -> Folds:
@@ -117,7 +144,9 @@ def _folds(sites: Sites, seed: int) -> Folds:
 
 def _interval(equations: Equations, visits: Visits, fit: Effects, left: Floats) -> Floats:
     """Visits to a site are alike, and so are those of a good or bad year. The widest is taken."""
-    shares = np.array([np.ones(len(left)), equations.within_sites(left) ** 2])
+    shares = np.array(
+        [np.ones(len(left)), equations.within_sites(left, equations.information) ** 2]
+    )
     year = np.unique(np.floor(visits.years), return_inverse=True)[1]
     margins = (
         margin(fit.influence[1], clusters, equations.information * shares)

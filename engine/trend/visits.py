@@ -11,11 +11,12 @@ from ..data.coordinates import as_coordinates, coordinate_pairs
 from ..data.response import spell_presence
 from ..data.schema import Variable
 from ..data.sites import Sites
-from ..data.table import Table
+from ..data.table import Column, Table
 from ..data.visits import FIRST_YEAR, LAST_YEAR, as_years
 from ..errors import InvalidInput
 from ..notices import counted
 from ..settings import NONE, Settings
+from ..training.candidates import numbers_in
 from ..training.grouping import group_codes
 from ..training.predictors import Notes, read_numbers
 from ..training.preparation import prepare
@@ -33,10 +34,7 @@ def read_visits(table: Table, settings: Settings, time: str) -> Visits:
     time = require_column(time, table, "time")
     if found_columns(settings.role_columns, [time]):
         raise InvalidInput(f"{time!r} has another part already.", "Check {time}.")
-    years = as_years(table[time])
-    years = np.where((years >= FIRST_YEAR) & (years <= LAST_YEAR), years, np.nan)
-    if np.isnan(years).mean() > 0.5:
-        raise InvalidInput(f"{time!r} holds neither years nor dates.", "Check {time}.")
+    years = _years(table[time], time)
     axes = _axes(table, settings)
     untimed = {name: column for name, column in table.items() if name != time}
     prepared = prepare(untimed, _for_a_trend(table, settings, time), needs_habitat=False)
@@ -68,6 +66,17 @@ def read_visits(table: Table, settings: Settings, time: str) -> Visits:
         notes.notices.append(f"Left out {counted(undated, 'visit')} with no year in {time!r}.")
     numbered = np.unique(place[dated], return_inverse=True)[1]
     return Visits(sites.take(dated), years[dated], numbered, notes)
+
+
+def _years(column: Column, name: str) -> Floats:
+    """NaN where there is none. A year of two digits has no fraction."""
+    years, numbers = as_years(column), numbers_in(column)
+    is_year = (years >= FIRST_YEAR) & (years <= LAST_YEAR)
+    if numbers is not None:
+        is_year &= (numbers >= FIRST_YEAR) | (numbers == np.round(numbers))
+    if is_year.mean() < 0.5:
+        raise InvalidInput(f"{name!r} holds neither years nor dates.", "Check {time}.")
+    return np.where(is_year, years, np.nan)
 
 
 def _axes(table: Table, settings: Settings) -> list[str]:

@@ -162,7 +162,7 @@ def _weights(histories: Histories, members: Sequence[Chances]) -> Floats:
     scores = np.array([histories.log_likelihoods(_mixed(members, x)).sum() for x in blends])
     weights = np.average(blends, 0, np.exp(scores - scores.max()))
     weights[weights < _LEAST_WEIGHT] = 0
-    return np.asarray(weights / weights.sum())
+    return np.diff(np.round(np.cumsum(weights) / weights.sum(), 2), prepend=0).round(2)
 
 
 def _blend(fits: Sequence[Fitted], weights: Floats) -> Fitted:

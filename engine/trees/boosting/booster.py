@@ -22,6 +22,7 @@ from .state import DRAW_BLOCK, Grown, Problem, Rows, Scratch, Team
 from .team import CACHE_LINE
 
 QUANTILE_BINS = 255
+_LIGHT = 0.05
 _LARGEST_TEAM = 16  # every member adds up every other's histogram
 
 
@@ -111,9 +112,12 @@ class Booster:
         self.advance(count - self.tree_count)
 
     def reweigh(self, weight: Floats) -> None:
-        """Give the rows new weights, which may sum to no more than those that it began with."""
+        """Give the rows new weights, which may sum to no more than those that it began with.
+
+        A light row does not count towards a node's size, or a leaf of those could take any value.
+        """
         stored = _stored_weights(weight, self._problem.weight_unit, self._problem.count_bits)
-        np.copyto(self._weight, stored, where=self._weight != 0)
+        np.copyto(self._weight, stored - (weight < _LIGHT), where=self._weight != 0)
 
     def advance(self, count: int) -> Grown:
         """Add trees. On a large table, threads share each tree, every one taking its own rows."""
