@@ -36,10 +36,14 @@ def describe_trends(trends: list["Trend"]) -> str:
     from ..report.text import trends as text
 
     alone = len(trends) == 1
-    explained = [each for each in trends if alone or each.per_decade is None]
+    species: dict[str, list[str]] = {}
+    for each in trends:
+        if alone or each.per_decade is None:
+            species.setdefault(each.reason, []).append(each.species)
+    reasons = (f"{', '.join(names)}. {reason}" for reason, names in species.items())
     blocks = [
         row_lines(text.trend_rows(trends)),
-        [line for x in explained for line in textwrap.wrap(f"{x.species}: {x.reason}", 100)],
+        [line for reason in (species if alone else reasons) for line in textwrap.wrap(reason, 100)],
         row_lines(text.period_rows(trends[0])) if alone else [],
         textwrap.wrap(text.method(trends), 100) + listed_lines("Left out", text.left_out(trends)),
     ]

@@ -130,7 +130,8 @@ def fit_charts(summary: Summary, explained: Json) -> Iterator[Chart]:
     if summary.is_binary:
         found = np.array(fits["observed"]) > 0
         zeros = "Background" if summary.settings.balance else "Absent"
-        groups = [(~found, "#a9b0bb", zeros), (found, BLUE, "Present")]
+        zeros, ones = ("Not found", "Found") if summary.detection else (zeros, "Present")
+        groups = [(~found, "#a9b0bb", zeros), (found, BLUE, ones)]
     ranges = {curve["predictor"]: curve for curve in explained["curves"]}
 
     def draw(figure: Figure) -> None:

@@ -16,7 +16,9 @@ from .grouping import group_codes
 from .preparation import Prepared, prepare
 from .visit_columns import year_column
 
-_MOST_VARYING = 0.1  # of the sites with repeat visits, for a column to describe the place
+# A column describes the place unless, at over this share of the revisited sites, the visits differ
+# in class or by over this many standard deviations. Visits are often a little way apart.
+_MOST_VARYING, _NEARLY_EQUAL = 0.25, 0.25
 
 
 def prepare_visits(table: Table, settings: Settings) -> Prepared:
@@ -58,7 +60,9 @@ def _in_parts(prepared: Prepared, asked: list[str]) -> Prepared:
     of_place: list[str] = []
     kept: list[Variable] = []
     for variable, values in zip(sites.schema.predictors, sites.columns, strict=True):
-        name, varying = variable.name, np.count_nonzero(np.less(*range_by_site(values, site)))
+        name, (low, high) = variable.name, range_by_site(values, site)
+        slack = 0 if variable.levels or variable.years else _NEARLY_EQUAL * np.nanstd(values)
+        varying = np.count_nonzero(high - low > slack)
         if name in (settings.detection or ()):
             if name in asked and not (varying or role_by_name(name)):
                 variable = dataclasses.replace(variable, held=None)
@@ -76,8 +80,9 @@ def _in_parts(prepared: Prepared, asked: list[str]) -> Prepared:
     used = [at for at, name in enumerate(schema.names) if name not in notes.left_out]
     sites = sites.with_(schema=schema).select(used)
     if not sites.schema.of_place:
+        reasons = "".join(f"; {name!r} {why}" for name, why in [*notes.left_out.items()][-10:])
         raise InvalidInput(
-            "No column that describes the place is left to predict occupancy.",
+            f"No column that describes the place is left to predict occupancy{reasons}.",
             "Name some with {predictors}.",
         )
     notes.missing = {name: n for name, n in notes.missing.items() if name not in notes.left_out}

@@ -140,6 +140,7 @@ def test_a_site_is_a_place_in_one_year_unless_the_user_says_otherwise(given, occ
 
 def test_a_column_that_differs_between_visits_is_no_predictor_of_presence():
     table = visits() | {"cloud": np.random.default_rng(0).random(1_200)}
+    table["depth"] += table["cloud"] / 10  # measured a little way off
     summary = fit(table, **LINEAR, detection="none").summary
     assert summary.predictors == ["depth", "noise"]
     assert {"cloud", "method"} <= set(summary.left_out)
