@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from .database import Database
 from .errors import Conflict, Invalid
-from .names import check_alias, check_name
+from .names import check_alias, check_any_name
 from .schema import alias_moves, aliases, versions
 from .versions import find
 
@@ -63,7 +63,7 @@ class Aliases:
 
     def history(self, name: str, alias: str = "") -> list[AliasMove]:
         with self._database.read() as connection:
-            moves = _history(connection, check_name(name), alias and check_alias(alias))
+            moves = _history(connection, check_any_name(name), alias and check_alias(alias))
             if not moves:
                 find(connection, f"{name}@{alias}" if alias else name)
         return moves

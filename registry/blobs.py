@@ -1,34 +1,35 @@
-"""Model bytes and training data, each stored once under its SHA-256."""
+"""Model bytes, training data and pieces of tables, each stored once under its SHA-256."""
 
 import hashlib
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import sqlalchemy as sa
 
 from .errors import Damaged
-from .schema import blobs, jobs, versions
+from .schema import Now, blobs, jobs, pieces, versions
 
 _PART_BYTES = 4 << 20
+_NAMED_AT_ONCE = 500
 
-Pieces = Iterable[bytes | memoryview]
+Runs = Iterable[bytes | memoryview]
 
 
 @dataclass(frozen=True)
 class Blob:
     """Hashed when it is made, so that no transaction waits for that."""
 
-    read: Callable[[], Pieces]  # from the start each time, so that they need no copy of their own
+    read: Callable[[], Runs]  # from the start each time, so that they need no copy of their own
     checksum: str
 
     @classmethod
-    def of(cls, data: bytes) -> Self:
+    def of(cls, data: bytes | memoryview) -> Self:
         return cls.reading(lambda: [data])
 
     @classmethod
-    def reading(cls, read: Callable[[], Pieces]) -> Self:
+    def reading(cls, read: Callable[[], Runs]) -> Self:
         return cls(read, _checksum(read()))
 
 
@@ -54,14 +55,58 @@ def get(connection: sa.Connection, checksum: str) -> bytes:
     return data
 
 
+def put_pieces(connection: sa.Connection, holder: str, new: Iterable[Blob]) -> None:
+    distinct = {blob.checksum: blob for blob in new}
+    for blob in distinct.values():
+        put(connection, blob)
+    hold(connection, holder, distinct)
+
+
+def hold(connection: sa.Connection, holder: str, checksums: Iterable[str]) -> None:
+    """Keep these pieces until `holder` is released."""
+    held = connection.scalars(sa.select(pieces.c.checksum).filter_by(holder=holder))
+    if rows := [{"holder": holder, "checksum": each} for each in set(checksums) - set(held)]:
+        connection.execute(pieces.insert(), rows)
+
+
+def release(connection: sa.Connection, holder: str) -> None:
+    freed = pieces.delete().filter_by(holder=holder).returning(pieces.c.checksum)
+    drop_unused(connection, *connection.scalars(freed))
+
+
+def release_abandoned(connection: sa.Connection) -> None:
+    """Remove the pieces of uploads whose process was killed."""
+    lapsed = sa.select(pieces.c.holder).where(pieces.c.until < Now()).distinct()
+    for holder in connection.scalars(lapsed).all():
+        release(connection, holder)
+
+
+def are_stored(connection: sa.Connection, checksums: Collection[str]) -> bool:
+    count = sa.select(sa.func.count()).where(blobs.c.part == 0)
+    return all(
+        connection.scalar(count.where(blobs.c.checksum.in_(some))) == len(some)
+        for some in _in_lists(checksums)
+    )
+
+
 def drop_unused(connection: sa.Connection, *checksums: str | None) -> None:
     """Survey records are kept only while a version or an unfinished job needs them."""
-    unfinished = jobs.c.state.in_(("queued", "running"))
-    for checksum in set(checksums) - {None}:
-        in_version = (versions.c.checksum == checksum) | (versions.c.data_hash == checksum)
-        in_job = unfinished & ((jobs.c.data_hash == checksum) | (jobs.c.test_hash == checksum))
-        used = sa.exists().where(in_version) | sa.exists().where(in_job)
-        connection.execute(blobs.delete().where(blobs.c.checksum == checksum, ~used))
+    blob, unfinished = blobs.c.checksum, jobs.c.state.in_(("queued", "running"))
+    uses = (
+        pieces.c.checksum == blob,
+        versions.c.checksum == blob,
+        versions.c.data_hash == blob,
+        unfinished & ((jobs.c.data_hash == blob) | (jobs.c.test_hash == blob)),
+    )
+    unused = blobs.delete().where(*(~sa.exists().where(use) for use in uses))
+    for some in _in_lists(filter(None, checksums)):
+        connection.execute(unused.where(blob.in_(some)))
+
+
+def _in_lists(checksums: Iterable[str]) -> Iterator[list[str]]:
+    distinct = sorted(set(checksums))
+    for start in range(0, len(distinct), _NAMED_AT_ONCE):
+        yield distinct[start : start + _NAMED_AT_ONCE]
 
 
 def _parts(connection: sa.Connection, checksum: str) -> Iterable[bytes]:
@@ -70,18 +115,18 @@ def _parts(connection: sa.Connection, checksum: str) -> Iterable[bytes]:
     return connection.scalars(query)
 
 
-def _checksum(pieces: Pieces) -> str:
+def _checksum(runs: Runs) -> str:
     digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(piece)
+    for run in runs:
+        digest.update(run)
     return digest.hexdigest()
 
 
-def _in_parts(pieces: Pieces) -> Iterator[bytes]:
-    """The same bytes, in runs of `_PART_BYTES`."""
+def _in_parts(runs: Runs) -> Iterator[bytes]:
+    """The same bytes, in parts of `_PART_BYTES`."""
     part = bytearray()
-    for piece in pieces:
-        rest = memoryview(piece)
+    for run in runs:
+        rest = memoryview(run)
         while rest:
             room = _PART_BYTES - len(part)
             part += rest[:room]

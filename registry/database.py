@@ -52,12 +52,15 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, exclusive: bool = True) -> Iterator[sa.Connection]:
-        """Exclusive writers run one at a time, so what one reads stays true until it commits."""
+    def write(self, exclusive: bool = True, announce: bool = True) -> Iterator[sa.Connection]:
+        """Exclusive writers run one at a time, so what one reads stays true until it commits.
+
+        They also tell servers to look for changes, unless `announce` is false.
+        """
         with self._connection() as connection, self._backend.transaction(connection, True):
             if exclusive:
                 counter = schema.changes.c.counter
-                connection.execute(schema.changes.update().values(counter=counter + 1))
+                connection.execute(schema.changes.update().values(counter=counter + int(announce)))
             yield connection
             checkpoint()  # a caller who has given up may well ask again
 

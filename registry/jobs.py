@@ -1,21 +1,23 @@
-"""The queue of training jobs.
+"""The queue of jobs, which train models and score maps.
 
 A worker claims a job with a lease and renews it. Every later write names the attempt that it
 belongs to, and does nothing unless that attempt still holds the lease.
+
+A large job may be split into shares. Each is a job that any worker can claim, but is never listed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from . import aliases, blobs, versions
+from . import aliases, blobs, tables, versions
 from .blobs import Blob
 from .database import Database
 from .errors import Conflict, Full, Invalid, Missing
-from .names import check_name, check_text
+from .names import check_any_name, check_text
 from .schema import Now, jobs
 
 UNFINISHED = ("queued", "running")
@@ -23,6 +25,7 @@ STATES = (*UNFINISHED, "succeeded", "failed", "cancelled")
 
 _UNFINISHED = jobs.c.state.in_(UNFINISHED)
 _LAPSED = jobs.c.lease_until <= Now()
+_IS_WHOLE = jobs.c.parent.is_(None)
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,15 @@ class Job:
     created: datetime
     started: datetime | None
     finished: datetime | None
+    parent: int | None
+    result: Any
 
 
 @dataclass(frozen=True)
 class Submission:
     name: str
     task: dict[str, Any]
-    data: Blob
+    data: Blob | None
     test: Blob | None = None
     request_id: str = ""
     fingerprint: str = ""
@@ -69,8 +74,8 @@ class Gate(NamedTuple):
 class Statistics(NamedTuple):
     by_state: dict[str, int]
     longest_wait: float
-    training_seconds: float
-    trained_within: list[int]
+    seconds: float  # that the jobs which succeeded took
+    finished_within: list[int]
 
 
 class LeaseLost(Conflict):
@@ -84,7 +89,7 @@ class Jobs:
 
     def submit(self, new: Submission, max_queued: int | None = None, reserve: float = 0) -> Job:
         """For `reserve` seconds, only a claim that names the job can take it."""
-        queued = sa.select(sa.func.count()).where(jobs.c.state == "queued")
+        queued = sa.select(sa.func.count()).where(jobs.c.state == "queued", _IS_WHOLE)
         with self._database.write() as connection:
             if first := _repeated(connection, new.request_id, new.fingerprint):
                 return first
@@ -96,11 +101,11 @@ class Jobs:
             for blob in filter(None, (new.data, new.test)):
                 blobs.put(connection, blob)
             row = jobs.insert().values(
-                name=check_name(new.name),
+                name=check_any_name(new.name),
                 request_id=new.request_id or None,
                 fingerprint=new.fingerprint,
                 task=new.task,
-                data_hash=new.data.checksum,
+                data_hash=new.data.checksum if new.data else "",
                 test_hash=new.test.checksum if new.test else None,
                 lease_until=Now() + reserve if reserve else 0,
             )
@@ -116,13 +121,13 @@ class Jobs:
             return _get(connection, job_id)
 
     def page(self, limit: int, name: str = "", state: str = "", before: int = 0) -> list[Job]:
-        query = jobs.select().order_by(jobs.c.id.desc()).limit(limit)
+        query = jobs.select().where(_IS_WHOLE).order_by(jobs.c.id.desc()).limit(limit)
         if state and state not in STATES:
             raise Invalid("INVALID_INPUT", f"A job's state is one of {', '.join(STATES)}.")
         if state:
             query = query.filter_by(state=state)
         if name:
-            query = query.filter_by(name=check_name(name))
+            query = query.filter_by(name=check_any_name(name))
         if before:
             query = query.where(jobs.c.id < before)
         with self._database.read() as connection:
@@ -187,6 +192,39 @@ class Jobs:
             _finish(connection, job, "succeeded", version=number, progress=1)
         return number
 
+    def split(self, job: Job, count: int) -> list[Job]:
+        """The job's shares, in order. The first call makes them, numbered by their `share`."""
+        with self._database.write(announce=False) as connection:
+            _require_lease(connection, job)
+            if not _shares(connection, job):
+                same = {"name": job.name, "fingerprint": "", "data_hash": "", "lease_until": 0}
+                for share in range(count):
+                    task = {"share": share, "of": count}
+                    connection.execute(jobs.insert().values(parent=job.id, task=task, **same))
+            return _shares(connection, job)
+
+    def shares(self, job: Job) -> list[Job]:
+        with self._database.read() as connection:
+            return _shares(connection, job)
+
+    def add_pieces(self, job: Job, new: Iterable[Blob]) -> None:
+        """Store pieces of a table, which are kept until the whole job has finished."""
+        with self._database.write(announce=False) as connection:
+            _require_lease(connection, job)
+            blobs.put_pieces(connection, f"job {job.parent or job.id}", new)
+
+    def finish_share(self, job: Job, result: Any) -> None:
+        with self._database.write(announce=False) as connection:
+            _require_lease(connection, job)
+            _finish(connection, job, "succeeded", result=result, progress=1)
+
+    def publish_table(self, job: Job, table: tables.NewTable) -> None:
+        """Stores the version and finishes the job: both, or neither."""
+        with self._database.write() as connection:
+            _require_lease(connection, job)
+            number = tables.insert(connection, job.name, table)
+            _finish(connection, job, "succeeded", version=number, progress=1)
+
     def fail(self, job: Job, error: dict[str, Any]) -> None:
         with self._database.write() as connection:
             _require_lease(connection, job)
@@ -200,8 +238,12 @@ class Jobs:
                 _finish(connection, job, "cancelled")
             return _get(connection, job_id)
 
-    def statistics(self, bounds: Sequence[float]) -> Statistics:
-        """`trained_within` counts the jobs that succeeded within each bound, in seconds."""
+    def statistics(self, bounds: Sequence[float], scoring: bool = False) -> Statistics:
+        """Of the jobs that train, or else of those that score.
+
+        `finished_within` counts the jobs that succeeded within each bound, in seconds.
+        """
+        kind = _IS_WHOLE & (jobs.c.name.contains(":") if scoring else ~jobs.c.name.contains(":"))
         created, started, finished = (
             sa.type_coerce(jobs.c[name], sa.Double) for name in ("created", "started", "finished")
         )
@@ -210,6 +252,7 @@ class Jobs:
         waiting = sa.select(Now() - sa.func.min(created)).where(_UNFINISHED, _LAPSED)
         within = [sa.func.count().filter(seconds <= bound) for bound in bounds]
         times = sa.select(sa.func.sum(seconds), *within).where(jobs.c.state == "succeeded")
+        states, waiting, times = states.where(kind), waiting.where(kind), times.where(kind)
         with self._database.read() as connection:
             by_state = dict.fromkeys(STATES, 0)
             by_state.update((state, count) for state, count in connection.execute(states))
@@ -226,6 +269,10 @@ def _get(connection: sa.Connection, job_id: int) -> Job:
     if not found:
         raise Missing("JOB_NOT_FOUND", f"There is no job {job_id}. See `elver jobs list`.")
     return found[0]
+
+
+def _shares(connection: sa.Connection, job: Job) -> list[Job]:
+    return _all(connection, jobs.select().filter_by(parent=job.id).order_by(jobs.c.id))
 
 
 def _repeated(connection: sa.Connection, request_id: str, fingerprint: str) -> Job | None:
@@ -253,7 +300,12 @@ def _require_lease(connection: sa.Connection, job: Job) -> None:
 def _finish(connection: sa.Connection, job: Job, state: str, **outcome: Any) -> None:
     change = jobs.update().where(jobs.c.id == job.id)
     connection.execute(change.values(state=state, stage="", finished=Now(), **outcome))
+    # The shares' rows stay, or SQLite would give their ids to new jobs while workers hold them.
+    shares = jobs.update().filter_by(parent=job.id)
+    connection.execute(shares.where(_UNFINISHED).values(state="cancelled", finished=Now()))
+    connection.execute(shares.values(result=None))
     blobs.drop_unused(connection, job.data_hash, job.test_hash)
+    blobs.release(connection, f"job {job.id}")
 
 
 def _gave_up(losses: int) -> dict[str, str]:

@@ -1,8 +1,9 @@
-"""Model names, aliases and references."""
+"""The names of models and tables, aliases and references."""
 
 import re
 from typing import NamedTuple, Self
 
+from ..proto.references import TABLE, is_table
 from .errors import Invalid
 
 _NAME = r"\w[\w.-]{0,99}"
@@ -10,7 +11,7 @@ _REF = re.compile(rf"({_NAME})(?::([1-9][0-9]{{0,8}})|@({_NAME}))?")
 
 
 class Ref(NamedTuple):
-    """`eel`, `eel:3` or `eel@champion`."""
+    """`eel`, `eel:3` or `eel@champion`. A table's name has its prefix: `registry:waikato:2`."""
 
     name: str
     number: int | None = None
@@ -18,15 +19,28 @@ class Ref(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        match = _REF.fullmatch(text)
+        prefix = TABLE if is_table(text) else ""
+        match = _REF.fullmatch(text.removeprefix(prefix))
         if not match:
+            noun, name = ("table", f"{TABLE}rivers") if prefix else ("model", "eel")
             raise Invalid(
                 "INVALID_NAME",
-                f"{text[:120]!r} is not a model reference. "
-                "Write eel for the newest version, eel:3 or eel@champion.",
+                f"{text[:120]!r} is not a {noun} reference. "
+                f"Write {name} for the newest version, {name}:3 or {name}@champion.",
             )
         name, number, alias = match.groups()
-        return cls(name, int(number) if number else None, alias)
+        return cls(prefix + name, int(number) if number else None, alias)
+
+
+def check_any_name(name: str) -> str:
+    """Check the name of a model, or of a table with its prefix."""
+    return check_table_name(name) if is_table(name) else check_name(name)
+
+
+def check_table_name(name: str) -> str:
+    if not is_table(name):
+        raise Invalid("INVALID_NAME", f"Write a table's name as {TABLE}NAME, with a letter in it.")
+    return TABLE + check_name(name.removeprefix(TABLE), "a table")
 
 
 def check_name(name: str, role: str = "a model") -> str:

@@ -3,6 +3,7 @@
 from .aliases import Aliases
 from .database import PATIENCE, Database
 from .jobs import Jobs
+from .tables import Tables
 from .tokens import Tokens
 from .versions import Versions
 
@@ -14,6 +15,7 @@ class Registry:
         self.database = Database(url, patience)
         self.database.require_current()
         self.versions = Versions(self.database)
+        self.tables = Tables(self.database)
         self.aliases = Aliases(self.database)
         self.jobs = Jobs(self.database)
         self.tokens = Tokens(self.database)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 
-REVISION = "0001"
+REVISION = "0002"
 REVISION_TABLE = "schema_revision"
 
 
@@ -47,7 +47,7 @@ changes = sa.Table(
     sa.Column("counter", sa.BigInteger, nullable=False),
 )
 
-# Model bytes and training data, by SHA-256, in parts because no database takes a value over 1 GB.
+# Models, training data and pieces of tables, by SHA-256. In parts, as no database takes over 1 GB.
 blobs = sa.Table(
     "blobs",
     metadata,
@@ -56,7 +56,16 @@ blobs = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
-# A row outlives its versions, so that no number is used twice.
+# The pieces of tables that a version, a job or an upload needs. An upload's lapse at `until`.
+pieces = sa.Table(
+    "pieces",
+    metadata,
+    sa.Column("holder", sa.Text, primary_key=True),
+    sa.Column("checksum", sa.Text, primary_key=True, index=True),
+    sa.Column("until", sa.Double, index=True),
+)
+
+# A row outlives its versions, so that no number is used twice. A table's name begins `registry:`.
 models = sa.Table(
     "models",
     metadata,
@@ -70,6 +79,7 @@ versions = sa.Table(
     sa.Column("name", sa.Text, sa.ForeignKey("models.name"), primary_key=True),
     sa.Column("version", sa.Integer, primary_key=True),
     sa.Column("checksum", sa.Text, nullable=False, index=True),
+    # Of a model's training data, or of all that went into a map.
     sa.Column("data_hash", sa.Text, nullable=False, index=True),
     sa.Column("created", Moment, nullable=False, default=Now()),
     sa.Column("elver_version", sa.Text, nullable=False),
@@ -78,6 +88,16 @@ versions = sa.Table(
     sa.Column("provenance", sa.JSON, nullable=False),
     sa.Column("summary", sa.JSON, nullable=False),
     sa.Column("promotion", sa.JSON),
+)
+
+# The numbered versions that a map rests on.
+lineage = sa.Table(
+    "lineage",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("source", sa.Text, primary_key=True, index=True),
+    sa.ForeignKeyConstraint(["name", "version"], ["versions.name", "versions.version"]),
 )
 
 aliases = sa.Table(
@@ -125,6 +145,9 @@ jobs = sa.Table(
     sa.Column("created", Moment, nullable=False, default=Now()),
     sa.Column("started", Moment),
     sa.Column("finished", Moment),
+    # A share of a large job is a job itself, whose result is kept until the whole has finished.
+    sa.Column("parent", sa.Integer, index=True),
+    sa.Column("result", sa.JSON),
 )
 
 tokens = sa.Table(

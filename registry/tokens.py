@@ -13,7 +13,7 @@ from .names import check_name
 from .schema import Now, tokens
 
 # Each allows all that the ones before it do.
-SCOPES = ("predict", "train", "admin")
+SCOPES = ("predict", "read", "train", "admin")
 
 
 @dataclass(frozen=True)

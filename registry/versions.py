@@ -1,4 +1,4 @@
-"""Immutable numbered versions of models."""
+"""Immutable numbered versions of models and of tables."""
 
 import difflib
 from collections.abc import Mapping
@@ -8,14 +8,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..proto.references import TABLE, is_table
 from . import blobs
 from .blobs import Blob
 from .database import Database
 from .errors import Conflict, Invalid, Missing
-from .names import Ref, check_name, check_text
-from .schema import aliases, models, versions
+from .names import Ref, check_any_name, check_name, check_text
+from .schema import aliases, lineage, models, versions
 
 MAX_TAGS = 100
+_IS_TABLE = versions.c.name.contains(":")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +55,20 @@ class Versions:
             return find(connection, ref)
 
     def page(
-        self, limit: int, name: str = "", newest: bool = False, after: Ref | None = None
+        self,
+        limit: int | None,
+        name: str = "",
+        newest: bool = False,
+        after: Ref | None = None,
+        tables: bool = False,
     ) -> list[Version]:
+        """The versions of `name`, or else of all models or all `tables`."""
         key = (versions.c.name, versions.c.version)
         query = versions.select().order_by(*key).limit(limit)
         if name:
-            query = query.where(versions.c.name == check_name(name))
+            query = query.where(versions.c.name == check_any_name(name))
+        else:
+            query = query.where(_IS_TABLE if tables else ~_IS_TABLE)
         if newest:
             query = query.where(versions.c.version == _newest(versions.c.name))
         if after:
@@ -70,12 +80,12 @@ class Versions:
         return found
 
     def names(self) -> set[str]:
-        """Of the models that have a version."""
+        """Of the models and tables that have a version."""
         with self._database.read() as connection:
             return set(connection.scalars(sa.select(versions.c.name).distinct()))
 
     def read(self, checksum: str) -> bytes:
-        """Model bytes or training data, verified."""
+        """Model bytes, training data or a piece of a table, verified."""
         with self._database.read() as connection:
             return blobs.get(connection, checksum)
 
@@ -107,25 +117,32 @@ class Versions:
                     f"{found.name}@{found.aliases[0]} points to {ref}. "
                     "Move that alias with `elver promote`, or remove it with `elver unalias`.",
                 )
-            _remove(connection, _is(found.name, found.version))
+            if resting := _resting_on(connection, found.ref):
+                raise Conflict(
+                    "VERSION_IN_USE",
+                    f"The map {resting} was made from {ref}. Delete that map first.",
+                )
+            _remove(connection, found.name, found.version)
 
         self._database.delete(remove)
 
     def prune(self, name: str, keep: int, dry_run: bool = False) -> list[int]:
         if keep < 1:
             raise Invalid("INVALID_INPUT", "Pruning keeps at least one version: give keep >= 1.")
-        numbers = sa.select(versions.c.version).where(versions.c.name == check_name(name))
+        numbers = sa.select(versions.c.version).where(versions.c.name == check_any_name(name))
         held = sa.select(aliases.c.version).where(aliases.c.name == name)
 
         def choose(connection: sa.Connection) -> list[int]:
             find(connection, name)
             older = connection.scalars(numbers.order_by(versions.c.version)).all()[:-keep]
-            return sorted(set(older) - set(connection.scalars(held)))
+            free = sorted(set(older) - set(connection.scalars(held)))
+            return [number for number in free if not _resting_on(connection, f"{name}:{number}")]
 
         def remove(connection: sa.Connection) -> list[int]:
             doomed = choose(connection)
             for number in doomed:
-                _remove(connection, _is(name, number))
+                _remove(connection, name, number)
+            blobs.release_abandoned(connection)
             return doomed
 
         if not dry_run:
@@ -151,7 +168,7 @@ def insert(
 ) -> int:
     """Takes the model's next number, within the caller's exclusive transaction."""
     _check_notes(details.tags, details.description)
-    count = models.update().where(models.c.name == check_name(name))
+    count = models.update().where(models.c.name == check_any_name(name))
     count = count.values(last_version=models.c.last_version + 1)
     number: int | None = connection.scalar(count.returning(models.c.last_version))
     if number is None:
@@ -181,9 +198,18 @@ def _records(connection: sa.Connection, query: sa.Select[Any]) -> list[Version]:
     return [Version(**row._asdict(), aliases=held.get((row.name, row.version), [])) for row in rows]
 
 
-def _remove(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    delete = versions.delete().where(which).returning(versions.c.checksum, versions.c.data_hash)
-    blobs.drop_unused(connection, *connection.execute(delete).one())
+def _resting_on(connection: sa.Connection, ref: str) -> str | None:
+    """A map that was made from this numbered version."""
+    found = connection.execute(lineage.select().filter_by(source=ref).limit(1)).first()
+    return f"{found.name}:{found.version}" if found else None
+
+
+def _remove(connection: sa.Connection, name: str, number: int) -> None:
+    connection.execute(lineage.delete().filter_by(name=name, version=number))
+    delete = versions.delete().where(_is(name, number))
+    hashes = connection.execute(delete.returning(versions.c.checksum, versions.c.data_hash)).one()
+    blobs.drop_unused(connection, *hashes)
+    blobs.release(connection, f"{name}:{number}")
 
 
 def _check_notes(tags: Mapping[str, str], description: str) -> None:
@@ -197,8 +223,12 @@ def _check_notes(tags: Mapping[str, str], description: str) -> None:
 
 def _not_found(connection: sa.Connection, ref: Ref) -> Missing:
     names = connection.scalars(sa.select(versions.c.name).distinct()).all()
+    if ref.name not in names and is_table(ref.name):
+        # With no guess at the name, as a caller who may only predict must not learn the others.
+        absent = f"There is no stored table called {ref.name.removeprefix(TABLE)}."
+        return Missing("TABLE_NOT_FOUND", f"{absent} `elver list --tables` shows them.")
     if ref.name not in names:
-        close = difflib.get_close_matches(ref.name, names, 1)
+        close = difflib.get_close_matches(ref.name, [x for x in names if not is_table(x)], 1)
         hint = (
             f"Did you mean {close[0]}?" if close else "`elver list` shows this registry's models."
         )
