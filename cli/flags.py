@@ -10,11 +10,19 @@ from typing import Any
 import click
 
 from ..engine.options import GENERAL, GROUPS, Option, options_of, pairs_by_name, refuse_unknown
+from ..gis.addresses import is_address
 from ..report.commands import flag
 
 Command = Callable[..., Any]
 
-EXISTING = click.Path(exists=True, path_type=Path)
+
+class _PathOrAddress(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if is_address(value) else super().convert(value, param, ctx)
+
+
+EXISTING = _PathOrAddress(exists=True, path_type=Path)
+TABLE_OUTPUT = _PathOrAddress(path_type=Path)
 OUTPUT = click.Path(path_type=Path)
 _BY_METAVAR = {"FILE": EXISTING, "FILE.toml": EXISTING, "DATA": EXISTING, "DIR": OUTPUT}
 _BY_TYPE: dict[str, "click.ParamType[Any]"] = {"float": click.FLOAT, "int": click.IntRange(0)}

@@ -11,7 +11,7 @@ from ..engine.notices import notify
 from .cells import typed
 from .formats import frames
 from .records import FileRecord
-from .source import Data, Frame, Source, Target, free_name, one_ahead, path_of
+from .source import Data, Frame, Source, Target, free_name, is_frame, one_ahead
 from .tables import as_it_came, write_table
 
 
@@ -48,7 +48,7 @@ def collected(batches: Iterable[pa.RecordBatch]) -> pa.Table:
 
 def frame_like(data: Data, source: Source, table: pa.Table, record: FileRecord) -> Frame:
     """`table`, which is `source` with more columns, as the kind of frame that `data` is."""
-    if path_of(data):
+    if not is_frame(data):
         return frames.with_record(table, record)
     return frames.extended(data, table.drop_columns(source.schema.names), record)
 
@@ -72,6 +72,6 @@ def deliver(
 
     if output is None:
         return frame_like(data, source, collected(batches()), record)
-    write_table(target := Target(Path(output), record=record), batches())
+    write_table(target := Target.at(output, None, record), batches())
     notify(*target.notices)
     return None

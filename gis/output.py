@@ -13,6 +13,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..engine.errors import ElverError, InvalidInput
+from ..proto.references import is_table
+from .addresses import is_address
 from .records import FileRecord
 from .source import Data, path_of
 
@@ -111,7 +113,9 @@ def record_beside(path: Path, record: FileRecord) -> None:
 
 def refuse_overwriting(output: Path | str | None, *inputs: Data) -> None:
     """Raise if writing `output` would change one of the inputs."""
-    if output is None:
+    if is_address(output) and not is_table(output) and output in filter(is_address, inputs):
+        raise InvalidInput(f"{output} is also an input.", "Choose another {output}.")
+    if output is None or is_address(output):
         return
     output = Path(output).resolve()
     for source in (path.resolve() for path in map(path_of, inputs) if path):

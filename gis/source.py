@@ -5,15 +5,17 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from ..engine.data.columns import find_column
 from ..engine.errors import InvalidInput
+from ..proto.references import is_table
+from .addresses import current_registry, is_address, local_path, split_address
 from .records import NO_RECORD, FileRecord
 
-# A file or folder's path, or a pandas, GeoPandas, polars or Arrow table.
+# A file or folder's path, an address such as registry:NAME, or a pandas, GeoPandas, polars or Arrow table.
 Data: TypeAlias = Any
 Item = TypeVar("Item")
 
@@ -52,30 +54,48 @@ class Source:
 
 @dataclass
 class Target:
-    """A file to write. Its record and notices may grow while its rows are being made."""
+    """A table to write. Its record and notices may grow while its rows are being made."""
 
     path: Path
     layer: str | None = None
     record: FileRecord = field(default_factory=lambda: NO_RECORD)
     notices: list[str] = field(default_factory=list)
+    address: str | None = None  # if it is no file; `path` then only names the files beside it
+
+    @classmethod
+    def at(cls, output: Path | str, layer: str | None, record: FileRecord) -> Self:
+        return cls(local_path(output), layer, record, [], output if is_address(output) else None)
+
+
+def is_frame(data: Data) -> bool:
+    return not isinstance(data, str | os.PathLike)
 
 
 def path_of(data: Data) -> Path | None:
-    """The path of a file or folder, or None for a data frame."""
-    return Path(data) if isinstance(data, str | os.PathLike) else None
+    """The path of a file or folder, or None for an address or a data frame."""
+    return None if is_frame(data) or is_address(data) else Path(data)
+
+
+def as_typed(data: Data) -> str | None:
+    """What a command would be given for `data`, with a stored table's number. None for a frame."""
+    return name_of(data) if is_address(data) else None if is_frame(data) else str(Path(data))
 
 
 def name_of(data: Data) -> str:
     """What to call a file or frame in a message or a record."""
+    if is_address(data):
+        return current_registry().numbered(data) if is_table(data) else data
     path = path_of(data)
     return path.name if path else "a data frame"
 
 
 def split_path(given: Any, most: int) -> tuple[Data, list[str]]:
     """Split `FILE:NAME:NAME`, or a tuple of the same, into a file and up to `most` names."""
-    if not isinstance(given, str | os.PathLike):
+    if is_frame(given):
         data, *names = given if isinstance(given, tuple) else [given]
         return data, [*map(str, names)]
+    if is_address(given):
+        return split_address(given)
     path, names = str(given), []
     while not Path(path).exists():
         if ":" not in path or len(names) == most:

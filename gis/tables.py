@@ -1,4 +1,4 @@
-"""Tables in and out, by the ending of their file's name. A new format is a row in `_FORMATS`."""
+"""Tables in and out, by their address or their file's ending. A format is a row in `_FORMATS`."""
 
 import pkgutil
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from ..engine.errors import InvalidInput
+from ..proto.references import is_table
+from .addresses import Store, current_registry, is_address
 from .cells import typed
 from .coded import with_codes
 from .formats import frames
@@ -54,6 +56,12 @@ def grid_files(data: Data) -> list[Path]:
 @contextmanager
 def open_table(data: Data, layer: str | None = None, setting: str = "layer") -> Iterator[Source]:
     """Open a file or frame. `setting` is the one that an error suggests for choosing a layer."""
+    if is_address(data):
+        with _store(data).open_table(data) as source:
+            if not source.rows:
+                raise InvalidInput(f"{data} has no rows.")
+            yield source
+        return
     if not (path := path_of(data)):
         yield frames.open_frame(data)
         return
@@ -81,6 +89,8 @@ def read_table(data: Data, layer: str | None = None) -> pa.Table:
 
 def read_record(data: Data, layer: str | None = None) -> FileRecord:
     """How Elver made a file or frame. Empty if it has no record."""
+    if is_address(data):
+        return _store(data).read_record(data)
     if not (path := path_of(data)):
         return parse_record(frames.stored_record(data), "the data frame")
     suffix = path.suffix.lower()
@@ -98,6 +108,9 @@ def read_record(data: Data, layer: str | None = None) -> FileRecord:
 
 
 def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
+    if target.address:
+        _store(target.address).write_table(target, map(as_it_came, batches))
+        return
     _, writer = _FORMATS.get(target.path.suffix.lower(), ("", None))
     if writer is None:
         endings = ", ".join(suffix for suffix, (_, writer) in _FORMATS.items() if writer)
@@ -111,6 +124,13 @@ def as_it_came(batch: pa.RecordBatch) -> pa.RecordBatch:
     fields = [field.with_name("") if is_marked(field, UNNAMED) else field for field in batch.schema]
     schema = pa.schema(fields, batch.schema.metadata)
     return pa.RecordBatch.from_arrays(batch.columns, schema=schema)
+
+
+def _store(address: str) -> Store:
+    if is_table(address):
+        return current_registry()
+    module: Store = _function("s3" if address.startswith("s3") else "postgis")
+    return module
 
 
 def _function(name: str) -> Any:

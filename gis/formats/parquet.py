@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -18,28 +19,32 @@ from . import geoparquet
 from .pieces import whole_path
 
 SUFFIXES = (".parquet", ".geoparquet", ".pq")
+System: TypeAlias = Any  # a file system of pyarrow's, or None for this machine's
 _READ_BYTES = 1 << 20
 _ENCODED_AT_ONCE = 16_384
 
 
 def partitions(path: Path) -> list[Path]:
+    return in_order(filter(Path.is_file, path.rglob("*")), path)
+
+
+def in_order(found: Iterable[Path], root: Path) -> list[Path]:
     """A folder's Parquet files, with part 2 before part 10, and pieces in their file's place."""
     files = [
         file
-        for file in path.rglob("*")
+        for file in found
         if file.suffix.lower() in SUFFIXES
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        and not any(part.startswith((".", "_")) for part in file.relative_to(root).parts)
     ]
     return sorted(
         files, key=lambda file: ([(len(part), part) for part in whole_path(file).parts], file.name)
     )
 
 
-def folder_values(file: Path, root: Path) -> dict[str, str | None]:
+def folder_values(file: Path, root: Path, system: System = None) -> dict[str, str | None]:
     """The columns that the file leaves to its folders' names, such as `region=north`."""
     pairs = (unquote(part).partition("=") for part in file.relative_to(root).parts[:-1])
-    stored = pq.read_schema(file).names
+    stored = footer(file, system).schema.to_arrow_schema().names
     return {
         key: None if value == "__HIVE_DEFAULT_PARTITION__" else value
         for key, sign, value in pairs
@@ -52,16 +57,18 @@ def open_parquet(path: Path, layer: str | None, setting: str) -> Iterator[Source
     yield from_files(partitions(path) if path.is_dir() else [path], path)
 
 
-def from_files(files: list[Path], root: Path, row_groups: range | None = None) -> Source:
+def from_files(
+    files: list[Path], root: Path, row_groups: range | None = None, system: System = None
+) -> Source:
     """Open Parquet files as one table, or some `row_groups` of one file."""
     if not files:
         raise InvalidInput(f"{root} holds no Parquet files or grids. Name a file instead.")
     schemas, rows = [], 0
     for file in files:
-        with _opened(file) as opened:
+        with _opened(file, system) as opened:
             stored, groups = _schema(opened), row_groups or range(opened.num_row_groups)
             rows += sum(opened.metadata.row_group(group).num_rows for group in groups)
-        implied = [(key, pa.string()) for key in folder_values(file, root)]
+        implied = [(key, pa.string()) for key in folder_values(file, root, system)]
         schemas.append(pa.schema([*stored, *implied], stored.metadata))
         if set(schemas[-1].names) != set(schemas[0].names):
             raise InvalidInput(
@@ -83,8 +90,8 @@ def from_files(files: list[Path], root: Path, row_groups: range | None = None) -
 
     def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for file in files:
-            with _opened(file) as opened:
-                implied = folder_values(file, root)
+            with _opened(file, system) as opened:
+                implied = folder_values(file, root, system)
                 stored = [name for name in names if name not in implied]
                 size = batch_rows(len(names))
                 # One thread, since scoring and writing have the cores.
@@ -128,16 +135,17 @@ def write_parquet(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         writer.add_key_value_metadata({"elver": json.dumps(target.record)})
 
 
-def footer(file: Path) -> pq.FileMetaData:
-    with _opened(file) as opened:
+def footer(file: Path, system: System = None) -> pq.FileMetaData:
+    with _opened(file, system) as opened:
         return opened.metadata
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[pq.ParquetFile]:
+def _opened(file: Path, system: System = None) -> Iterator[pq.ParquetFile]:
     try:
         # With a buffer, a row group of any size is read a piece at a time.
-        with pq.ParquetFile(file, buffer_size=_READ_BYTES, pre_buffer=False) as opened:
+        options = {"filesystem": system, "buffer_size": _READ_BYTES, "pre_buffer": False}
+        with pq.ParquetFile(file.as_posix() if system else file, **options) as opened:
             yield opened
     except (pa.ArrowException, OSError) as error:
         raise InvalidInput(
