@@ -44,9 +44,12 @@ class Source:
     read: Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
     notices: list[str] = field(default_factory=list)
 
+    def schema_of(self, names: Sequence[str]) -> pa.Schema:
+        return pa.schema(map(self.schema.field, dict.fromkeys(names)), self.schema.metadata)
+
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         names = self.schema.names if columns is None else list(dict.fromkeys(columns))
-        schema = pa.schema(map(self.schema.field, names), self.schema.metadata)
+        schema = self.schema_of(names)
         for batch in self.read(names):
             if batch.num_rows:
                 yield pa.RecordBatch.from_arrays(batch.select(names).columns, schema=schema)
