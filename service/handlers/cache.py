@@ -1,16 +1,18 @@
-"""Loaded models, and which of them each reference means."""
+"""What is loaded, such as models and networks, and which of them each reference means."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
-from ...engine.errors import DamagedModelError
+from ...engine.errors import DamagedModelError, InvalidInput
 from ...registry.errors import Damaged, Missing, Unreachable
 from ...registry.registry import Registry
 from ...registry.versions import Version
 from ...registry.waiting import holding
+from ..references import require_model
 from .calls import NOBODY, Caller
 
 if TYPE_CHECKING:
@@ -18,16 +20,43 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# Of what is made from models and networks, only the most recently used is made again unasked.
+_MOST_FOLLOWED = 16
+_LEAST_SHARED = 1 / 8  # of the cache, beside one thing that fills it
 
-@dataclass
+
+class Part(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+class Held(Protocol):
+    used: float
+
+    @property
+    def parts(self) -> Iterable[Part]:
+        """What takes its memory. Others may have the same parts, which count once."""
+
+
+Value = TypeVar("Value", bound=Held)
+# Gives what a key means now, which is the value that it is given if that still holds.
+LookUp = Callable[[Any], Value]
+
+
+@dataclass(eq=False)
 class Loaded:
     version: Version
     model: "Model"
     used: float = field(default_factory=time.monotonic)
 
+    @property
+    def parts(self) -> Iterable[Part]:
+        return [self.model]
+
 
 class _Pointer(NamedTuple):
-    loaded: Loaded
+    value: Any
+    look_up: LookUp[Any]
     change_count: int  # the registry's, from before the reference was looked up
 
 
@@ -43,7 +72,7 @@ class ModelCache:
     def __init__(self, registry: Registry, capacity: int) -> None:
         self._registry = registry
         self._capacity = capacity
-        self._pointers: dict[str, _Pointer] = {}
+        self._pointers: dict[Hashable, _Pointer] = {}
         self._editing = threading.Lock()
         self._loading = threading.Lock()  # a crowd of misses loads a model once
         self._refreshing = threading.Lock()  # so that no pointer moves backwards
@@ -51,13 +80,40 @@ class ModelCache:
         self.evictions = 0
 
     def get(self, ref: str, caller: Caller = NOBODY) -> Loaded:
-        pointer = self._pointers.get(ref)
-        if pointer is None:
-            with caller.standing_aside():
-                pointer = self._look_up(ref, self._registry.database.change_count())
-                self._point(ref, pointer, replace=False)
-        pointer.loaded.used = time.monotonic()
-        return pointer.loaded
+        loaded = self.hit(ref)
+        if not isinstance(loaded, Loaded):
+            loaded = self.fill(require_model(ref), self._model_named(ref), caller)
+        return loaded
+
+    def hit(self, key: Hashable) -> Any:
+        """What is held under this key, or None."""
+        if (pointer := self._pointers.get(key)) is None:
+            return None
+        pointer.value.used = time.monotonic()
+        return pointer.value
+
+    def fill(self, key: Hashable, look_up: LookUp[Value], caller: Caller) -> Value:
+        """After a miss: hold what `look_up` gives, and call it again when the registry changes."""
+        with caller.loading():
+            count = self._registry.database.change_count()
+            value = look_up(None)
+            value.used = time.monotonic()
+            self._point(key, _Pointer(value, look_up, count), replace=False)
+        return value
+
+    def load(self, version: Version) -> Loaded:
+        if cached := self._cached(version):
+            return cached
+        with holding(self._loading):
+            if cached := self._cached(version):
+                return cached
+            model = read_model(self._registry.versions.read(version.checksum))
+            model.prepare()
+            self.loads += 1
+            loaded = Loaded(version, model)
+            # Also by number, which is how a stream that lost its connection asks again.
+            self._point(version.ref, _Pointer(loaded, self._model_named(version.ref), -1))
+            return loaded
 
     def refresh(self, count: int | None = None) -> None:
         """Each reference keeps its old version until the new one has loaded."""
@@ -65,17 +121,14 @@ class ModelCache:
             return
         with holding(self._refreshing):
             count = self._registry.database.change_count() if count is None else count
-            for ref, old in self._pointers.copy().items():
-                if old.change_count == count or ref not in self._pointers:
-                    continue
-                try:
-                    self._point(ref, self._look_up(ref, count))
-                except Missing:
-                    with self._editing:
-                        self._pointers.pop(ref, None)
-                except (Damaged, DamagedModelError):
-                    log.error("new version is damaged; keeping the old", extra={"model": ref})
-                    self._point(ref, old._replace(change_count=count))
+            behind = [(k, x) for k, x in self._pointers.copy().items() if x.change_count != count]
+            followed = 0
+            for key, old in sorted(behind, key=lambda item: -item[1].value.used):
+                followed += not isinstance(key, str)
+                if not isinstance(key, str) and followed > _MOST_FOLLOWED:
+                    self._forget(key)
+                elif key in self._pointers:
+                    self._follow(key, old._replace(change_count=count))
 
     def catch_up(self) -> None:
         """After a change that has been made for good, so that its caller sees it at once."""
@@ -84,45 +137,62 @@ class ModelCache:
         except Unreachable:
             log.warning("registry unavailable; the cache will follow later")
 
-    def held(self) -> list[Loaded]:
+    def held(self) -> list[Any]:
         pointers = self._pointers.copy().values()
-        return list({id(pointer.loaded): pointer.loaded for pointer in pointers}.values())
+        return list({id(pointer.value): pointer.value for pointer in pointers}.values())
 
-    def _look_up(self, ref: str, count: int) -> _Pointer:
-        version = self._registry.versions.get(ref)
-        if cached := self._cached(version):
-            return _Pointer(cached, count)
-        with holding(self._loading):
-            if cached := self._cached(version):
-                return _Pointer(cached, count)
-            model = read_model(self._registry.versions.read(version.checksum))
-            model.prepare()
-            self.loads += 1
-            pointer = _Pointer(Loaded(version, model), count)
-            # Also by number, which is how a stream that lost its connection asks again.
-            self._point(version.ref, pointer)
-            return pointer
+    def make_room(self, keep: Held) -> None:
+        """Call this when `keep` has grown."""
+        with self._editing:
+            self._evict(keep)
+
+    def _model_named(self, ref: str) -> LookUp[Loaded]:
+        return lambda _: self.load(self._registry.versions.get(ref))
+
+    def _follow(self, key: Hashable, pointer: _Pointer) -> None:
+        try:
+            self._point(key, pointer._replace(value=pointer.look_up(pointer.value)))
+        except (Missing, InvalidInput):  # the next caller is told why
+            self._forget(key)
+        except (Damaged, DamagedModelError):
+            about = {"model": key} if isinstance(key, str) else {}
+            log.error("new version is damaged; keeping the old", extra=about)
+            self._point(key, pointer)
+
+    def _forget(self, key: Hashable) -> None:
+        with self._editing:
+            self._pointers.pop(key, None)
 
     def _cached(self, version: Version) -> Loaded | None:
         pointer = self._pointers.get(version.ref)
-        same = pointer and pointer.loaded.version.checksum == version.checksum
-        return pointer.loaded if pointer and same else None
+        same = pointer and pointer.value.version.checksum == version.checksum
+        return pointer.value if pointer and same else None
 
-    def _point(self, ref: str, pointer: _Pointer, replace: bool = True) -> None:
+    def _point(self, key: Hashable, pointer: _Pointer, replace: bool = True) -> None:
         with self._editing:
-            old = self._pointers.get(ref)
+            old = self._pointers.get(key)
             if old and not replace:
                 return
-            self._pointers[ref] = pointer
-            if not old or old.loaded is not pointer.loaded:
-                self._evict(keep=pointer.loaded)
+            self._pointers[key] = pointer
+            if not old or old.value is not pointer.value:
+                self._evict(keep=pointer.value)
 
-    def _evict(self, keep: Loaded) -> None:
-        """Least recently used first. A model larger than the whole cache is held alone."""
-        held = sorted(self.held(), key=lambda loaded: loaded.used)
-        excess = sum(loaded.model.nbytes for loaded in held) - self._capacity
-        for loaded in held:
-            if excess > 0 and loaded is not keep:
-                excess -= loaded.model.nbytes
-                self.evictions += 1
-                self._pointers = {r: p for r, p in self._pointers.items() if p.loaded is not loaded}
+    def _evict(self, keep: Held) -> None:
+        """Least recently used first. What is larger than the whole cache is held nearly alone."""
+        kept = {id(part): part.nbytes for part in keep.parts}
+        room = max(self._capacity - sum(kept.values()), self._capacity * _LEAST_SHARED)
+        evicted, is_full = set(), False
+        for value in sorted(self.held(), key=lambda value: -value.used):
+            others = {id(part): part.nbytes for part in value.parts if id(part) not in kept}
+            is_full = is_full or sum(others.values()) > room
+            if is_full and others:
+                evicted.add(id(value))
+            else:
+                kept, room = kept | others, room - sum(others.values())
+        if evicted:
+            self.evictions += len(evicted)
+            self._pointers = {k: x for k, x in self._pointers.items() if id(x.value) not in evicted}
+
+
+def bytes_of(held: Iterable[Held]) -> int:
+    return sum({id(part): part.nbytes for value in held for part in value.parts}.values())
