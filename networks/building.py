@@ -35,7 +35,7 @@ _STANDARD = ("length_km", *RIVER_COLUMNS, *BARRIER_COLUMNS, *_OF_THE_LAND)
 def build(
     data: Data,
     layer: str | None,
-    output: Path | None,
+    output: Path | str | None,
     river_flags: RiverFlags,
     barrier_flags: BarrierFlags,
     land_flags: LandFlags,
@@ -78,7 +78,7 @@ def build(
         table.add_rules(rules)
 
         findings = [*findings_of(river), *table.land_findings()]
-        faults = output and faults_path(output, river)
+        faults = faults_path(output, river) if output else None
         if faults and findings and faults.exists() and not is_faults_file(faults):
             raise InvalidInput(
                 f"The network's faults would replace {faults}.", "Move it, or change {output}."

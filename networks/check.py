@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from ..gis.addresses import local_path
 from ..gis.geometry import Geometry, with_geometry
 from ..gis.records import FileRecord
 from ..gis.source import Target
@@ -57,8 +58,9 @@ def check_of(river: River, findings: Sequence[Finding]) -> Check:
     )
 
 
-def faults_path(output: Path, river: River) -> Path:
-    return output.with_name(output.stem + ("_faults.gpkg" if river.drawing else "_faults.csv"))
+def faults_path(output: Path | str, river: River) -> Path:
+    path = local_path(output)
+    return path.with_name(path.stem + ("_faults.gpkg" if river.drawing else "_faults.csv"))
 
 
 def write_faults(path: Path, river: River, findings: Sequence[Finding]) -> None:

@@ -54,8 +54,11 @@ def renamed_record(stored: NetworkRecord, names: Mapping[str, str]) -> NetworkRe
 
 
 def carried_record(data: Data, layer: str | None) -> FileRecord:
+    return carried_part(read_record(data, layer))
+
+
+def carried_part(record: FileRecord) -> FileRecord:
     """The part of a network's record that stays true of a copy with more columns."""
-    record = read_record(data, layer)
     network = record.network and renamed_record(record.network, record.written_as)
     return FileRecord(network=network, links=record.links, barriers=record.barriers)
 

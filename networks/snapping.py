@@ -12,6 +12,7 @@ from ..engine.arrays import Floats, Progress
 from ..engine.data.columns import found_columns, require_column
 from ..engine.errors import InvalidInput
 from ..engine.notices import notify
+from ..gis.addresses import local_path
 from ..gis.extending import NewColumns, deliver
 from ..gis.geometry import geometry_of
 from ..gis.output import refuse_overwriting
@@ -80,7 +81,7 @@ def snap_table(
         made = SnapRecord(id=column, network_id=river.ids.column, bookkeeping=bookkeeping)
         record = SnapResult(elver=release(), snap=made, distances=distances, added_as=new.moved)
         system = points.crs or river.index.lines.crs
-        is_layer = output and Path(output).suffix.lower() != ".csv"
+        is_layer = output and local_path(output).suffix.lower() != ".csv"
         if is_layer and system and not geometry_of(source.schema):
             source = with_points(source, points.columns, system)
         frame = deliver(data, source, new.values, output, record, progress)

@@ -1,5 +1,6 @@
 """Versions, jobs and predictions as typed values, with the fields of their messages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -11,10 +12,13 @@ from numpy.typing import NDArray
 from ..engine.arrays import Json
 from ..engine.assess.results import Promotion
 from ..engine.data.table import Table, Text
+from ..engine.errors import InvalidInput
 from ..engine.model.summary import Summary
 from ..engine.records import html_table
 from .provenance import Provenance
 from .values import plain
+
+PLACE_NOTE = "place_note"
 
 
 class _Message:
@@ -136,10 +140,15 @@ class Prediction:
     version: int
     columns: Table
     weak: bool = False  # whether the version failed the test of skill
+    models: Sequence[str] = ()  # at a place, or for several models: the versions that answered
+    network: str | None = None  # at a place: the network's version, as "waikato:2"
 
     @property
     def values(self) -> NDArray[np.float64]:
-        return np.asarray(self.columns["prediction"])
+        """The predictions of one model, or a community's richness."""
+        if (found := self.columns.get("prediction", self.columns.get("richness"))) is None:
+            raise InvalidInput("Several models answered. Take each one's from `columns`.")
+        return np.asarray(found)
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Every column as an array, ready for a data frame."""

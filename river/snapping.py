@@ -92,3 +92,16 @@ def snap(
         np.where(notes == Note.TWO_RIVERS, candidates[each, rival.argmax(axis=1)], NONE),
         placed & (preferred != contenders).any(axis=1),
     )
+
+
+def nearest_segments(
+    index: LineIndex, points: Floats, within: float, upstream_km: Floats | None
+) -> tuple[Ints, Floats]:
+    """Only the segment that `snap` would choose, or `NONE`, and the metres to it, or NaN."""
+    nearby = index.nearest(points, _CONSIDERED, within)
+    rows, metres = nearby.rows[:, 0], nearby.metres[:, 0]
+    tied = nearby.metres < nearby.metres[:, :1] + _EQUALLY_NEAR_METRES
+    if upstream_km is not None and tied[:, 1].any():
+        choice = np.where(tied, np.nan_to_num(upstream_km[nearby.rows]), -1).argmax(axis=1)
+        rows = nearby.rows[np.arange(len(rows)), choice]
+    return rows, np.where(rows == NONE, np.nan, metres)

@@ -16,7 +16,9 @@ from ..gis.formats.rasters import Band, open_bands, write_raster
 from ..gis.source import Data, Target, name_of
 from ..gis.tables import grid_files
 from ..proto.columns import to_columns
-from .batch import BatchScorer, ScoredModel, planner_for
+from .batch import BatchScorer
+from .models import ScoredModel
+from .table_plan import planner_for
 from .options import ScoreOptions
 from .scenarios.changes import Changes
 from .scenarios.future import future_name, matching_bands, split_future

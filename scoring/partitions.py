@@ -30,7 +30,9 @@ from ..gis.records import NO_RECORD, FileRecord
 from ..gis.records.network import NetworkRecord
 from ..gis.source import Target
 from ..gis.tables import read_record
-from .batch import BatchScorer, ScoredModel, planner_for, run_record, segment_ids
+from .batch import BatchScorer
+from .models import ScoredModel, run_record, segment_ids
+from .table_plan import planner_for
 from .options import ScoreOptions
 from .repeats import repeated_rows, rows_within
 from .scenarios.changes import Changes
@@ -72,7 +74,7 @@ def score_partitions(
     folder = target.path.resolve()
     parts = _plan(data.resolve(), folder, bool(dask), options, network)
     if options.length:
-        parts = _with_repeats(parts, carried, segment_ids(models, options))
+        parts = _with_repeats(parts, carried, segment_ids(models, options.rename))
     superseded = _superseded(data, folder, parts)
     (folder / FINISHED).unlink(missing_ok=True)
     results = _on_dask(dask, parts, models) if dask else (_score(p, models) for p in parts)

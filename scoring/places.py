@@ -22,7 +22,7 @@ from .options import ScoreOptions
 from .rows import PredictEach, RowScorer
 from .scenarios.planning import settable
 from .scenarios.scenario import require_chosen
-from .table_plan import TablePlan
+from .table_plan import NO_FUTURE, TablePlan
 
 _FEW_LABELS = 64  # which a model translates sooner than the unused ones can be dropped
 
@@ -49,7 +49,7 @@ class PlaceScorer:
         else:
             source = Source(pa.schema(_fields(given)), 0, lambda names: iter(()))
         plan = TablePlan(models, options, source, network.record if network else NO_RECORD, given)
-        changes = plan.changes(None, network and network.river)
+        changes = plan.changes(NO_FUTURE, network and network.river)
         # A caller's own value stands, though a scenario would derive its column again.
         self.derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
         changes = replace(changes, derived=self.derived)
@@ -102,7 +102,7 @@ class _Locator:
         if not 0 <= self._within < math.inf:
             raise InvalidInput(advice="Give {within} as a distance in metres.")
         names = network.source.schema.names
-        candidates = [stored.id] if (stored := network.network) else segment_ids(models)
+        candidates = [stored.id] if (stored := network.network) else segment_ids(models, {})
         self._id = id = next(iter(found_columns([*candidates, "segment", "id"], names)), None)
         self.columns = found_columns([id] if id else [], given)
         self._ids = network.ids(id) if id and self.columns else None

@@ -11,7 +11,7 @@ from ..engine.model.options import PredictOptions
 from ..gis.records.scores import Unmodelled
 
 if TYPE_CHECKING:
-    from .batch import ScoredModel
+    from .models import ScoredModel
 
 _SUMS = {
     "prediction": "richness",

@@ -19,7 +19,7 @@ def scored_batches(
     """Yield the scored batches. Before the first, name the new columns in the target's record."""
 
     def score(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, dict[str, pa.Array]]:
-        return batch, {name: _as_arrow(column) for name, column in scorer.score(batch).items()}
+        return batch, {name: as_arrow(column) for name, column in scorer.score(batch).items()}
 
     done, new = 0, NewColumns(source, target.notices.append)
     # Closed here, so that after an error no thread is still reading when the file is put away.
@@ -36,8 +36,10 @@ def scored_batches(
             yield appended(batch, zip(names, added.values(), strict=True))
 
 
-def _as_arrow(column: Column) -> pa.Array:
+def as_arrow(column: Column, coded: bool = False) -> pa.Array:
+    """A column of scores. If `coded`, text stays as codes into its labels."""
     if isinstance(column, Text):
         labels = pa.array([*column.labels, ""], pa.string())
-        return labels.take(column.codes % len(labels))
+        codes = column.codes % len(labels)
+        return pa.DictionaryArray.from_arrays(codes, labels) if coded else labels.take(codes)
     return pa.array(column, from_pandas=True)

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Mapping, Sequence
 
 from ..engine.data.columns import quoted
 from ..engine.errors import InvalidInput
@@ -10,7 +11,7 @@ from ..engine.options import listed
 from ..proto import results
 from ..proto.provenance import Provenance
 from ..proto.references import is_pattern, is_table, suffix_of
-from ..registry.errors import Missing
+from ..registry.errors import Invalid, Missing
 from ..registry.registry import Registry
 from ..registry.versions import Version
 
@@ -56,6 +57,18 @@ def models_named(registry: Registry, refs: str) -> tuple[dict[str, list[Version]
     found = {ref: matching(registry, require_model(ref)) for ref in named}
     notices = [text for _, texts in found.values() for text in texts]
     return {ref: versions for ref, (versions, _) in found.items()}, notices
+
+
+def checksums_of(named: Mapping[str, Sequence[Version]]) -> dict[str, dict[str, str]]:
+    return {ref: {x.ref: x.checksum for x in versions} for ref, versions in named.items()}
+
+
+def has_moved(registry: Registry, meant: Mapping[str, Mapping[str, str]]) -> bool:
+    """Whether any of these references now means other versions, or none."""
+    try:
+        return meant != checksums_of({ref: matching(registry, ref)[0] for ref in meant})
+    except (Missing, Invalid):
+        return True
 
 
 def require_model(ref: str) -> str:

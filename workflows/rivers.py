@@ -34,10 +34,9 @@ def network(
 
     crs = options.pop("crs", None) if options.get("barriers") is None else None
     reading = take(RiverFlags, options), take(BarrierFlags, options), take(LandFlags, options), crs
-    path = None if output is None else Path(output)
     named = _by_name(options, "sample"), _by_name(options, "derive")
     progress = options.get("progress", silent)
-    return build(lines, options.get("layer"), path, *reading, *named, progress)
+    return build(lines, options.get("layer"), output, *reading, *named, progress)
 
 
 @overload

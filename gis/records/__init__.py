@@ -19,6 +19,9 @@ class FileRecord(StoredRecord):
     elver: str | None = None  # the release that wrote it
 
     # From `score`, with those of its options that are read back.
+    made: str | None = None  # when, in ISO 8601
+    scored: str | None = None  # the file or the stored table
+    references: dict[str, dict[str, str]] = optional(dict)  # each one's versions, and checksums
     models: Sequence[ModelRecord] = optional(list)
     community: bool | None = None  # whether a reference such as fish-* named them
     richness: bool | None = None

@@ -24,7 +24,7 @@ from .stream_keys import StreamKeys
 
 WITHIN_METRES = 200.0
 _WGS84 = "EPSG:4326"
-_DEGREE_NAMES = [
+DEGREE_NAMES = [
     ("lon", "lat"),
     ("long", "lat"),
     ("lng", "lat"),
@@ -48,7 +48,7 @@ class Points:
 
 def coordinate_columns(names: Sequence[str]) -> list[str]:
     """The pair of columns that is named as coordinates usually are, or none."""
-    pairs = ([find_column(name, names) for name in pair] for pair in _DEGREE_NAMES + _MAP_NAMES)
+    pairs = ([find_column(name, names) for name in pair] for pair in DEGREE_NAMES + _MAP_NAMES)
     return next(([x, y] for x, y in pairs if x and y), [])
 
 
@@ -62,7 +62,7 @@ def read_points(source: Source, xy: str | Sequence[str] | None, crs: str | None)
             raise InvalidInput(advice="Name two columns, the eastward one first: {xy:X,Y}.")
         columns = whole_columns(source, axes)
         if not crs:
-            in_degrees = any(find_column(name, axes) for pair in _DEGREE_NAMES for name in pair)
+            in_degrees = any(find_column(name, axes) for pair in DEGREE_NAMES for name in pair)
             crs = _WGS84 if in_degrees else None
             system = "degrees of WGS 84" if in_degrees else "in the network's coordinate system"
             notify(f"{axes[0]} and {axes[1]} are taken to be {system}.")

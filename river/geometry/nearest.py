@@ -65,7 +65,7 @@ class LineIndex:
         )
         points = np.require(points, np.float64, ("C", "W"))
         usable = np.flatnonzero(np.isfinite(points).all(axis=1))
-        order = usable[self._along_curve(points[usable])]
+        order = usable[self._along_curve(points[usable])] if len(usable) > _BRANCHES else usable
 
         def search(span: slice) -> None:
             stack = np.empty((_DEEPEST * _BRANCHES, 3))

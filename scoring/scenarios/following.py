@@ -15,7 +15,7 @@ from ...gis.source import Source
 from ...networks.options import RiverFlags
 from ...networks.predictors.derived import derived
 from ...networks.reading.columns import numbers_of, whole_columns
-from ...networks.reading.river import read_river
+from ...networks.reading.river import River
 from ...networks.reading.stored import NamedBarriers, stored_barriers
 from ...networks.record import columns_in
 from ...proto.columns import to_columns
@@ -30,14 +30,12 @@ _ROUNDING = 1e-6
 def derived_again(
     scenario: Scenario,
     recipes: Sequence[Recipe],
+    river: River,
     source: Source,
     record: FileRecord,
-    rename: Mapping[str, str],
     future: Table,
 ) -> dict[str, Floats]:
     """Derive the scenario's columns again. `future` has a value or a blank for every row."""
-    river = read_river(source, record, RiverFlags())
-    source = with_names(source, rename)
     recipes = [recipe for recipe in recipes if recipe.column in scenario.derived_again]
     names = columns_in(recipes)
     for name in names:

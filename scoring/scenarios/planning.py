@@ -21,7 +21,7 @@ from ..options import ScenarioOptions
 from .scenario import Scenario
 
 if TYPE_CHECKING:
-    from ..batch import ScoredModel
+    from ..models import ScoredModel
 
 
 def settable(summary: Summary) -> list[str]:
@@ -35,6 +35,7 @@ class Planner:
     columns: Sequence[str]  # of the table, after any renaming
     network: NetworkRecord | None = None  # under the same names
     whole: bool = True  # whether the table is one network, and not a partition of it
+    given: Sequence[str] = ()  # the columns that a caller supplies, beside a network's
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -51,7 +52,7 @@ class Planner:
 
         Nobody visited a network: its `year` or `method` would be those of the mapping.
         """
-        stored, columns = model.summary.held, () if self.network else self.columns
+        stored, columns = model.summary.held, self.given if self.network else self.columns
         return {name: value for name, value in stored.items() if not find_column(name, columns)}
 
     @property

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...registry.errors import Unreachable
 from ...registry.registry import Registry
-from ...registry.tokens import SCOPES, Token, digest
+from ...registry.tokens import Token, digest
 from ..errors import refusal
 
 ANONYMOUS = "anonymous"
@@ -32,8 +32,7 @@ class Access:
         finally:
             self._refreshing.release()
 
-    def identify(self, metadata: Iterable[tuple[str, str | bytes]], scope: str) -> str:
-        """The name of the caller's token."""
+    def identify(self, metadata: Iterable[tuple[str, str | bytes]]) -> Token:
         header = next((value for key, value in metadata if key == "authorization"), "")
         kind, _, secret = str(header).partition(" ")
         if kind.lower() != "bearer":
@@ -53,10 +52,4 @@ class Access:
                 "BAD_TOKEN",
                 "The token is unknown or revoked. Ask for a new one from `elver tokens create`.",
             )
-        if SCOPES.index(token.scope) < SCOPES.index(scope):
-            raise refusal(
-                "PERMISSION_DENIED",
-                "WRONG_SCOPE",
-                f"This needs a token with the {scope} scope, and {token.name} has {token.scope}.",
-            )
-        return token.name
+        return token

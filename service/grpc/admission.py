@@ -12,7 +12,7 @@ import queue
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import NamedTuple, Self
 
 import grpc
@@ -20,7 +20,7 @@ import grpc
 from ...engine.errors import ElverError
 from ...engine.runtime.interruption import checkpoint
 from ..errors import caller_gone, refusal
-from ..handlers.calls import LaneName
+from ..handlers.calls import Clock, LaneName
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +49,7 @@ def lane_sizes(max_predictions: int) -> dict[LaneName, Size]:
         "analysis": Size(8, 32, 8, IDLE_SECONDS),
         # Any of these may wait, so that none is refused after its job has been accepted.
         "training": Size(64, 128, 128, IDLE_SECONDS),
+        "transfer": Size(8, 32, 0, IDLE_SECONDS),
         "watch": Size(128, 128, 128, IDLE_SECONDS),
         "control": Size(64, 64, 0, IDLE_SECONDS),
         "other": Size(64, 96, 0, IDLE_SECONDS),
@@ -124,6 +125,7 @@ class Ticket:
         self.idle_since = monotonic()  # infinite unless it is waiting for its caller
         self._has_place = self._has_begun = self._is_heavy = self._has_upload = False
         self._is_closed = False
+        self.clock = Clock()
 
     def __enter__(self) -> Self:
         self._lane.seat(self)
@@ -144,7 +146,7 @@ class Ticket:
         """A new call that finds no place is refused. One that has begun waits its turn."""
         self.idle_since = math.inf
         if self._has_begun:
-            _wait_for(self._lane.places)
+            self._queue_for(self._lane.places)
         else:
             self._take(self._lane.places)
         self._has_place = self._has_begun = True
@@ -165,7 +167,7 @@ class Ticket:
             return
         may_wait = self._lane.heavy.empty() and self._lane.size.aside
         with self.standing_aside() if may_wait else nullcontext():
-            _wait_for(self._lane.heavy)
+            self._queue_for(self._lane.heavy)
             self._is_heavy = True
 
     def hold(self, size: int) -> None:
@@ -187,6 +189,11 @@ class Ticket:
         """To its thread, a call that was closed can look like one whose caller has finished."""
         if self._is_closed:
             raise caller_gone()
+
+    def _queue_for(self, permits: "queue.SimpleQueue[None]") -> None:
+        started = perf_counter()
+        _wait_for(permits)
+        self.clock.queued += perf_counter() - started
 
     def _take(self, permits: "queue.SimpleQueue[None]") -> None:
         try:

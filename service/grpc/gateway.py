@@ -17,7 +17,7 @@ from grpc_status import rpc_status
 from ...engine.runtime.interruption import guard
 from ...proto.errors import as_failure
 from ..errors import caller_gone, describe, refusal
-from ..handlers.calls import Caller, Rpc, first_of
+from ..handlers.calls import Caller, Clock, Rpc, first_of
 from .access import ANONYMOUS, Access
 from .admission import Admission, Ticket
 from .metrics import Metrics
@@ -108,11 +108,15 @@ class Gateway:
         return grpc.stream_unary_rpc_method_handler(reply_once)
 
     def _identify(self, rpc: Rpc, context: Context) -> tuple[Caller, Ticket]:
-        name = ANONYMOUS
+        ticket, name, scope = self._admission.ticket(rpc.lane, context), ANONYMOUS, "admin"
         if rpc.scope and not self._access.is_open:
-            name = self._access.identify(context.invocation_metadata(), rpc.scope)
-        ticket = self._admission.ticket(rpc.lane, context)
-        return Caller(name, context.is_active, ticket.standing_aside, ticket.hold), ticket
+            token = self._access.identify(context.invocation_metadata())
+            name, scope = token.name, token.scope
+        caller = Caller(
+            name, context.is_active, ticket.standing_aside, ticket.hold, scope, ticket.clock
+        )
+        caller.require(rpc.scope or "predict")
+        return caller, ticket
 
     def _refuse(self, name: str, error: Exception, context: Context) -> NoReturn:
         # gRPC keeps some errors in a cycle, and with them whatever their frames had received.
@@ -140,10 +144,14 @@ class _Requests(Iterator[Any]):
 
     def __init__(self, received: Iterator[bytes], parser: Parser, ticket: Ticket) -> None:
         self._received, self._parser, self._ticket = received, parser, ticket
+        self._is_first = True
 
     def __next__(self) -> Any:
         self._ticket.rest()
         data = next(self._received, None)
+        if not self._is_first:  # the first is timed from the start of its call
+            vars(self._ticket.clock).update(vars(Clock()))
+        self._is_first = False
         self._ticket.work()
         if data is None:
             self._ticket.check_open()

@@ -2,24 +2,36 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from google.protobuf.message import Message
 
 from ...engine.errors import InvalidInput
-from ..errors import caller_gone
+from ...registry.tokens import SCOPES
+from ..errors import caller_gone, refusal
 
 # Calls are admitted by lane, so that a crowd in one leaves room in the others.
 LaneName = Literal[
-    "predict", "stream", "analysis", "training", "watch", "control", "other", "probe", "reflection"
+    "predict", "stream", "analysis", "training", "transfer", "watch", "control", "other", "probe", "reflection"
 ]
-Scope = Literal["predict", "train", "admin"]
+Scope = Literal["predict", "read", "train", "admin"]
 Method = TypeVar("Method", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Reply = TypeVar("Reply", bound=Message)
 
 _PAGE_SIZE, _LARGEST_PAGE = 50, 500
+
+
+@dataclass
+class Clock:
+    """When a call's latest message arrived, and how much of the time since was not its own work."""
+
+    arrived: float = field(default_factory=perf_counter)
+    queued: float = 0.0
+    loading: float = 0.0
 
 
 class Caller(NamedTuple):
@@ -29,6 +41,25 @@ class Caller(NamedTuple):
     standing_aside: Callable[[], AbstractContextManager[None]] = nullcontext
     # Declares the bytes of upload that the call now has, and refuses if there is no room for them.
     hold: Callable[[int], None] = lambda size: None
+    scope: str = SCOPES[-1]
+    clock: Clock | None = None
+
+    def may(self, scope: str) -> bool:
+        return scope == "predict" or SCOPES.index(self.scope) >= SCOPES.index(scope)
+
+    def require(self, scope: str) -> None:
+        if not self.may(scope):
+            lacking = f"This needs a token with the {scope} scope, and {self.name} has {self.scope}."
+            raise refusal("PERMISSION_DENIED", "WRONG_SCOPE", lacking)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """Stand aside while something is read into the cache."""
+        with self.standing_aside():
+            started = perf_counter()
+            yield
+            if self.clock:
+                self.clock.loading += perf_counter() - started
 
     def check(self) -> None:
         """Stops work whose deadline has passed, or whose caller has gone."""

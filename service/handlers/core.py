@@ -6,7 +6,10 @@ from ...registry.registry import Registry
 from .cache import ModelCache
 from .calls import rpcs_of
 from .catalogue import Catalogue
+from .jobs import Jobs
 from .predictions import Observer, Predictions
+from .scorings import Scorings
+from .tables import Tables
 from .trainings import Trainings
 
 
@@ -19,12 +22,16 @@ class Core:
         max_upload: float = math.inf,
         max_queued: int | None = None,
         reserve: float = 0,
-        observe: Observer = lambda *observation: None,
+        observe: Observer = lambda answered: None,
     ) -> None:
         """`reserve` keeps new jobs from workers for some seconds, for a caller who runs its own."""
         self.predictions = Predictions(registry, cache, max_upload, observe)
+        jobs = Jobs(registry, cache, max_queued, reserve)
         self.rpcs = rpcs_of(
             self.predictions,
-            Trainings(registry, cache, max_upload, max_queued, reserve),
+            jobs,
+            Trainings(registry, jobs, max_upload),
+            Scorings(registry, jobs, max_upload),
             Catalogue(registry, cache, max_upload),
+            Tables(registry, cache, max_upload),
         )

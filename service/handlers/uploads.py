@@ -17,7 +17,7 @@ from ..datasets import check_width
 from ..errors import too_large
 from .calls import Caller, first_of
 
-Upload = TypeVar("Upload", pb.TrainRequest, pb.EvaluateRequest)
+Upload = TypeVar("Upload", pb.TrainRequest, pb.EvaluateRequest, pb.ScoreRequest)
 
 # What holding a label or a message's column costs, beyond its bytes on the wire.
 _OBJECT_BYTES = 100

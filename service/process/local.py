@@ -13,6 +13,8 @@ from ..handlers.cache import ModelCache
 from ..handlers.calls import Caller
 from ..handlers.core import Core
 from ..handlers.predictions import Predictor
+from ..workers.lease import Terms
+from ..workers.runner import Runner
 
 
 class LocalService:
@@ -37,16 +39,12 @@ class LocalService:
 
     def attempt(self, job_id: int, progress: Progress | None) -> Exception | None:
         """Runs this job and no other, unless a worker has it. Returns what made it fail."""
-        from ..workers.runner import run  # loads the training code
-
-        jobs, config, worker = self._registry.jobs, self._config, uuid.uuid4().hex
+        terms = Terms(self._config.lease, self._config.max_attempts, waits_for_room=False)
+        runner = Runner(self._registry, uuid.uuid4().hex, terms)
         try:
-            job = jobs.claim(worker, config.lease, config.max_attempts, job_id)
-            if job is None:
-                return None
-            return run(self._registry, job, config.lease, progress, waits_for_room=False)
+            return runner.run(job, progress) if (job := runner.claim(job_id)) else None
         except KeyboardInterrupt:
-            jobs.release(worker, lost=False)
+            self._registry.jobs.release(runner.worker, lost=False)
             raise
 
     def close(self) -> None:

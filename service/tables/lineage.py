@@ -1,4 +1,4 @@
-"""What a stored table says of itself: its kind, what a map was made from, and if it is stale."""
+"""What a stored table says of itself: its kind, what a map was made from, and who may read it."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +13,6 @@ from ...registry.errors import Invalid, Missing
 from ...registry.registry import Registry
 from ...registry.tables import NewTable
 from ...registry.versions import Details, Version
-from ..references import matching
 from .contents import Contents
 
 
@@ -43,18 +42,6 @@ def new_table(
         )
     details = Details(elver_version=release(), summary=summary)
     return NewTable(contents.to_blob(), contents.pieces, fingerprint, details, sources)
-
-
-def is_stale(registry: Registry, summary: TableSummary) -> bool:
-    """Whether a reference that a map was made from now means other versions, or none."""
-    for ref, meant in (summary.references or {}).items():
-        try:
-            versions, _ = matching(registry, ref)
-        except (Missing, Invalid):
-            return True
-        if meant != {version.ref: version.checksum for version in versions}:
-            return True
-    return False
 
 
 def scope_to_read(version: Version) -> str:

@@ -52,13 +52,15 @@ def _exit_with_supervisor(pipe: int) -> None:
 def _work(worker: str, config: WorkerConfig) -> None:
     from ...registry.errors import Full, Unreachable
     from ...registry.registry import Registry
-    from .runner import run
+    from . import training  # noqa: F401, so that the first job does not wait for it
+    from .lease import Terms
+    from .runner import Runner
 
-    registry = Registry(config.registry)
+    runner = Runner(Registry(config.registry), worker, Terms(config.lease, config.max_attempts))
     while True:
         try:
-            if job := registry.jobs.claim(worker, config.lease, config.max_attempts):
-                run(registry, job, config.lease)
+            if job := runner.claim():
+                runner.run(job)
             else:
                 time.sleep(_IDLE_SECONDS)
         except (Unreachable, Full) as error:
