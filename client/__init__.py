@@ -3,6 +3,7 @@
 from ..engine.errors import ElverError, InvalidInput
 from ..proto.columns import to_columns
 from ..proto.results import AliasMove, Job, Prediction, Version
+from ..proto.stored import TableVersion
 from .client import Client, connect
 from .errors import Denied, NotFound, Unavailable, WeakModelWarning
 
@@ -15,6 +16,7 @@ __all__ = [
     "Job",
     "NotFound",
     "Prediction",
+    "TableVersion",
     "Unavailable",
     "Version",
     "WeakModelWarning",

@@ -14,11 +14,15 @@ from ..engine.arrays import Json, Progress
 from ..engine.assess.results import AmountEvaluation, Evaluation, PresenceEvaluation
 from ..engine.data.table import row_count
 from ..engine.errors import ElverError, InvalidInput
-from ..engine.options import options_of, refuse_unknown, showing_options
+from ..engine.notices import notify
+from ..engine.options import Names, options_of, refuse_unknown, showing_options
 from ..proto import archive, tables
 from ..proto import elver_pb2 as pb
 from ..proto.columns import factors_in, places_in, to_columns
 from ..proto.keywords import Explain, Predict, Submit
+from ..proto.references import as_table, is_table, require_model
+from ..proto.stored import TableVersion
+from ..scoring.options import as_texts, read_shift
 from ..proto.results import AliasMove, Job, Prediction, Version
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
@@ -64,7 +68,7 @@ class Client:
 
     def __init__(self, transport: Transport, is_embedded: bool = False) -> None:
         self.is_embedded = is_embedded
-        self._transport = transport
+        self.transport = transport
         self._call = transport.call
 
     def __enter__(self) -> Self:
@@ -74,19 +78,23 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._transport.close()
+        self.transport.close()
 
     @showing_options
-    def predict(self, ref: str, data: Any, **options: Unpack[Predict]) -> Prediction:
-        return _warned(self._transport.predict(_predict_header(ref, options), to_columns(data)))
+    def predict(self, ref: Names, data: Any, **options: Unpack[Predict]) -> Prediction:
+        """Scores `data`, with one version, a list of them, or a pattern such as "fish-*".
+
+        With a stored `network`, `data` only says where: by the network's id, or by lon and lat.
+        """
+        return _warned(self.transport.predict(_predict_header(ref, options), to_columns(data)))
 
     @showing_options
     def predict_stream(
-        self, ref: str, batches: Iterable[Any], **options: Unpack[Predict]
+        self, ref: Names, batches: Iterable[Any], **options: Unpack[Predict]
     ) -> Iterator[Prediction]:
         """One answer for each batch, all from one version, even across a dropped connection."""
         header = _predict_header(ref, options)
-        predictions = self._transport.predict_stream(header, map(to_columns, batches))
+        predictions = self.transport.predict_stream(header, map(to_columns, batches))
         return (_warned(prediction) for prediction in predictions)
 
     def evaluate(
@@ -114,7 +122,7 @@ class Client:
         self, name: str, data: Any, *, progress: Progress | None = None, **options: Unpack[Submit]
     ) -> Version:
         """Fits and stores a new version."""
-        return self._see_through(self.submit(name, data, **options), progress)
+        return Version.of(self._finish(self.submit(name, data, **options), progress))
 
     @showing_options
     def retrain(
@@ -154,11 +162,32 @@ class Client:
         request = _message(
             pb.AverageRequest, name=name, models=refs, combine=combine, request_id=request_id
         )
-        return self._see_through(Job.of(self._call("Average", request)), progress)
+        return Version.of(self._finish(Job.of(self._call("Average", request)), progress))
 
-    def wait(self, job_id: int, progress: Progress | None = None) -> Version:
+    def score(
+        self,
+        ref: Names,
+        network: str,
+        name: str,
+        options: Mapping[str, Any] | None = None,
+        *,
+        future: tuple[str, Any] | None = None,
+        request_id: str | None = None,
+        progress: Progress | None = None,
+    ) -> TableVersion:
+        """Scores the stored table `network` to the stored map `name`, as a job.
+
+        `options` are those of `elver score`. `future` is a name, and new values for some columns.
+        """
+        label, values = future or (None, {})
+        fields = {"model": _listed(ref), "network": network, "options": options, "future": label}
+        header = _message(pb.ScoreRequest, name=name, request_id=request_id, **fields)
+        job = Job.of(self._call("ScoreStream", _upload(header, columns=values)))
+        return TableVersion.of(self._finish(job, progress))
+
+    def wait(self, job_id: int, progress: Progress | None = None) -> Version | TableVersion:
         """The version that a job makes. With no server, this is what runs the job."""
-        return Version.of(self._transport.finish(job_id, progress))
+        return _either(self.transport.finish(job_id, progress))
 
     def job(self, job_id: int) -> Job:
         return Job.of(self._call("GetJob", _message(pb.JobRequest, id=job_id)))
@@ -167,30 +196,45 @@ class Client:
         return Job.of(self._call("CancelJob", _message(pb.JobRequest, id=job_id)))
 
     def jobs(self, name: str | None = None, state: str | None = None) -> Iterator[Job]:
-        """Lists training jobs, newest first, fetching a page at a time."""
+        """Lists jobs, newest first, fetching a page at a time."""
         pages = self._pages("ListJobs", _message(pb.ListJobsRequest, name=name, state=state))
         return (Job.of(job) for page in pages for job in page.jobs)
 
     def get(self, ref: str) -> Version:
-        return Version.of(self._call("GetVersion", pb.VersionRequest(model=ref)))
+        return Version.of(self._call("GetVersion", pb.VersionRequest(model=require_model(ref))))
 
     def list(self, name: str | None = None, *, newest: bool = False) -> builtins.list[Version]:
-        """Every version of one model or of all; with `newest`, only the last of each."""
-        pages = self._pages("ListVersions", pb.ListVersionsRequest(name=name or "", newest=newest))
+        """Every version of one model or of all; with `newest`, only the last of each.
+
+        For a pattern such as "fish-*@champion", it is the version of each model that fits.
+        """
+        request = pb.ListVersionsRequest(name=require_model(name or ""), newest=newest)
+        pages = [*self._pages("ListVersions", request)]
+        notify(*pages[0].notices)
         return [Version.of(version) for page in pages for version in page.versions]
+
+    def table(self, ref: str) -> TableVersion:
+        """A version of a stored table, such as "waikato" or "registry:waikato@live"."""
+        return TableVersion.of(self._call("GetVersion", pb.VersionRequest(model=as_table(ref))))
+
+    def tables(self, name: str | None = None, *, newest: bool = False) -> builtins.list[TableVersion]:
+        """As `list`, for stored tables."""
+        request = pb.ListVersionsRequest(name=name and as_table(name), newest=newest, tables=True)
+        pages = self._pages("ListVersions", request)
+        return [TableVersion.of(version) for page in pages for version in page.versions]
 
     def annotate(
         self, ref: str, tags: Mapping[str, str] | None = None, description: str | None = None
-    ) -> Version:
+    ) -> Version | TableVersion:
         """Changes a version's tags or description. An empty value removes a tag."""
         request = _message(pb.AnnotateRequest, model=ref, tags=tags, description=description)
-        return Version.of(self._call("Annotate", request))
+        return _either(self._call("Annotate", request))
 
     def delete(self, ref: str) -> None:
         self._call("DeleteVersion", pb.VersionRequest(model=ref))
 
     def prune(self, name: str, keep: int, *, dry_run: bool = False) -> builtins.list[int]:
-        """Deletes all but the newest `keep` versions and those with an alias; returns which."""
+        """Deletes all but the newest `keep` versions and those in use; returns which."""
         request = _message(pb.PruneRequest, name=name, keep=keep, dry_run=dry_run)
         return [*self._call("Prune", request).versions]
 
@@ -211,11 +255,11 @@ class Client:
 
     def model_bytes(self, ref: str) -> bytes:
         """The stored model, which `elver.engine.storage.loads` reads."""
-        return self._transport.download("DownloadModel", pb.VersionRequest(model=ref))
+        return b"".join(self.transport.chunks("DownloadModel", pb.VersionRequest(model=ref)))
 
     def export(self, ref: str) -> bytes:
         """The version as one file, which includes its training data."""
-        return self._transport.download("ExportVersion", pb.VersionRequest(model=ref))
+        return b"".join(self.transport.chunks("ExportVersion", pb.VersionRequest(model=ref)))
 
     def import_(self, exported: bytes, name: str | None = None) -> Version:
         """Stores an exported file as the next version of `name`, or of the model it came from."""
@@ -231,9 +275,9 @@ class Client:
         made = {"elver_version": release, "provenance": provenance, "tags": {}, "description": ""}
         return self.import_(archive.pack(name, 0, model, table, made))
 
-    def _see_through(self, job: Job, progress: Progress | None) -> Version:
+    def _finish(self, job: Job, progress: Progress | None) -> pb.Version:
         try:
-            return self.wait(job.id, progress)
+            return self.transport.finish(job.id, progress)
         except KeyboardInterrupt:
             if not job.request_id:  # with one, the same call picks the job up again
                 with suppress(ElverError):
@@ -248,10 +292,19 @@ class Client:
             request.page_token = page.next_page_token
 
 
+def _either(version: pb.Version) -> Version | TableVersion:
+    return TableVersion.of(version) if is_table(version.name) else Version.of(version)
+
+
+def _listed(refs: Names) -> str:
+    return refs if isinstance(refs, str) else ",".join(refs)
+
+
 def _warned(prediction: Prediction) -> Prediction:
     if prediction.weak:
+        which = f"{prediction.name}:{prediction.version}" if prediction.name else "A model"
         warnings.warn(
-            f"{prediction.name}:{prediction.version} is weak: on held-out sites it did no better "
+            f"{which} is weak: on held-out sites it did no better "
             "than chance might. Its predictions may be noise.",
             WeakModelWarning,
             stacklevel=3,
@@ -280,12 +333,18 @@ def _value(given: str | float | None) -> Json | None:
     return {"string_value" if isinstance(given, str) else "number_value": given}
 
 
-def _predict_header(ref: str, options: Predict) -> pb.PredictRequest:
-    if not options:
-        return pb.PredictRequest(model=ref, packed=True)
+def _predict_header(ref: Names, options: Predict) -> pb.PredictRequest:
+    if len(options) == isinstance(network := options.get("network"), str):  # the usual, and quick
+        return pb.PredictRequest(model=_listed(ref), packed=True, network=network)
     refuse_unknown(options, options_of(Predict))
-    fields = {**options, "threshold": _value(options.get("threshold"))}
-    header: pb.PredictRequest = _message(pb.PredictRequest, model=ref, packed=True, **fields)
+    fields: Json = {**options, "threshold": _value(options.get("threshold"))}
+    if isinstance(shifts := fields.get("shift"), Mapping):
+        read = {name: read_shift(name, x) if isinstance(x, str) else x for name, x in shifts.items()}
+        fields["shift"] = {name: x for name, x in read.items() if not isinstance(x, str)}
+        fields["shift_percent"] = {k: float(x[:-1]) for k, x in read.items() if isinstance(x, str)}
+    if (barriers := fields.get("remove_barrier")) is not None:
+        fields["remove_barrier"] = as_texts(barriers)
+    header: pb.PredictRequest = _message(pb.PredictRequest, model=_listed(ref), packed=True, **fields)
     return header
 
 

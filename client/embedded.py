@@ -1,7 +1,7 @@
 """The service in the caller's own process. It opens no port and starts no process."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,8 +33,9 @@ class Embedded:
         with translated_errors():
             return self._service.call(rpc, request)
 
-    def download(self, rpc: str, request: Any) -> bytes:
-        return b"".join(chunk.data for chunk in self.call(rpc, request))
+    def chunks(self, rpc: str, request: Any) -> Generator[bytes, None, None]:
+        with translated_errors():
+            yield from (chunk.data for chunk in self._service.call(rpc, request))
 
     def predict(self, header: pb.PredictRequest, table: Table) -> Prediction:
         return next(self.predict_stream(header, [table]))
@@ -48,8 +49,7 @@ class Embedded:
         for batch in batches:
             with translated_errors():
                 output = predictor.predict(batch)
-            version = predictor.version
-            yield Prediction(version.name, version.version, output, predictor.is_weak)
+            yield Prediction.of(predictor.reply(), output)
 
     def finish(self, job_id: int, progress: Progress | None) -> pb.Version:
         asked = pb.JobRequest(id=job_id)

@@ -3,19 +3,22 @@
 import copy
 import queue
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
 import grpc
 
 from ..engine.arrays import Progress
-from ..engine.data.table import Table, Text, concatenate, row_count
+from ..engine.data.table import Table, Text, concatenate, row_count, take
+from ..engine.errors import ElverError
 from ..proto import elver_pb2 as pb
 from ..proto import tables
 from ..proto.results import Prediction
 from .connection import Connection
 from .errors import job_error
+
+_PLACES_AT_ONCE = 2_048
 
 
 class Remote:
@@ -31,11 +34,11 @@ class Remote:
         self._connection.answers += 1
         return reply
 
-    def download(self, rpc: str, request: Any) -> bytes:
-        return b"".join(chunk.data for chunk in self._replies(rpc, request, self._timeout))
+    def chunks(self, rpc: str, request: Any) -> Generator[bytes, None, None]:
+        return (chunk.data for chunk in self._replies(rpc, request, self._timeout))
 
     def predict(self, header: pb.PredictRequest, table: Table) -> Prediction:
-        pieces = tables.split(table)
+        pieces = _pieces(header, table)
         if len(pieces) > 1:
             with _Stream(self._connection, header, self._timeout) as stream:
                 return stream.score(pieces)
@@ -48,7 +51,7 @@ class Remote:
     ) -> Iterator[Prediction]:
         with _Stream(self._connection, header, None) as stream:
             for batch in batches:
-                yield stream.score(tables.split(batch))
+                yield stream.score(_pieces(header, batch))
 
     def finish(self, job_id: int, progress: Progress | None) -> pb.Version:
         def watch() -> pb.Version:
@@ -88,6 +91,7 @@ class _Stream:
         self._connection, self._header, self._timeout = connection, header, timeout
         self._outbox: queue.SimpleQueue[Table | None] = queue.SimpleQueue()
         self._call: Any = None
+        self._models: list[str] = []
 
     def __enter__(self) -> Self:
         return self
@@ -110,6 +114,16 @@ class _Stream:
             self._call.cancel()
         self._outbox, self._call = queue.SimpleQueue(), None
 
+    def _keep_to(self, reply: pb.PredictResponse) -> None:
+        """Ask for the same versions if the call has to be opened again."""
+        self._models = self._models or reply.models[:]
+        if self._models != reply.models[:]:  # a pattern cannot be asked for by number
+            changed = f"The versions of {self._header.model} changed part-way. Score them again."
+            raise ElverError(changed).because("ALIAS_MOVED", "FAILED_PRECONDITION")
+        self._header.network = reply.network
+        if reply.name:
+            self._header.model = f"{reply.name}:{reply.version}"
+
     def _exchange(self, pending: deque[Table], replies: list[pb.PredictResponse]) -> None:
         if self._call is None:
             requests = _requests(copy.copy(self._header), self._outbox)
@@ -120,11 +134,21 @@ class _Stream:
             while pending:
                 replies.append(reply := next(self._call))
                 self._connection.answers += 1
-                self._header.model = f"{reply.name}:{reply.version}"
+                self._keep_to(reply)
                 self._header.first_row += row_count(pending.popleft())
         except grpc.RpcError as error:
             self._drop()
             raise self._connection.translate(error) from None
+
+
+def _pieces(header: pb.PredictRequest, table: Table) -> list[Table]:
+    """A place is a few bytes to ask for and many to answer, so those are split by rows."""
+    if not (header.network or "*" in header.model or "," in header.model):
+        return tables.split(table)
+    if (rows := row_count(table)) <= _PLACES_AT_ONCE:
+        return tables.split(table)
+    runs = (slice(start, start + _PLACES_AT_ONCE) for start in range(0, rows, _PLACES_AT_ONCE))
+    return [piece for run in runs for piece in tables.split(take(table, run))]
 
 
 def _requests(
@@ -141,4 +165,4 @@ def _prediction(replies: list[pb.PredictResponse]) -> Prediction:
     table = concatenate([tables.decode(reply.columns) for reply in replies])
     if len(replies) == 1:  # as writable as what an embedded registry returns
         table = {k: v if isinstance(v, Text) else v.copy() for k, v in table.items()}
-    return Prediction(replies[0].name, replies[0].version, table, replies[0].weak)
+    return Prediction.of(replies[0], table)

@@ -1,6 +1,6 @@
 """How a client reaches the service."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, Protocol
 
 from ..engine.arrays import Progress
@@ -15,7 +15,7 @@ class Transport(Protocol):
     def call(self, rpc: str, request: Any) -> Any:
         """An RPC with one reply. For an upload, `request` is an iterator of messages."""
 
-    def download(self, rpc: str, request: Any) -> bytes:
+    def chunks(self, rpc: str, request: Any) -> Generator[bytes, None, None]:
         """An RPC that replies with chunks."""
 
     def predict(self, header: pb.PredictRequest, table: Table) -> Prediction: ...

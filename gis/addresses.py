@@ -18,6 +18,7 @@ from ..proto.references import TABLE, is_table
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from ..proto.stored import TableVersion
     from .records import FileRecord
     from .source import Source, Target
 
@@ -37,8 +38,8 @@ class Store(Protocol):
 
 
 class Registry(Store, Protocol):
-    def numbered(self, address: str) -> str:
-        """The version that `address` means for the whole of a job, as `registry:NAME:3`."""
+    def version(self, address: str) -> "TableVersion":
+        """The one that `address` means for the whole of a job."""
 
 
 _registry: ContextVar[Registry] = ContextVar("registry")

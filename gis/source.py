@@ -87,7 +87,7 @@ def as_typed(data: Data) -> str | None:
 def name_of(data: Data) -> str:
     """What to call a file or frame in a message or a record."""
     if is_address(data):
-        return current_registry().numbered(data) if is_table(data) else data
+        return current_registry().version(data).ref if is_table(data) else data
     path = path_of(data)
     return path.name if path else "a data frame"
 

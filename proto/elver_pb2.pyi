@@ -89,6 +89,26 @@ class PredictRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ShiftPercentEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MODEL_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     SET_FIELD_NUMBER: _builtins.int
@@ -98,13 +118,25 @@ class PredictRequest(_message.Message):
     THRESHOLD_FIELD_NUMBER: _builtins.int
     PACKED_FIELD_NUMBER: _builtins.int
     FIRST_ROW_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    SHIFT_PERCENT_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    REMOVE_BARRIER_FIELD_NUMBER: _builtins.int
     model: _builtins.str
+    """With commas between several, or a star as in `fish-*`, columns are named as by `elver score`."""
     scale: _builtins.str
     """"response", the default, or "link"."""
     packed: _builtins.bool
     """Reply with packed columns rather than plain ones."""
     first_row: _builtins.int
     """How many rows came before these, so that errors number rows as the caller's file does."""
+    network: _builtins.str
+    """A stored network, such as `waikato`. `columns` then has its id, or `lon` and `lat` in WGS 84,
+    and any other column overrides the network's. `set` and `shift` follow the river.
+    """
+    within: _builtins.float
+    """How far a point may be from its river, in metres. Default: 200."""
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """Matched to predictors by name. Others are ignored. Method, effort and time may be left out."""
@@ -128,6 +160,18 @@ class PredictRequest(_message.Message):
     def threshold(self) -> _struct_pb2.Value:
         """For "presence": a number, or the name of one of the version's thresholds."""
 
+    @_builtins.property
+    def shift_percent(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """These three need `network`, or several models. A change by a percentage of a column."""
+
+    @_builtins.property
+    def where(self) -> _struct_pb2.Struct:
+        """Confines the changes to the rows with a value, or any of a list of them, in each column."""
+
+    @_builtins.property
+    def remove_barrier(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of some of the network's barriers, or "all"."""
+
     def __init__(
         self,
         *,
@@ -140,12 +184,19 @@ class PredictRequest(_message.Message):
         threshold: _struct_pb2.Value | None = ...,
         packed: _builtins.bool = ...,
         first_row: _builtins.int = ...,
+        network: _builtins.str = ...,
+        within: _builtins.float | None = ...,
+        shift_percent: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        where: _struct_pb2.Struct | None = ...,
+        remove_barrier: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["set", b"set", "threshold", b"threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_within", b"_within", "set", b"set", "threshold", b"threshold", "where", b"where", "within", b"within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "extras", b"extras", "first_row", b"first_row", "model", b"model", "packed", b"packed", "scale", b"scale", "set", b"set", "shift", b"shift", "threshold", b"threshold"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_within", b"_within", "columns", b"columns", "extras", b"extras", "first_row", b"first_row", "model", b"model", "network", b"network", "packed", b"packed", "remove_barrier", b"remove_barrier", "scale", b"scale", "set", b"set", "shift", b"shift", "shift_percent", b"shift_percent", "threshold", b"threshold", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__within: _TypeAlias = _typing.Literal["within"]  # noqa: Y015
+    _WhichOneofArgType__within: _TypeAlias = _typing.Literal["_within", b"_within"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__within) -> _WhichOneofReturnType__within | None: ...
 
 Global___PredictRequest: _TypeAlias = PredictRequest  # noqa: Y015
 
@@ -157,13 +208,24 @@ class PredictResponse(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     WEAK_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """Empty and 0 for a list or a pattern."""
     version: _builtins.int
     weak: _builtins.bool
     """The version failed the test of skill, so its predictions may be noise."""
+    network: _builtins.str
+    """At a place: the network's version, as `waikato:2`. `columns` begins with its id and, for
+    coordinates, snap_m. It ends with place_note, which says why a row has no prediction.
+    """
     @_builtins.property
     def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]:
         """prediction, outside, missing; lower and upper if the model was bootstrapped; then any extras."""
+
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At a place, or for several models: the versions that answered, as `eel:3`."""
 
     def __init__(
         self,
@@ -172,10 +234,12 @@ class PredictResponse(_message.Message):
         version: _builtins.int = ...,
         columns: _abc.Iterable[Global___Column] | None = ...,
         weak: _builtins.bool = ...,
+        models: _abc.Iterable[_builtins.str] | None = ...,
+        network: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "name", b"name", "version", b"version", "weak", b"weak"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "models", b"models", "name", b"name", "network", b"network", "version", b"version", "weak", b"weak"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -378,6 +442,62 @@ class AverageRequest(_message.Message):
 Global___AverageRequest: _TypeAlias = AverageRequest  # noqa: Y015
 
 @_typing.final
+class ScoreRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    FUTURE_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    TOTAL_ROWS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The map that gets a new version, unless the same inputs made its newest."""
+    model: _builtins.str
+    """As in PredictRequest."""
+    network: _builtins.str
+    """The stored table to score."""
+    request_id: _builtins.str
+    """As in TrainRequest."""
+    wait: _builtins.bool
+    future: _builtins.str
+    """What to call a future, whose new values are `columns`, with a row for each of the network's."""
+    total_rows: _builtins.int
+    @_builtins.property
+    def options(self) -> _struct_pb2.Struct:
+        """The flags of `elver score`, with underscores: {"shift": {"temp": 2}, "by": "catchment"}.
+        `extras` is as in PredictRequest.
+        """
+
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Column]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        model: _builtins.str = ...,
+        network: _builtins.str = ...,
+        options: _struct_pb2.Struct | None = ...,
+        request_id: _builtins.str = ...,
+        wait: _builtins.bool = ...,
+        future: _builtins.str = ...,
+        columns: _abc.Iterable[Global___Column] | None = ...,
+        total_rows: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_total_rows", b"_total_rows", "options", b"options", "total_rows", b"total_rows"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_rows", b"_total_rows", "columns", b"columns", "future", b"future", "model", b"model", "name", b"name", "network", b"network", "options", b"options", "request_id", b"request_id", "total_rows", b"total_rows", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__total_rows: _TypeAlias = _typing.Literal["total_rows"]  # noqa: Y015
+    _WhichOneofArgType__total_rows: _TypeAlias = _typing.Literal["_total_rows", b"_total_rows"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total_rows) -> _WhichOneofReturnType__total_rows | None: ...
+
+Global___ScoreRequest: _TypeAlias = ScoreRequest  # noqa: Y015
+
+@_typing.final
 class Job(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -395,6 +515,7 @@ class Job(_message.Message):
     FINISHED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     name: _builtins.str
+    """Of the model that it trains, or of the map that it scores, as `registry:NAME`."""
     state: _builtins.str
     """"queued", "running", "succeeded", "failed" or "cancelled"."""
     stage: _builtins.str
@@ -618,7 +739,9 @@ class Version(_message.Message):
     def provenance(self) -> _struct_pb2.Struct: ...
     @_builtins.property
     def summary(self) -> _struct_pb2.Struct:
-        """Resolved settings, predictors, influence and scores."""
+        """Resolved settings, predictors, influence and scores. For a table: its kind, rows and columns,
+        and for a map what it was made from and whether it is stale.
+        """
 
     @_builtins.property
     def promotion(self) -> _struct_pb2.Struct:
@@ -675,12 +798,15 @@ class ListVersionsRequest(_message.Message):
     NEWEST_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TABLES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Empty for all models."""
+    """Empty for all models. With a star, as in `fish-*@champion`, the version of each that fits."""
     newest: _builtins.bool
     """Only each model's newest version."""
     page_size: _builtins.int
     page_token: _builtins.str
+    tables: _builtins.bool
+    """With no name: all stored tables, in place of all models."""
     def __init__(
         self,
         *,
@@ -688,10 +814,11 @@ class ListVersionsRequest(_message.Message):
         newest: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        tables: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "newest", b"newest", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "newest", b"newest", "page_size", b"page_size", "page_token", b"page_token", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -703,19 +830,25 @@ class ListVersionsResponse(_message.Message):
 
     VERSIONS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
     @_builtins.property
     def versions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Version]: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a name with a star: the models that fit it but were left out."""
+
     def __init__(
         self,
         *,
         versions: _abc.Iterable[Global___Version] | None = ...,
         next_page_token: _builtins.str = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "notices", b"notices", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -976,3 +1109,66 @@ class ImportRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImportRequest: _TypeAlias = ImportRequest  # noqa: Y015
+
+@_typing.final
+class StoreTableRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    TOTAL_ROWS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """In the first message."""
+    data: _builtins.bytes
+    """The next bytes of an Arrow IPC stream. Geometry is a geoarrow.wkb column."""
+    record: _builtins.bytes
+    """The next bytes of the table's record, which is JSON, if Elver made the table."""
+    total_rows: _builtins.int
+    """In the last message, so that an upload which breaks off is never taken for a whole one."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        data: _builtins.bytes = ...,
+        record: _builtins.bytes = ...,
+        total_rows: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_total_rows", b"_total_rows", "total_rows", b"total_rows"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_rows", b"_total_rows", "data", b"data", "name", b"name", "record", b"record", "total_rows", b"total_rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__total_rows: _TypeAlias = _typing.Literal["total_rows"]  # noqa: Y015
+    _WhichOneofArgType__total_rows: _TypeAlias = _typing.Literal["_total_rows", b"_total_rows"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__total_rows) -> _WhichOneofReturnType__total_rows | None: ...
+
+Global___StoreTableRequest: _TypeAlias = StoreTableRequest  # noqa: Y015
+
+@_typing.final
+class ReadTableRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TABLE_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    RECORD_ONLY_FIELD_NUMBER: _builtins.int
+    table: _builtins.str
+    record_only: _builtins.bool
+    """No rows: only the schema, with the table's record in its metadata under `elver`."""
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Empty for all."""
+
+    def __init__(
+        self,
+        *,
+        table: _builtins.str = ...,
+        columns: _abc.Iterable[_builtins.str] | None = ...,
+        record_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "record_only", b"record_only", "table", b"table"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReadTableRequest: _TypeAlias = ReadTableRequest  # noqa: Y015

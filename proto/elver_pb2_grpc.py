@@ -30,6 +30,7 @@ class ElverStub:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
+    A stored table's begins with `registry:`, and the calls on versions and aliases take those too.
     Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
@@ -72,6 +73,16 @@ class ElverStub:
         self.Average = channel.unary_unary(
                 '/elver.v1.Elver/Average',
                 request_serializer=elver_dot_proto_dot_elver__pb2.AverageRequest.SerializeToString,
+                response_deserializer=elver_dot_proto_dot_elver__pb2.Job.FromString,
+                _registered_method=True)
+        self.Score = channel.unary_unary(
+                '/elver.v1.Elver/Score',
+                request_serializer=elver_dot_proto_dot_elver__pb2.ScoreRequest.SerializeToString,
+                response_deserializer=elver_dot_proto_dot_elver__pb2.Job.FromString,
+                _registered_method=True)
+        self.ScoreStream = channel.stream_unary(
+                '/elver.v1.Elver/ScoreStream',
+                request_serializer=elver_dot_proto_dot_elver__pb2.ScoreRequest.SerializeToString,
                 response_deserializer=elver_dot_proto_dot_elver__pb2.Job.FromString,
                 _registered_method=True)
         self.GetJob = channel.unary_unary(
@@ -154,17 +165,28 @@ class ElverStub:
                 request_serializer=elver_dot_proto_dot_elver__pb2.ImportRequest.SerializeToString,
                 response_deserializer=elver_dot_proto_dot_elver__pb2.Version.FromString,
                 _registered_method=True)
+        self.StoreTable = channel.stream_unary(
+                '/elver.v1.Elver/StoreTable',
+                request_serializer=elver_dot_proto_dot_elver__pb2.StoreTableRequest.SerializeToString,
+                response_deserializer=elver_dot_proto_dot_elver__pb2.Version.FromString,
+                _registered_method=True)
+        self.ReadTable = channel.unary_stream(
+                '/elver.v1.Elver/ReadTable',
+                request_serializer=elver_dot_proto_dot_elver__pb2.ReadTableRequest.SerializeToString,
+                response_deserializer=elver_dot_proto_dot_elver__pb2.Chunk.FromString,
+                _registered_method=True)
 
 
 class ElverServicer:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
+    A stored table's begins with `registry:`, and the calls on versions and aliases take those too.
     Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     def Predict(self, request, context):
-        """Scores one table.
+        """Scores one table, or some places on a stored network.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,6 +229,20 @@ class ElverServicer:
 
     def Average(self, request, context):
         """Queues a job that averages registered versions into a new one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Score(self, request, context):
+        """Queues a job that scores a stored table to a stored map.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScoreStream(self, request_iterator, context):
+        """Score, with a large `future`. Messages after the first carry only further rows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -259,14 +295,14 @@ class ElverServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteVersion(self, request, context):
-        """Needs a numbered reference, and refuses a version that an alias points to.
+        """Needs a numbered reference, and refuses a version that an alias or a map needs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Prune(self, request, context):
-        """Deletes all but a model's newest versions and those that an alias points to.
+        """Deletes all but a model's newest versions and those that an alias or a map needs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -320,6 +356,20 @@ class ElverServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StoreTable(self, request_iterator, context):
+        """Stores the next version of a table, whole or not at all.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadTable(self, request, context):
+        """A stored table, as an Arrow IPC stream.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ElverServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -356,6 +406,16 @@ def add_ElverServicer_to_server(servicer, server):
             'Average': grpc.unary_unary_rpc_method_handler(
                     servicer.Average,
                     request_deserializer=elver_dot_proto_dot_elver__pb2.AverageRequest.FromString,
+                    response_serializer=elver_dot_proto_dot_elver__pb2.Job.SerializeToString,
+            ),
+            'Score': grpc.unary_unary_rpc_method_handler(
+                    servicer.Score,
+                    request_deserializer=elver_dot_proto_dot_elver__pb2.ScoreRequest.FromString,
+                    response_serializer=elver_dot_proto_dot_elver__pb2.Job.SerializeToString,
+            ),
+            'ScoreStream': grpc.stream_unary_rpc_method_handler(
+                    servicer.ScoreStream,
+                    request_deserializer=elver_dot_proto_dot_elver__pb2.ScoreRequest.FromString,
                     response_serializer=elver_dot_proto_dot_elver__pb2.Job.SerializeToString,
             ),
             'GetJob': grpc.unary_unary_rpc_method_handler(
@@ -438,6 +498,16 @@ def add_ElverServicer_to_server(servicer, server):
                     request_deserializer=elver_dot_proto_dot_elver__pb2.ImportRequest.FromString,
                     response_serializer=elver_dot_proto_dot_elver__pb2.Version.SerializeToString,
             ),
+            'StoreTable': grpc.stream_unary_rpc_method_handler(
+                    servicer.StoreTable,
+                    request_deserializer=elver_dot_proto_dot_elver__pb2.StoreTableRequest.FromString,
+                    response_serializer=elver_dot_proto_dot_elver__pb2.Version.SerializeToString,
+            ),
+            'ReadTable': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadTable,
+                    request_deserializer=elver_dot_proto_dot_elver__pb2.ReadTableRequest.FromString,
+                    response_serializer=elver_dot_proto_dot_elver__pb2.Chunk.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'elver.v1.Elver', rpc_method_handlers)
@@ -450,6 +520,7 @@ class Elver:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
+    A stored table's begins with `registry:`, and the calls on versions and aliases take those too.
     Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
@@ -631,6 +702,60 @@ class Elver:
             target,
             '/elver.v1.Elver/Average',
             elver_dot_proto_dot_elver__pb2.AverageRequest.SerializeToString,
+            elver_dot_proto_dot_elver__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Score(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/elver.v1.Elver/Score',
+            elver_dot_proto_dot_elver__pb2.ScoreRequest.SerializeToString,
+            elver_dot_proto_dot_elver__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreStream(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/elver.v1.Elver/ScoreStream',
+            elver_dot_proto_dot_elver__pb2.ScoreRequest.SerializeToString,
             elver_dot_proto_dot_elver__pb2.Job.FromString,
             options,
             channel_credentials,
@@ -1064,6 +1189,60 @@ class Elver:
             '/elver.v1.Elver/ImportVersion',
             elver_dot_proto_dot_elver__pb2.ImportRequest.SerializeToString,
             elver_dot_proto_dot_elver__pb2.Version.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StoreTable(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/elver.v1.Elver/StoreTable',
+            elver_dot_proto_dot_elver__pb2.StoreTableRequest.SerializeToString,
+            elver_dot_proto_dot_elver__pb2.Version.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadTable(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/elver.v1.Elver/ReadTable',
+            elver_dot_proto_dot_elver__pb2.ReadTableRequest.SerializeToString,
+            elver_dot_proto_dot_elver__pb2.Chunk.FromString,
             options,
             channel_credentials,
             insecure,

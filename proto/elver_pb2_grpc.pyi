@@ -31,6 +31,7 @@ class ElverStub:
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
+    A stored table's begins with `registry:`, and the calls on versions and aliases take those too.
     Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
@@ -39,7 +40,7 @@ class ElverStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ElverAsyncStub: ...
     Predict: _grpc.UnaryUnaryMultiCallable[_elver_pb2.PredictRequest, _elver_pb2.PredictResponse]
-    """Scores one table."""
+    """Scores one table, or some places on a stored network."""
     PredictStream: _grpc.StreamStreamMultiCallable[_elver_pb2.PredictRequest, _elver_pb2.PredictResponse]
     """Answers each message in turn, all with the model and options of the first."""
     Evaluate: _grpc.StreamUnaryMultiCallable[_elver_pb2.EvaluateRequest, _elver_pb2.Report]
@@ -52,6 +53,10 @@ class ElverStub:
     """Train, for a large table. Messages after the first carry only further rows."""
     Average: _grpc.UnaryUnaryMultiCallable[_elver_pb2.AverageRequest, _elver_pb2.Job]
     """Queues a job that averages registered versions into a new one."""
+    Score: _grpc.UnaryUnaryMultiCallable[_elver_pb2.ScoreRequest, _elver_pb2.Job]
+    """Queues a job that scores a stored table to a stored map."""
+    ScoreStream: _grpc.StreamUnaryMultiCallable[_elver_pb2.ScoreRequest, _elver_pb2.Job]
+    """Score, with a large `future`. Messages after the first carry only further rows."""
     GetJob: _grpc.UnaryUnaryMultiCallable[_elver_pb2.JobRequest, _elver_pb2.Job]
     WatchJob: _grpc.UnaryStreamMultiCallable[_elver_pb2.JobRequest, _elver_pb2.Job]
     """Sends the job whenever it changes, until it has finished."""
@@ -64,9 +69,9 @@ class ElverStub:
     Annotate: _grpc.UnaryUnaryMultiCallable[_elver_pb2.AnnotateRequest, _elver_pb2.Version]
     """Changes tags and the description. Nothing else about a version can change."""
     DeleteVersion: _grpc.UnaryUnaryMultiCallable[_elver_pb2.VersionRequest, _empty_pb2.Empty]
-    """Needs a numbered reference, and refuses a version that an alias points to."""
+    """Needs a numbered reference, and refuses a version that an alias or a map needs."""
     Prune: _grpc.UnaryUnaryMultiCallable[_elver_pb2.PruneRequest, _elver_pb2.PruneResponse]
-    """Deletes all but a model's newest versions and those that an alias points to."""
+    """Deletes all but a model's newest versions and those that an alias or a map needs."""
     Promote: _grpc.UnaryUnaryMultiCallable[_elver_pb2.PromoteRequest, _elver_pb2.AliasMove]
     """Points an alias at a version."""
     Rollback: _grpc.UnaryUnaryMultiCallable[_elver_pb2.AliasRequest, _elver_pb2.AliasMove]
@@ -80,18 +85,23 @@ class ElverStub:
     """A version and its training data, as one file."""
     ImportVersion: _grpc.StreamUnaryMultiCallable[_elver_pb2.ImportRequest, _elver_pb2.Version]
     """Stores an exported file as the next version of a model."""
+    StoreTable: _grpc.StreamUnaryMultiCallable[_elver_pb2.StoreTableRequest, _elver_pb2.Version]
+    """Stores the next version of a table, whole or not at all."""
+    ReadTable: _grpc.UnaryStreamMultiCallable[_elver_pb2.ReadTableRequest, _elver_pb2.Chunk]
+    """A stored table, as an Arrow IPC stream."""
 
 @_typing.type_check_only
 class ElverAsyncStub(ElverStub):
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
+    A stored table's begins with `registry:`, and the calls on versions and aliases take those too.
     Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Predict: _aio.UnaryUnaryMultiCallable[_elver_pb2.PredictRequest, _elver_pb2.PredictResponse]  # type: ignore[assignment]
-    """Scores one table."""
+    """Scores one table, or some places on a stored network."""
     PredictStream: _aio.StreamStreamMultiCallable[_elver_pb2.PredictRequest, _elver_pb2.PredictResponse]  # type: ignore[assignment]
     """Answers each message in turn, all with the model and options of the first."""
     Evaluate: _aio.StreamUnaryMultiCallable[_elver_pb2.EvaluateRequest, _elver_pb2.Report]  # type: ignore[assignment]
@@ -104,6 +114,10 @@ class ElverAsyncStub(ElverStub):
     """Train, for a large table. Messages after the first carry only further rows."""
     Average: _aio.UnaryUnaryMultiCallable[_elver_pb2.AverageRequest, _elver_pb2.Job]  # type: ignore[assignment]
     """Queues a job that averages registered versions into a new one."""
+    Score: _aio.UnaryUnaryMultiCallable[_elver_pb2.ScoreRequest, _elver_pb2.Job]  # type: ignore[assignment]
+    """Queues a job that scores a stored table to a stored map."""
+    ScoreStream: _aio.StreamUnaryMultiCallable[_elver_pb2.ScoreRequest, _elver_pb2.Job]  # type: ignore[assignment]
+    """Score, with a large `future`. Messages after the first carry only further rows."""
     GetJob: _aio.UnaryUnaryMultiCallable[_elver_pb2.JobRequest, _elver_pb2.Job]  # type: ignore[assignment]
     WatchJob: _aio.UnaryStreamMultiCallable[_elver_pb2.JobRequest, _elver_pb2.Job]  # type: ignore[assignment]
     """Sends the job whenever it changes, until it has finished."""
@@ -116,9 +130,9 @@ class ElverAsyncStub(ElverStub):
     Annotate: _aio.UnaryUnaryMultiCallable[_elver_pb2.AnnotateRequest, _elver_pb2.Version]  # type: ignore[assignment]
     """Changes tags and the description. Nothing else about a version can change."""
     DeleteVersion: _aio.UnaryUnaryMultiCallable[_elver_pb2.VersionRequest, _empty_pb2.Empty]  # type: ignore[assignment]
-    """Needs a numbered reference, and refuses a version that an alias points to."""
+    """Needs a numbered reference, and refuses a version that an alias or a map needs."""
     Prune: _aio.UnaryUnaryMultiCallable[_elver_pb2.PruneRequest, _elver_pb2.PruneResponse]  # type: ignore[assignment]
-    """Deletes all but a model's newest versions and those that an alias points to."""
+    """Deletes all but a model's newest versions and those that an alias or a map needs."""
     Promote: _aio.UnaryUnaryMultiCallable[_elver_pb2.PromoteRequest, _elver_pb2.AliasMove]  # type: ignore[assignment]
     """Points an alias at a version."""
     Rollback: _aio.UnaryUnaryMultiCallable[_elver_pb2.AliasRequest, _elver_pb2.AliasMove]  # type: ignore[assignment]
@@ -132,11 +146,16 @@ class ElverAsyncStub(ElverStub):
     """A version and its training data, as one file."""
     ImportVersion: _aio.StreamUnaryMultiCallable[_elver_pb2.ImportRequest, _elver_pb2.Version]  # type: ignore[assignment]
     """Stores an exported file as the next version of a model."""
+    StoreTable: _aio.StreamUnaryMultiCallable[_elver_pb2.StoreTableRequest, _elver_pb2.Version]  # type: ignore[assignment]
+    """Stores the next version of a table, whole or not at all."""
+    ReadTable: _aio.UnaryStreamMultiCallable[_elver_pb2.ReadTableRequest, _elver_pb2.Chunk]  # type: ignore[assignment]
+    """A stored table, as an Arrow IPC stream."""
 
 class ElverServicer(metaclass=_abc_1.ABCMeta):
     """Fits species distribution models, keeps every version, and scores tables with them.
 
     A field called `model` is a reference: `eel` (its newest version), `eel:3` or `eel@champion`.
+    A stored table's begins with `registry:`, and the calls on versions and aliases take those too.
     Errors carry a google.rpc.ErrorInfo: a stable reason, and any column, row and settings at fault.
     """
 
@@ -146,7 +165,7 @@ class ElverServicer(metaclass=_abc_1.ABCMeta):
         request: _elver_pb2.PredictRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_elver_pb2.PredictResponse, _abc.Awaitable[_elver_pb2.PredictResponse]]:
-        """Scores one table."""
+        """Scores one table, or some places on a stored network."""
 
     @_abc_1.abstractmethod
     def PredictStream(
@@ -195,6 +214,22 @@ class ElverServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_elver_pb2.Job, _abc.Awaitable[_elver_pb2.Job]]:
         """Queues a job that averages registered versions into a new one."""
+
+    @_abc_1.abstractmethod
+    def Score(
+        self,
+        request: _elver_pb2.ScoreRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_elver_pb2.Job, _abc.Awaitable[_elver_pb2.Job]]:
+        """Queues a job that scores a stored table to a stored map."""
+
+    @_abc_1.abstractmethod
+    def ScoreStream(
+        self,
+        request_iterator: _MaybeAsyncIterator[_elver_pb2.ScoreRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_elver_pb2.Job, _abc.Awaitable[_elver_pb2.Job]]:
+        """Score, with a large `future`. Messages after the first carry only further rows."""
 
     @_abc_1.abstractmethod
     def GetJob(
@@ -255,7 +290,7 @@ class ElverServicer(metaclass=_abc_1.ABCMeta):
         request: _elver_pb2.VersionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
-        """Needs a numbered reference, and refuses a version that an alias points to."""
+        """Needs a numbered reference, and refuses a version that an alias or a map needs."""
 
     @_abc_1.abstractmethod
     def Prune(
@@ -263,7 +298,7 @@ class ElverServicer(metaclass=_abc_1.ABCMeta):
         request: _elver_pb2.PruneRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_elver_pb2.PruneResponse, _abc.Awaitable[_elver_pb2.PruneResponse]]:
-        """Deletes all but a model's newest versions and those that an alias points to."""
+        """Deletes all but a model's newest versions and those that an alias or a map needs."""
 
     @_abc_1.abstractmethod
     def Promote(
@@ -319,5 +354,21 @@ class ElverServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_elver_pb2.Version, _abc.Awaitable[_elver_pb2.Version]]:
         """Stores an exported file as the next version of a model."""
+
+    @_abc_1.abstractmethod
+    def StoreTable(
+        self,
+        request_iterator: _MaybeAsyncIterator[_elver_pb2.StoreTableRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_elver_pb2.Version, _abc.Awaitable[_elver_pb2.Version]]:
+        """Stores the next version of a table, whole or not at all."""
+
+    @_abc_1.abstractmethod
+    def ReadTable(
+        self,
+        request: _elver_pb2.ReadTableRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_elver_pb2.Chunk], _abc.AsyncIterator[_elver_pb2.Chunk]]:
+        """A stored table, as an Arrow IPC stream."""
 
 def add_ElverServicer_to_server(servicer: ElverServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -43,6 +43,11 @@ class Submit(Promoting, Settings):
 
 
 class Predict(PredictOptions):
+    shift: Mapping[str, float | str] = GENERAL.option()
+    network: str = GENERAL.option()
+    within: float = GENERAL.option()
+    where: Mapping[str, Any] = GENERAL.option()
+    remove_barrier: Any = GENERAL.option()
     extras: Sequence[str] = GENERAL.option()
     first_row: int = GENERAL.option()
 

@@ -5,6 +5,8 @@ A stored table's begins with `registry:`. Its name is never all digits, so `regi
 
 import re
 
+from ..engine.errors import InvalidInput
+
 TABLE = "registry:"
 _TABLE = re.compile(rf"{TABLE}(?![0-9]+([:@]|$))")
 
@@ -16,6 +18,12 @@ def is_table(ref: str) -> bool:
 def as_table(ref: str) -> str:
     """A table's reference, from one that may lack the prefix."""
     return ref if is_table(ref) else TABLE + ref
+
+
+def require_model(ref: str) -> str:
+    if is_table(ref):
+        raise InvalidInput(f"{ref:.120} names a stored table, and a model is needed here.")
+    return ref
 
 
 def is_pattern(ref: str) -> bool:

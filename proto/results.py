@@ -143,6 +143,11 @@ class Prediction:
     models: Sequence[str] = ()  # at a place, or for several models: the versions that answered
     network: str | None = None  # at a place: the network's version, as "waikato:2"
 
+    @classmethod
+    def of(cls, reply: Any, columns: Table) -> Self:
+        models, network = reply.models[:], reply.network or None
+        return cls(reply.name, reply.version, columns, reply.weak, models, network)
+
     @property
     def values(self) -> NDArray[np.float64]:
         """The predictions of one model, or a community's richness."""

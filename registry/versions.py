@@ -79,10 +79,13 @@ class Versions:
                 raise _not_found(connection, Ref(name))
         return found
 
-    def names(self) -> set[str]:
-        """Of the models and tables that have a version."""
+    def numbers(self) -> dict[str, set[int]]:
+        """The versions of every model and table."""
+        found: dict[str, set[int]] = {}
         with self._database.read() as connection:
-            return set(connection.scalars(sa.select(versions.c.name).distinct()))
+            for name, number in connection.execute(sa.select(versions.c.name, versions.c.version)):
+                found.setdefault(name, set()).add(number)
+        return found
 
     def read(self, checksum: str) -> bytes:
         """Model bytes, training data or a piece of a table, verified."""

@@ -33,8 +33,8 @@ class ScenarioOptions(PredictOptions):
         super().__post_init__()
         shift = {name: read_shift(name, given) for name, given in self.shift.items()}
         object.__setattr__(self, "shift", shift)
-        object.__setattr__(self, "where", {name: _texts(x) for name, x in self.where.items()})
-        object.__setattr__(self, "remove_barrier", tuple(_texts(self.remove_barrier)))
+        object.__setattr__(self, "where", {name: as_texts(x) for name, x in self.where.items()})
+        object.__setattr__(self, "remove_barrier", tuple(as_texts(self.remove_barrier)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +91,6 @@ def read_shift(name: str, given: Any) -> float | str:
     return f"{number:+.15g}%" if text.endswith("%") else number
 
 
-def _texts(given: Any) -> list[str]:
+def as_texts(given: Any) -> list[str]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     return [str(item).strip() for item in (given if several else [given])]

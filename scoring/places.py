@@ -51,8 +51,8 @@ class PlaceScorer:
         plan = TablePlan(models, options, source, network.record if network else NO_RECORD, given)
         changes = plan.changes(NO_FUTURE, network and network.river)
         # A caller's own value stands, though a scenario would derive its column again.
-        self.derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
-        changes = replace(changes, derived=self.derived)
+        self._derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
+        changes = replace(changes, derived=self._derived)
         self._scorer = scorer = RowScorer(models, plan.options, source.schema, changes, predict_each)
         self._given = {name: found for name in scorer.columns if (found := find_column(name, given))}
         self._held = {
@@ -63,6 +63,11 @@ class PlaceScorer:
         where = changes.scenario.where
         if network and where and where.keys() <= self._held.keys():
             require_chosen(where, int(changes.scenario.chosen(self._held, source.rows).sum()))
+
+    @property
+    def nbytes(self) -> int:
+        """Of the columns that it alone holds."""
+        return sum(column.nbytes for column in self._derived.values())
 
     @property
     def located_by(self) -> str | None:

@@ -110,7 +110,7 @@ class RowScorer:
     def drawn(self, position: int, scores: Scores, rows: Array) -> dict[str, Array]:
         """The scores of some rows by the draws of one model, each as (draws, rows)."""
         model, team = self._models[position], self._team_of[position]
-        alone = _Team(team.bound, team.coded, (), [model])
+        alone = _Team(team.bound, team.coded, (), [model], options=team.options)
         chosen = None if scores.chosen is None else scores.chosen[rows]
         then = take(self._as_known(team, scores.then), rows)
         answers = {"prediction": self._ask_changed(alone, then, chosen, (DRAWS,), 0)}

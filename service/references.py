@@ -10,7 +10,7 @@ from ..engine.model.summary import Summary
 from ..engine.options import listed
 from ..proto import results
 from ..proto.provenance import Provenance
-from ..proto.references import is_pattern, is_table, suffix_of
+from ..proto.references import is_pattern, require_model, suffix_of
 from ..registry.errors import Invalid, Missing
 from ..registry.registry import Registry
 from ..registry.versions import Version
@@ -69,12 +69,6 @@ def has_moved(registry: Registry, meant: Mapping[str, Mapping[str, str]]) -> boo
         return meant != checksums_of({ref: matching(registry, ref)[0] for ref in meant})
     except (Missing, Invalid):
         return True
-
-
-def require_model(ref: str) -> str:
-    if is_table(ref):
-        raise InvalidInput(f"{ref:.120} names a stored table, and a model is needed here.")
-    return ref
 
 
 def as_result(version: Version) -> results.Version:

@@ -1,21 +1,27 @@
-"""Scores a file or a data frame with versions from a registry."""
+"""Scores a file, a data frame or a stored table with versions from a registry."""
 
 import functools
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Unpack, overload
 
-from ..client import Client, WeakModelWarning
+from ..client import Client, Version, WeakModelWarning
 from ..client.patterns import matching
+from ..engine.arrays import Json
 from ..engine.data.table import Table
+from ..engine.errors import InvalidInput
 from ..engine.model.options import EXTRAS, PredictOptions
+from ..engine.notices import notify
 from ..engine.options import Names, listed
-from ..gis.source import Data, Frame
-from ..proto.references import is_pattern
-from ..scoring.batch import ScoredModel
+from ..gis.addresses import current_registry, is_address
+from ..gis.source import Data, Frame, name_of
+from ..gis.tables import open_table, read_record
+from ..proto.references import is_table
 from ..scoring.job import score_data
+from ..scoring.models import ScoredModel, lineage_record, scored_models
 from ..scoring.options import FormatFlags, ScoreOptions
-from ..scoring.results import ScoreResult
-from ..surveys.species.census import unmodelled
+from ..scoring.results import ScoreResult, as_returned
+from ..scoring.table_plan import TablePlan
 from .keywords import Score
 from .session import Output, SameFrame, connected, take
 
@@ -35,34 +41,48 @@ def score(
     """Adds the predictions of one version, or of several, to every row or cell of `data`.
 
     With `output`, writes that file and returns its record, with each model's totals. Without,
-    returns a frame like `data`, or for a file an Arrow table, that holds the same record.
+    returns a frame like `data`, or for a file an Arrow table, that holds the same record. From a
+    stored table to a stored map, it is a job that the registry's workers do.
     """
     extras = tuple(name for name in EXTRAS if options.get(name))
     scoring, form = take(ScoreOptions, options, extras=extras), take(FormatFlags, options)
-    served = [model for named in listed(ref) for model in _served(options["client"], named)]
-    models = list({model.ref: model for model in served}.values())
-    future, progress = options.get("future"), options["progress"]
-    return score_data(models, data, output, future, scoring, form, progress)
+    client, future, progress = options["client"], options.get("future"), options["progress"]
+    is_stored = is_address(data) and is_table(data)
+    if is_stored and is_address(output) and is_table(output) and not (form.xy or form.crs):
+        form.allow("a job, which Elver's own workers share")
+        return _score_as_job(ref, data, output, scoring, options)
+    if "request_id" in options:
+        raise InvalidInput(advice="{request_id} is for a job: a stored table to a stored map.")
+    named = {each: matching(client, each) for each in listed(ref)}
+    references = {each: {x.ref: x.checksum for x in found} for each, found in named.items()}
+    if is_stored:
+        table = current_registry().version(data)
+        references[data] = {table.ref: table.checksum}
+    lineage = lineage_record(name_of(data), references)
+    return score_data(_served(client, named), data, output, future, scoring, form, lineage, progress)
 
 
-def _served(client: Client, ref: str) -> list[ScoredModel]:
-    """The models that `ref` names, each pinned to one version whatever an alias does meanwhile."""
-    versions = matching(client, ref)
-    others = unmodelled(ref, versions) if is_pattern(ref) else ()
-    return [
-        ScoredModel(
-            version.name,
-            version.version,
-            version.checksum,
-            version.summary,
-            functools.partial(_predict_through, client, version.ref),
-            functools.partial(client.model_bytes, version.ref),
-            version.provenance,
-            is_pattern(ref),
-            others,
-        )
-        for version in versions
-    ]
+def _score_as_job(
+    ref: Names, data: str, output: str, scoring: ScoreOptions, options: Score
+) -> ScoreResult:
+    client, new_values = options["client"], None
+    if (future := options.get("future")) is not None:  # read here, as a server opens no file
+        models = _served(client, {each: matching(client, each) for each in listed(ref)})
+        with open_table(data) as source:
+            plan = TablePlan(models, scoring, source, read_record(data))
+            with plan.open_future(future) as (name, columns, values):
+                whole = values(slice(0, source.rows))
+                new_values = str(name), {column: whole[column] for column in columns}
+    request: Json = {"request_id": options.get("request_id"), "progress": options["progress"]}
+    given = {key: value for key, value in vars(scoring).items() if value is not None}
+    stored = client.score(ref, data, output, given, future=new_values, **request)
+    result = ScoreResult.of(read_record(stored.ref))
+    notify(*result.notices)
+    return as_returned(result, stored.ref)
+
+
+def _served(client: Client, named: Mapping[str, Sequence[Version]]) -> list[ScoredModel]:
+    return scored_models(named, functools.partial(_predict_through, client), client.model_bytes)
 
 
 def _predict_through(

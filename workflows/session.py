@@ -3,10 +3,14 @@
 import functools
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
-from ..client import connect
+from ..client import Client, connect
+from ..client.tables import StoredTables
+from ..gis.addresses import reaching, without_secrets
+from ..gis.records import FileRecord
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
 from ..engine.options import options_of, refuse_unknown, signature_of
@@ -20,8 +24,11 @@ SameFrame = TypeVar("SameFrame", bound=Frame)  # a job gives back the kind of fr
 Output: TypeAlias = Path | str
 
 
-def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Checks a job's keywords, drops those that are None, and applies those for text files."""
+def job(work: Callable[Arguments, Result], is_connected: bool = False) -> Callable[Arguments, Result]:
+    """Checks a job's keywords, drops those that are None, and applies those for text files.
+
+    It connects to a registry only if a stored table is named, unless the job `is_connected`.
+    """
     signature = signature_of(work)
     options = [x.name for x in signature.parameters.values() if x.kind is x.KEYWORD_ONLY]
 
@@ -29,8 +36,16 @@ def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     def run(*arguments: Any, **given: Any) -> Result:
         refuse_unknown(given, signature.parameters)
         given = {name: x for name, x in given.items() if x is not None or name not in options}
-        with stating({name: given.pop(name, None) for name in options_of(TextFlags)}):
-            return work(*arguments, **given)
+        with ExitStack() as stack:
+            stack.enter_context(stating({x: given.pop(x, None) for x in options_of(TextFlags)}))
+            client = _connector(given, stack)
+            stack.enter_context(reaching(tables := StoredTables(client)))
+            arguments, given = without_secrets(arguments), without_secrets(given)
+            if is_connected:
+                if "progress" in options and "progress" not in given:
+                    given["progress"] = stack.enter_context(notebook_progress())
+                given["client"] = client()
+            return _naming_version(work(*arguments, **given), tables)
 
     vars(run)["__signature__"] = signature
     return run
@@ -38,22 +53,24 @@ def job(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
 def connected(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Makes a `job` that always finds an open `client`, and any `progress`, among its options."""
-    is_long = "progress" in signature_of(work).parameters
+    return job(work, is_connected=True)
 
-    @functools.wraps(work)
-    def run(*arguments: Any, **given: Any) -> Result:
-        server, registry = given.pop("server", None), given.pop("registry", None)
-        access = {name: given.pop(name, None) for name in ("token", "ca_file")}
-        with ExitStack() as stack:
-            if is_long and "progress" not in given:
-                given["progress"] = stack.enter_context(notebook_progress())
-            if "client" not in given:
-                if server and registry:
-                    raise InvalidInput(advice="Give {server} or {registry}, not both.")
-                given["client"] = stack.enter_context(connect(server or registry, **access))
-            return work(*arguments, **given)
 
-    return job(run)
+def _connector(given: Json, stack: ExitStack) -> Callable[[], Client]:
+    """Takes the connection's keywords out of `given`."""
+    server, registry, client = (given.pop(name, None) for name in ("server", "registry", "client"))
+    access = {name: given.pop(name, None) for name in ("token", "ca_file")}
+    if server and registry and not client:
+        raise InvalidInput(advice="Give {server} or {registry}, not both.")
+    return functools.cache(
+        lambda: client or stack.enter_context(connect(server or registry, **access))
+    )
+
+
+def _naming_version(result: Any, tables: StoredTables) -> Any:
+    """Where a job stored a table, its result names the version."""
+    written = tables.written.get(result.output or "") if isinstance(result, FileRecord) else None
+    return replace(result, output=written.ref) if written else result
 
 
 def among(group: type, options: Mapping[str, object]) -> Json:

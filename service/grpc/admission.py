@@ -191,9 +191,9 @@ class Ticket:
             raise caller_gone()
 
     def _queue_for(self, permits: "queue.SimpleQueue[None]") -> None:
-        started = perf_counter()
+        started, must_wait = perf_counter(), permits.empty()
         _wait_for(permits)
-        self.clock.queued += perf_counter() - started
+        self.clock.queued += must_wait * (perf_counter() - started)
 
     def _take(self, permits: "queue.SimpleQueue[None]") -> None:
         try:

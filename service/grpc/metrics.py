@@ -1,9 +1,10 @@
-"""Prometheus metrics. Labels name only models that exist, never what a caller typed."""
+"""Prometheus metrics. Labels name only models and tables that exist, never what a caller typed."""
 
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from time import perf_counter
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import (
@@ -14,13 +15,15 @@ from prometheus_client.core import (
 )
 
 from ...engine.data.columns import as_text
-from ...engine.data.table import Table
+from ...proto.references import as_table
 from ...registry.errors import RegistryError
 from ...registry.registry import Registry
-from ..handlers.cache import ModelCache
+from ..handlers.cache import Loaded, ModelCache, bytes_of
+from ..handlers.calls import Caller, Clock
+from ..handlers.predictions import Predicting
 
 _LATENCY_BUCKETS = [step * 10.0**power for power in range(-4, 1) for step in (1, 2.5, 5)] + [10]
-_TRAINING_BUCKETS = (1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
+_JOB_BUCKETS = (1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
 _SCRAPE_SECONDS = 0.75  # after which a scrape gets the figures for jobs that were read last
 
 
@@ -38,32 +41,47 @@ class Metrics:
         self._relabelling = threading.Lock()
         self.exposed = exposed = CollectorRegistry()
         exposed.register(self)  # first, so that deleted models are forgotten before they are listed
-        self._latency = Histogram(
-            "elver_predict_latency_seconds",
-            "Time to read, score and answer one message.",
-            ["model", "rpc"],
-            buckets=[round(bound, 5) for bound in _LATENCY_BUCKETS],
-            registry=exposed,
+        self._latency = self._histogram(
+            "latency", "Time from a message's arrival to its answer.", "model", "rpc"
         )
-        self._rows = Counter("elver_rows_scored", "Rows scored.", ["model"], registry=exposed)
-        self._outside = Counter(
-            "elver_rows_outside",
+        self._loading = self._histogram("loading", "Of that, any wait for the cache.", "rpc")
+        self._queued = self._histogram("queue", "Of that, any wait for a turn.", "rpc")
+        self._rows = self._counter("rows_scored", "Rows scored.", "model", "version")
+        self._outside = self._counter(
+            "rows_outside",
             "Rows scored that had a predictor beyond its training range, or an unseen level.",
-            ["model"],
-            registry=exposed,
+            "model",
+            "version",
         )
-        self._errors = Counter("elver_errors", "Failed calls.", ["rpc", "code"], registry=exposed)
-        self._labelled: dict[tuple[str, str], tuple[Histogram, Counter, Counter]] = {}
+        self._places = self._counter("places", "Places asked for.", "network", "by")
+        self._misses = self._counter("places_missed", "Those with no segment.", "network", "by")
+        self._errors = self._counter("errors", "Failed calls.", "rpc", "code")
+        # `labels` is slow, beside a one-row prediction.
+        self._of_version: dict[tuple[str, int, str], tuple[Histogram, Counter, Counter]] = {}
+        self._of_network: dict[tuple[str, str], tuple[Counter, Counter]] = {}
         ProcessCollector(namespace="elver", registry=exposed)
 
-    def count_prediction(self, rpc: str, model: str, output: Table, seconds: float) -> None:
-        # `labels` is slow, beside a one-row prediction.
-        latency, rows, outside = self._labelled.get((model, rpc)) or self._label(model, rpc)
-        flags = as_text(output["outside"])
-        latency.observe(seconds)
-        rows.inc(len(flags))
-        if any(flags.labels):
-            outside.inc(int(flags.by_row(map(bool, flags.labels), False).sum()))
+    def count_prediction(self, rpc: str, predictor: Predicting, rows: int, caller: Caller) -> None:
+        clock, scored = caller.clock or Clock(), sum(len(batch[0]) for batch in predictor.outside)
+        seconds = perf_counter() - clock.arrived
+        for position, version in enumerate(predictor.versions):
+            key = version.name, version.version, rpc
+            latency, counted, outside = self._of_version.get(key) or self._label_version(*key)
+            latency.observe(seconds)
+            counted.inc(scored)
+            for batch in predictor.outside:
+                if any((flags := as_text(batch[position])).labels):
+                    outside.inc(int(flags.by_row(map(bool, flags.labels), False).sum()))
+        if clock.loading:
+            self._loading.labels(rpc).observe(clock.loading)
+        if clock.queued:
+            self._queued.labels(rpc).observe(clock.queued)
+        if predictor.network:
+            place = predictor.network.partition(":")[0], predictor.located_by
+            places, misses = self._of_network.get(place) or self._label_network(*place)
+            places.inc(rows)
+            if scored < rows:
+                misses.inc(rows - scored)
 
     def expect_errors(self, rpc: str) -> None:
         """Prometheus misses a series' first increment unless it has seen it at zero."""
@@ -75,9 +93,14 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         cache, held = self._cache, self._cache.held()
-        size = sum(loaded.model.nbytes for loaded in held)
-        yield GaugeMetricFamily("elver_cache_bytes", "Memory that loaded models take.", size)
-        yield GaugeMetricFamily("elver_cache_models", "Versions that are loaded.", len(held))
+        tables = {id(table): table for value in held if (table := value.network)}.values()
+        for name, text, value in (
+            ("bytes", "Memory that the cache takes.", bytes_of(held)),
+            ("models", "Versions that are loaded.", sum(isinstance(x, Loaded) for x in held)),
+            ("networks", "Stored tables that are loaded.", len(tables)),
+            ("network_bytes", "Memory that those take.", bytes_of(tables)),
+        ):
+            yield GaugeMetricFamily(f"elver_cache_{name}", text, value)
         yield CounterMetricFamily("elver_cache_loads", "Versions read in.", cache.loads)
         yield CounterMetricFamily("elver_cache_evictions", "Versions pushed out.", cache.evictions)
         if self._registry_is_up():
@@ -88,43 +111,66 @@ class Metrics:
         yield from self._job_metrics if is_up else []
         yield GaugeMetricFamily("elver_registry_up", "1 if the database answers.", int(is_up))
 
-    def _label(self, model: str, rpc: str) -> tuple[Histogram, Counter, Counter]:
+    def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
+        buckets = [round(bound, 5) for bound in _LATENCY_BUCKETS]
+        name = f"elver_predict_{name}_seconds"
+        return Histogram(name, text, labels, buckets=buckets, registry=self.exposed)
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"elver_{name}", text, labels, registry=self.exposed)
+
+    def _label_version(self, name: str, number: int, rpc: str) -> tuple[Histogram, Counter, Counter]:
         with self._relabelling:
-            counters = self._rows.labels(model), self._outside.labels(model)
-            self._labelled[model, rpc] = series = self._latency.labels(model, rpc), *counters
+            counters = self._rows.labels(name, number), self._outside.labels(name, number)
+            self._of_version[name, number, rpc] = series = self._latency.labels(name, rpc), *counters
+        return series
+
+    def _label_network(self, name: str, by: str) -> tuple[Counter, Counter]:
+        with self._relabelling:
+            series = self._places.labels(name, by), self._misses.labels(name, by)
+            self._of_network[name, by] = series
         return series
 
     def _read_registry(self) -> None:
-        labelled = {model for model, _ in self._labelled.copy()}
+        versions, networks = list(self._of_version), list(self._of_network)
         with suppress(RegistryError):
             self._job_metrics = list(self._jobs())
-            for model in labelled - self._registry.versions.names():
-                self._forget(model)
-
-    def _forget(self, model: str) -> None:
-        with self._relabelling:
-            for key in [key for key in self._labelled if key[0] == model]:
-                del self._labelled[key]
-                self._latency.remove(*key)
-            self._rows.remove(model)
-            self._outside.remove(model)
+            stored = self._registry.versions.numbers()
+            with self._relabelling:
+                for name, number, rpc in versions:
+                    if number not in stored.get(name, ()):
+                        del self._of_version[name, number, rpc]
+                        self._rows.remove(name, number)
+                        self._outside.remove(name, number)
+                    if name not in stored:
+                        self._latency.remove(name, rpc)
+                for name, by in (place for place in networks if as_table(place[0]) not in stored):
+                    del self._of_network[name, by]
+                    self._places.remove(name, by)
+                    self._misses.remove(name, by)
 
     def _jobs(self) -> Iterator[Metric]:
         """Read from the registry, so they cover every worker and are the same on each replica."""
-        found = self._registry.jobs.statistics(_TRAINING_BUCKETS)
-        jobs = GaugeMetricFamily("elver_jobs", "Jobs, by state.", labels=["state"])
-        for state, count in found.by_state.items():
-            jobs.add_metric([state], count)
-        yield jobs
-        yield GaugeMetricFamily("elver_queue_depth", "Jobs that wait.", found.by_state["queued"])
+        statistics = self._registry.jobs.statistics
+        kinds = {"train": statistics(_JOB_BUCKETS), "score": statistics(_JOB_BUCKETS, scoring=True)}
+        jobs = GaugeMetricFamily("elver_jobs", "Jobs of every kind, by state.", labels=["state"])
+        scoring = GaugeMetricFamily("elver_score_jobs", "Those that score.", labels=["state"])
+        for state, count in kinds["score"].by_state.items():
+            jobs.add_metric([state], count + kinds["train"].by_state[state])
+            scoring.add_metric([state], count)
+        yield from (jobs, scoring)
+        depth = sum(found.by_state["queued"] for found in kinds.values())
+        yield GaugeMetricFamily("elver_queue_depth", "Jobs that wait.", depth)
+        wait = max(found.longest_wait for found in kinds.values())
         yield GaugeMetricFamily(
-            "elver_queue_wait_seconds", "Age of the oldest job with no worker.", found.longest_wait
+            "elver_queue_wait_seconds", "Age of the oldest job with no worker.", wait
         )
-        counts = [*found.trained_within, found.by_state["succeeded"]]
-        bounds = [*(str(float(bound)) for bound in _TRAINING_BUCKETS), "+Inf"]
-        yield HistogramMetricFamily(
-            "elver_training_seconds",
-            "Time that jobs which succeeded took to run.",
-            buckets=list(zip(bounds, counts, strict=True)),
-            sum_value=found.training_seconds,
-        )
+        bounds = [*(str(float(bound)) for bound in _JOB_BUCKETS), "+Inf"]
+        for name, found in zip(("training", "scoring"), kinds.values(), strict=True):
+            counts = [*found.finished_within, found.by_state["succeeded"]]
+            yield HistogramMetricFamily(
+                f"elver_{name}_seconds",
+                "Time that jobs which succeeded took to run.",
+                buckets=list(zip(bounds, counts, strict=True)),
+                sum_value=found.seconds,
+            )

@@ -12,7 +12,7 @@ from ...registry.errors import Damaged, Missing, Unreachable
 from ...registry.registry import Registry
 from ...registry.versions import Version
 from ...registry.waiting import holding
-from ..references import require_model
+from ...proto.references import require_model
 from .calls import NOBODY, Caller
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Loaded:
     version: Version
     model: "Model"
     used: float = field(default_factory=time.monotonic)
+    network = None  # the stored table that it holds, as others in the cache do
 
     @property
     def parts(self) -> Iterable[Part]:

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from google.protobuf.empty_pb2 import Empty
 
 from ...proto import elver_pb2 as pb
-from ...proto.references import is_pattern, is_table
+from ...proto.references import is_pattern, is_table, require_model
 from ...proto.stored import TableSummary
 from ...proto.tables import CHUNK_BYTES
 from ...registry.aliases import AliasMove
 from ...registry.names import Ref, check_name
 from ...registry.registry import Registry
 from ...registry.versions import Version
-from ..references import has_moved, matching, require_model
+from ..references import has_moved, matching
 from . import archive, uploads
 from .cache import ModelCache, read_model
 from .calls import Caller, as_message, first_of, page_size, rpc

@@ -22,7 +22,7 @@ class Core:
         max_upload: float = math.inf,
         max_queued: int | None = None,
         reserve: float = 0,
-        observe: Observer = lambda answered: None,
+        observe: Observer = lambda *observation: None,
     ) -> None:
         """`reserve` keeps new jobs from workers for some seconds, for a caller who runs its own."""
         self.predictions = Predictions(registry, cache, max_upload, observe)

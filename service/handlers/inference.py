@@ -6,7 +6,6 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,6 @@ class Inference:
     @rpc("predict", "predict")
     def ModelInfer(self, request: Any, caller: Caller) -> Any:
         loaded = self._cache.get(_ref(request.model_name, request.model_version), caller)
-        started = perf_counter()
         scale = request.parameters["scale"].string_param
         predictor = Predictor(loaded, pb.PredictRequest(scale=scale))
         output = predictor.predict_message(_table(request), caller)
@@ -107,7 +105,7 @@ class Inference:
                 tensor.contents.bytes_contents.extend(map(str.encode, column.tolist()))
             else:
                 tensor.contents.fp64_contents.extend(column.tolist())
-        self._observe("ModelInfer", name, output, perf_counter() - started)
+        self._observe("ModelInfer", predictor, rows, caller)
         return response
 
 

@@ -42,6 +42,10 @@ class LoadedTable:
         self._kept: dict[Hashable, _Kept] = {}
 
     @property
+    def network(self) -> "LoadedTable":
+        return self
+
+    @property
     def parts(self) -> Iterable[Part]:
         return list(self._kept.copy().values())
 

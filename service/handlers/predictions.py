@@ -1,18 +1,22 @@
 """The RPCs that put a stored model to use."""
 
+import copy
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterator
-from time import perf_counter
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
-from ...engine.data.table import Table, concatenate, row_count, take
+from ...engine.data.table import Column, Table, Text, concatenate, row_count, take
 from ...engine.errors import InvalidInput
 from ...engine.model.options import DRAWS, PLAIN, PredictOptions
 from ...proto import elver_pb2 as pb
 from ...proto import tables
+from ...proto.references import is_pattern
 from ...proto.values import plain
 from ...registry.registry import Registry
+from ...registry.versions import Version
 from .. import datasets
 from ..errors import too_large
 from ..summaries import summary_of
@@ -20,46 +24,113 @@ from . import uploads
 from .cache import Loaded, ModelCache
 from .calls import NOBODY, Caller, first_of, rpc
 
+if TYPE_CHECKING:
+    from .places import Plans
+
 # Rows times the model's inputs, in one message. `set` lets a small message ask for much work.
 MAX_BATCH_CELLS = 16_000_000
 _ROWS_BETWEEN_CHECKS = 1 << 16
+_NO_ROWS = Text.of([])
 _OPTIONS = {field.name for field in dataclasses.fields(PredictOptions)}
 
-# Called with the RPC's name, the model's name, the output and the seconds that it took.
-Observer = Callable[[str, str, Table, float], None]
+_FOR_A_PLAN = {"network", "within", "shift_percent", "where", "remove_barrier"}
 
 
-class Predictor:
-    """One version with one set of options, for a table that may come in several batches."""
+class Predicting(ABC):
+    """Some versions with one set of options, for a table that may come in several batches."""
 
-    def __init__(self, loaded: Loaded, request: pb.PredictRequest) -> None:
-        self.version = loaded.version
-        self.packed = request.packed
-        self.is_weak = loaded.model.summary.is_weak
-        self._model = loaded.model
-        self._options = _predict_options(request)
+    versions: Sequence[Version]
+    is_weak: bool
+    inputs: int  # of all the models together
+    network = located_by = ""
+
+    def __init__(self, request: pb.PredictRequest) -> None:
         self._row = request.first_row
+        self.outside: list[Sequence[Column]] = []  # for each batch of a message, each model's
 
     def predict(self, table: Table) -> Table:
-        output = self._model.predict(table, self._options, self._row)
-        self._row += row_count(output)
+        self.begin(table)
+        self.outside = []
+        return self._add(table)
+
+    def _add(self, table: Table) -> Table:
+        output, outside = self._predict(table)
+        self._row += row_count(table)
+        self.outside.append(outside)
         return output
 
     def predict_message(self, table: Table, caller: Caller) -> Table:
         """For a caller who shares this process's memory and cores with others."""
-        rows, inputs = row_count(table), len(self._model.inputs)
-        if rows * inputs > MAX_BATCH_CELLS:
+        self.begin(table)
+        rows, self.outside = row_count(table), []
+        if rows * self.inputs > MAX_BATCH_CELLS:
             raise too_large(
-                f"{self.version.name} scores up to {MAX_BATCH_CELLS // inputs:,} rows a message. "
+                f"This model scores up to {MAX_BATCH_CELLS // self.inputs:,} rows a message. "
                 "Send smaller batches through PredictStream."
             )
         if rows <= _ROWS_BETWEEN_CHECKS:
-            return self.predict(table)
+            return self._add(table)
         parts = []
         for start in range(0, rows, _ROWS_BETWEEN_CHECKS):
             caller.check()
-            parts.append(self.predict(take(table, slice(start, start + _ROWS_BETWEEN_CHECKS))))
+            parts.append(self._add(take(table, slice(start, start + _ROWS_BETWEEN_CHECKS))))
         return concatenate(parts)
+
+    def begin(self, table: Table) -> None:  # noqa: B027
+        """Get ready for a table with these columns."""
+
+    @abstractmethod
+    def reply(self) -> pb.PredictResponse:
+        """The reply, but for its columns."""
+
+    @abstractmethod
+    def _predict(self, table: Table) -> tuple[Table, Sequence[Column]]: ...
+
+
+class Predictor(Predicting):
+    """One version, on the caller's own columns."""
+
+    def __init__(self, loaded: Loaded, request: pb.PredictRequest) -> None:
+        super().__init__(request)
+        self._model, self._options = loaded.model, _predict_options(request)
+        self.versions, self.is_weak = [loaded.version], loaded.model.summary.is_weak
+        self.inputs = len(loaded.model.inputs)
+
+    def reply(self) -> pb.PredictResponse:
+        (version,) = self.versions
+        return pb.PredictResponse(name=version.name, version=version.version, weak=self.is_weak)
+
+    def _predict(self, table: Table) -> tuple[Table, Sequence[Column]]:
+        output = self._model.predict(table, self._options, self._row)
+        return output, [output.get("outside", _NO_ROWS)]
+
+
+class _PlacePredictor(Predicting):
+    """At places, or for several models. Its plan waits for the first table's columns."""
+
+    def __init__(self, plans: "Plans", request: pb.PredictRequest, caller: Caller) -> None:
+        super().__init__(request)
+        self._find = functools.partial(plans.get, request, caller=caller)
+        self._given: list[str] | None = None
+
+    def begin(self, table: Table) -> None:
+        if self._given is None:
+            self._plan = plan = self._find(given := list(table))
+            self.versions, self.is_weak, self.inputs = plan.versions, plan.is_weak, plan.inputs
+            self.network, self.located_by = plan.network_ref, plan.scorer.located_by or ""
+            self._given = given
+        elif table.keys() != set(self._given):
+            raise InvalidInput("Every message of a stream needs the columns of the first.")
+
+    def reply(self) -> pb.PredictResponse:
+        return copy.copy(self._plan.reply)
+
+    def _predict(self, table: Table) -> tuple[Table, Sequence[Column]]:
+        return self._plan.scorer.predict(table, self._row)
+
+
+# Hears of each message that was answered: by which RPC and predictor, its rows, and its caller.
+Observer = Callable[[str, Predicting, int, Caller], None]
 
 
 @dataclasses.dataclass
@@ -69,12 +140,22 @@ class Predictions:
     _max_upload: float
     _observe: Observer
 
-    def predictor(self, request: pb.PredictRequest, caller: Caller = NOBODY) -> Predictor:
-        return Predictor(self._cache.get(request.model, caller), request)
+    def plans(self) -> "Plans":
+        if "_plans" not in vars(self):
+            from .places import Plans  # loads the code for rivers
+
+            vars(self).setdefault("_plans", Plans(self._registry, self._cache))
+        return cast("Plans", vars(self)["_plans"])
+
+    def predictor(self, request: pb.PredictRequest, caller: Caller = NOBODY) -> Predicting:
+        model = request.model
+        if "," in model or is_pattern(model) or any(x.name in _FOR_A_PLAN for x, _ in request.ListFields()):
+            return _PlacePredictor(self.plans(), request, caller)
+        return Predictor(self._cache.get(model, caller), request)
 
     @rpc("predict", "predict")
     def Predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
-        return self._answer("Predict", self.predictor(request, caller), request, caller)
+        return self._answer("Predict", self.predictor(request, caller), request, request, caller)
 
     @rpc("predict", "stream")
     def PredictStream(
@@ -88,7 +169,7 @@ class Predictions:
                     "A stream keeps the model and options of its first message. "
                     "Open another stream to change them."
                 )
-            yield self._answer("PredictStream", predictor, request, caller)
+            yield self._answer("PredictStream", predictor, first, request, caller)
 
     @rpc("predict", "analysis")
     def Evaluate(self, requests: Iterator[pb.EvaluateRequest], caller: Caller) -> pb.Report:
@@ -119,17 +200,18 @@ class Predictions:
         return _report(loaded, explain(model, table, plain(request.request)))
 
     def _answer(
-        self, name: str, predictor: Predictor, request: pb.PredictRequest, caller: Caller
+        self,
+        name: str,
+        predictor: Predicting,
+        first: pb.PredictRequest,
+        request: pb.PredictRequest,
+        caller: Caller,
     ) -> pb.PredictResponse:
-        started = perf_counter()
-        output = predictor.predict_message(uploads.decode(request.columns), caller)
-        version = predictor.version
-        response = pb.PredictResponse(
-            name=version.name, version=version.version, weak=predictor.is_weak
-        )
-        tables.encode(output, response.columns, predictor.packed)
-        if DRAWS not in request.extras:  # whose rows have been counted once already
-            self._observe(name, version.name, output, perf_counter() - started)
+        table = uploads.decode(request.columns)
+        output = predictor.predict_message(table, caller)
+        response = predictor.reply()
+        tables.encode(output, response.columns, first.packed)
+        self._observe(name, predictor, row_count(table), caller)
         return response
 
 

@@ -24,7 +24,7 @@ from ...registry.names import Ref, check_alias, check_name
 from ...registry.registry import Registry
 from .. import datasets
 from ..errors import refusal
-from ..references import require_model
+from ...proto.references import require_model
 from ..summaries import summary_of
 from . import uploads
 from .jobs import Jobs, fingerprint_of, storable

@@ -12,9 +12,7 @@ from ..config import MIB, ServerConfig
 from ..handlers.cache import ModelCache
 from ..handlers.calls import Caller
 from ..handlers.core import Core
-from ..handlers.predictions import Predictor
-from ..workers.lease import Terms
-from ..workers.runner import Runner
+from ..handlers.predictions import Predicting
 
 
 class LocalService:
@@ -33,12 +31,15 @@ class LocalService:
         self._cache.refresh()
         return self._core.rpcs[rpc].handle(request, self._caller)
 
-    def predictor(self, request: pb.PredictRequest) -> Predictor:
+    def predictor(self, request: pb.PredictRequest) -> Predicting:
         self._cache.refresh()
         return self._core.predictions.predictor(request)
 
     def attempt(self, job_id: int, progress: Progress | None) -> Exception | None:
         """Runs this job and no other, unless a worker has it. Returns what made it fail."""
+        from ..workers.lease import Terms  # these load compiled code
+        from ..workers.runner import Runner
+
         terms = Terms(self._config.lease, self._config.max_attempts, waits_for_room=False)
         runner = Runner(self._registry, uuid.uuid4().hex, terms)
         try:
