@@ -21,11 +21,11 @@ from ..proto import elver_pb2 as pb
 from ..proto.columns import factors_in, places_in, to_columns
 from ..proto.keywords import Explain, Predict, Submit
 from ..proto.references import as_table, is_table, require_model
-from ..proto.stored import TableVersion
-from ..scoring.options import as_texts, read_shift
 from ..proto.results import AliasMove, Job, Prediction, Version
+from ..proto.stored import TableVersion
 from ..proto.tables import CHUNK_BYTES
 from ..proto.values import plain
+from ..scoring.options import as_texts, read_shift
 from .errors import WeakModelWarning
 from .transport import Transport
 
@@ -217,7 +217,9 @@ class Client:
         """A version of a stored table, such as "waikato" or "registry:waikato@live"."""
         return TableVersion.of(self._call("GetVersion", pb.VersionRequest(model=as_table(ref))))
 
-    def tables(self, name: str | None = None, *, newest: bool = False) -> builtins.list[TableVersion]:
+    def tables(
+        self, name: str | None = None, *, newest: bool = False
+    ) -> builtins.list[TableVersion]:
         """As `list`, for stored tables."""
         request = pb.ListVersionsRequest(name=name and as_table(name), newest=newest, tables=True)
         pages = self._pages("ListVersions", request)
@@ -339,12 +341,16 @@ def _predict_header(ref: Names, options: Predict) -> pb.PredictRequest:
     refuse_unknown(options, options_of(Predict))
     fields: Json = {**options, "threshold": _value(options.get("threshold"))}
     if isinstance(shifts := fields.get("shift"), Mapping):
-        read = {name: read_shift(name, x) if isinstance(x, str) else x for name, x in shifts.items()}
+        read = {
+            name: read_shift(name, x) if isinstance(x, str) else x for name, x in shifts.items()
+        }
         fields["shift"] = {name: x for name, x in read.items() if not isinstance(x, str)}
         fields["shift_percent"] = {k: float(x[:-1]) for k, x in read.items() if isinstance(x, str)}
     if (barriers := fields.get("remove_barrier")) is not None:
         fields["remove_barrier"] = as_texts(barriers)
-    header: pb.PredictRequest = _message(pb.PredictRequest, model=_listed(ref), packed=True, **fields)
+    header: pb.PredictRequest = _message(
+        pb.PredictRequest, model=_listed(ref), packed=True, **fields
+    )
     return header
 
 

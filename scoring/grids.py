@@ -18,10 +18,10 @@ from ..gis.tables import grid_files
 from ..proto.columns import to_columns
 from .batch import BatchScorer
 from .models import ScoredModel
-from .table_plan import planner_for
 from .options import ScoreOptions
 from .scenarios.changes import Changes
 from .scenarios.future import future_name, matching_bands, split_future
+from .table_plan import planner_for
 from .totals import Tally
 
 

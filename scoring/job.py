@@ -78,7 +78,10 @@ def score_data(
             plan = TablePlan(models, options, source, read_record(data, form.layer))
             with plan.open_future(future) as opened:
                 changes = plan.changes(opened)
-                target.record, scorer = plan.record(changes.scenario, lineage), plan.scorers(changes)(0)
+                target.record, scorer = (
+                    plan.record(changes.scenario, lineage),
+                    plan.scorers(changes)(0),
+                )
                 batches = _checked(scored_batches(source, scorer, target, progress), scorer, target)
                 if output is None:
                     table = collected(batches)

@@ -88,7 +88,9 @@ def scored_models(
 def lineage_record(scored: str, references: Mapping[str, Mapping[str, str]]) -> FileRecord:
     """Record when a table was scored, which table, and what each reference meant then."""
     meant = {ref: dict(checksums) for ref, checksums in references.items()}
-    return FileRecord(made=datetime.now(UTC).isoformat("T", "seconds"), scored=scored, references=meant)
+    return FileRecord(
+        made=datetime.now(UTC).isoformat("T", "seconds"), scored=scored, references=meant
+    )
 
 
 def cautions(models: Sequence[ScoredModel], options: ScoreOptions) -> list[str]:

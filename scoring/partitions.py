@@ -32,11 +32,11 @@ from ..gis.source import Target
 from ..gis.tables import read_record
 from .batch import BatchScorer
 from .models import ScoredModel, run_record, segment_ids
-from .table_plan import planner_for
 from .options import ScoreOptions
 from .repeats import repeated_rows, rows_within
 from .scenarios.changes import Changes
 from .scenarios.scenario import require_chosen
+from .table_plan import planner_for
 from .tables import scored_batches
 from .totals import Tally, with_bounds
 

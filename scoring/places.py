@@ -44,7 +44,9 @@ class PlaceScorer:
         inputs = [name for model in models for name in settable(model.summary)]
         if network:
             known = network.source.schema
-            new = [name for name in found_columns(inputs, given) if not find_column(name, known.names)]
+            new = [
+                name for name in found_columns(inputs, given) if not find_column(name, known.names)
+            ]
             source = replace(network.source, schema=pa.schema([*known, *_fields(new)]))
         else:
             source = Source(pa.schema(_fields(given)), 0, lambda names: iter(()))
@@ -53,8 +55,12 @@ class PlaceScorer:
         # A caller's own value stands, though a scenario would derive its column again.
         self._derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
         changes = replace(changes, derived=self._derived)
-        self._scorer = scorer = RowScorer(models, plan.options, source.schema, changes, predict_each)
-        self._given = {name: found for name in scorer.columns if (found := find_column(name, given))}
+        self._scorer = scorer = RowScorer(
+            models, plan.options, source.schema, changes, predict_each
+        )
+        self._given = {
+            name: found for name in scorer.columns if (found := find_column(name, given))
+        }
         self._held = {
             name: network.column(column)
             for name, column in scorer.columns.items()

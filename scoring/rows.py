@@ -178,7 +178,12 @@ class RowScorer:
         return [take(concatenate(parts), back) for parts in zip(inside, outside, strict=True)]
 
     def _ask(
-        self, team: _Team, table: Table, extras: Sequence[str], first_row: int, changing: bool = False
+        self,
+        team: _Team,
+        table: Table,
+        extras: Sequence[str],
+        first_row: int,
+        changing: bool = False,
     ) -> list[Columns]:
         if (asked := team.options.get(key := (changing, *extras))) is None:
             scenario, taken = self._scenario, settable(team.models[0].summary)

@@ -101,7 +101,9 @@ class TablePlan:
         """The scored table's record, before any row has been scored."""
         carried = self.carried
         record = with_lineage(scenario.added_to(run_record(self.models, self.options)), lineage)
-        return replace(record, network=carried.network, links=carried.links, barriers=carried.barriers)
+        return replace(
+            record, network=carried.network, links=carried.links, barriers=carried.barriers
+        )
 
 
 def with_lineage(record: FileRecord, lineage: FileRecord) -> FileRecord:

@@ -73,7 +73,10 @@ def has_moved(registry: Registry, meant: Mapping[str, Mapping[str, str]]) -> boo
 
 def as_result(version: Version) -> results.Version:
     """A model's version as a client has it, but for its promotion."""
-    typed = {"provenance": Provenance.of(version.provenance), "summary": Summary.of(version.summary)}
+    typed = {
+        "provenance": Provenance.of(version.provenance),
+        "summary": Summary.of(version.summary),
+    }
     return results.Version(**vars(version) | typed | {"promotion": None})
 
 

@@ -59,7 +59,9 @@ def score(
         table = current_registry().version(data)
         references[data] = {table.ref: table.checksum}
     lineage = lineage_record(name_of(data), references)
-    return score_data(_served(client, named), data, output, future, scoring, form, lineage, progress)
+    return score_data(
+        _served(client, named), data, output, future, scoring, form, lineage, progress
+    )
 
 
 def _score_as_job(

@@ -9,12 +9,12 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from ..client import Client, connect
 from ..client.tables import StoredTables
-from ..gis.addresses import reaching, without_secrets
-from ..gis.records import FileRecord
 from ..engine.arrays import Json
 from ..engine.errors import InvalidInput
 from ..engine.options import options_of, refuse_unknown, signature_of
+from ..gis.addresses import reaching, without_secrets
 from ..gis.guesses import TextFlags, stating
+from ..gis.records import FileRecord
 from ..gis.source import Frame
 from ..report.notebooks import notebook_progress
 
@@ -24,7 +24,9 @@ SameFrame = TypeVar("SameFrame", bound=Frame)  # a job gives back the kind of fr
 Output: TypeAlias = Path | str
 
 
-def job(work: Callable[Arguments, Result], is_connected: bool = False) -> Callable[Arguments, Result]:
+def job(
+    work: Callable[Arguments, Result], is_connected: bool = False
+) -> Callable[Arguments, Result]:
     """Checks a job's keywords, drops those that are None, and applies those for text files.
 
     It connects to a registry only if a stored table is named, unless the job `is_connected`.

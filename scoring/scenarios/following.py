@@ -1,6 +1,6 @@
 """The derived columns that a scenario reaches, worked out again along the whole river."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,7 @@ from ...engine.data.columns import canonical_label, quoted
 from ...engine.data.table import Table
 from ...engine.errors import InvalidInput
 from ...gis.records import FileRecord
-from ...gis.renaming import with_names
 from ...gis.source import Source
-from ...networks.options import RiverFlags
 from ...networks.predictors.derived import derived
 from ...networks.reading.columns import numbers_of, whole_columns
 from ...networks.reading.river import River

@@ -119,10 +119,15 @@ class Metrics:
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(f"elver_{name}", text, labels, registry=self.exposed)
 
-    def _label_version(self, name: str, number: int, rpc: str) -> tuple[Histogram, Counter, Counter]:
+    def _label_version(
+        self, name: str, number: int, rpc: str
+    ) -> tuple[Histogram, Counter, Counter]:
         with self._relabelling:
             counters = self._rows.labels(name, number), self._outside.labels(name, number)
-            self._of_version[name, number, rpc] = series = self._latency.labels(name, rpc), *counters
+            self._of_version[name, number, rpc] = series = (
+                self._latency.labels(name, rpc),
+                *counters,
+            )
         return series
 
     def _label_network(self, name: str, by: str) -> tuple[Counter, Counter]:

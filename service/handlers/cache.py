@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ...engine.errors import DamagedModelError, InvalidInput
+from ...proto.references import require_model
 from ...registry.errors import Damaged, Missing, Unreachable
 from ...registry.registry import Registry
 from ...registry.versions import Version
 from ...registry.waiting import holding
-from ...proto.references import require_model
 from .calls import NOBODY, Caller
 
 if TYPE_CHECKING:

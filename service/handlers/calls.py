@@ -15,7 +15,16 @@ from ..errors import caller_gone, refusal
 
 # Calls are admitted by lane, so that a crowd in one leaves room in the others.
 LaneName = Literal[
-    "predict", "stream", "analysis", "training", "transfer", "watch", "control", "other", "probe", "reflection"
+    "predict",
+    "stream",
+    "analysis",
+    "training",
+    "transfer",
+    "watch",
+    "control",
+    "other",
+    "probe",
+    "reflection",
 ]
 Scope = Literal["predict", "read", "train", "admin"]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -49,7 +58,9 @@ class Caller(NamedTuple):
 
     def require(self, scope: str) -> None:
         if not self.may(scope):
-            lacking = f"This needs a token with the {scope} scope, and {self.name} has {self.scope}."
+            lacking = (
+                f"This needs a token with the {scope} scope, and {self.name} has {self.scope}."
+            )
             raise refusal("PERMISSION_DENIED", "WRONG_SCOPE", lacking)
 
     @contextmanager

@@ -47,7 +47,9 @@ class Catalogue:
             found = [version for version in fitting if not after or version.name > after.name]
         else:
             caller.require("read" if request.tables or is_table(request.name) else "predict")
-            found = self._versions.page(size + 1, request.name, request.newest, after, request.tables)
+            found = self._versions.page(
+                size + 1, request.name, request.newest, after, request.tables
+            )
         for version in found[:size]:
             page.versions.append(described(self._registry, version))
             used += page.versions[-1].ByteSize()

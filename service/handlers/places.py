@@ -90,7 +90,9 @@ class Plans:
         self._planning = threading.Lock()  # a crowd of misses derives a scenario once
 
     def get(self, request: pb.PredictRequest, given: Sequence[str], caller: Caller) -> Plan:
-        asked = {x.name: plain(value) for x, value in request.ListFields() if x.name not in _OF_THE_ROWS}
+        asked = {
+            x.name: plain(value) for x, value in request.ListFields() if x.name not in _OF_THE_ROWS
+        }
         plan: Plan | None = self._cache.hit(key := (repr(asked), *given))
         if plan is None:
             look_up = functools.partial(self._look_up, key, asked, given)

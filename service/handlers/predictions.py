@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ...engine.data.table import Column, Table, Text, concatenate, row_count, take
 from ...engine.errors import InvalidInput
-from ...engine.model.options import DRAWS, PLAIN, PredictOptions
+from ...engine.model.options import PLAIN, PredictOptions
 from ...proto import elver_pb2 as pb
 from ...proto import tables
 from ...proto.references import is_pattern
@@ -149,7 +149,11 @@ class Predictions:
 
     def predictor(self, request: pb.PredictRequest, caller: Caller = NOBODY) -> Predicting:
         model = request.model
-        if "," in model or is_pattern(model) or any(x.name in _FOR_A_PLAN for x, _ in request.ListFields()):
+        if (
+            "," in model
+            or is_pattern(model)
+            or any(x.name in _FOR_A_PLAN for x, _ in request.ListFields())
+        ):
             return _PlacePredictor(self.plans(), request, caller)
         return Predictor(self._cache.get(model, caller), request)
 

@@ -75,7 +75,9 @@ class Scorings:
         )
         job = planned(self._registry, task, future)
         plan = job.plan
-        BatchScorer(plan.models, plan.options, plan.source.schema, Changes(plan.scenario(job.future)))
+        BatchScorer(
+            plan.models, plan.options, plan.source.schema, Changes(plan.scenario(job.future))
+        )
         return task
 
 

@@ -1,34 +1,25 @@
 """The RPCs that train models. All that can be refused is refused before a job exists."""
 
-import hashlib
-import json
-import logging
-import time
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from ...engine import limits
 from ...engine.errors import InvalidInput
 from ...engine.settings import Settings
 from ...engine.training.retraining import changed, require_members, retraining_settings
 from ...proto import elver_pb2 as pb
-from ...proto.errors import from_failure
 from ...proto.provenance import Provenance
+from ...proto.references import require_model
 from ...proto.values import plain
 from ...registry.blobs import Blob
-from ...registry.errors import Unreachable
-from ...registry.jobs import UNFINISHED, Job, Submission
+from ...registry.jobs import Job, Submission
 from ...registry.names import Ref, check_alias, check_name
 from ...registry.registry import Registry
 from .. import datasets
-from ..errors import refusal
-from ...proto.references import require_model
 from ..summaries import summary_of
 from . import uploads
+from .calls import Caller, rpc
 from .jobs import Jobs, fingerprint_of, storable
-from .calls import Caller, as_message, page_size, rpc
 
 
 @dataclass

@@ -51,7 +51,9 @@ def planned(registry: Registry, task: ScoreTask, new_values: Table) -> Planned:
     named = {ref: [as_result(versions.get(x)) for x in meant] for ref, *meant in task.models}
     contents = Contents.read(registry, versions.get(task.table))
     source, record = contents.source(registry), contents.read_record(registry)
-    plan = TablePlan(scored_models(named, predict, fetch), ScoreOptions(**task.options), source, record)
+    plan = TablePlan(
+        scored_models(named, predict, fetch), ScoreOptions(**task.options), source, record
+    )
     if not task.future:
         return Planned(contents, plan, NO_FUTURE)
     if new_values and row_count(new_values) != source.rows:

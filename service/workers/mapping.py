@@ -92,7 +92,9 @@ class _Mapping:
         shares = jobs.split(self._job, count)
 
         def show(stage: str, of_share: float = 0.0) -> None:
-            lease.progress(stage, min(sum(share.progress for share in shares) + of_share, count) / count)
+            lease.progress(
+                stage, min(sum(share.progress for share in shares) + of_share, count) / count
+            )
 
         while any(share.state != "succeeded" for share in shares):
             for share in shares:
@@ -116,7 +118,10 @@ class _Mapping:
     def _score(self, job: Job, which: slice, lease: Lease) -> _Scored:
         """Score some groups of rows, while the next is read and the last is stored."""
         scorer = self._scorer_from(sum(x.rows for x in self._network.groups[: which.start]))
-        source, count = self._network.source(self._registry, which), len(self._network.groups[which])
+        source, count = (
+            self._network.source(self._registry, which),
+            len(self._network.groups[which]),
+        )
         checksums = []
         with (
             closing(one_ahead(source.batches(list(scorer.columns.values())))) as read,
@@ -136,7 +141,9 @@ class _Mapping:
             rows_chosen=scorer.rows_chosen,
         )
 
-    def assembled(self, shares: Sequence[_Scored], lineage: FileRecord) -> tuple[Contents, FileRecord]:
+    def assembled(
+        self, shares: Sequence[_Scored], lineage: FileRecord
+    ) -> tuple[Contents, FileRecord]:
         """The network's columns and the new ones as one table, and its record."""
         plan, first = self._plan, shares[0]
         scenario, tallies = plan.scenario(self._future), [Tally() for _ in plan.models]
@@ -146,7 +153,9 @@ class _Mapping:
                 tally.merge(sums)
         notices = [*self._task.notices, *cautions(plan.models, plan.options)]
         new = NewColumns(plan.source, notices.append)
-        fields = map(pa.field, [*map(new.reserve, first.names)], map(pa.type_for_alias, first.types))
+        fields = map(
+            pa.field, [*map(new.reserve, first.names)], map(pa.type_for_alias, first.types)
+        )
         schema = pa.schema([*self._network.schema, *fields], self._network.schema.metadata)
         added = (pieces for share in shares for pieces in share.pieces)
         pairs = zip(self._network.groups, added, strict=True)
