@@ -1,4 +1,4 @@
-"""`elver jobs`: the queue of training jobs."""
+"""`elver jobs`: the queue of jobs that train and score."""
 
 import itertools
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ import click
 from .flags import GroupedCommand, example
 from .listing import print_records, print_rows
 from .options import connected, error_text, json_option, print_json, progress_bar
-from .summaries import show_version
+from .tables import print_shown
 
 if TYPE_CHECKING:
     from ..client import Client, Job
@@ -18,7 +18,7 @@ _job_argument = click.argument("job", type=click.IntRange(1))
 
 @click.group(epilog=example("elver jobs list --state running"))
 def jobs() -> None:
-    """List, follow and cancel training jobs."""
+    """List, follow and cancel the jobs that train and score."""
 
 
 jobs.command_class = GroupedCommand
@@ -52,7 +52,7 @@ def wait(client: "Client", job: int, as_json: bool) -> None:
     """Wait for a job, and print its version. With no server, run it if no worker has it."""
     with progress_bar() as progress:
         version = client.wait(job, progress)
-    show_version(version, as_json)
+    print_shown(version, as_json)
 
 
 @jobs.command(epilog=example("elver jobs cancel 12"))
@@ -80,7 +80,7 @@ def _row(job: "Job") -> dict[str, Any]:
     detail = f"{job.stage} {job.progress:.0%}" if job.state == "running" else None
     return {
         "job": str(job.id),
-        "model": f"{job.name}:{job.version}" if job.version else job.name,
+        "makes": f"{job.name}:{job.version}" if job.version else job.name,
         "state": job.state,
         "detail": job.error["reason"] if job.error else detail,
         "attempts": job.attempt,

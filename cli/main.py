@@ -22,6 +22,7 @@ from . import (
     rivers,
     scoring,
     serving,
+    tables,
     training,
     trends,
     versions,
@@ -32,16 +33,17 @@ from .options import error_text, exit_status, notice
 # Under their headings in the help. Each imports what is slow to load inside its function.
 _COMMANDS = {
     "Start here": [demo.demo],
-    "Rivers": [rivers.network, rivers.snap, connectivity.connectivity],
+    "Rivers": [rivers.network, rivers.snap, connectivity.connectivity, tables.copy],
     "Fit and map": [
         training.train,
         retraining.retrain,
         retraining.average,
         scoring.score,
+        scoring.predict,
         scoring.map_,
     ],
     "Judge and explain": [
-        training.show,
+        tables.show,
         scoring.evaluate,
         explaining.explain,
         explaining.report,

@@ -12,11 +12,15 @@ import click
 
 from ..engine.errors import ElverError
 from ..report.commands import as_flag
-from .flags import OUTPUT, Command, declared
+from .flags import TABLE_OUTPUT, Command, declared
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 table_output = click.option(
-    "-o", "--output", type=OUTPUT, required=True, help="Its ending sets the format."
+    "-o",
+    "--output",
+    type=TABLE_OUTPUT,
+    required=True,
+    help="A file, whose ending sets the format; registry:NAME; or a URL.",
 )
 
 

@@ -1,4 +1,4 @@
-"""`elver score`, `elver map` and `elver evaluate`."""
+"""`elver score`, `elver predict`, `elver map` and `elver evaluate`."""
 
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from .totals import describe_scoring
     "elver score eel rivers.gpkg --set method=electric -o map.gpkg",
     "elver score eel,trout rivers.gpkg --shift temp=2 --by catchment -o warmer.gpkg",
     "elver score eel rivers.gpkg --future air_2080.tif --remove-barrier 3 -o restored.gpkg",
+    "elver score 'fish-*@champion' registry:waikato -o registry:fish-map",
 )
 @click.argument("ref")
 @click.argument("data", type=EXISTING)
@@ -33,6 +34,22 @@ def score(output: Path, as_json: bool, **flags: Any) -> None:
     with progress_bar() as progress:
         outcome = workflows.score(output=output, progress=progress, **flags)
     print_json(outcome) if as_json else click.echo(describe_scoring(outcome))
+
+
+@subcommand("elver predict 'fish-*' places.csv --network waikato --shift temp=2 -o answers.csv")
+@click.argument("ref")
+@click.argument("places", type=EXISTING)
+@table_output
+@declared("PredictAt")
+@json_option
+@connected
+def predict(output: Path, as_json: bool, **flags: Any) -> None:
+    """Predict at PLACES on a stored network: its ids, lon and lat, or points."""
+    with progress_bar() as progress:
+        done = workflows.predict(output=output, progress=progress, **flags)
+    unplaced = f" {done.unplaced:,} have no segment: see place_note." * bool(done.unplaced)
+    text = f"Wrote {done.rows:,} places to {done.output}.{unplaced}"
+    print_json(done) if as_json else click.echo(text)
 
 
 @subcommand("elver evaluate eel new_surveys.csv --response seen")

@@ -71,7 +71,7 @@ def _config_options(config: type[WorkerConfig]) -> Callable[[Command], Command]:
 @_config_options(ServerConfig)
 @_on_registry
 def serve(**flags: Any) -> None:
-    """Answer gRPC calls and run training jobs, until SIGTERM or Ctrl-C."""
+    """Answer gRPC calls and run jobs, until SIGTERM or Ctrl-C."""
     from ..service.process.daemons import serve
 
     serve(ServerConfig(**flags), lambda address: click.echo(f"Serving on {address}"))
@@ -81,7 +81,7 @@ def serve(**flags: Any) -> None:
 @_config_options(WorkerConfig)
 @_on_registry
 def worker(**flags: Any) -> None:
-    """Run training jobs, apart from the servers, until SIGTERM or Ctrl-C."""
+    """Run jobs, apart from the servers, until SIGTERM or Ctrl-C."""
     from ..service.process.daemons import work
 
     if not flags["workers"]:
@@ -98,7 +98,7 @@ def tokens() -> None:
 @click.argument("name")
 @click.option(
     "--scope",
-    metavar="predict|train|admin",
+    metavar="predict|read|train|admin",
     default="predict",
     show_default=True,
     help="Each allows all that the ones before it do.",

@@ -1,6 +1,6 @@
-"""`elver train` and `elver show`."""
+"""`elver train`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -8,10 +8,7 @@ from .. import workflows
 from .communities import print_outcomes
 from .flags import EXISTING, declared, subcommand
 from .options import connected, json_option, progress_bar
-from .summaries import print_version, show_version
-
-if TYPE_CHECKING:
-    from ..client import Client
+from .summaries import print_version
 
 
 @subcommand(
@@ -34,15 +31,3 @@ def train(as_json: bool, **flags: Any) -> None:
         print_outcomes(results, as_json)
     else:
         print_version(results, as_json)
-
-
-@subcommand("elver show eel", "elver show eel:3 --json")
-@click.argument("ref")
-@json_option
-@connected
-def show(client: "Client", ref: str, as_json: bool) -> None:
-    """Print a version's settings, scores and influence.
-
-    REF is a name for its newest version, NAME:NUMBER, or NAME@ALIAS.
-    """
-    show_version(client.get(ref), as_json)

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .. import workflows
+from ..proto.references import is_table
 from .flags import OUTPUT, declared, subcommand
 from .listing import print_records, print_rows
 from .options import connected, json_option, print_json
+from .tables import table_row
 
 if TYPE_CHECKING:
     from ..client import AliasMove, Client
@@ -18,10 +20,15 @@ if TYPE_CHECKING:
 @subcommand("elver list", "elver list eel --json", name="list")
 @click.argument("name", required=False)
 @click.option("--newest", is_flag=True, help="Only each model's newest version.")
+@click.option("--tables", is_flag=True, help="Stored networks, maps and tables, and not models.")
 @json_option
 @connected
-def list_(client: "Client", name: str | None, newest: bool, as_json: bool) -> None:
+def list_(client: "Client", name: str | None, newest: bool, tables: bool, as_json: bool) -> None:
     """List the versions of every model, or of NAME."""
+    if tables or is_table(name or ""):
+        none = "No stored tables yet. Store one with `-o registry:NAME`."
+        print_records(client.tables(name, newest=newest), as_json, table_row, none)
+        return
     versions = client.list(name, newest=newest)
     print_records(versions, as_json, _version_row, "No models yet. Fit one with `elver train`.")
 
@@ -78,8 +85,10 @@ def history(client: "Client", name: str, alias: str | None, as_json: bool) -> No
 @connected
 def tag(client: "Client", ref: str, tag: Any, description: str | None, as_json: bool) -> None:
     """Print a version's tags and description, after any changes to them."""
-    changes = tag or description is not None
-    version = client.annotate(ref, tag, description) if changes else client.get(ref)
+    read = client.table if is_table(ref) else client.get
+    version = (
+        client.annotate(ref, tag, description) if tag or description is not None else read(ref)
+    )
     if as_json:
         print_json(version.to_json())
         return
@@ -131,7 +140,7 @@ def import_(client: "Client", file: Path, name: str | None, as_json: bool) -> No
 @click.argument("ref", metavar="NAME:NUMBER")
 @connected
 def delete(client: "Client", ref: str) -> None:
-    """Delete a version that no alias points to. Its number is never used again."""
+    """Delete a version that no alias or map needs. Its number is never used again."""
     client.delete(ref)
     click.echo(f"Deleted {ref}")
 
@@ -143,7 +152,7 @@ def delete(client: "Client", ref: str) -> None:
 @json_option
 @connected
 def prune(client: "Client", name: str, keep: int, dry_run: bool, as_json: bool) -> None:
-    """Delete all but the newest N versions of NAME, and those that an alias points to."""
+    """Delete all but the newest N versions of NAME, and those that an alias or map needs."""
     numbers = client.prune(name, keep, dry_run=dry_run)
     if as_json:
         print_json({"name": name, "versions": numbers, "dry_run": dry_run})

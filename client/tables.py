@@ -25,19 +25,19 @@ class StoredTables:
     """For one job, in which a reference means one version, whatever an alias does meanwhile."""
 
     def __init__(self, connect: Callable[[], "Client"]) -> None:
-        self._connect = connect
+        self.client = connect
         self._versions: dict[str, TableVersion] = {}
         self._headers: dict[str, tuple[pa.Schema, FileRecord]] = {}
         self.written: dict[str, TableVersion] = {}  # by address
 
     def version(self, address: str) -> TableVersion:
         if address not in self._versions:
-            self._versions[address] = self._connect().table(address)
+            self._versions[address] = self.client().table(address)
         return self._versions[address]
 
     @contextmanager
     def open_table(self, address: str) -> Iterator[Source]:
-        version, client = self.version(address), self._connect()
+        version, client = self.version(address), self.client()
 
         def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
             request = pb.ReadTableRequest(table=version.ref, columns=names)
@@ -78,7 +78,7 @@ class StoredTables:
                 yield pb.StoreTableRequest(total_rows=rows)
 
         try:
-            stored = self._connect().transport.call("StoreTable", messages())
+            stored = self.client().transport.call("StoreTable", messages())
         except BaseException as error:
             failures.append(error)
         if failures:
@@ -88,7 +88,7 @@ class StoredTables:
     def _header(self, address: str) -> tuple[pa.Schema, FileRecord]:
         if (ref := self.version(address).ref) not in self._headers:
             request = pb.ReadTableRequest(table=ref, record_only=True)
-            stream = b"".join(self._connect().transport.chunks("ReadTable", request))
+            stream = b"".join(self.client().transport.chunks("ReadTable", request))
             schema = pa.ipc.open_stream(stream).schema
             others = {key: x for key, x in schema.metadata.items() if key != b"elver"}
             record = parse_record(schema.metadata[b"elver"], ref)

@@ -15,7 +15,7 @@ from ..proto.references import is_table
 from .addresses import current_registry, is_address, local_path, split_address
 from .records import NO_RECORD, FileRecord
 
-# A file or folder's path, an address such as registry:NAME, or a pandas, GeoPandas, polars or Arrow table.
+# A file or folder's path, an address such as registry:NAME, or a data frame.
 Data: TypeAlias = Any
 Item = TypeVar("Item")
 

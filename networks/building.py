@@ -14,6 +14,7 @@ from ..gis.output import refuse_overwriting
 from ..gis.records import release
 from ..gis.source import Data, Frame, Source, split_path
 from ..gis.tables import open_table, read_record
+from ..gis.wkt import column_of_lines, with_lines
 from ..river.network import RULES
 from .added import AddedColumns
 from .check import check_of, faults_path, is_faults_file, write_faults
@@ -24,7 +25,6 @@ from .predictors.sampling import parse_sample
 from .reading.barriers import read_barriers
 from .reading.river import findings_of, read_river, with_earlier_flags
 from .reading.stored import barriers_to_store, links_to_store, stored_barriers
-from .reading.wkt import column_of_lines, with_lines
 from .record import BARRIER_COLUMNS, network_record
 from .results import BuiltRecord, NetworkResult
 

@@ -117,10 +117,13 @@ class Predict(TypedDict, total=False):
     """The scale. Default: response."""
     set: Mapping[str, str | float] | None
     """Give a column one value in every row."""
-    shift: Mapping[str, float] | None
-    """Add this to a column."""
+    shift: Mapping[str, float | str] | None
     threshold: str | float | None
     """Where presence begins: a stored rule, or a number. Default: max_tss."""
+    network: str | None
+    within: float | None
+    where: Mapping[str, Any] | None
+    remove_barrier: Any
     extras: Sequence[str] | None
     first_row: int | None
 

@@ -16,6 +16,7 @@ from ..engine.errors import InvalidInput
 from ..engine.model.summary import Summary
 from ..engine.records import html_table
 from .provenance import Provenance
+from .references import TABLE, is_table
 from .values import plain
 
 PLACE_NOTE = "place_note"
@@ -59,6 +60,12 @@ class Version(_Message):
         return f"{self.name}:{self.version}"
 
     @property
+    def network(self) -> str | None:
+        """The stored network that it was trained on, as "waikato:2"."""
+        named = self.provenance.network or ""
+        return named.removeprefix(TABLE) if is_table(named) else None
+
+    @property
     def species(self) -> str:
         """The species' name as the records spell it, or else the response."""
         return self.provenance.species or self.summary.response
@@ -88,7 +95,8 @@ class Version(_Message):
         """The fields as JSON, with the summary's keys beside the rest."""
         fields = super().to_json()
         summary = fields.pop("summary")
-        return {**fields, **summary, **fields}
+        stored = {"network": self.network} if self.network else {}
+        return {**fields, **stored, **summary, **fields}
 
     def diff(self, other: "Version") -> dict[str, tuple[Any, Any]]:
         """The settings, scores and data that differ, as {"cv.auc": (this one's, the other's)}."""

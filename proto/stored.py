@@ -35,6 +35,7 @@ class TableSummary(Record):
     scenario: str | None = None
     references: dict[str, dict[str, str]] | None = None  # as in its record
     stale: bool | None = None  # whether one of those now means another version
+    totals: dict[str, Json] | None = None  # by model; only `show` reads them
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,10 @@ from .totals import Tally
 class ModelTotals(Totals, ModelRecord):
     """A version, and the totals of what it predicted."""
 
+    @property
+    def totals(self) -> Totals:
+        return Totals.of(self)
+
 
 class ScoreResult(FileRecord):
     """The scored file's record, with each model's totals."""

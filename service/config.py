@@ -38,7 +38,7 @@ class ServerConfig(WorkerConfig):
     tls_cert: str | None = _option(None, "A PEM certificate chain. Turns TLS on.")
     tls_key: str | None = _option(None, "Its private key.")
     allow_anonymous: bool = _option(False, "Listen beyond loopback although there are no tokens.")
-    cache_mb: int = _option(1024, "Memory for loaded models, in MiB.")
+    cache_mb: int = _option(1024, "Memory for loaded models and networks, in MiB.")
     max_predictions: int = _option(
         64, "Predict calls scored at once, and as many streams.", least=1
     )

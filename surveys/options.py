@@ -23,10 +23,10 @@ _REMEMBERED = ("species", "visit", "no_catch", "species_group", "amount")
 
 def with_paths(flags: Json) -> Json:
     """The flags for a command line, with a word such as NETWORK in place of each data frame."""
-    from ..gis.source import path_of
+    from ..gis.source import as_typed
 
     files = (name for name in SURVEY_FILES if flags.get(name) is not None)
-    return flags | {name: path_of(flags[name]) or name.upper() for name in files}
+    return flags | {name: as_typed(flags[name]) or name.upper() for name in files}
 
 
 @dataclass(frozen=True, kw_only=True)

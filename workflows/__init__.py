@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from .demonstration import demo
     from .evaluation import compare, evaluate
     from .mapping import map
+    from .predicting import predict
     from .promotion import promote
     from .reporting import plot, report
     from .retraining import retrain
     from .rivers import connectivity, network, snap
     from .scoring import score
+    from .tables import copy, show
     from .training import train
     from .transfer import export, import_
     from .trends import trend
@@ -24,11 +26,13 @@ else:
         "demonstration": ("demo",),
         "evaluation": ("compare", "evaluate"),
         "mapping": ("map",),
+        "predicting": ("predict",),
         "promotion": ("promote",),
         "reporting": ("plot", "report"),
         "retraining": ("retrain",),
         "rivers": ("connectivity", "network", "snap"),
         "scoring": ("score",),
+        "tables": ("copy", "show"),
         "training": ("train",),
         "transfer": ("export", "import_"),
         "trends": ("trend",),
@@ -46,6 +50,7 @@ else:
 __all__ = [
     "compare",
     "connectivity",
+    "copy",
     "demo",
     "evaluate",
     "export",
@@ -53,10 +58,12 @@ __all__ = [
     "map",
     "network",
     "plot",
+    "predict",
     "promote",
     "report",
     "retrain",
     "score",
+    "show",
     "snap",
     "train",
     "trend",

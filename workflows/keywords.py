@@ -16,7 +16,7 @@ from ..engine.settings import FIELDS, Settings
 from ..gis.guesses import TextFlags
 from ..networks.options import BarrierFlags, LandFlags, PointFlags, RiverFlags
 from ..proto.keywords import Connection, Curves, Explain, Promoting, Repeatable
-from ..scoring.options import FormatFlags, ScoreOptions
+from ..scoring.options import FormatFlags, ScenarioOptions, ScoreOptions
 from ..surveys.options import Layout, SurveyInput
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Long(TextFlags):
     progress: Progress = GENERAL.option()  # called with the stage, and the share of it done
 
 
-class Layered(Long):
+class Layered(Connected, Long):
     layer: str = FILES.option("NAME", "The layer or sheet to read.")
 
 
@@ -71,7 +71,7 @@ class Train(Connected, Long, Repeatable, Layout, SurveyInput, Settings):
     config: Path | str = GENERAL.option("FILE.toml", "Settings, which flags override.")
 
 
-class Trend(Long, Layout, SurveyInput):
+class Trend(Connected, Long, Layout, SurveyInput):
     time: str = COLUMNS.option("COL", "The year or date of each visit.")
     response: Names = COLUMNS.option("COL...", "Presence or a count. Several give a trend each.")
     predictors: Names = COLUMNS.option(
@@ -104,13 +104,31 @@ class Average(Repeatable):
     combine: str = FIELDS["combine"]
 
 
-class Score(Connected, Long, FormatFlags, ScoreOptions):
-    future: Data = groups.SCENARIO.option(
-        "FILE[:LAYER]", "A table or grids with new values for some columns."
-    )
+class Extras:
     presence: bool = PREDICTION.option("", "Add presence (1) or absence (0).")
     mess: bool = PREDICTION.option("", "Add MESS similarity and its limiting predictor.")
     contributions: bool = PREDICTION.option("", "Add each predictor's share of the result.")
+
+
+class Score(Connected, Long, Repeatable, FormatFlags, Extras, ScoreOptions):
+    future: Data = groups.SCENARIO.option(
+        "FILE[:LAYER]", "A table or grids with new values for some columns."
+    )
+
+
+class PredictAt(Layered, Extras, ScenarioOptions):
+    network: str = JOIN.option("NAME", "The stored network, such as waikato or waikato@live.")
+    within: float = JOIN.option("METRES", "How far a point may be from its river. Default: 200.")
+
+
+class Show(Connected):
+    layer: str = FILES.option("NAME", "The layer of a file.")
+
+
+class Copy(Layered):
+    output_layer: str = FILES.option("NAME", "Default: the output file's name.")
+    xy: Names = FILES.option("EASTING,NORTHING", "Make points from two columns.")
+    crs: str = FILES.option("EPSG:CODE", "The coordinate system of --xy, or of lines as text.")
 
 
 class Testing(Layout, SurveyInput):
@@ -137,15 +155,11 @@ class Drawing:
     width: str = GENERAL.option("COL", "Size lines or points by this, such as flow.")
 
 
-class Map(Drawing, TextFlags):
+class Map(Connected, Drawing, TextFlags):
     column: str = GENERAL.option("COL", "Colour by this. Default: prediction, or richness.")
     sites: Data = GENERAL.option("FILE", "Show where these surveys were.")
     id: str = GENERAL.option("COL", "The segment id. Default: as in training.")
     xy: Names = FILES.option("X,Y", "Place SCORED or --sites, if it has no geometry.")
-
-
-class MapAnywhere(Map, Connected):
-    """`map` ignores a connection, so that one dict of keywords serves every job."""
 
 
 class Mapped(Connected, TextFlags, Drawing):

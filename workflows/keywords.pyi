@@ -28,7 +28,7 @@ class Long(TypedDict, total=False):
     """Between cells: comma, semicolon, tab, space or bar."""
     progress: Progress
 
-class Layered(Long, total=False):
+class Layered(Connected, Long, total=False):
     layer: str | None
     """The layer or sheet to read."""
 
@@ -228,7 +228,7 @@ class Train(Connected, Long, total=False):
     config: Path | str | None
     """Settings, which flags override."""
 
-class Trend(Long, total=False):
+class Trend(Connected, Long, total=False):
     xy: Names | None
     """The points' coordinates, to snap to the lines."""
     crs: str | None
@@ -331,7 +331,15 @@ class Average(TypedDict, total=False):
     combine: str | None
     """How members are combined. Default: mean."""
 
-class Score(Connected, Long, total=False):
+class Extras(TypedDict, total=False):
+    presence: bool | None
+    """Add presence (1) or absence (0)."""
+    mess: bool | None
+    """Add MESS similarity and its limiting predictor."""
+    contributions: bool | None
+    """Add each predictor's share of the result."""
+
+class Score(Connected, Long, Extras, total=False):
     scale: str | None
     """The scale. Default: response."""
     set: Mapping[str, str | float] | None
@@ -364,14 +372,40 @@ class Score(Connected, Long, total=False):
     """The names of a raster's class codes."""
     dask: str | None
     """Score Parquet partitions on this scheduler."""
+    request_id: str | None
+    """Repeating it returns the first result."""
     future: Data
     """A table or grids with new values for some columns."""
-    presence: bool | None
-    """Add presence (1) or absence (0)."""
-    mess: bool | None
-    """Add MESS similarity and its limiting predictor."""
-    contributions: bool | None
-    """Add each predictor's share of the result."""
+
+class PredictAt(Layered, Extras, total=False):
+    scale: str | None
+    """The scale. Default: response."""
+    set: Mapping[str, str | float] | None
+    """Give a column one value in every row."""
+    shift: Mapping[str, Any] | None
+    """Change a column by a number, or as in -20%."""
+    threshold: str | float | None
+    """Where presence begins: a stored rule, or a number. Default: max_tss."""
+    where: Mapping[str, Any] | None
+    """Confine the changes. Commas give several values."""
+    remove_barrier: Any
+    """One of the network's barriers, or all."""
+    network: str | None
+    """The stored network, such as waikato or waikato@live."""
+    within: float | None
+    """How far a point may be from its river. Default: 200."""
+
+class Show(Connected, total=False):
+    layer: str | None
+    """The layer of a file."""
+
+class Copy(Layered, total=False):
+    output_layer: str | None
+    """Default: the output file's name."""
+    xy: Names | None
+    """Make points from two columns."""
+    crs: str | None
+    """The coordinate system of `xy`, or of lines as text."""
 
 class Testing(TypedDict, total=False):
     xy: Names | None
@@ -432,7 +466,7 @@ class Drawing(TypedDict, total=False):
     width: str | None
     """Size lines or points by this, such as flow."""
 
-class Map(TypedDict, total=False):
+class Map(Connected, total=False):
     encoding: str | None
     """Of text that is not Unicode. Default: windows-1252."""
     header_line: int | str | None
@@ -453,9 +487,6 @@ class Map(TypedDict, total=False):
     """Show where these surveys were."""
     id: str | None
     """The segment id. Default: as in training."""
-
-class MapAnywhere(Map, Connected, total=False):
-    pass
 
 class Mapped(Connected, Drawing, total=False):
     encoding: str | None

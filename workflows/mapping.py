@@ -12,7 +12,7 @@ from ..gis.geometry import geometry_of
 from ..gis.source import Data
 from ..gis.tables import grid_files, open_table, read_record
 from ..report.results import MapResult
-from .keywords import MapAnywhere
+from .keywords import Map
 from .session import job
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 
 
 @job
-def map(scored: Data, output: Path | str, **options: Unpack[MapAnywhere]) -> MapResult:
+def map(scored: Data, output: Path | str, **options: Unpack[Map]) -> MapResult:
     """Maps what `score` wrote or returned, as a page or a figure by the ending of `output`.
 
-    It needs no registry. Gives the number of `rows`, how many were `drawn`, and any `notices`.
+    A file needs no registry. Gives the number of `rows`, how many were `drawn`, and any `notices`.
     """
     from ..report.maps import save_map
 

@@ -8,7 +8,7 @@ from ..client.patterns import matching
 from ..engine.arrays import Json, Progress
 from ..engine.notices import notify
 from ..engine.training.retraining import retraining_settings
-from ..gis.source import Data, path_of
+from ..gis.source import Data, as_typed
 from ..proto.references import is_pattern, suffix_of
 from ..proto.results import Version
 from ..report.commands import command_line, retraining_command
@@ -83,7 +83,7 @@ def retrain(ref: str, data: Data, **options: Unpack[Retrain]) -> Version | list[
 
 def _command(earlier: Version, given: SurveyInput, layout: Layout, surveys: Surveys) -> str:
     """The command that would make the new version again."""
-    data, origin = path_of(given.data) or "DATA", surveys.provenance
+    data, origin = as_typed(given.data) or "DATA", surveys.provenance
     if origin.layout is not None:
         return command_line("retrain", earlier.ref, data, **given.flags(), **layout.flags())
     snapping = {"xy": origin.xy, "crs": origin.crs, "within": origin.within}

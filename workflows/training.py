@@ -14,8 +14,9 @@ from ..engine.errors import InvalidInput
 from ..engine.notices import notify
 from ..engine.options import options_of, split_names
 from ..engine.settings import FIELDS, Settings
+from ..gis.addresses import is_address, without_secrets
 from ..gis.guesses import all_stated
-from ..gis.source import Data, path_of
+from ..gis.source import Data, as_typed
 from ..proto.results import Version
 from ..report.commands import command_line
 from ..surveys.options import RECORD_FILES, SURVEY_FILES, Layout, SurveyInput, with_paths
@@ -37,7 +38,7 @@ def train(name: str, data: Data, **options: Unpack[Train]) -> Version | list[Out
     """
     flags: Json = {key: x for key, x in options.items() if key not in ("client", "progress")}
     typed = with_paths(flags) | dict(all_stated())
-    command = command_line("train", name, path_of(data) or "DATA", **typed)
+    command = command_line("train", name, as_typed(data) or "DATA", **typed)
     if config := flags.pop("config", None):
         flags = _read_config(Path(config)) | flags
     request_id, progress = flags.get("request_id"), options["progress"]
@@ -111,4 +112,5 @@ def _read_config(path: Path) -> Json:
             continue  # a number, which snapping checks
         if not isinstance(given.get(key, form()), form):
             raise InvalidInput(f"In {path}, write {key} as {looks}.")
-    return given | {key: path.parent / given[key] for key in SURVEY_FILES if key in given}
+    files = {key: without_secrets(given[key]) for key in SURVEY_FILES if key in given}
+    return given | {key: x if is_address(x) else path.parent / x for key, x in files.items()}

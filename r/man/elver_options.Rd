@@ -67,6 +67,7 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{separator}}{\code{[FILE=]NAME}. Between cells: comma, semicolon, tab, space or bar.}
 }}
 \section{elver_score}{\describe{
+  \item{\code{request_id}}{\code{TEXT}. Repeating it returns the first result.}
   \item{\code{set}}{\code{COL=VALUE}. Give a column one value in every row.}
   \item{\code{shift}}{\code{COL=DELTA}. Change a column by a number, or as in -20\%.}
   \item{\code{where}}{\code{COL=VALUE}. Confine the changes. Commas give several values.}

@@ -32,7 +32,8 @@ _EITHER_HEADER = zlib.MAX_WBITS + 32
 
 _FIELDS = {
     wire.COLUMNS: "columns test_columns inputs raw_input_contents",
-    wire.BULK: "data record contents numbers packed_numbers packed_codes fp32_contents fp64_contents",
+    wire.BULK: "data record numbers packed_numbers packed_codes "
+    "contents fp32_contents fp64_contents",
     wire.LABELS: "labels",
     wire.STRINGS: "strings bytes_contents",
     wire.INTEGERS: "bool_contents int_contents int64_contents uint_contents uint64_contents",

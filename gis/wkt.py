@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import shapely
 
-from ...engine.data.columns import found_columns
-from ...engine.errors import Cell, InvalidInput
-from ...gis.cells import is_text
-from ...gis.geometry import Geometry, geometry_of, with_geometry
-from ...gis.source import Source
+from ..engine.data.columns import found_columns
+from ..engine.errors import Cell, InvalidInput
+from .cells import is_text
+from .geometry import Geometry, geometry_of, with_geometry
+from .source import Source
 
 _NAMES = ("WKT", "geometry", "geom", "the_geom", "shape")
 
@@ -29,6 +28,7 @@ def column_of_lines(source: Source) -> str | None:
 
 def with_lines(source: Source, column: str, crs: str | None) -> Source:
     """The table with that column as its geometry."""
+    import shapely
 
     def read(names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         done = 0
