@@ -221,7 +221,9 @@ class Client:
         self, name: str | None = None, *, newest: bool = False
     ) -> builtins.list[TableVersion]:
         """As `list`, for stored tables."""
-        request = pb.ListVersionsRequest(name=name and as_table(name), newest=newest, tables=True)
+        request = pb.ListVersionsRequest(
+            name=as_table(name) if name else "", newest=newest, tables=True
+        )
         pages = self._pages("ListVersions", request)
         return [TableVersion.of(version) for page in pages for version in page.versions]
 
@@ -337,7 +339,7 @@ def _value(given: str | float | None) -> Json | None:
 
 def _predict_header(ref: Names, options: Predict) -> pb.PredictRequest:
     if len(options) == isinstance(network := options.get("network"), str):  # the usual, and quick
-        return pb.PredictRequest(model=_listed(ref), packed=True, network=network)
+        return pb.PredictRequest(model=_listed(ref), packed=True, network=network or "")
     refuse_unknown(options, options_of(Predict))
     fields: Json = {**options, "threshold": _value(options.get("threshold"))}
     if isinstance(shifts := fields.get("shift"), Mapping):

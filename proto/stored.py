@@ -54,7 +54,8 @@ class TableVersion:
     def of(cls, message: Message) -> Self:
         fields = {key: x for key, x in plain(message).items() if key in cls.__dataclass_fields__}
         fields["name"] = fields["name"].removeprefix(TABLE)
-        return cls(**fields | {"summary": TableSummary.of(fields["summary"])})
+        fields["summary"] = TableSummary.of(fields["summary"])
+        return cls(**fields)
 
     @property
     def ref(self) -> str:
@@ -62,6 +63,6 @@ class TableVersion:
 
     def to_json(self) -> Json:
         """The fields as JSON, with the summary's keys beside the rest."""
-        fields = vars(self) | {"created": self.created.isoformat()}
-        summary = fields.pop("summary")
-        return {**fields, **({"network": None} if summary.kind == "map" else {}), **summary}
+        fields = {key: value for key, value in vars(self).items() if key != "summary"}
+        of_a_map = {"network": None} if self.summary.kind == "map" else {}
+        return {**fields, "created": self.created.isoformat(), **of_a_map, **self.summary}

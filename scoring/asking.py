@@ -43,7 +43,7 @@ def predict_places(
         refuse_overwriting(output, data)
         notify(*source.notices)
         table = to_columns(pa.Table.from_batches(map(typed, source.batches())))
-        answer, new = ask(table | _degrees(source)), NewColumns(source)
+        answer, new = ask({**table, **_degrees(source)}), NewColumns(source)
         columns = list(answer.columns.items())
         is_by_id = answer.network and "snap_m" not in answer.columns
         for position, (name, column) in enumerate(columns):

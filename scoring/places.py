@@ -39,7 +39,7 @@ class PlaceScorer:
         network: HeldTable | None = None,
         within: float | None = None,
     ) -> None:
-        self._locator = locator = network and _Locator(network, models, given, within)
+        self._locator = locator = _Locator(network, models, given, within) if network else None
         given = [name for name in given if not (locator and name in locator.columns)]
         inputs = [name for model in models for name in settable(model.summary)]
         if network:
@@ -51,7 +51,7 @@ class PlaceScorer:
         else:
             source = Source(pa.schema(_fields(given)), 0, lambda names: iter(()))
         plan = TablePlan(models, options, source, network.record if network else NO_RECORD, given)
-        changes = plan.changes(NO_FUTURE, network and network.river)
+        changes = plan.changes(NO_FUTURE, network.river if network else None)
         # A caller's own value stands, though a scenario would derive its column again.
         self._derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
         changes = replace(changes, derived=self._derived)
@@ -76,8 +76,8 @@ class PlaceScorer:
         return sum(column.nbytes for column in self._derived.values())
 
     @property
-    def located_by(self) -> str | None:
-        return self._locator and ("coordinates" if self._locator.points else "id")
+    def located_by(self) -> str:
+        return "coordinates" if self._locator and self._locator.points else "id"
 
     def predict(self, asked: Table, first_row: int) -> tuple[Table, list[Column]]:
         """Give the answer, and each model's column `outside`."""

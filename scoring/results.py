@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..engine.arrays import Json
 from ..gis.records import FileRecord
 from ..gis.records.scores import ModelRecord, Totals
 from ..gis.source import Target
@@ -13,7 +14,7 @@ class ModelTotals(Totals, ModelRecord):
     """A version, and the totals of what it predicted."""
 
     @property
-    def totals(self) -> Totals:
+    def totals(self) -> Json:
         return Totals.of(self)
 
 
@@ -29,7 +30,8 @@ def with_totals(target: Target, tallies: Sequence[Tally]) -> ScoreResult:
     """The target's record, with its notices and each model's totals."""
     pairs = zip(target.record.models, tallies, strict=True)
     models = [ModelTotals(**vars(model) | vars(tally.claims())) for model, tally in pairs]
-    return ScoreResult(**vars(target.record) | {"models": models, "notices": target.notices})
+    added: Json = {"models": models, "notices": target.notices}
+    return ScoreResult(**vars(target.record) | added)
 
 
 def as_returned(result: ScoreResult, output: str) -> ScoreResult:

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Mapping, Sequence
 
+from ..engine.arrays import Json
 from ..engine.data.columns import quoted
 from ..engine.errors import InvalidInput
 from ..engine.model.summary import Summary
@@ -73,11 +74,9 @@ def has_moved(registry: Registry, meant: Mapping[str, Mapping[str, str]]) -> boo
 
 def as_result(version: Version) -> results.Version:
     """A model's version as a client has it, but for its promotion."""
-    typed = {
-        "provenance": Provenance.of(version.provenance),
-        "summary": Summary.of(version.summary),
-    }
-    return results.Version(**vars(version) | typed | {"promotion": None})
+    origin, summary = Provenance.of(version.provenance), Summary.of(version.summary)
+    typed: Json = {"provenance": origin, "summary": summary, "promotion": None}
+    return results.Version(**vars(version) | typed)
 
 
 def _of_one_community(found: list[Version], community: str) -> tuple[list[Version], list[str]]:

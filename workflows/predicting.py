@@ -32,6 +32,7 @@ def predict(
 
     A place is the network's id, lon and lat, or a point. The result is as that of `score`.
     """
-    asked = among(Predict, options) | {"extras": [name for name in EXTRAS if options.get(name)]}
+    asked = among(Predict, options)
+    asked["extras"] = [name for name in EXTRAS if options.get(name)]
     ask = functools.partial(options["client"].predict, ref, **asked)
     return predict_places(ask, places, options.get("layer"), output, options["progress"])

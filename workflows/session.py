@@ -69,10 +69,11 @@ def _connector(given: Json, stack: ExitStack) -> Callable[[], Client]:
     )
 
 
-def _naming_version(result: Any, tables: StoredTables) -> Any:
+def _naming_version(result: Result, tables: StoredTables) -> Result:
     """Where a job stored a table, its result names the version."""
-    written = tables.written.get(result.output or "") if isinstance(result, FileRecord) else None
-    return replace(result, output=written.ref) if written else result
+    if isinstance(result, FileRecord) and (written := tables.written.get(result.output or "")):
+        return replace(result, output=written.ref)
+    return result
 
 
 def among(group: type, options: Mapping[str, object]) -> Json:

@@ -68,7 +68,7 @@ class Plan:
             _options(asked),
             given,
             predict_each,
-            network and network.table,
+            network.table if network else None,
             asked.get("within"),
         )
         self._own = _Size(len(models) * _PLAN_BYTES_A_MODEL + self.scorer.nbytes)

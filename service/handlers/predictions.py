@@ -117,7 +117,7 @@ class _PlacePredictor(Predicting):
         if self._given is None:
             self._plan = plan = self._find(given := list(table))
             self.versions, self.is_weak, self.inputs = plan.versions, plan.is_weak, plan.inputs
-            self.network, self.located_by = plan.network_ref, plan.scorer.located_by or ""
+            self.network, self.located_by = plan.network_ref, plan.scorer.located_by
             self._given = given
         elif table.keys() != set(self._given):
             raise InvalidInput("Every message of a stream needs the columns of the first.")

@@ -90,5 +90,6 @@ def _options(request: pb.ScoreRequest) -> Json:
     refuse_unknown(given, ScoreOptions.__dataclass_fields__)
     if wrong := FileRecord.of(given).malformed:
         raise InvalidInput(f"The option {wrong[0]} has the wrong type.")
-    options = ScoreOptions(**given | {"extras": tuple(given.get("extras", ()))})
+    given["extras"] = tuple(given.get("extras", ()))
+    options = ScoreOptions(**given)
     return {key: x for key, x in dataclasses.asdict(options).items() if x not in (None, {}, ())}

@@ -135,6 +135,6 @@ def test_statistics_and_pages(registry):
 
     found = registry.jobs.statistics([-1, 600])
     assert (found.by_state["queued"], found.by_state["failed"]) == (2, 0)
-    assert (found.trained_within, found.longest_wait > 0) == ([0, 1], True)
+    assert (found.finished_within, found.longest_wait > 0) == ([0, 1], True)
     assert [job.id for job in registry.jobs.page(9, before=ids[2])] == [ids[1], ids[0]]
     assert [job.id for job in registry.jobs.page(9, "eel", "succeeded")] == ids[:1]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from elver import workflows
 from elver.client import Denied, InvalidInput, connect
 from elver.gis.tables import read_table
+from elver.registry.database import Database
 from tests.engine.tables import simulated
 from tests.servers import Served
 
@@ -29,18 +31,24 @@ def holds(now, then):
     return now == then
 
 
+def upgraded(release, path):
+    """The URL of a copy of a release's registry, after `elver db upgrade`."""
+    shutil.copy(release / "registry.sqlite", path)
+    with closing(Database(f"sqlite:///{path}")) as database:
+        assert database.upgrade() == "0001"
+    return f"sqlite:///{path}"
+
+
 @pytest.fixture
 def extended(tmp_path):
-    shutil.copy(EXTENDED / "registry.sqlite", tmp_path / "elver.db")
-    with connect(f"sqlite:///{tmp_path}/elver.db") as client:
+    with connect(upgraded(EXTENDED, tmp_path / "elver.db")) as client:
         yield client, json.loads((EXTENDED / "answers.json").read_text())
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_released_registry_opens_and_predicts_the_same(release, tmp_path):
     kept = json.loads((release / "answers.json").read_text())
-    shutil.copy(release / "registry.sqlite", tmp_path)
-    with connect(f"sqlite:///{tmp_path}/registry.sqlite") as client:
+    with connect(upgraded(release, tmp_path / "elver.db")) as client:
         assert {version.ref for version in client.list()} == set(kept["versions"])
         for ref, expected in kept["versions"].items():
             assert client.get(ref).checksum == expected["checksum"]
@@ -99,7 +107,7 @@ def test_a_released_average_is_retrained_as_its_members_were(extended):
 def files(request, tmp_path, monkeypatch):
     """A client of the registry that scored a release's files, in a copy of their folder."""
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "files"))
-    with connect("sqlite:///registry.sqlite") as client:
+    with connect(upgraded(request.param, "elver.db")) as client:
         yield client
 
 

@@ -20,7 +20,8 @@ from elver.proto import elver_pb2 as pb
 from elver.registry import schema
 from elver.registry.errors import Full
 from elver.registry.registry import Registry
-from elver.service.workers import runner
+from elver.service.workers.lease import Terms
+from elver.service.workers.runner import Runner
 from tests.engine.tables import simulated
 from tests.servers import Served, eventually, free_port, postgres_cluster, worker
 
@@ -265,7 +266,7 @@ def test_a_worker_sits_out_a_disk_that_is_full_for_a_moment(sqlite, monkeypatch)
     with connect(sqlite) as client, closing(Registry(sqlite)) as registry:
         job = registry.jobs.claim("worker", 600, 5, client.submit("eel", SURVEYS, **QUICK).id)
         monkeypatch.setattr(registry.jobs, "publish", publish_once_there_is_room)
-        assert runner.run(registry, job, 600) is None
+        assert Runner(registry, "worker", Terms(600, 5)).run(job) is None
         assert client.job(job.id).version == 1
 
 

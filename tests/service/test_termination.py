@@ -10,13 +10,13 @@ from elver.client import connect
 STOPPED_WHILE_FITTING = """
 import os, signal, time
 from elver.cli.main import main
-from elver.service.workers import runner
+from elver.service.workers import training
 
 def stopped(*arguments):
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(600)
 
-runner.train = stopped
+training.train = stopped
 main()
 """
 

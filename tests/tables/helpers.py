@@ -1,0 +1,44 @@
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+import pyproj
+import shapely
+import sqlalchemy as sa
+
+from elver import workflows
+from elver.gis.geometry import geometry_of, shapes_of
+from elver.gis.tables import read_table
+from elver.registry import schema
+from elver.registry.registry import Registry
+
+QUICK = {"trees": 40, "learning_rate": 0.1, "folds": 2, "keep_weak": True}
+WARMTH = {"warmth": "upstream_mean:temp"}
+
+
+def stored(ref, **connection):
+    """A table at any address, by way of a file in the current folder."""
+    workflows.copy(ref, "copy.parquet", **connection)
+    return read_table("copy.parquet")
+
+
+def middles(table, share=0.5):
+    """The longitude and latitude halfway along each line, or at another share of it."""
+    geometry = geometry_of(table.schema)
+    points = shapely.line_interpolate_point(
+        shapes_of(table[geometry.column].combine_chunks()), share, normalized=True
+    )
+    to_degrees = pyproj.Transformer.from_crs(geometry.crs, 4326, always_xy=True)
+    lon, lat = to_degrees.transform(*shapely.get_coordinates(points).T)
+    return {"lon": lon, "lat": lat}
+
+
+def blob_bytes(url):
+    size = sa.select(sa.func.coalesce(sa.func.sum(sa.func.length(schema.blobs.c.data)), 0))
+    with closing(Registry(url)) as registry, registry.database.read() as connection:
+        return connection.scalar(size)
+
+
+def numbers(rows, seed=0):
+    random = np.random.default_rng(seed)
+    return pa.table({"site": np.arange(rows), "depth": random.random(rows)})
