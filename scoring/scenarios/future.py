@@ -96,7 +96,7 @@ def matching_bands(
         if recipe.rule in (SAMPLE_MEAN, SAMPLE_CLASS) and recipe.column in wanted:
             file, _, band = str(recipe.source).partition(":")
             originals[recipe.column] = band or Path(file).stem
-            sources[recipe.column] = recipe.source
+            sources[recipe.column] = recipe.source if recipe.share or recipe.over else recipe.column
     matches = {
         column: band
         for column in wanted

@@ -5,8 +5,10 @@ import pyarrow as pa
 import pyproj
 import shapely
 import sqlalchemy as sa
+from click.testing import CliRunner
 
 from elver import workflows
+from elver.cli.main import main
 from elver.gis.geometry import geometry_of, shapes_of
 from elver.gis.tables import read_table
 from elver.registry import schema
@@ -42,3 +44,10 @@ def blob_bytes(url):
 def numbers(rows, seed=0):
     random = np.random.default_rng(seed)
     return pa.table({"site": np.arange(rows), "depth": random.random(rows)})
+
+
+def elver(*words):
+    """Runs the command in this process, on the registry that the environment names."""
+    result = CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result

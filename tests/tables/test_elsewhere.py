@@ -17,10 +17,9 @@ from elver.gis.geometry import geometry_of, same_crs
 from elver.gis.records import NO_RECORD
 from elver.gis.source import Target
 from elver.gis.tables import read_record, read_table, write_table
-from tests.cli.running import elver
 from tests.service.helpers import fails
 
-from .helpers import QUICK, numbers, stored
+from .helpers import QUICK, elver, numbers, stored
 
 SECRET = "p@ss/w0rd"
 

@@ -18,11 +18,10 @@ from elver.service.tables import contents
 from elver.service.workers import mapping
 from elver.service.workers.lease import Terms
 from elver.service.workers.runner import Runner
-from tests.cli.running import elver
 from tests.servers import Served
 from tests.service.helpers import fails
 
-from .helpers import QUICK, blob_bytes, stored
+from .helpers import QUICK, blob_bytes, elver, stored
 
 WARMER = {"shift": {"temp": 0.5}, "by": "strahler"}
 

@@ -13,11 +13,10 @@ from elver import workflows
 from elver.client import connect
 from elver.engine.model.options import EXTRAS
 from elver.gis.tables import read_record, read_table
-from tests.cli.running import elver
 from tests.servers import Served, eventually
 from tests.service.helpers import fails, in_process
 
-from .helpers import middles, stored
+from .helpers import elver, middles, stored
 
 SCENARIOS = st.fixed_dictionaries(
     {},

@@ -20,10 +20,10 @@ from elver.registry import database, tables
 from elver.registry.blobs import Blob
 from elver.registry.registry import Registry
 from elver.service.tables import contents
-from tests.cli.running import elver
+from tests.servers import eventually
 from tests.service.helpers import QUICK, SURVEYS, fails, in_process, stub_for
 
-from .helpers import WARMTH, blob_bytes, numbers, stored
+from .helpers import WARMTH, blob_bytes, elver, numbers, stored
 
 
 def test_a_network_reads_back_with_its_geometry_and_record(client, made):
@@ -91,7 +91,6 @@ def test_a_failure_while_the_rows_are_made_is_raised_and_stores_nothing(client, 
 
 @pytest.mark.parametrize("fault", ["no end", "cut", "garbled", "cancelled"])
 def test_an_upload_that_breaks_off_stores_nothing(server, remote, registry, fault):
-    from tests.servers import eventually
 
     table, before = numbers(400_000), blob_bytes(registry)
     runs = list(to_runs(table.schema, table.to_batches(100_000)))
