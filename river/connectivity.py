@@ -7,16 +7,129 @@ One pass down that tree and one up give the habitat that reaches each barrier fr
 from below, B. Removing a barrier of passability p adds 2(1 - p)AB.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.arrays import Floats, Ints
+from ..engine.arrays import Array, Floats, Ints
 from ..engine.runtime.kernels import kernel
 from .barriers import Barriers
 from .graph import NONE, Links, as_rows, from_sources
 from .network import RiverNetwork
+
+_MOST_IN_SERIES = 20
+
+
+class Flows(NamedTuple):
+    """What can get to each section, from where."""
+
+    from_above: Floats  # its own habitat, and what can reach it from upstream
+    from_anywhere: Floats
+    from_below: Floats  # for each barrier, the habitat that can reach its downstream side
+    to_outlet: Floats  # the chance of getting there
+    basins: Ints
+
+
+@dataclass(frozen=True)
+class Sections:
+    """The tree that barriers cut a river into."""
+
+    habitat: Floats  # of each section
+    below: Ints  # for each barrier, the section below it
+    passability: Floats
+    order: Ints  # the barriers, each before those below it
+
+    @classmethod
+    def of(cls, habitat: Floats, below: Ints, passability: Floats) -> "Sections":
+        count = len(below)
+        order = from_sources(Links(as_rows(np.arange(count)), below), len(habitat))
+        return cls(habitat, below, np.array(passability, np.float64), as_rows(order[order < count]))
+
+    def fixing(self, barriers: Array | list[int]) -> "Sections":
+        passability = self.passability.copy()
+        passability[barriers] = 1
+        return replace(self, passability=passability)
+
+    @cached_property
+    def flows(self) -> Flows:
+        tree, above = (self.order, self.below, self.passability), self.habitat.copy()
+        _gather_down(*tree, above)
+        anywhere, from_below, to_outlet = (
+            above.copy(),
+            np.zeros(len(self.below)),
+            np.ones(len(above)),
+        )
+        basins = as_rows(np.arange(len(above)) - len(self.below))
+        _spread_up(*tree, anywhere, from_below, to_outlet, basins)
+        return Flows(above, anywhere, from_below, to_outlet, basins)
+
+    @cached_property
+    def basin_habitat(self) -> Floats:
+        return _sums(self.flows.basins, self.habitat, len(self.habitat) - len(self.below))
+
+    def connected(self, migration: str) -> Floats:
+        """Each basin's habitat times its index, as a share."""
+        flows, totals = self.flows, self.basin_habitat
+        if migration == "diadromous":
+            return flows.from_above[len(self.below) :]
+        pairs = _sums(flows.basins, self.habitat * flows.from_anywhere, len(totals))
+        return pairs / np.where(totals > 0, totals, 1)
+
+    def worth(self, migration: str) -> Floats:
+        """For each barrier, what `connected` gains for a unit of habitat that gets past it."""
+        if migration == "diadromous":
+            return self.flows.to_outlet[self.below]
+        totals = self.basin_habitat[self.flows.basins[self.below]]
+        return 2 * self.flows.from_below / np.where(totals > 0, totals, 1)
+
+    def run(self, top: int, count: int) -> list[int]:
+        """So many barriers, going down from `top` and passing over those that are open."""
+        found = [top]
+        while len(found) < count:
+            top = self.below[top]
+            found += [top] if self.passability[top] < 1 else []
+        return found
+
+    def gains(self, migration: str) -> Floats:
+        """What `connected` gains if each barrier alone is removed."""
+        opened = (1 - self.passability) * self.flows.from_above[: len(self.below)]
+        return opened * self.worth(migration)
+
+
+class Series(NamedTuple):
+    """For each barrier, the run of barriers through it that gains the most for each removal."""
+
+    tops: Ints  # the run's highest barrier
+    counts: Ints  # how many it has
+    gains: Floats  # as `Sections.gains`
+
+
+def series(sections: Sections, migration: str) -> Series:
+    """Find the barriers in series, which gain little unless they are removed together."""
+    count, passability = len(sections.below), sections.passability
+    worth, above = sections.worth(migration), sections.flows.from_above
+    gains, counts = sections.gains(migration), np.ones(count, np.int32)
+    # First, the best run down from each barrier.
+    tops = at = np.flatnonzero(passability < 1)
+    total, removed, more = np.zeros((3, len(tops)))  # `more` is the habitat that the run lets in
+    path = []
+    for _ in range(_MOST_IN_SERIES):
+        shut = 1 - passability[at]
+        total, removed = total + shut * (above[at] + more) * worth[at], removed + (shut > 0)
+        better = total * counts[tops] > gains[tops] * removed * (1 + 1e-9)
+        gains[tops[better]], counts[tops[better]] = total[better], removed[better]
+        path.append((tops[shut > 0], at[shut > 0], removed[shut > 0]))
+        more, at = more + shut * above[at], sections.below[at]
+        tops, at, total, removed, more = (x[at < count] for x in (tops, at, total, removed, more))
+    # Then each barrier takes the best of the runs that it is in.
+    runs, members, places = map(np.concatenate, zip(*path, strict=True))
+    runs, members = (x[places <= counts[runs]] for x in (runs, members))
+    best = np.arange(count, dtype=np.int32)
+    rising = np.lexsort((runs == members, gains[runs] / counts[runs]))
+    best[members[rising]] = runs[rising]
+    return Series(best, counts[best], gains[best])
 
 
 @dataclass(frozen=True)
@@ -35,48 +148,32 @@ class Connectivity:
     gain_diadromous: Floats
 
     bypasses: int  # side channels that join two sections, which the indices do not follow
-
-
-class _Sections(NamedTuple):
-    habitat: Floats  # of each section
-    below: Ints  # for each barrier, the section below it
-    bypasses: int
+    sections: Sections
+    section_of: Ints  # for each row, the section that its middle is in
 
 
 def connectivity(network: RiverNetwork, barriers: Barriers, habitat: Floats) -> Connectivity:
     """`habitat` is each segment's amount, in any unit, spread evenly along it. NaN is none."""
-    count, outlets = len(barriers), network.outlets
-    sections = _cut(network, barriers, habitat)
-    order = from_sources(Links(as_rows(np.arange(count)), sections.below), len(sections.habitat))
-    order = as_rows(order[order < count])
-    passability = np.array(barriers.passability, np.float64)
-
-    from_above = sections.habitat.copy()
-    _gather_down(order, sections.below, passability, from_above)
-    from_anywhere, from_below = from_above.copy(), np.zeros(count)
-    to_outlet = np.ones(len(from_above))
-    basins = as_rows(np.arange(len(from_above)) - count)
-    _spread_up(order, sections.below, passability, from_anywhere, from_below, to_outlet, basins)
-
-    totals = _sums(basins, sections.habitat, len(outlets))
-    pairs = _sums(basins, sections.habitat * from_anywhere, len(outlets))
+    sections, section_of, bypasses = _cut(network, barriers, habitat)
+    totals, basins = sections.basin_habitat, sections.flows.basins[: len(barriers)]
     divisors = np.where(totals > 0, totals, np.nan)
-    of_basin = divisors[basins[:count]]
-    opened = 100 * (1 - passability) * from_above[:count] / of_basin
     return Connectivity(
-        outlets=outlets,
+        outlets=network.outlets,
         habitat=totals,
-        potamodromous=100 * (pairs / divisors**2),
-        diadromous=100 * (from_above[count:] / divisors),
-        basins=basins[:count],
-        habitat_above=sections.habitat[:count],
-        gain_potamodromous=2 * opened * from_below / of_basin,
-        gain_diadromous=opened * to_outlet[sections.below],
-        bypasses=sections.bypasses,
+        potamodromous=100 * (sections.connected("potamodromous") / divisors),
+        diadromous=100 * (sections.connected("diadromous") / divisors),
+        basins=basins,
+        habitat_above=sections.habitat[: len(barriers)],
+        gain_potamodromous=100 * sections.gains("potamodromous") / divisors[basins],
+        gain_diadromous=100 * sections.gains("diadromous") / divisors[basins],
+        bypasses=bypasses,
+        sections=sections,
+        section_of=section_of,
     )
 
 
-def _cut(network: RiverNetwork, barriers: Barriers, habitat: Floats) -> _Sections:
+def _cut(network: RiverNetwork, barriers: Barriers, habitat: Floats) -> tuple[Sections, Ints, int]:
+    """Give the sections, the one at each row's middle, and the number of bypasses."""
     count, outlets = len(barriers), network.outlets
     amounts = np.nan_to_num(habitat)
     amounts[network.repeats] = 0
@@ -107,7 +204,10 @@ def _cut(network: RiverNetwork, barriers: Barriers, habitat: Floats) -> _Section
     left, entered = network.side_links
     in_one_basin = network.catchment[left] == network.catchment[entered]
     bypasses = np.count_nonzero(in_one_basin & (at_foot[left] != at_top[entered]))
-    return _Sections(in_section, below, int(bypasses))
+    at_middle, lower_half = at_foot.copy(), np.flatnonzero(places > 0.5)[::-1]
+    at_middle[rows[lower_half]] = in_turn[lower_half]  # of which the highest is written last
+    sections = Sections.of(in_section, below, barriers.passability)
+    return sections, at_middle[network.same_as], int(bypasses)
 
 
 def _sums(keys: Ints, amounts: Floats, count: int) -> Floats:
