@@ -14,6 +14,9 @@ from ..engine.options import BARRIERS, JOIN, LAND, LINES, Names
 if TYPE_CHECKING:
     from ..gis.source import Data
 
+MIGRATIONS = ("potamodromous", "diadromous")
+_REPORTS = (".html", ".png", ".svg", ".pdf")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PointFlags:
@@ -87,3 +90,26 @@ class BarrierFlags(PointFlags):
         for name, value in vars(self).items():
             if value is not None and self.barriers is None:
                 raise InvalidInput(advice=f"{{{name}}} says how to read {{barriers:FILE}}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanFlags:
+    """What to weigh barriers by, and what there is to spend on them."""
+
+    habitat: str | None = BARRIERS.option("COL", "Weight each km by this, such as richness.")
+    budget: float | str | Sequence[float] | None = BARRIERS.option(
+        "N[,N...]", "Find the best set of barriers to fix for each of these amounts."
+    )
+    cost: str | None = BARRIERS.option("COL", "Blank if it cannot be fixed. Default: each costs 1.")
+    for_: str = BARRIERS.option("|".join(MIGRATIONS), "The fish to plan for.", "diadromous")
+    report: Path | str | None = BARRIERS.option(
+        "OUT", "Draw the plan and the river: a page (.html) or a figure (.png, .svg, .pdf)."
+    )
+
+    def __post_init__(self) -> None:
+        if self.for_ not in MIGRATIONS:
+            raise InvalidInput(advice=f"{{for_}} is {' or '.join(MIGRATIONS)}.")
+        if self.cost and self.budget is None:
+            raise InvalidInput(advice="{cost} is for a plan. Give {budget:N} too.")
+        if self.report and Path(self.report).suffix.lower() not in _REPORTS:
+            raise InvalidInput(advice=f"End {{report}} with one of {', '.join(_REPORTS)}.")

@@ -67,6 +67,28 @@ class Removal(Record):
     gain_percent: float | None = None  # the same, of all habitat, where that is only relative
 
 
+class InSeries(Record):
+    """Barriers that gain most if they are removed together, from the lowest up."""
+
+    barriers: list[str]
+    catchment: str
+    gain_km: float | None = None
+    gain_percent: float | None = None
+
+
+class Plan(Record):
+    """The best barriers to fix within a budget."""
+
+    budget: float
+    cost: float
+    barriers: list[str]
+    dci: float  # of all basins, once they are fixed
+    optimal: bool  # whether it is proven that no set within the budget does better
+    dci_bound: float  # which no such set can pass
+    gain_km: float | None = None
+    gain_percent: float | None = None
+
+
 class ConnectivityResult(FileRecord):
     """The dendritic connectivity indices of all basins, each weighted by its habitat."""
 
@@ -83,3 +105,8 @@ class ConnectivityResult(FileRecord):
     basins: list[Basin]  # the others, with the most habitat first
     best_potamodromous: list[Removal]
     best_diadromous: list[Removal]
+    series_potamodromous: list[InSeries]  # the best, by their gain for each barrier
+    series_diadromous: list[InSeries]
+    plans: list[Plan] | None = None
+    plans_for: str | None = None  # which migration
+    cost: str | None = None  # the column

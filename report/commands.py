@@ -14,7 +14,7 @@ _READING = ("network", "topology", "xy", "crs", "within")
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")  # `for_` is --for
 
 
 def as_flag(name: str, value: Any) -> str:

@@ -196,4 +196,5 @@ def _search_all(sections: Sections, costs: Floats, search: Search) -> Frontier:
 
 
 def _most_joined(joins: int) -> int:
-    return min(max(_MOST_WORK // (joins + 1), _FEWEST_JOINED), _MOST_JOINED)
+    """Share the work among the joins, of which few come near their limit."""
+    return min(max(8 * _MOST_WORK // (joins + 1), _FEWEST_JOINED), _MOST_JOINED)

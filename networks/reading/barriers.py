@@ -29,6 +29,7 @@ class PlacedBarriers(NamedBarriers):
     points: Points | None  # for each row of that file, if they are points
     distances: Distances | None
     passability_column: str | None
+    snap_m: Floats | None  # for each row of that file, how far it is from the line
 
 
 def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
@@ -45,10 +46,10 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
         if flags.passability:
             passable_by = require_column(flags.passability, names, "passability")
         ids, passability = _ids(source, flags), _passability(source, passable_by)
-        distances = None
+        distances = metres = None
         if points:
             snapped, distances = snap_points(points, river, flags.within, "barriers", source)
-            rows, places = snapped.rows, snapped.places
+            rows, places, metres = snapped.rows, snapped.places, snapped.metres.round(3)
         elif shared := _shared_id(river, names):
             column, segment_ids = shared
             segments = whole_column(source, column)
@@ -74,7 +75,7 @@ def read_barriers(flags: BarrierFlags, river: River) -> PlacedBarriers:
     kept = rows_where((rows != NONE) & ~np.isnan(passability))
     barriers = Barriers(rows, places, passability).take(kept)
     kept_ids = [ids[row] for row in kept]
-    return PlacedBarriers(kept_ids, barriers, kept, points, distances, passable_by)
+    return PlacedBarriers(kept_ids, barriers, kept, points, distances, passable_by, metres)
 
 
 def _shared_id(river: River, names: Sequence[str]) -> tuple[str, SegmentIds] | None:

@@ -33,7 +33,7 @@ with_connection <- function(flags, positional = list()) {
 }
 
 as_flag <- function(name, value, folder) {
-  flag <- paste0("--", gsub("[_.]", "-", name))
+  flag <- paste0("--", gsub("[_.]", "-", sub("_$", "", name)))
   if (is.null(value) || isFALSE(value)) return(NULL)
   if (isTRUE(value)) return(flag)
   if (is_table(value) || is.null(names(value))) {

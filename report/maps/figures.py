@@ -14,6 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap, to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from PIL import Image
 from PIL.ImageFilter import MaxFilter
 
@@ -22,12 +23,14 @@ from ...engine.errors import InvalidInput
 from ...gis.styling.legends import HALO, Legend
 from ...gis.styling.themes import Classes, Extrapolation, Theme
 from ..charts import INK, PAGE_WIDTH, Chart, label
+from .barriers import Dams
 from .extent import Extent
 from .layout import Layout, relative_sizes
 from .scored import Marks
 from .sites import Sites
 
 _TALLEST, _MARGIN = 8.0, 1.4  # inches
+_MOST_LABELS, _LABEL_ROOM = 30, 0.025  # the second is a share of the map
 _TITLE_LETTERS, _TITLE_LINES = 80, 5
 _FINEST_HATCHED, _HATCH_PERIOD, _HATCH_WIDTH, _HALO_WIDTH = 1_000, 7, 3, 5  # pixels
 
@@ -70,6 +73,9 @@ class MapFigure:
             x, y = sites.places.T
             style: Json = {"c": sites.colour, "ec": INK, "lw": 0.5, "zorder": 3}
             keys.append(axes.scatter(x, y, 9, label=sites.label, **style))
+        if layout.barriers:
+            keys += draw_barriers(axes, layout.barriers)
+            _label_barriers(axes, layout.barriers)
         if keys:
             # Given apart, since matplotlib would drop a label that begins with an underscore.
             names = [str(key.get_label()) for key in keys]
@@ -84,6 +90,38 @@ def draw_title(figure: Figure, parts: Sequence[str]) -> None:
 
 def halo_key() -> Line2D:
     return Line2D([], [], color=HALO, lw=6, label="Outside the training range")
+
+
+def draw_barriers(axes: Axes, barriers: Dams, size: float = 1) -> list[Artist]:
+    """Draw them as squares, smaller where there are many, and give a key for each kind."""
+    keys: list[Artist] = []
+    for name, colour, chosen in barriers.kinds():
+        area = size * np.clip(2_000 / chosen.sum(), 1, 28)
+        style: Json = {"c": colour, "ec": INK, "lw": 0.1 * area**0.5, "marker": "s", "zorder": 4}
+        keys.append(axes.scatter(*barriers.places[chosen].T, area, label=name, **style))
+    return keys
+
+
+def _label_barriers(axes: Axes, barriers: Dams) -> None:
+    """Name them all if they are few, or else the removed. Close neighbours share a label."""
+    chosen = barriers.is_removed | (len(barriers.ids) <= _MOST_LABELS)
+    if chosen.sum() > _MOST_LABELS:
+        return
+    room = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1) * _LABEL_ROOM
+    labels: dict[int, list[str]] = {}
+    for barrier in np.flatnonzero(chosen):
+        near = (x for x in labels if all(abs(barriers.places[x] - barriers.places[barrier]) < room))
+        labels.setdefault(next(near, barrier), []).append(label(barriers.ids[barrier]))
+    style: Json = {
+        "fontsize": 7.5,
+        "zorder": 5,
+        "path_effects": [withStroke(linewidth=2, foreground="w")],
+    }
+    for barrier, names in labels.items():
+        place = tuple(barriers.places[barrier])
+        axes.annotate(
+            label(", ".join(names), 60), place, (5, 3), textcoords="offset points", **style
+        )
 
 
 def draw_rows(

@@ -20,6 +20,7 @@ from ...gis.source import name_of
 from ...gis.styling.legends import Legend
 from ...gis.styling.scores import repeats_column
 from ...gis.styling.themes import Classes, Extrapolation, Theme, extrapolated
+from .barriers import Dams, barriers_on_map
 from .extent import Extent, ExtentFinder
 from .scored import Marks, Scored, together
 
@@ -40,6 +41,7 @@ class Layout:
     shapes: Marks | None = None
     widths: Floats | None = None  # for each row of `shapes`
     averaged: bool = False
+    barriers: Dams | None = None
 
 
 def lay_out(scored: Scored, themes: Mapping[str, Theme]) -> Layout:
@@ -58,6 +60,7 @@ def lay_out(scored: Scored, themes: Mapping[str, Theme]) -> Layout:
     extent = finder.extent(name_of(scored.data))
     sample = marks._replace(columns=pa.concat_tables(samples)).table()
     legends = {key: theme.legend(sample) for key, theme in themes.items()}
+    barriers = barriers_on_map(scored, extent)
     if kept and not extent.cell:
         shapes = together(kept)
         table = shapes.table()
@@ -69,6 +72,7 @@ def lay_out(scored: Scored, themes: Mapping[str, Theme]) -> Layout:
             _outside(table, themes),
             shapes._replace(vertices=extent.placed(shapes.vertices)),
             as_numbers(table[scored.width], scored.width) if scored.width else None,
+            barriers=barriers,
         )
     pixels = _Pixels(extent, counts["all"])
     for marks in _once_each(scored, columns):
@@ -76,7 +80,9 @@ def lay_out(scored: Scored, themes: Mapping[str, Theme]) -> Layout:
     images = {key: pixels.image(key, theme) for key, theme in themes.items()}
     outside = {key: marked.reshape(pixels.size[::-1]) for key, marked in pixels.outside.items()}
     covered = dataclasses.replace(extent, low=pixels.low, high=pixels.high)
-    return Layout(covered, counts, images, legends, outside, averaged=pixels.are_means)
+    return Layout(
+        covered, counts, images, legends, outside, averaged=pixels.are_means, barriers=barriers
+    )
 
 
 def relative_sizes(widths: Floats) -> Floats:

@@ -112,6 +112,12 @@ class Scored:
     @property
     def model(self) -> ModelScores:
         """The first model's scores."""
+        if not self.models and "dci_diadromous" in self.record:
+            raise InvalidInput(
+                f"{name_of(self.data)} holds barriers without their river.",
+                "To map both, run `elver connectivity` with {report}.",
+                report="plan.html",
+            )
         if not self.models:
             raise InvalidInput(
                 f"{name_of(self.data)} has no column 'prediction'. Give a file that `elver score` "

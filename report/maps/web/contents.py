@@ -12,6 +12,7 @@ from ....engine.data.table import Table
 from ....gis.styling.legends import HALO
 from ....gis.styling.scores import ModelScores, kept_column, scenario_in_words
 from ....gis.styling.themes import Classes, Theme, extrapolated
+from ..barriers import Dams
 from ..extent import Extent
 from ..layout import relative_sizes
 from ..scored import Marks, Scored
@@ -70,7 +71,9 @@ class Contents:
                 names += part.values()
         return list(dict.fromkeys([*names, *filter(None, (self._id, self._scored.width))]))
 
-    def to_json(self, shown: Shown, extent: Extent, sites: Surveyed | None) -> Json:
+    def to_json(
+        self, shown: Shown, extent: Extent, sites: Surveyed | None, barriers: Dams | None
+    ) -> Json:
         marks, table = shown.marks, shown.marks.table()
         plane = _Plane(extent)
         cells: dict[str, Json] = {}
@@ -120,6 +123,7 @@ class Contents:
             "isThinned": not shown.is_whole,
             "sites": plane.positions(sites.places).tolist() if sites else [],
             "siteClasses": [[number, *look] for number, look in SITE_CLASSES.items()],
+            "barriers": _barriers(barriers, plane) if barriers else [],
         }
 
     def _of_model(self, model: ModelScores) -> _Group:
@@ -186,6 +190,14 @@ class _Plane:
             "partLengths": pack_integers(np.diff(ends, prepend=-1)),
             "partRowSteps": pack_integers(np.diff(marks.rows[ends], prepend=0)),
         }
+
+
+def _barriers(barriers: Dams, plane: _Plane) -> list[Json]:
+    ids, places = np.array(barriers.ids), plane.positions(barriers.places)
+    return [
+        {"label": label, "colour": colour, "ids": ids[x].tolist(), "places": places[x].tolist()}
+        for label, colour, x in barriers.kinds()
+    ]
 
 
 def _flagged(flags: Sequence[str], table: Table) -> str | None:

@@ -43,6 +43,7 @@ class MapPage {
       const show = (checked) => (checked ? layer.addTo(this.map) : layer.remove());
       return { number, colour, layer, entry: addOverlay(label, swatch(colour, "site"), show) };
     });
+    this.barrierLayers = barrierLayers(this.contents.barriers, () => this.map);
   }
 
   get group() {
@@ -109,6 +110,7 @@ class MapPage {
     this.tiles.on("load", () => (document.body.dataset.drawn = this.layer.name));
     this.tiles.addTo(this.map);
     for (const { layer } of this.siteLayers) layer.addTo(this.map);
+    for (const layer of this.barrierLayers) layer.addTo(this.map);
     this.outline = L.featureGroup().addTo(this.map);
     this.map.on("click", ({ latlng }) => {
       const reach = REACH / (this.fit * 2 ** this.map.getZoom());

@@ -15,6 +15,7 @@ from ....gis.source import name_of
 from ....gis.styling.themes import Theme
 from ....gis.tables import grid_files, open_table
 from ...templates import write_html
+from ..barriers import barriers_on_map
 from ..captions import conditions, subject, unmodelled, warning
 from ..extent import Extent, ExtentFinder
 from ..scored import Marks, Scored
@@ -26,7 +27,7 @@ _MOST_ROWS = 100_000
 _MOST_BYTES = 14_500_000  # of data. With Leaflet, the page is then under 15 MB.
 # Elver's name for stream order, then those of NHDPlus, 3DHP, HydroRIVERS, TauDEM and others.
 _ORDER_COLUMNS = ("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order")
-_SCRIPTS = ("unpack.js", "shapes.js", "panels.js", "map.js")
+_SCRIPTS = ("unpack.js", "shapes.js", "panels.js", "barriers.js", "map.js")
 
 
 def write_page(
@@ -39,7 +40,8 @@ def write_page(
 ) -> Shown:
     contents = Contents(scored, first, id_column(scored, id))
     shown, extent = _read(scored, contents.columns, stream_order)
-    while len(data := json.dumps(contents.to_json(shown, extent, sites))) > _MOST_BYTES:
+    barriers = barriers_on_map(scored, extent)
+    while len(data := json.dumps(contents.to_json(shown, extent, sites, barriers))) > _MOST_BYTES:
         if len(shown.orders) == 1:
             break
         if shown.is_whole and not shown.orders.any() and (orders := stream_order()) is not None:
