@@ -1,4 +1,4 @@
-"""The best sets of barriers on a simulated inventory: at the Great Lakes' size, and beside HiGHS."""
+"""The best sets of barriers on a simulated inventory: at a large size, and beside HiGHS."""
 
 import tempfile
 import time

@@ -72,8 +72,8 @@ def add_series(add: Add, study: Study, migration: str) -> list[InSeries]:
     runs = [[ids[x] for x in sections.run(*run)[::-1]] for run in zip(tops, counts, strict=True)]
     add(f"series_{migration}", pa.array(map("; ".join, runs), pa.string()).take(of_barrier))
     add(f"gain_series_{migration}_{study.unit}", found.gains)
-    add(f"rank_series_{migration}", ranks(found.gains / found.counts))
-    best = np.argsort(-gains / counts, kind="stable")[: min(BEST, np.count_nonzero(gains))]
+    add(f"rank_series_{migration}", ranks(found.merits))
+    best = np.argsort(-found.merits[firsts], kind="stable")[: min(BEST, np.count_nonzero(gains))]
     catchments = study.river.ids.labels(study.found.outlets[study.found.basins[tops[best]]])
     return [
         InSeries(barriers=runs[x], catchment=catchment, **{f"gain_{study.unit}": float(gains[x])})

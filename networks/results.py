@@ -105,7 +105,7 @@ class ConnectivityResult(FileRecord):
     basins: list[Basin]  # the others, with the most habitat first
     best_potamodromous: list[Removal]
     best_diadromous: list[Removal]
-    series_potamodromous: list[InSeries]  # the best, by their gain for each barrier
+    series_potamodromous: list[InSeries]  # the best first
     series_diadromous: list[InSeries]
     plans: list[Plan] | None = None
     plans_for: str | None = None  # which migration

@@ -1,4 +1,4 @@
-"""The page and the figure of `connectivity`: habitat against spending, and the river reconnected."""
+"""The page and figure of `connectivity`: habitat against spending, and the river reconnected."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

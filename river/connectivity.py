@@ -99,37 +99,46 @@ class Sections:
 
 
 class Series(NamedTuple):
-    """For each barrier, the run of barriers through it that gains the most for each removal."""
+    """For each barrier, the best run of barriers through it, one above another."""
 
     tops: Ints  # the run's highest barrier
     counts: Ints  # how many it has
     gains: Floats  # as `Sections.gains`
+    # Its gain for each removal or, if that is less, what the highest adds to the others. So a
+    # barrier that opens little takes no credit from a good one below it.
+    merits: Floats
 
 
 def series(sections: Sections, migration: str) -> Series:
     """Find the barriers in series, which gain little unless they are removed together."""
-    count, passability = len(sections.below), sections.passability
-    worth, above = sections.worth(migration), sections.flows.from_above
+    count, above, worth = len(sections.below), sections.flows.from_above, sections.worth(migration)
     gains, counts = sections.gains(migration), np.ones(count, np.int32)
-    # First, the best run down from each barrier.
-    tops = at = np.flatnonzero(passability < 1)
-    total, removed, more = np.zeros((3, len(tops)))  # `more` is the habitat that the run lets in
-    path = []
+    merits, shorter, path = gains.copy(), np.zeros(len(above)), []
+    # First, the best run down from each barrier. All the runs grow by one at a time.
+    tops = at = np.arange(count)
+    total, removed, let_in = np.zeros((3, count))
     for _ in range(_MOST_IN_SERIES):
-        shut = 1 - passability[at]
-        total, removed = total + shut * (above[at] + more) * worth[at], removed + (shut > 0)
-        better = total * counts[tops] > gains[tops] * removed * (1 + 1e-9)
-        gains[tops[better]], counts[tops[better]] = total[better], removed[better]
+        shut = 1 - sections.passability[at]
+        total, removed = total + shut * (above[at] + let_in) * worth[at], removed + (shut > 0)
+        merit = np.minimum(total / np.maximum(removed, 1), total - shorter[sections.below[tops]])
+        better = (merit > merits[tops] + 1e-9 * total) & (sections.passability[tops] < 1)
+        chosen = tops[better]
+        merits[chosen], gains[chosen], counts[chosen] = (
+            merit[better],
+            total[better],
+            removed[better],
+        )
         path.append((tops[shut > 0], at[shut > 0], removed[shut > 0]))
-        more, at = more + shut * above[at], sections.below[at]
-        tops, at, total, removed, more = (x[at < count] for x in (tops, at, total, removed, more))
+        shorter[tops], let_in, at = total, let_in + shut * above[at], sections.below[at]
+        tops, at, total, removed, let_in = (
+            x[at < count] for x in (tops, at, total, removed, let_in)
+        )
     # Then each barrier takes the best of the runs that it is in.
     runs, members, places = map(np.concatenate, zip(*path, strict=True))
     runs, members = (x[places <= counts[runs]] for x in (runs, members))
-    best = np.arange(count, dtype=np.int32)
-    rising = np.lexsort((runs == members, gains[runs] / counts[runs]))
-    best[members[rising]] = runs[rising]
-    return Series(best, counts[best], gains[best])
+    chosen, rising = np.arange(count, dtype=np.int32), np.lexsort((runs == members, merits[runs]))
+    chosen[members[rising]] = runs[rising]
+    return Series(chosen, counts[chosen], gains[chosen], merits[chosen])
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ CHANGES = ("net_change", "expected_change")  # the totals that can be negative
 _REACH = NormalDist().inv_cdf(0.95)
 _DISTRUST = 0.3  # where the draws and the model disagree, both may be wrong by this share of it
 _ROWS_SAMPLED, _FEWEST_IN_A_STRATUM = 1_024, 32
+_SHORTLIST, _EVERY_ROW = 40, 1e100  # times the sample's size; a rate that takes any row with a size
 
 
 def sample(strata: Array, sizes: Floats, predictions: Floats) -> tuple[Array, Floats]:
@@ -29,10 +30,13 @@ def sample(strata: Array, sizes: Floats, predictions: Floats) -> tuple[Array, Fl
     shares = np.sqrt(totals)  # so that a small stratum, such as the changed rows, is not lost
     quotas = np.maximum(_ROWS_SAMPLED * shares / (shares.sum() or 1), _FEWEST_IN_A_STRATUM)
     rates = np.divide(quotas, totals, out=np.zeros(len(totals)), where=totals > 0)
-    is_whole = (counts <= quotas) | (len(sizes) <= _ROWS_SAMPLED)
-    chances = np.where(is_whole[strata], sizes > 0, np.minimum(rates[strata] * sizes, 1))
-    order = np.argsort(4 * strata + np.arctan(predictions))  # by stratum, and then by prediction
-    rows = order[np.diff(np.floor(np.cumsum(chances[order]) + 0.5), prepend=0) > 0]
+    rates[(counts <= quotas) | (len(sizes) <= _ROWS_SAMPLED)] = _EVERY_ROW
+    chances = np.minimum(rates[strata] * sizes, 1)
+    # Sorting every row would take too long, so there is a shortlist, sorted by stratum first.
+    listed = np.flatnonzero(np.random.default_rng(0).random(len(sizes)) < _SHORTLIST * chances)
+    listed = listed[np.argsort(4 * strata[listed] + np.arctan(predictions[listed]))]
+    steps = np.cumsum(np.maximum(chances[listed], 1 / _SHORTLIST))
+    rows = listed[np.diff(np.floor(steps + 0.5), prepend=0) > 0]
     weights, of_row = sizes[rows] / chances[rows], strata[rows]
     return rows, weights * totals[of_row] / np.bincount(of_row, weights)[of_row]
 

@@ -33,7 +33,6 @@ def series_rows(best: Sequence["InSeries"], unit: str) -> list[dict[str, str]]:
             "barriers": named(series.barriers),
             "catchment": series.catchment,
             f"habitat {unit}": f"{series[f'gain_{unit}']:,.1f}",
-            "for each": f"{series[f'gain_{unit}'] / len(series.barriers):,.1f}",
         }
         for series in best
     ]

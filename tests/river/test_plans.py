@@ -94,4 +94,4 @@ def test_a_series_gains_what_removing_its_barriers_does(migration):
             sets[1, sections.run(found.tops[barrier], found.counts[barrier])] = True
             before, after = by_definition(sections, sets, migration)
             assert sets[1, barrier] and after - before == pytest.approx(found.gains[barrier])
-            assert found.gains[barrier] / found.counts[barrier] >= alone[barrier] - 1e-12
+            assert found.merits[barrier] >= alone[barrier] - 1e-12
