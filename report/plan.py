@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from ..engine.arrays import Flags, Json
+from ..engine.arrays import Array, Flags, Json
 from ..engine.errors import InvalidInput
 from ..gis.geometry import geometry_of
 from ..gis.styling import legends
@@ -76,8 +75,9 @@ def _spending(study: Study, plans: Sequence[Plan]) -> Chart:
     """Chart the habitat that each budget gains, with steps between them if they are few."""
     gains = {plan.budget: plan[f"gain_{study.unit}"] for plan in plans}
     steps = np.linspace(0, max(gains), _CURVE_STEPS + 1)[1:-1] if len(plans) < 5 else []
-    between = zip(steps, study.choose([*steps]) if len(steps) else [], strict=True)
-    curve = {0.0: 0.0, **{float(x): at.connected - study.connected for x, at in between}, **gains}
+    curve = {0.0: 0.0, **gains, **{plan.cost: gains[plan.budget] for plan in plans}}
+    for choice in study.choose([*steps]) if len(steps) else ():
+        curve[float(study.costs[choice.fixed].sum())] = choice.connected - study.connected
     budgets, habitat = zip(*sorted(curve.items()), strict=True)
 
     def draw(figure: Figure) -> None:
@@ -119,13 +119,13 @@ def _maps(study: Study, flagged: dict[str, Flags]) -> dict[str, list[Chart]]:
     return charts
 
 
-def _reaches(study: Study, fixed: Flags) -> tuple[Any, tuple[str, ...]]:
+def _reaches(study: Study, fixed: Flags) -> tuple[Array, tuple[str, ...]]:
     """Class each row by what fixing those barriers does for it, and name the classes."""
     sections, section_of = study.found.sections, study.found.section_of
     if study.migration == "diadromous":
         before, after = (each.flows.to_outlet for each in (sections, sections.fixing(fixed)))
         classes = np.where(after > before, 2, before > 0)
-        return classes[section_of], ("Cut off", "Reached as before", "Reconnected")
+        return classes[section_of], ("Cut off", "Reached as before", "Reconnected, or easier to reach")
     joined = np.r_[np.flatnonzero(fixed), sections.below[fixed]]
     return np.isin(section_of, joined).astype(int), ("Other reaches", "Joined together")
 

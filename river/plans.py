@@ -22,9 +22,9 @@ from .frontiers import WORK_OF_A_BARRIER, Frontier, Search
 from .prices import Prices, Settled
 
 _ROUNDING, _TOLERANCE = 1e-12, 2e-9  # of a budget, and of the most that a set can connect
-_FIRST_SLACK, _WIDENING = 1 / 256, 4  # the first is a share of the shortfall from the bound
+_FIRST_SLACK, _WIDENING = 1 / 16, 4  # the first is a share of the shortfall from the bound
 # Work is counted in pairs of sets tried, of which some 30 million take a second.
-_WORK_OF_A_SEARCH, _MOST_WORK, _WORK_OF_PRICING = 600_000, 300_000_000, 15
+_WORK_OF_A_SEARCH, _MOST_WORK, _WORK_OF_PRICING = 100_000, 300_000_000, 15
 _MOST_JOINED, _FEWEST_JOINED = 4_000_000, 4_000
 _CLOSE_ENOUGH, _MOST_PROVEN = 5e-4, 50_000  # among more barriers, a set this near the bound will do
 
