@@ -20,6 +20,7 @@ from ..proto.provenance import BANKS, LAND, SAMPLE_CLASS, SAMPLE_MEAN, Recipe
 from ..river.barriers import Barriers
 from ..river.graph import as_rows, rows_where
 from ..river.linking.faults import Fault, Finding, finding
+from .basins import basin_names
 from .predictors.derived import derived, partial_count, slopes
 from .predictors.evidence import is_named_as_classes
 from .predictors.land import LandPlan, Sampler
@@ -140,6 +141,9 @@ class AddedColumns:
         is_coast = np.zeros(len(values), bool)
         is_coast[self.river.coast] = True
         return pc.if_else(is_coast, None, pa.array(values, from_pandas=True))
+
+    def add_basins(self, km: float) -> None:
+        self.bookkeeping.append(self.new.add("basin", self._on_river(basin_names(self.river, km))))
 
     def add_barriers(self, barriers: Barriers) -> None:
         self._retire(affected(self.recipes, (), barriers=True))

@@ -17,7 +17,7 @@ from ..proto.results import Version
 from .charts import INK, PAGE_WIDTH, Chart, Json, label, panel_rows
 from .commands import training_command
 from .maps.captions import conditions, map_title
-from .maps.figures import MapFigure, draw_ramp, draw_rows, draw_title, halo_key
+from .maps.figures import MapFigure, draw_barriers, draw_ramp, draw_rows, draw_title, halo_key
 from .maps.layout import lay_out
 from .maps.scored import Scored
 from .publishing import Destination, check_request, publish
@@ -197,6 +197,8 @@ def _draw_small_maps(
         legend = _TENTHS if alike else layout.legends[model.ref]
         marked = outside.get(model.ref)
         draw_rows(axes, layout, layout.values[model.ref], legend, marked, size=0.5)
+        if layout.barriers:
+            draw_barriers(axes, layout.barriers, size=0.3)
         # Centred in its cell, a map would hide from the layout the room that its title needs.
         axes.set_anchor("N")
         title = label(name, 4 * _TITLE_LETTERS) + (" (weak)" if model.about.weak else "")
