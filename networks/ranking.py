@@ -67,8 +67,8 @@ def rank_barriers(
         found = connectivity(river.network, placed.barriers, amounts)
         if found.bypasses:
             notify(
-                f"{found.bypasses:,} side channels may lead round a barrier. The index follows main "
-                "paths, so give a barrier that fish can go round a higher passability."
+                f"{found.bypasses:,} side channels may lead round a barrier. The index follows "
+                "main paths, so give a barrier that fish can go round a higher passability."
             )
         with open_table(barriers, *barrier_layer) as source:
             cost = flags.cost and require_column(flags.cost, source.schema.names, "cost")

@@ -25,7 +25,7 @@ from .publishing import Destination, publish
 from .text.plans import FISH, plan_rows, series_rows
 
 _CURVE_STEPS, _CURVE_HEIGHT = 8, 2.4  # the second is in inches
-_MOST_LISTED = 200
+_MOST_LISTED, _FEW_PLANS = 200, 5
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ def write_plan(output: Path, study: Study, result: ConnectivityResult) -> None:
 def _spending(study: Study, plans: Sequence[Plan]) -> Chart:
     """Chart the habitat that each budget gains, with steps between them if they are few."""
     gains = {plan.budget: plan[f"gain_{study.unit}"] for plan in plans}
-    steps = np.linspace(0, max(gains), _CURVE_STEPS + 1)[1:-1] if len(plans) < 5 else []
+    steps = np.linspace(0, max(gains), _CURVE_STEPS + 1)[1:-1].tolist()
     curve = {0.0: 0.0, **gains, **{plan.cost: gains[plan.budget] for plan in plans}}
-    for choice in study.choose([*steps]) if len(steps) else ():
+    for choice in study.choose(steps) if len(plans) < _FEW_PLANS else ():
         curve[float(study.costs[choice.fixed].sum())] = choice.connected - study.connected
     budgets, habitat = zip(*sorted(curve.items()), strict=True)
 
@@ -125,7 +125,11 @@ def _reaches(study: Study, fixed: Flags) -> tuple[Array, tuple[str, ...]]:
     if study.migration == "diadromous":
         before, after = (each.flows.to_outlet for each in (sections, sections.fixing(fixed)))
         classes = np.where(after > before, 2, before > 0)
-        return classes[section_of], ("Cut off", "Reached as before", "Reconnected, or easier to reach")
+        return classes[section_of], (
+            "Cut off",
+            "Reached as before",
+            "Reconnected, or easier to reach",
+        )
     joined = np.r_[np.flatnonzero(fixed), sections.below[fixed]]
     return np.isin(section_of, joined).astype(int), ("Other reaches", "Joined together")
 

@@ -115,24 +115,21 @@ def series(sections: Sections, migration: str) -> Series:
     gains, counts = sections.gains(migration), np.ones(count, np.int32)
     merits, shorter, path = gains.copy(), np.zeros(len(above)), []
     # First, the best run down from each barrier. All the runs grow by one at a time.
-    tops = at = np.arange(count)
+    tops: Array = np.arange(count)
+    at = tops
     total, removed, let_in = np.zeros((3, count))
     for _ in range(_MOST_IN_SERIES):
         shut = 1 - sections.passability[at]
         total, removed = total + shut * (above[at] + let_in) * worth[at], removed + (shut > 0)
         merit = np.minimum(total / np.maximum(removed, 1), total - shorter[sections.below[tops]])
         better = (merit > merits[tops] + 1e-9 * total) & (sections.passability[tops] < 1)
-        chosen = tops[better]
-        merits[chosen], gains[chosen], counts[chosen] = (
-            merit[better],
-            total[better],
-            removed[better],
-        )
+        top = tops[better]
+        merits[top], gains[top], counts[top] = merit[better], total[better], removed[better]
         path.append((tops[shut > 0], at[shut > 0], removed[shut > 0]))
         shorter[tops], let_in, at = total, let_in + shut * above[at], sections.below[at]
-        tops, at, total, removed, let_in = (
-            x[at < count] for x in (tops, at, total, removed, let_in)
-        )
+        goes_on = at < count
+        tops, at = tops[goes_on], at[goes_on]
+        total, removed, let_in = total[goes_on], removed[goes_on], let_in[goes_on]
     # Then each barrier takes the best of the runs that it is in.
     runs, members, places = map(np.concatenate, zip(*path, strict=True))
     runs, members = (x[places <= counts[runs]] for x in (runs, members))

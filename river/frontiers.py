@@ -17,6 +17,7 @@ Rates = tuple[float, float]  # the least and the most
 
 _RATES_TRIED = 9
 WORK_OF_A_BARRIER = 3_000  # the overhead, which takes as long as trying so many pairs of sets
+_WORK_OF_A_SET = 10  # one that is kept, likewise
 _NO_STEP = -1
 
 
@@ -80,7 +81,8 @@ class Search:
             left, origins = self.section(0.0), np.array([-1])
         affordable = sets[above.cost + cost <= self.budget]
         fixed = (above.cost + cost)[affordable], above.reach[affordable], above.pairs[affordable]
-        both = Frontier(*map(np.concatenate, zip(left[:3], fixed, strict=True)))
+        costs, reach, pairs = map(np.concatenate, zip(left[:3], fixed, strict=True))
+        both = Frontier(costs, reach, pairs)
         kept = self._best(both, rates)
         sources = ((above.step, np.concatenate([origins, affordable])[kept]),)
         return self._made(both, kept, _Step(sources, barrier, kept >= len(origins)))
@@ -107,6 +109,7 @@ class Search:
             return np.arange(len(cost))
         tried = np.linspace(*rates, _RATES_TRIED if rates[0] < rates[1] else 2)
         kept = _unbeaten(np.argsort(cost), reach, pairs, tried)
+        self.work += _WORK_OF_A_SET * len(kept)
         # Sorting by worth too is slow, so equal costs are put in order only among the survivors.
         order = np.lexsort((-pairs[kept] - tried.mean() * reach[kept], cost[kept]))
         kept = _unbeaten(kept[order], reach, pairs, tried)
@@ -115,7 +118,7 @@ class Search:
         net = np.outer(reach[kept], tried) - cost[kept, None]
         best = net[net[:, :-1].argmax(axis=0)]  # at the lower end of each span of rates
         behind = np.minimum(best.diagonal() - net[:, :-1], best.diagonal(1) - net[:, 1:])
-        return kept[(behind < self.slack).any(axis=1)]
+        return np.compress((behind < self.slack).any(axis=1), kept)
 
     def _thinned(self, sets: Frontier) -> Frontier | None:
         """Keep about half, as the best of each few that cost much the same. None if it cannot."""

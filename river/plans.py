@@ -127,7 +127,7 @@ def _search_near(
     unsettled = sections.order[owners[sections.order] == sections.order]
     if WORK_OF_A_BARRIER * len(unsettled) > work:
         return None
-    waiting = defaultdict(list)
+    waiting: dict[int, list[Frontier]] = defaultdict(list)
 
     for barrier in [*unsettled.tolist(), count]:
         sets = search.section(habitat[barrier], spent[barrier])
@@ -191,7 +191,7 @@ def _search_all(sections: Sections, costs: Floats, search: Search) -> Frontier:
     basins = [sets._replace(reach=0 * sets.reach) for sets in basins]
     search.most = _most_joined(len(basins))
     while len(basins) > 1:
-        basins = [*basins[2:], search.join(*basins[:2], (0, 0))]
+        basins = [*basins[2:], search.join(basins[0], basins[1], (0, 0))]
     return basins[0]
 
 

@@ -30,10 +30,10 @@ class Prices:
     def __init__(self, sections: Sections, costs: Floats) -> None:
         self._tree = sections.order, sections.below, sections.passability
         self._sections, self._costs = len(sections.habitat), costs
-        links = np.full((2, self._sections), NONE, np.int32)
-        self.break_even, opened = np.empty((2, len(costs)))  # infinite if it is never worth fixing
-        scratch = sections.habitat.copy(), *links, np.empty(len(costs)), opened
-        _break_even(*self._tree, costs, self.break_even, *scratch)
+        first, following = np.full((2, self._sections), NONE, np.int32)
+        self.break_even, steps, opened = np.empty((3, len(costs)))  # infinite if never worth fixing
+        reach = sections.habitat.copy()
+        _break_even(*self._tree, costs, self.break_even, reach, first, following, steps, opened)
 
     def either_side(self, budget: float) -> tuple[float, Flags, Flags]:
         """Find the highest price at which all that is worth fixing can be paid for.
@@ -62,10 +62,11 @@ class Prices:
         """Settle each barrier for which, at `price`, the other choice loses `slack` or more."""
         count = len(self._costs)
         least, most, shares = np.outer([price, price, 1], np.ones(self._sections))
-        owners = np.full(self._sections, count, np.int32)
-        found = Settled(np.empty(count, bool), least, most, owners, shares)
-        _settle(*self._tree, self._costs, self.break_even, slack, *found)
-        return found
+        fixed, owners = np.empty(count, bool), np.full(self._sections, count, np.int32)
+        _settle(
+            *self._tree, self._costs, self.break_even, slack, fixed, least, most, owners, shares
+        )
+        return Settled(fixed, least, most, owners, shares)
 
 
 @kernel

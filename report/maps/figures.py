@@ -98,7 +98,8 @@ def draw_barriers(axes: Axes, barriers: Dams, size: float = 1) -> list[Artist]:
     for name, colour, chosen in barriers.kinds():
         area = size * np.clip(2_000 / chosen.sum(), 1, 28)
         style: Json = {"c": colour, "ec": INK, "lw": 0.1 * area**0.5, "marker": "s", "zorder": 4}
-        keys.append(axes.scatter(*barriers.places[chosen].T, area, label=name, **style))
+        x, y = barriers.places[chosen].T
+        keys.append(axes.scatter(x, y, area, label=name, **style))
     return keys
 
 
@@ -109,7 +110,7 @@ def _label_barriers(axes: Axes, barriers: Dams) -> None:
         return
     room = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1) * _LABEL_ROOM
     labels: dict[int, list[str]] = {}
-    for barrier in np.flatnonzero(chosen):
+    for barrier in np.flatnonzero(chosen).tolist():
         near = (x for x in labels if all(abs(barriers.places[x] - barriers.places[barrier]) < room))
         labels.setdefault(next(near, barrier), []).append(label(barriers.ids[barrier]))
     style: Json = {
