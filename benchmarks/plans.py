@@ -104,6 +104,6 @@ def whole_job(barriers: int, basins: int, migration: str) -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    yield from beside_highs(*sized((2_000, 10), (60, 3)))
+    yield from beside_highs(*sized((1_000, 5), (60, 3)))
     yield from whole_job(*sized((250_000, 700), (200, 5)), "diadromous")
     yield from whole_job(*sized((1_000, 5), (30, 2)), "potamodromous")

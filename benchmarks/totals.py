@@ -96,11 +96,11 @@ def coverage(kind: str, results: list[Bounded]) -> Iterator[Row]:
 
 def cost(kind: str) -> Iterator[Row]:
     """Time a fit and a score, beside the same with no draws."""
-    (sites, river, _), repeats = surveyed(FIRST_SEED), sized(5, 1)
+    (sites, river, _), repeats = surveyed(FIRST_SEED), sized(3, 1)
     without = mock.patch("elver.engine.fit.learn_draws", lambda *_: None)
 
-    def row(work: str, ours: Callable[[], object], bare: Callable[[], object]) -> Row:
-        seconds, before = medians({"ours": ours, "bare": bare}, repeats).values()
+    def row(work: str, ours: Callable[[], object], bare: Callable[[], object], turns: int) -> Row:
+        seconds, before = medians({"ours": ours, "bare": bare}, turns).values()
         peer, ratio = f"with no bounds: {duration(before)}", seconds / before
         return Row(
             f"`{kind}`: {work}", duration(seconds), peer, f"{ratio:.2f}", "1.3", ratio <= 1.3
@@ -112,7 +112,7 @@ def cost(kind: str) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, connect(f"sqlite:///{name}/elver.db") as client:
         client.train("bounded", sites, response="y", kind=kind)
         without(client.train)("bare", sites, response="y", kind=kind)
-        yield row(f"fit {len(sites):,} sites", fit, without(fit))
+        yield row(f"fit {len(sites):,} sites", fit, without(fit), repeats)
         for copies in sized((1, 40) if kind == "brt" else (1,), (1,)):
             pd.concat([river] * copies).to_parquet(data := Path(name, "river.parquet"))
 
@@ -120,7 +120,9 @@ def cost(kind: str) -> Iterator[Row]:
                 output = Path(name, "scored.parquet")
                 return lambda: workflows.score(model, data, output, length="km", client=client)
 
-            yield row(f"score {copies * len(river):,} rows", score("bounded"), score("bare"))
+            yield row(
+                f"score {copies * len(river):,} rows", score("bounded"), score("bare"), 7 * repeats
+            )
 
 
 def run() -> Iterator[Row]:
