@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..engine.arrays import Array, Floats, Ints
 from ..engine.notices import notify
@@ -69,14 +70,17 @@ def add_series(add: Add, study: Study, migration: str) -> list[InSeries]:
     found = series(sections, migration)
     tops, firsts, of_barrier = np.unique(found.tops, return_index=True, return_inverse=True)
     counts, gains = found.counts[firsts], found.gains[firsts]
-    runs = [[ids[x] for x in sections.run(*run)[::-1]] for run in zip(tops, counts, strict=True)]
-    add(f"series_{migration}", pa.array(map("; ".join, runs), pa.string()).take(of_barrier))
+    members = pa.array(ids, pa.string()).take(sections.runs(tops, counts))
+    runs = pa.ListArray.from_arrays(np.r_[0, np.cumsum(counts)], members)
+    add(f"series_{migration}", pc.binary_join(runs, "; ").take(of_barrier))
     add(f"gain_series_{migration}_{study.unit}", found.gains)
     add(f"rank_series_{migration}", ranks(found.merits))
     best = np.argsort(-found.merits[firsts], kind="stable")[: min(BEST, np.count_nonzero(gains))]
     catchments = study.river.ids.labels(study.found.outlets[study.found.basins[tops[best]]])
     return [
-        InSeries(barriers=runs[x], catchment=catchment, **{f"gain_{study.unit}": float(gains[x])})
+        InSeries(
+            barriers=runs[x].as_py(), catchment=catchment, **{f"gain_{study.unit}": float(gains[x])}
+        )
         for x, catchment in zip(best, catchments, strict=True)
     ]
 

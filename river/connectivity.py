@@ -84,13 +84,17 @@ class Sections:
         totals = self.basin_habitat[self.flows.basins[self.below]]
         return 2 * self.flows.from_below / np.where(totals > 0, totals, 1)
 
-    def run(self, top: int, count: int) -> list[int]:
-        """So many barriers, going down from `top` and passing over those that are open."""
-        found = [top]
-        while len(found) < count:
-            top = self.below[top]
-            found += [top] if self.passability[top] < 1 else []
-        return found
+    def runs(self, tops: Ints, counts: Ints) -> Array:
+        """List each run in turn, from its lowest barrier up to its top, without the open ones."""
+        ends, members = np.cumsum(counts), np.empty(counts.sum(), np.int32)
+        starts, at, is_member = ends - counts, tops, np.ones(len(tops), bool)
+        while len(at):
+            ends = ends - is_member
+            members[ends[is_member]] = at[is_member]
+            goes_on = ends > starts
+            starts, ends, at = starts[goes_on], ends[goes_on], self.below[at[goes_on]]
+            is_member = self.passability[at] < 1
+        return members
 
     def gains(self, migration: str) -> Floats:
         """What `connected` gains if each barrier alone is removed."""

@@ -91,7 +91,7 @@ def test_a_series_gains_what_removing_its_barriers_does(migration):
         found, alone = series(sections, migration), sections.gains(migration)
         for barrier in np.flatnonzero(sections.passability < 1):
             sets = np.zeros((2, len(alone)), bool)
-            sets[1, sections.run(found.tops[barrier], found.counts[barrier])] = True
+            sets[1, sections.runs(found.tops[[barrier]], found.counts[[barrier]])] = True
             before, after = by_definition(sections, sets, migration)
             assert sets[1, barrier] and after - before == pytest.approx(found.gains[barrier])
             assert found.merits[barrier] >= alone[barrier] - 1e-12
