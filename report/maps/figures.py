@@ -14,7 +14,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap, to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 from PIL import Image
 from PIL.ImageFilter import MaxFilter
 
@@ -116,7 +115,7 @@ def _label_barriers(axes: Axes, barriers: Dams) -> None:
     style: Json = {
         "fontsize": 7.5,
         "zorder": 5,
-        "path_effects": [withStroke(linewidth=2, foreground="w")],
+        "bbox": {"fc": "w", "ec": "none", "alpha": 0.8, "pad": 0.6},
     }
     for barrier, names in labels.items():
         place = tuple(barriers.places[barrier])
