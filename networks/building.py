@@ -42,6 +42,7 @@ def build(
     lines_crs: str | None,
     sample: Mapping[str, Any],
     derive: Mapping[str, str],
+    basins: float | None,
     progress: Progress,
 ) -> NetworkResult | Frame:
     """Write the network to `output` and give its record, or else give it as a frame."""
@@ -69,6 +70,8 @@ def build(
             progress("Placing barriers", 0)
             named = placed = read_barriers(barrier_flags, river)
             table.add_barriers(placed.barriers)
+        if basins is not None:
+            table.add_basins(basins)
         table.add_heights()
         for done, (name, asked) in enumerate(samples.items()):
             progress(f"Sampling {name}", done / len(samples))

@@ -13,6 +13,7 @@ from ..engine.arrays import Array, Floats, Progress
 from ..engine.data.columns import find_column, found_columns, require_column
 from ..engine.errors import Cell, InvalidInput
 from ..engine.notices import notify
+from ..gis.addresses import local_path
 from ..gis.extending import NewColumns, deliver
 from ..gis.geometry import geometry_of
 from ..gis.output import refuse_overwriting
@@ -40,7 +41,7 @@ _SCORES = ("prediction", "lower", "upper", "baseline", "difference")
 def rank_barriers(
     data: Data,
     layer: str | None,
-    output: Path | None,
+    output: Path | str | None,
     river_flags: RiverFlags,
     barrier_flags: BarrierFlags,
     flags: PlanFlags,
@@ -82,7 +83,7 @@ def rank_barriers(
                 new.add("barrier", np.arange(1, source.rows + 1))
             record = _ranked(study, budgets, new, source.rows)
             record = replace(record, habitat=column, share_outside=outside, cost=cost)
-            is_layer = output and Path(output).suffix.lower() != ".csv"
+            is_layer = output and local_path(output).suffix.lower() != ".csv"
             if is_layer and (points := placed.points) and not geometry_of(source.schema):
                 system = points.crs or river.index.lines.crs
                 source = with_points(source, points.columns, system) if system else source

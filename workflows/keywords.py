@@ -14,7 +14,7 @@ from ..engine import options as groups
 from ..engine.options import COLUMNS, FILES, GENERAL, JOIN, PREDICTION, Names
 from ..engine.settings import FIELDS, Settings
 from ..gis.guesses import TextFlags
-from ..networks.options import BarrierFlags, LandFlags, PointFlags, RiverFlags
+from ..networks.options import BarrierFlags, LandFlags, PlanFlags, PointFlags, RiverFlags
 from ..proto.keywords import Connection, Curves, Explain, Promoting, Repeatable
 from ..scoring.options import FormatFlags, ScenarioOptions, ScoreOptions
 from ..surveys.options import Layout, SurveyInput
@@ -47,6 +47,7 @@ class Network(BarrierFlags, LandFlags, RiverFlags, Layered):
     derive: Mapping[str, str] | Names = GENERAL.option(
         "NAME=RULE:COL", "RULE is upstream_ or downstream_ with sum, mean, min or max."
     )
+    basins: float = GENERAL.option("KM", "Add `basin`: connected pieces of about this much river.")
 
 
 class Snap(PointFlags, Layered):
@@ -54,8 +55,8 @@ class Snap(PointFlags, Layered):
     network_layer: str = JOIN.option("NAME", "The network's layer.")
 
 
-class Connectivity(BarrierFlags, RiverFlags, Layered):
-    habitat: str = GENERAL.option("COL", "Weight each km by this, such as a prediction.")
+class Connectivity(PlanFlags, BarrierFlags, RiverFlags, Layered):
+    pass
 
 
 class Train(Connected, Long, Repeatable, Layout, SurveyInput, Settings):
@@ -105,6 +106,9 @@ class Average(Repeatable):
 
 
 class Extras:
+    plan: Data = groups.SCENARIO.option(
+        "FILE[:BUDGET]", "Remove the barriers of a plan that `connectivity` wrote."
+    )
     presence: bool = PREDICTION.option("", "Add presence (1) or absence (0).")
     mess: bool = PREDICTION.option("", "Add MESS similarity and its limiting predictor.")
     contributions: bool = PREDICTION.option("", "Add each predictor's share of the result.")

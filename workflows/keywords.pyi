@@ -69,6 +69,8 @@ class Network(Layered, total=False):
     """From a raster or polygons: the mean over each segment's land or along its line, or the commonest class. End with :mean or :class to say which, :share=A,B for the share in those classes, :line to keep to the line, and :nodata=V,V for values that mean missing."""
     derive: Mapping[str, str] | Names | None
     """RULE is upstream_ or downstream_ with sum, mean, min or max."""
+    basins: float | None
+    """Add `basin`: connected pieces of about this much river."""
 
 class Snap(Layered, total=False):
     xy: Names | None
@@ -108,7 +110,15 @@ class Connectivity(Layered, total=False):
     passability: str | None
     """From 0 to 1. Default: a column of that name, or 0."""
     habitat: str | None
-    """Weight each km by this, such as a prediction."""
+    """Weight each km by this, such as richness."""
+    budget: float | str | Sequence[float] | None
+    """Find the best set of barriers to fix for each of these amounts."""
+    cost: str | None
+    """Blank if it cannot be fixed. Default: each costs 1."""
+    for_: str | None
+    """The fish to plan for. Default: diadromous."""
+    report: Path | str | None
+    """Draw the plan and the river: a page (.html) or a figure (.png, .svg, .pdf)."""
 
 class Train(Connected, Long, total=False):
     response: Names | None
@@ -332,6 +342,8 @@ class Average(TypedDict, total=False):
     """How members are combined. Default: mean."""
 
 class Extras(TypedDict, total=False):
+    plan: Data
+    """Remove the barriers of a plan that `connectivity` wrote."""
     presence: bool | None
     """Add presence (1) or absence (0)."""
     mess: bool | None

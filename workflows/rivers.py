@@ -8,7 +8,7 @@ from ..engine.arrays import silent
 from ..engine.errors import InvalidInput
 from ..engine.options import pairs_by_name
 from ..gis.source import Data, Frame
-from ..networks.options import BarrierFlags, LandFlags, RiverFlags
+from ..networks.options import BarrierFlags, LandFlags, PlanFlags, RiverFlags
 from ..networks.results import ConnectivityResult, NetworkResult, SnapResult
 from .keywords import Connectivity, Network, Snap
 from .session import Output, SameFrame, job, take
@@ -36,7 +36,9 @@ def network(
     reading = take(RiverFlags, options), take(BarrierFlags, options), take(LandFlags, options), crs
     named = _by_name(options, "sample"), _by_name(options, "derive")
     progress = options.get("progress", silent)
-    return build(lines, options.get("layer"), output, *reading, *named, progress)
+    return build(
+        lines, options.get("layer"), output, *reading, *named, options.get("basins"), progress
+    )
 
 
 @overload
@@ -74,15 +76,21 @@ def connectivity(
 ) -> ConnectivityResult | Frame:
     """Adds to each of `barriers` what its removal would add to its basin's connectivity.
 
-    Each km of river counts alike, or in proportion to the column `habitat`. The result is as that
-    of `network`, but has the barriers' rows, and its record holds the indices.
+    With `budget`, also finds the best set to fix for each amount. The result is as that of
+    `network`, but has the barriers' rows, and its record holds the indices and the `plans`.
     """
+    from ..networks.planning import Study
     from ..networks.ranking import rank_barriers
 
+    def draw(study: Study, result: ConnectivityResult) -> None:
+        if planning.report:
+            from ..report.plan import write_plan  # matplotlib is slow to import
+
+            write_plan(Path(planning.report), study, result)
+
     reading = take(RiverFlags, options), take(BarrierFlags, options)
-    path = None if output is None else Path(output)
-    layer, habitat = options.get("layer"), options.get("habitat")
-    return rank_barriers(lines, layer, path, *reading, habitat, options.get("progress", silent))
+    planning, progress = take(PlanFlags, options), options.get("progress", silent)
+    return rank_barriers(lines, options.get("layer"), output, *reading, planning, draw, progress)
 
 
 def _by_name(options: Network, setting: str) -> Mapping[str, Any]:

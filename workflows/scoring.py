@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Unpack, overload
 
 from ..client import Client, Version, WeakModelWarning
@@ -21,6 +22,7 @@ from ..scoring.job import score_data
 from ..scoring.models import ScoredModel, lineage_record, scored_models
 from ..scoring.options import FormatFlags, ScoreOptions
 from ..scoring.results import ScoreResult, as_returned
+from ..scoring.scenarios.plans import planned_barriers
 from ..scoring.table_plan import TablePlan
 from .keywords import Score
 from .session import Output, SameFrame, connected, take
@@ -46,6 +48,9 @@ def score(
     """
     extras = tuple(name for name in EXTRAS if options.get(name))
     scoring, form = take(ScoreOptions, options, extras=extras), take(FormatFlags, options)
+    if (plan := options.get("plan")) is not None:
+        planned = planned_barriers(plan, read_record(data, form.layer))
+        scoring = replace(scoring, remove_barrier=[*scoring.remove_barrier, *planned])
     client, future, progress = options["client"], options.get("future"), options["progress"]
     is_stored = is_address(data) and is_table(data)
     if is_stored and is_address(output) and is_table(output) and not (form.xy or form.crs):

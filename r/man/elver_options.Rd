@@ -15,6 +15,7 @@ list or vector. A misspelt argument is an error that names it and the closest ma
 \section{elver_network}{\describe{
   \item{\code{sample}}{\code{NAME=FILE[:COL]}. From a raster or polygons: the mean over each segment's land or along its line, or the commonest class. End with :mean or :class to say which, :share=A,B for the share in those classes, :line to keep to the line, and :nodata=V,V for values that mean missing.}
   \item{\code{derive}}{\code{NAME=RULE:COL}. RULE is upstream_ or downstream_ with sum, mean, min or max.}
+  \item{\code{basins}}{\code{KM}. Add \code{basin}: connected pieces of about this much river.}
   \item{\code{xy}}{\code{X,Y}. The points' coordinates, to snap to the lines.}
   \item{\code{crs}}{\code{EPSG:CODE}. The coordinate system of \code{xy}.}
   \item{\code{within}}{\code{METRES}. Leave out points further off. Default: 200.}
@@ -48,7 +49,6 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{separator}}{\code{[FILE=]NAME}. Between cells: comma, semicolon, tab, space or bar.}
 }}
 \section{elver_connectivity}{\describe{
-  \item{\code{habitat}}{\code{COL}. Weight each km by this, such as a prediction.}
   \item{\code{xy}}{\code{X,Y}. The points' coordinates, to snap to the lines.}
   \item{\code{crs}}{\code{EPSG:CODE}. The coordinate system of \code{xy}.}
   \item{\code{within}}{\code{METRES}. Leave out points further off. Default: 200.}
@@ -61,6 +61,11 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{barriers}}{\code{FILE[:LAYER]}. Points, or rows with a segment's id.}
   \item{\code{barrier_id}}{\code{COL}. Each barrier's own id. Default: its row.}
   \item{\code{passability}}{\code{COL}. From 0 to 1. Default: a column of that name, or 0.}
+  \item{\code{habitat}}{\code{COL}. Weight each km by this, such as richness.}
+  \item{\code{budget}}{\code{N[,N...]}. Find the best set of barriers to fix for each of these amounts.}
+  \item{\code{cost}}{\code{COL}. Blank if it cannot be fixed. Default: each costs 1.}
+  \item{\code{for_}}{\code{potamodromous|diadromous}. The fish to plan for. Default: diadromous.}
+  \item{\code{report}}{\code{OUT}. Draw the plan and the river: a page (.html) or a figure (.png, .svg, .pdf).}
   \item{\code{layer}}{\code{NAME}. The layer or sheet to read.}
   \item{\code{encoding}}{\code{[FILE=]NAME}. Of text that is not Unicode. Default: windows-1252.}
   \item{\code{header_line}}{\code{[FILE=]N}. The line that names the columns.}
@@ -75,6 +80,7 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{length}}{\code{COL}. Total in km. Default: as the network recorded.}
   \item{\code{length_unit}}{\code{km|m}. Default: km.}
   \item{\code{by}}{\code{COL}. Give totals for each value, such as catchment.}
+  \item{\code{plan}}{\code{FILE[:BUDGET]}. Remove the barriers of a plan that \code{connectivity} wrote.}
   \item{\code{future}}{\code{FILE[:LAYER]}. A table or grids with new values for some columns.}
   \item{\code{scale}}{\code{response|link}. The scale. Default: response.}
   \item{\code{threshold}}{\code{RULE|X}. Where presence begins: a stored rule, or a number. Default: max_tss.}

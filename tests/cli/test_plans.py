@@ -21,8 +21,7 @@ DAMS = 'name,x,y,price\nlower,0,10000,"$1,200"\n<b>upper,40,10100,$800\nculvert,
 
 def test_fipex_gives_the_best_index_for_each_budget(shared):
     sections = pd.read_csv(shared / "data/fipex/sections.csv", dtype={"downstream": str})
-    dams = sections[sections.passability < 1]
-    dams = dams.assign(cost=np.random.default_rng(0).integers(1, 20, 189))
+    dams = sections.assign(cost=np.random.default_rng(0).integers(1, 20, len(sections)))[1:]
     flags = {"topology": "section,downstream", "length": "length", "barriers": dams, "cost": "cost"}
     planned = workflows.connectivity(sections, budget=[25, 50, 100, 200], **flags)
     plans = planned.attrs["elver"]["plans"]
