@@ -53,7 +53,7 @@ def best_sets(
         fixed &= after.flows.from_above[: len(costs)] * after.worth(migration) > 0
         connected = float(after.connected(migration).sum())
         is_best = bound <= connected * (1 + _TOLERANCE)
-        choices.append(Choice(fixed, connected, connected if is_best else bound))
+        choices.append(Choice(fixed, connected, connected if is_best else float(bound)))
     return choices
 
 

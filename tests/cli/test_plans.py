@@ -83,6 +83,14 @@ def test_a_wrong_cost_is_named(elver, folder, cost, said):
     assert said in refusal and "wrong.csv" in refusal and "price" in refusal
 
 
+def test_a_plan_that_is_not_proven_gives_its_bound(elver, folder, monkeypatch):
+    monkeypatch.setattr("elver.river.plans._WORK_OF_A_SEARCH", 0)
+    monkeypatch.setattr("elver.river.plans._MOST_WORK", 0)
+    assert "at most" in elver(*planning(folder, "--cost price --budget 1500")).stdout
+    (plan,) = elver.json(*planning(folder, "--cost price --budget 1500"))["plans"]
+    assert not plan["optimal"] and plan["dci"] < plan["dci_bound"] <= 100
+
+
 def test_a_barrier_with_no_cost_is_not_fixed(elver, folder):
     (folder / "blank.csv").write_text(DAMS.replace("$800", ""))
     flags = "--cost price --budget 9000 --for potamodromous"
