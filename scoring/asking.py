@@ -17,7 +17,7 @@ from ..gis.geometry import geometry_of
 from ..gis.output import refuse_overwriting
 from ..gis.records import FileRecord, release
 from ..gis.source import Data, Frame, Source
-from ..gis.tables import open_table
+from ..gis.tables import open_table, read_record
 from ..proto.columns import to_columns
 from ..proto.results import PLACE_NOTE, Prediction
 from .tables import as_arrow
@@ -43,6 +43,8 @@ def predict_places(
         refuse_overwriting(output, data)
         notify(*source.notices)
         table = to_columns(pa.Table.from_batches(map(typed, source.batches())))
+        if snap := read_record(data, layer).snap:  # its to_outlet_km is no value for the model
+            table = {k: x for k, x in table.items() if k == snap.id or k not in snap.bookkeeping}
         answer, new = ask({**table, **_degrees(source)}), NewColumns(source)
         columns = list(answer.columns.items())
         is_by_id = answer.network and "snap_m" not in answer.columns

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, urlencode
 
+import numpy as np
 import pyarrow as pa
 
 from ...engine.errors import ElverError, InvalidInput
@@ -25,6 +26,7 @@ from ..source import Source, Target, free_name
 
 _NAME_BYTES = 63
 _STAGING = "elver_rows"
+_ORDER = "elver_row"  # the key of a table that Elver wrote, as PostgreSQL keeps no order of rows
 _SHAPES = ("geometry", "geography")
 # What Arrow has a type for. Anything else is read as its text.
 _NATIVE = {"bool", "int2", "int4", "int8", "float4", "float8", "text", "bytea", "date"}
@@ -36,7 +38,6 @@ SELECT attname::text, typname::text, format_type(atttypid, atttypmod), coalesce(
 FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
 WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
-_HAS_INDEX = "SELECT 1 FROM pg_index WHERE indrelid = to_regclass($1)"
 _GRANTS = """
 SELECT format('GRANT %s ON %s TO %s', privilege_type, $1::text,
     CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
@@ -73,8 +74,8 @@ def open_table(address: str) -> Iterator[Source]:
             geometry = shape and _geometry(cursor, table, shape, address)
             key = sorted((each.place_in_key, each.name) for each in columns if each.place_in_key)
             order = " ORDER BY " + ", ".join(_quoted(name) for _, name in key) if key else ""
-            cursor.execute("SET LOCAL synchronize_seqscans = off")  # or a scan may begin midway
-            cursor.execute(f"SELECT {', '.join(x.as_read for x in columns)} FROM {table}{order}")
+            selected = (column.as_read for column in columns if column.name != _ORDER)
+            cursor.execute(f"SELECT {', '.join(selected)} FROM {table}{order}")
             reader = cursor.fetch_record_batch()
             schema = pa.schema(field.remove_metadata() for field in reader.schema)
             with pa.ipc.new_stream(file, reader.schema) as writer:
@@ -105,9 +106,9 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
                 "Drop it, or choose another {output}.",
             )
         schema, rest = peek(map(typed, batches))
-        taken: set[str] = set()
+        taken = {_ORDER}
         names = {name: free_name(name or "row", taken, _NAME_BYTES) for name in schema.names}
-        with raising_behind(_storable(batch, [*names.values()]) for batch in rest) as stream:
+        with raising_behind(_storable(rest, [*names.values()])) as stream:
             cursor.adbc_ingest(_STAGING, stream, temporary=True)
         new, geometry, crs = _columns(cursor, _STAGING), geometry_of(schema), None
         selected = {column.name: _quoted(column.name) for column in new}
@@ -117,9 +118,11 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
             new = [each._replace(declared=kind) if each.name == shape else each for each in new]
             selected[shape] = f"ST_GeomFromWKB({selected[shape]}, {srid})"
             crs = None if srid else geometry.crs
-        _empty(cursor, table, new)
+        is_new = _empty(cursor, table, new)
         cursor.execute(f"INSERT INTO {table} SELECT {', '.join(selected.values())} FROM {_STAGING}")
-        if geometry and not _rows(cursor, _HAS_INDEX, table):
+        if is_new:
+            cursor.execute(f"ALTER TABLE {table} ADD PRIMARY KEY ({_ORDER})")
+        if is_new and geometry:
             cursor.execute(f"CREATE INDEX ON {table} USING gist ({_quoted(shape)})")
         changed = {old: name for old, name in names.items() if old != name}
         target.notices += [f"The column {old} was written as {x}." for old, x in changed.items()]
@@ -188,13 +191,16 @@ def _geometry(cursor: Any, table: str, shape: _Column, address: str) -> Geometry
     return Geometry(shape.name, kind, known[0][0] if known else _record(cursor, table, address).crs)
 
 
-def _storable(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
-    """The batch in the types that the driver writes, and with no marks on its columns."""
-    columns = [
-        column.cast(pa.string()) if is_text(column.type) or column.type == pa.null() else column
-        for column in batch.columns
-    ]
-    return pa.record_batch(columns, names)
+def _storable(batches: Iterable[pa.RecordBatch], names: list[str]) -> Iterator[pa.RecordBatch]:
+    """The batches in types that the driver writes, with no marks, and with their rows numbered."""
+    done = 0
+    for batch in batches:
+        columns = [
+            column.cast(pa.string()) if is_text(column.type) or column.type == pa.null() else column
+            for column in batch.columns
+        ]
+        numbers = np.arange(done, done := done + batch.num_rows) + 1
+        yield pa.record_batch([*columns, pa.array(numbers)], [*names, _ORDER])
 
 
 def _srid(crs: str | None) -> int:
@@ -217,14 +223,18 @@ def _shape_type(cursor: Any, column: str, srid: int) -> str:
     return f"geometry({kind},{srid})" if srid else f"geometry({kind})"
 
 
-def _empty(cursor: Any, table: str, new: list[_Column]) -> None:
-    """Leave an empty table of these columns. One that has them keeps its views and indexes."""
+def _empty(cursor: Any, table: str, new: list[_Column]) -> bool:
+    """Leave an empty table of these columns, and say whether it is new.
+
+    One that has them already is kept, with its views and indexes. A new one gets the old's grants.
+    """
     declared = [f"{_quoted(column.name)} {column.declared}" for column in new]
     if declared == [f"{_quoted(old.name)} {old.declared}" for old in _columns(cursor, table)]:
         cursor.execute(f"TRUNCATE {table}")
-        return
+        return False
     grants = _rows(cursor, _GRANTS, table)
     cursor.execute(f"DROP TABLE IF EXISTS {table}")
     cursor.execute(f"CREATE TABLE {table} ({', '.join(declared)})")
     for (grant,) in grants:
         cursor.execute(grant)
+    return True

@@ -80,7 +80,7 @@ def test_postgis_holds_geometry_and_record_and_is_replaced_whole_or_not_at_all(d
     url, sql = database
     assert_round_trip(url + "?table=maps.{}")
     assert sql("SELECT f_table_name, srid, left(type, 10) FROM geometry_columns ORDER BY 1") == [
-        (name, 2193, "LINESTRING") for name in ("map", "rivers")
+        (name, 32760, "LINESTRING") for name in ("map", "rivers")
     ]
     ((km,),) = sql("SELECT sum(ST_Length(geom)) / 1000 FROM maps.map")
     assert km == pytest.approx(sum(read_table("rivers.gpkg")["length_km"].to_pylist()), rel=0.01)

@@ -85,7 +85,7 @@ def test_the_same_inputs_give_the_same_version(local, made, registry):
     assert blob_bytes(registry) == size
     local.promote(retrain(local, made, seed=2).ref, "champion")
     assert score(local, "eel@champion", shift={"temp": 1}).output == "registry:map:2"
-    # After a rollback, the name must mean the champion's map again, though no score is stored twice.
+    # After a rollback the name must mean the champion's map, yet no score is stored twice.
     local.rollback("eel", "champion")
     size = blob_bytes(registry)
     assert score(local, "eel@champion", shift={"temp": 1}).output == "registry:map:3"

@@ -42,7 +42,8 @@ def test_versions_aliases_tags_and_pruning(url, served, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(contents, "GROUP_ROWS", 1000)
     with in_process(url) as server, connect(server.address if served else url) as client:
-        client.train("sites", SURVEYS, **QUICK)
+        with connect(url) as local:
+            local.train("sites", SURVEYS, **QUICK)
         of_the_model = blob_bytes(url)
         for seed in range(4):
             workflows.copy(numbers(2500, seed), "registry:sites", client=client)
@@ -142,8 +143,9 @@ def test_a_registry_of_the_first_schema_is_upgraded_with_all_that_it_holds(url):
         )
         command.upgrade(settings, "0001")
         connection.exec_driver_sql(
-            "INSERT INTO jobs (name, fingerprint, task, data_hash, state, stage, progress, attempt, "
-            "losses, lease_until, created) VALUES ('eel', '', '{}', '', 'cancelled', '', 0, 0, 0, 0, 1)"
+            "INSERT INTO jobs (name, fingerprint, task, data_hash, state, stage, progress, "
+            "attempt, losses, lease_until, created) "
+            "VALUES ('eel', '', '{}', '', 'cancelled', '', 0, 0, 0, 0, 1)"
         )
     with fails("SCHEMA_TOO_OLD", "elver db upgrade"):
         connect(url)
@@ -213,7 +215,7 @@ def test_the_commands_take_stored_tables(registry, made):
     assert as_json("snap", "registry:surveys", *joined, "-o", "registry:sites")["distances"][
         "snapped"
     ]
-    elver("score", "eel", "registry:river", "-o", "registry:map")
+    elver("score", "eel", "registry:river", "--remove-barrier", "all", "-o", "registry:map")
     dams = ("--barriers", made / "raw/dams.csv", "--habitat", "prediction")
     elver("connectivity", "registry:map", *dams, "-o", "registry:dams")
     assert as_json("map", "registry:map", "-o", "map.html")["drawn"]
