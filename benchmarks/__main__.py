@@ -18,6 +18,7 @@ USUAL = (
     "occupancy_speed",
     "scaling",
     "serving",
+    "places",
     "network",
     "files",
     "one_pass",

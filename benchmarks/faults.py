@@ -1,4 +1,5 @@
-"""A seeded run of mixed faults, up to three at once, while jobs are submitted and files scored.
+"""A seeded run of mixed faults, up to three at once, while jobs are submitted, tables uploaded
+and files scored.
 
 For other than 1,000 faults from seed 1: python -m benchmarks.faults COUNT SEED
 """
@@ -24,8 +25,9 @@ from tests.servers import ELVER, eventually
 from tests.service.helpers import QUICK, SURVEYS
 from tests.service.stalling import METHODS
 
-from .harness import HEADER, Row
+from .harness import HEADER, Row, sized
 from .rig import DATABASES, Rig, is_healthy
+from .stored_work import StoredWork
 
 # How often each is drawn. A kill costs a process's start, so there are fewer of those.
 WEIGHTS = {
@@ -41,8 +43,8 @@ WEIGHTS = {
     "killed trainer": 3,
     "killed scoring": 3,
 }
-HARMS = ("lost jobs", "wrong answers", "damaged outputs", "refused calls")
-JOB_SEEDS = 5
+HARMS = ("lost jobs", "wrong answers", "damaged outputs", "stray pieces", "refused calls")
+FAULTS, JOB_SEEDS = sized(1000, 6), 5
 JOB = QUICK | {"trees": 200, "bootstrap": 5}
 READERS = {"map.csv": pd.read_csv, "map.parquet": pd.read_parquet}
 READERS["map.gpkg"] = pyogrio.read_dataframe
@@ -64,6 +66,7 @@ class Trial:
         self._maps = [self.rig.local.predict(ref, sites).values for ref in self.rig.expected]
         for name in READERS:
             workflows.score("eel:1", self._sites, self.rig.folder / name, client=self.rig.client)
+        self._tables = StoredWork(self.rig, self._sites, self.harms)
 
     def step(self, most: int) -> None:
         """One to three faults, and at most `most`."""
@@ -72,6 +75,7 @@ class Trial:
         drawn = set(chance.choices(list(self._weights), list(self._weights.values()), k=count))
         self.faults.update(drawn)
         self._submit()
+        self._tables.begin(chance.random() * 0.3)
         time.sleep(chance.random() * 0.3)  # so that a fault finds the job at any stage
         if "killed trainer" in drawn:
             rig.kill_trainer()
@@ -92,6 +96,8 @@ class Trial:
                 if "full disk under the registry" in drawn:
                     registry.enter_context(rig.full_disk())
                     self._submit()
+                    self._tables.begin(0)
+                    time.sleep(0.1)
                 if "paused database" in drawn:
                     registry.enter_context(rig.paused_database(chance.choice((1, 8, 80))))
                     self._submit(timeout=0.05 + chance.random() * 0.3)
@@ -117,7 +123,7 @@ class Trial:
                 ends["succeeded" if job.attempt == 1 else "succeeded on a later attempt"] += 1
             else:
                 self.harms["lost jobs"] += 1
-        return ends
+        return ends + self._tables.finish()
 
     def _crowd(self, stack: ExitStack, drawn: set[str]) -> int | None:
         """Returns the job that callers are waiting for, if any."""
@@ -212,7 +218,7 @@ class Trial:
         workflows.score("eel:1", self._sites, output, client=self.rig.client)
 
 
-def run(count: int = 1000, seed: int = 1) -> Iterator[Row]:
+def run(count: int = FAULTS, seed: int = 1) -> Iterator[Row]:
     share = count // len(DATABASES)
     for database in DATABASES:
         with ExitStack() as stack:

@@ -12,6 +12,9 @@ from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
+Call = Callable[[], object]
+
+SETTLING_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,30 @@ def reset_peak() -> None:
 def sized(full: T, tiny: T) -> T:
     """`full`, or `tiny` where ELVER_TINY asks only whether the benchmark still runs."""
     return tiny if os.environ.get("ELVER_TINY") else full
+
+
+def call_times(call: Call, count: int) -> list[float]:
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def median_calls(calls: dict[str, Call], run_length: int) -> dict[str, float]:
+    """They take turns, in runs. Each starts untimed, while the last one's threads may spin."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(sized(15, 1)):
+        for name, call in calls.items():
+            settled = time.perf_counter() + SETTLING_SECONDS
+            while time.perf_counter() < settled:
+                call()
+            times[name] += call_times(call, run_length)
+    return {name: statistics.median(found) for name, found in times.items()}
+
+
+def at_most(work: str, ours: float, peer: str, theirs: float, times: float) -> Row:
+    ratio, target = ours / theirs, f"at most {times:g}x as long"
+    peer = f"{peer}: {duration(theirs)}"
+    return Row(work, duration(ours), peer, f"{ratio:.2f}x as long", target, ratio <= times)

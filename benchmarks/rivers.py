@@ -23,7 +23,7 @@ from .network import MEASURED
 from .simulated_rivers import nodes_of, write_rivers, write_sites
 
 LINES, SITES, BESIDE_PYNHD = 2_700_000, 100_000, 270_000
-_DERIVED = {
+DERIVED = {
     "warmth": "upstream_mean:temp",
     "wooded": "upstream_mean:forest",
     "all_forest": "upstream_sum:forest",
@@ -31,7 +31,7 @@ _DERIVED = {
     "steepest": "downstream_max:slope",
     "mean_slope": "downstream_mean:slope",
 }
-_DERIVE = [f"--derive={name}={recipe}" for name, recipe in _DERIVED.items()]
+_DERIVE = [f"--derive={name}={recipe}" for name, recipe in DERIVED.items()]
 
 
 def elver(*words: object) -> tuple[float, float, dict]:

@@ -34,13 +34,21 @@ from elver.proto.elver_pb2_grpc import ElverStub
 from elver.service.config import ServerConfig
 from tests.servers import Served, eventually, free_port
 
-from .harness import Row, duration, installed, medians, shared, versus
-
-Call = Callable[[], object]
+from .harness import (
+    Call,
+    Row,
+    at_most,
+    call_times,
+    duration,
+    installed,
+    median_calls,
+    medians,
+    shared,
+    versus,
+)
 
 EEL = {"response": "Angaus", "tree_complexity": 5, "learning_rate": 0.005, "trees": 1050}
 STREAM_ROWS = 2_400_000
-SETTLING_SECONDS = 0.05
 
 EMPTY_SERVER = """
 import concurrent.futures, sys, grpc
@@ -87,10 +95,10 @@ def _latencies(
                 peers.append(peer := f"MLServer {release} with LightGBM, threads={threads}")
                 infer = stack.enter_context(_mlserver(folder / str(threads), surveys, threads))
                 calls[peer], bulk[peer] = infer(1), infer(1000)
-        single, thousand = _median_calls(calls, 200), _median_calls(bulk, 10)
+        single, thousand = median_calls(calls, 200), median_calls(bulk, 10)
 
     ours, best = single["elver"], min(peers, key=lambda peer: single.get(peer, 0))
-    yield _at_most("`Predict`, one row", ours, "empty gRPC call", single["empty"], 1.3)
+    yield at_most("`Predict`, one row", ours, "empty gRPC call", single["empty"], 1.3)
     yield versus("`Predict`, one row", ours, best, single.get(best), 1)
     yield Row("`Predict`, one row, from arrays to arrays in Python", duration(single["client"]))
     for peer in peers:
@@ -114,14 +122,14 @@ def _stream(client: Client, predictors: pd.DataFrame) -> Row:
 def _while_training(client: Client, predict: Call, surveys: pd.DataFrame) -> Row:
     idle, busy = [], []
     for _ in range(3):
-        idle += _times(predict, 2000)
+        idle += call_times(predict, 2000)
         job = client.submit("busy", surveys, bootstrap=1000, **EEL)
         eventually(lambda: client.job(job.id).progress > 0)  # noqa: B023
-        busy += _times(predict, 2000)
+        busy += call_times(predict, 2000)
         assert client.cancel(job.id).state == "cancelled", "the training ended too soon"
         time.sleep(1.5)
     ours, calm = (float(np.percentile(times, 99)) for times in (busy, idle))
-    return _at_most("`Predict` while training, 99th percentile", ours, "idle", calm, 3)
+    return at_most("`Predict` while training, 99th percentile", ours, "idle", calm, 3)
 
 
 def distinct_rows(predictors: pd.DataFrame, rows: int) -> tables.Table:
@@ -136,33 +144,6 @@ def _predict(stub: ElverStub, rows: pd.DataFrame) -> Call:
     request = pb.PredictRequest(model="eel", packed=True)
     tables.encode(to_columns(rows), request.columns)
     return lambda: stub.Predict(request)
-
-
-def _times(call: Call, count: int) -> list[float]:
-    times = []
-    for _ in range(count):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return times
-
-
-def _median_calls(calls: dict[str, Call], run_length: int) -> dict[str, float]:
-    """They take turns, in runs. Each starts untimed, while the last one's threads may spin."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(15):
-        for name, call in calls.items():
-            settled = time.perf_counter() + SETTLING_SECONDS
-            while time.perf_counter() < settled:
-                call()
-            times[name] += _times(call, run_length)
-    return {name: float(np.median(found)) for name, found in times.items()}
-
-
-def _at_most(work: str, ours: float, peer: str, theirs: float, times: float) -> Row:
-    ratio, target = ours / theirs, f"at most {times:g}x as long"
-    peer = f"{peer}: {duration(theirs)}"
-    return Row(work, duration(ours), peer, f"{ratio:.2f}x as long", target, ratio <= times)
 
 
 @contextmanager
