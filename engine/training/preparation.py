@@ -51,7 +51,8 @@ class Prepared:
         return Prepared(sites, settings, self.used, self.segments, notes)
 
 
-def prepare(table: Table, settings: Settings, needs_habitat: bool = True) -> Prepared:
+def prepare(table: Table, settings: Settings, to_map: bool = True) -> Prepared:
+    """Unless it is `to_map`, the response need not vary, and no column need describe the place."""
     _check_size(table)
     settings = _spell_names(table, settings)
     column = spell_presence(table[settings.response])
@@ -70,7 +71,8 @@ def prepare(table: Table, settings: Settings, needs_habitat: bool = True) -> Pre
             raise InvalidInput(f"Every weight in {settings.weight!r} is zero.", "Check {weight}.")
     offset_variable, offset = _read_role(table, settings.offset, settings, used, 0.0)
     family = FAMILIES[choose_family(y[used], settings)]
-    check_response(np.where(used, y, np.nan), family, settings)
+    if to_map or np.ptp(y[used]):
+        check_response(np.where(used, y, np.nan), family, settings)
     if settings.offset and family.logarithmic:
         check_offset(y[used], weight[used], offset[used], family, settings)
 
@@ -90,7 +92,7 @@ def prepare(table: Table, settings: Settings, needs_habitat: bool = True) -> Pre
         groups,
     )
     sites = _of_habitat(sites, settings, segments if settings.group or xy else groups, notes)
-    if needs_habitat:
+    if to_map:
         _require_habitat(sites, settings, notes)
     gaps = zip(sites.schema.names, sites.columns, strict=True)
     notes.missing = {name: n for name, values in gaps if (n := int(np.isnan(values).sum()))}

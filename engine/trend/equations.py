@@ -17,7 +17,9 @@ from ..data.sites import Sites
 
 Z_90 = NormalDist().inv_cdf(0.95)
 _MOST_STEPS, _LONGEST_STEP = 50, 2.0
-_EFFECT_PENALTY = 0.02  # on a squared effect, so that years with no catch leave it finite
+# On a squared effect, and on that in one standard deviation of its column. With these, a species
+# that vanishes has a finite slope and a finite error.
+_EFFECT_PENALTY, _SCALED_PENALTY = 0.02, 0.16
 _STRETCH_PENALTY = 0.002  # for each visit, on the squared stretch of the habitat's link
 # One year's sites may differ from another's by more than chance, so their variance counts more.
 _DISTRUST, _UNLIMITED = 6, 1_000
@@ -82,14 +84,15 @@ class Equations:
         total, known = (np.bincount(self.place, x) for x in (sums, information))
         return np.asarray((spread * total / (1 + spread * known))[self.place])
 
-    def solve(self, columns: Floats, unexplained: Floats) -> Effects:
+    def solve(self, columns: Floats, unexplained: Floats, shrinking: float = 1.0) -> Effects:
         """Fit the `columns`, (effects, visits), so that no residual is left along `unexplained`.
 
         The habitat's link is stretched too, since held-out predictions are shrunken.
         """
         sites, spread, weight = self.sites, self.link - self.link.mean(), self.weight
         design, values = np.vstack([columns, spread]), np.zeros(len(columns) + 1)
-        penalty = np.append([_EFFECT_PENALTY] * len(columns), _STRETCH_PENALTY * len(self.sites))
+        of_effects = _EFFECT_PENALTY + _SCALED_PENALTY * columns.var(axis=1)
+        penalty = np.append(shrinking * of_effects, _STRETCH_PENALTY * len(sites))
         start = self.link + sites.offset
         for _ in range(_MOST_STEPS):
             mean = sites.family.to_mean(start + values @ design)

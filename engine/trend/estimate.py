@@ -21,8 +21,9 @@ from .visits import Visits, read_visits
 
 _FOLDS = 5
 _FEWEST_RECORDS = 10  # catches, and for presence data misses too
-_LEAST_TIME_LEFT = 0.1  # the share of the years' variance that the predictors must leave
-_FEWEST_FOLLOWED, _GAINSAID = 20, 3  # sites, and standard errors
+# Shares of the years' variance that the predictors leave: for any figure, and for no caution.
+_LEAST_TIME_LEFT, _LITTLE_TIME_LEFT = 0.1, 0.3
+_FEWEST_FOLLOWED, _CLEAR_GAP = 20, 3  # sites, and standard errors
 _STABLE = 0.1  # a decade, on the link scale
 _POWER = 1 + NormalDist().inv_cdf(0.8) / Z_90  # margins, for a change that shows 4 times in 5
 _MOST_PERIODS, _VISITS_IN_A_PERIOD = 12, 40
@@ -49,9 +50,7 @@ def estimate_trend(table: Table, settings: Settings, time: str) -> Trend:
     }
     try:
         _require_records(visits)
-        flat = np.full(len(sites), sites.constant())
-        plain = Equations.independent(sites, flat, visits.place).solve(*[_line(decades)] * 2)
-        answer["unadjusted"] = float(plain.values[1])
+        answer["unadjusted"] = _plain_slope(visits, decades)
         answer |= _adjusted(visits, decades, settings.seed)
     except _CannotTell as why:
         answer |= {"verdict": UNKNOWN, "reason": f"The surveys cannot tell: {why}", "curve": []}
@@ -80,6 +79,13 @@ def _line(decades: Floats) -> Floats:
     return np.array([np.ones(len(decades)), decades])
 
 
+def _plain_slope(visits: Visits, decades: Floats) -> float:
+    """As a regression on year alone gives it, but finite even for a species that vanished."""
+    flat, line = np.full(len(decades), visits.sites.constant()), _line(decades)
+    equations = Equations.independent(visits.sites, flat, visits.place)
+    return float(equations.solve(line, line, shrinking=1e-3).values[1])
+
+
 def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
     sites = visits.sites
     if not sites.columns:  # a predictor that never varies adjusts for nothing
@@ -92,8 +98,9 @@ def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
     whole, *lefts = (
         x - np.average(x, weights=information) for x in (decades, *(decades - np.array(expected)))
     )
-    if information @ lefts[0] ** 2 < _LEAST_TIME_LEFT * (information @ whole**2):
-        raise _CannotTell(_confounded(closest_to_time(sites, decades)))
+    time_left = information @ lefts[0] ** 2 / (information @ whole**2)
+    if time_left < _LEAST_TIME_LEFT:
+        raise _CannotTell(_confounded(closest_to_time(sites, decades), "cannot"))
     # One model of time errs by noise and the other by overfitting. The interval allows for either.
     fits = [equations.solve(line, np.array([line[0], left])) for left in lefts]
     ends = [_interval(equations, visits, *pair) for pair in zip(fits, lefts, strict=True)]
@@ -102,11 +109,14 @@ def _adjusted(visits: Visits, decades: Floats, seed: int) -> Json:
     figures["detectable"] = -_POWER * (upper - lower) / 2
     steady = fits[0]._replace(values=np.mean([fit.values for fit in fits], axis=0))
     curve = _curve(equations, visits.years, steady)
-    return figures | _verdict(sites.family.binary, **figures) | {"curve": curve}
+    verdict, reason = _verdict(sites.family.binary, **figures)
+    if time_left < _LITTLE_TIME_LEFT:
+        reason += f" Note that {_confounded(closest_to_time(sites, decades), 'can only partly')}"
+    return figures | {"verdict": verdict, "reason": reason, "curve": curve}
 
 
 def _equations(visits: Visits, link: Floats, line: Floats) -> Equations:
-    """Allow for how the visits vary. Where revisited sites gainsay the rest, trust only those."""
+    """Allow for how the visits vary. If revisited sites contradict the rest, trust only those."""
 
     def about(equations: Equations, fit: Effects) -> Equations:
         return equations.about(visits.sites.family.to_mean(fit.base + fit.values @ line))
@@ -121,9 +131,8 @@ def _equations(visits: Visits, link: Floats, line: Floats) -> Equations:
     rival = within.solve(line, line)
     gaps = np.bincount(visits.place, rival.influence[1] - fit.influence[1])
     error = max(np.linalg.norm(gaps), rival.least_errors[1])
-    return (
-        about(within, rival) if abs(rival.values[1] - fit.values[1]) > _GAINSAID * error else pooled
-    )
+    is_contradicted = abs(rival.values[1] - fit.values[1]) > _CLEAR_GAP * error
+    return about(within, rival) if is_contradicted else pooled
 
 
 def _followed_sites(visits: Visits) -> int:
@@ -156,21 +165,21 @@ def _interval(equations: Equations, visits: Visits, fit: Effects, left: Floats) 
     return np.asarray(equations.steepening * (fit.values[1] + reach * np.array([-1, 1])))
 
 
-def _confounded(variable: Variable) -> str:
+def _confounded(variable: Variable, can: str) -> str:
     if variable.held is not None:
         return (
-            f"{variable.name} changed with the years, so time cannot be told from method. "
+            f"{variable.name} changed with the years, so time {can} be told from method. "
             "Use the old and new ways side by side for some years."
         )
     return (
-        f"{variable.name} changed with the years, so time cannot be told from place. Revisit "
+        f"{variable.name} changed with the years, so time {can} be told from place. Revisit "
         "earlier sites or, if the column does not describe habitat, exclude it."
     )
 
 
 def _verdict(
     binary: bool, per_decade: float, lower: float, upper: float, detectable: float
-) -> Json:
+) -> tuple[str, str]:
     if upper < 0:
         verdict, opening = DECLINING, "It is declining."
     elif lower > 0:
@@ -185,7 +194,7 @@ def _verdict(
         f"to {percent_change(upper)}). The smallest decline that these surveys would usually show "
         f"is {-math.expm1(detectable):.0%} a decade."
     )
-    return {"verdict": verdict, "reason": reason}
+    return verdict, reason
 
 
 def _curve(equations: Equations, years: Floats, line: Effects) -> list[Period]:
@@ -198,7 +207,8 @@ def _curve(equations: Equations, years: Floats, line: Effects) -> list[Period]:
     fit = equations.solve(1.0 * members, 1.0 * members)
 
     def mean_at(base: Floats, level: float) -> float:
-        return float(np.average(sites.family.to_mean(base + level), weights=sites.weight))
+        means = sites.family.to_mean(np.minimum(base + level, 100))  # which JSON can hold
+        return float(np.average(means, weights=sites.weight))
 
     periods = []
     for rows, level, influence, least in zip(members, fit.values, *fit[2:], strict=True):

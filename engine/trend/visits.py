@@ -37,7 +37,7 @@ def read_visits(table: Table, settings: Settings, time: str) -> Visits:
     years = _years(table[time], time)
     axes = _axes(table, settings)
     untimed = {name: column for name, column in table.items() if name != time}
-    prepared = prepare(untimed, _for_a_trend(table, settings, time), needs_habitat=False)
+    prepared = prepare(untimed, _for_a_trend(table, settings, time), to_map=False)
     sites, notes, years = prepared.sites, prepared.notes, years[prepared.used]
 
     predictors = dict(zip(sites.schema.predictors, sites.columns, strict=True))
@@ -56,7 +56,10 @@ def read_visits(table: Table, settings: Settings, time: str) -> Visits:
     sites = sites.with_(
         schema=dataclasses.replace(sites.schema, predictors=tuple(predictors)),
         columns=tuple(predictors.values()),
-        weight=sites.weight / sites.weight.mean(),
+        # A density's evidence does not shrink with its unit.
+        weight=sites.weight
+        / sites.weight.mean()
+        / (min(sites.y.mean(), 1) if (sites.y % 1).any() else 1),
         groups=sites.groups if settings.group else place,
     )
     dated = ~np.isnan(years)

@@ -92,6 +92,15 @@ def test_it_says_when_time_cannot_be_told_from_something_else(column, cause):
     assert f"{column} changed with the years, so time cannot be told from {cause}" in found.reason
 
 
+def test_a_change_of_method_is_no_trend_and_is_mentioned():
+    table, random = surveys(0), np.random.default_rng(1)
+    is_late = table["year"] > 2000
+    table["method"] = Text.of(np.where(is_late, "trap", "net").tolist())
+    found = trend(table | {"fish": 1.0 * (random.logistic(size=1_500) < 1 - 2 * is_late)})
+    assert found.unadjusted < -0.9 and found.lower < 0 < found.upper
+    assert "time can only partly be told from method" in found.reason
+
+
 def test_dates_give_what_years_do_and_a_second_time_is_not_adjusted_for():
     table = surveys(-0.6, 400)
     dates = [f"15/03/{year:.0f}" for year in table["year"][:-1]]
@@ -106,6 +115,17 @@ def test_a_rare_species_has_no_figure_and_one_that_vanished_is_declining():
     assert trend(table | {"fish": 1.0 * (np.arange(400) < 5)}).per_decade is None
     vanished = trend(table | {"fish": table["fish"] * (table["year"] < 1995)})
     assert vanished.verdict == "declining"
+    assert trend(table | {"fish": np.zeros(400)}).verdict == "cannot tell"
+    is_early = table["year"] < 2000
+    twice = {"year": np.where(is_early, 1990.0, 2020.0), "fish": table["fish"] * is_early}
+    assert trend(twice).verdict == "declining"
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_a_density_has_its_trend_in_any_unit(unit):
+    table, random = surveys(0, 400), np.random.default_rng(1)
+    link = table["height"] - 0.05 * (table["year"] - 2000) + random.normal(0, 0.5, 400)
+    assert trend(table | {"fish": unit * np.exp(link)}).per_decade == pytest.approx(-0.5, abs=0.12)
 
 
 @pytest.mark.parametrize(
