@@ -17,7 +17,7 @@ from .reading.products import first_column
 from .reading.river import River
 
 # A piece is cut off once it has this share of the size. Tributaries take it up to twice as far.
-_CUT_AT = 0.8
+_CUT_AT = 0.85
 _NAMES = ("gnis_name", "gnisidlabel", "river_name", "rivername", "stream_name", "river", "name")
 
 

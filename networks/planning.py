@@ -42,7 +42,10 @@ class Study:
 def add_plans(add: Add, study: Study, budgets: Sequence[float]) -> list[Plan]:
     """`add` a column that marks each budget's barriers, and give the plans."""
     plans, per_cent = [], 100 / float(study.found.habitat.sum())
-    costs = study.costs[~np.isnan(study.costs) & (study.placed.barriers.passability < 1)]
+    costs = study.costs[study.placed.barriers.passability < 1]
+    if blank := np.count_nonzero(np.isnan(costs)):
+        notify(f"Barriers with no cost cannot be fixed: {blank:,} of {len(costs):,}.")
+    costs = costs[~np.isnan(costs)]
     for budget, choice in zip(budgets, study.choose(budgets), strict=True):
         add(f"fix_{budget:.15g}", choice.fixed.astype(np.int32))
         if len(costs) and budget < costs.min():

@@ -51,6 +51,8 @@ def write_plan(output: Path, study: Study, result: ConnectivityResult) -> None:
             raise InvalidInput("With no lines and no budget there is nothing to draw.")
         return _stacked(charts).save(output)
     index = f"The connectivity index for {fish} is {result[f'dci_{study.migration}']:.1f} of 100."
+    if plans:
+        index += f" A budget of {plans[-1].budget:,.15g} takes it to {plans[-1].dci:.1f}."
     tables = {heading: _barrier_rows(study, fixed) for heading, fixed in flagged.items()}
     others = {"The best removals, with barriers in series": series_rows(series, study.unit)}
     weight = f" times {result.habitat}" if result.habitat else ""

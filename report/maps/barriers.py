@@ -12,7 +12,7 @@ from ...gis.tables import grid_files, open_table
 from .extent import Extent
 from .scored import Scored
 
-_LOOKS = {False: ("Barrier", "#1f2937"), True: ("Barrier removed", "#f0e442")}
+_LOOKS = {False: ("Barrier", "#1f2937"), True: ("Barrier removed", "#ffffff")}
 
 
 class Dams(NamedTuple):

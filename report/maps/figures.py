@@ -63,7 +63,9 @@ class MapFigure:
         keys: list[Artist] = []
         if isinstance(self.theme, Classes):
             classes = self.theme.classes.items()
-            keys += [Line2D([], [], color=ink, lw=3, label=label(name)) for name, ink in classes]
+            keys += [
+                Line2D([], [], color=ink, lw=3, label=label(name, 36)) for name, ink in classes
+            ]
         else:
             draw_ramp(figure, axes, legend, label(self.theme.title, 90))
         if marked is not None:

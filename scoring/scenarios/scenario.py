@@ -20,6 +20,7 @@ from ...engine.notices import in_words
 from ...gis.records import FileRecord
 
 ALL_BARRIERS = "all"
+_MOST_NAMED = 10
 
 Values = Callable[[slice], Table]  # a future's, for some rows of a table; blank where it has none
 
@@ -62,6 +63,8 @@ class Scenario:
         parts = [in_words(changes) + place] if changes else []
         if list(self.removed_barriers) == [ALL_BARRIERS]:
             parts.append("all barriers removed")
+        elif len(self.removed_barriers) > _MOST_NAMED:  # as in a plan
+            parts.append(f"{len(self.removed_barriers):,} barriers removed")
         elif self.removed_barriers:
             ids = _parted(self.removed_barriers)
             parts.append(f"{'barriers' if len(ids) > 1 else 'barrier'} {in_words(ids)} removed")
