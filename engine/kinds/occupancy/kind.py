@@ -162,7 +162,8 @@ def _weights(histories: Histories, members: Sequence[Chances]) -> Floats:
     scores = np.array([histories.log_likelihoods(_mixed(members, x)).sum() for x in blends])
     weights = np.average(blends, 0, np.exp(scores - scores.max()))
     weights[weights < _LEAST_WEIGHT] = 0
-    return np.diff(np.round(np.cumsum(weights) / weights.sum(), 2), prepend=0).round(2)
+    percent = np.rint(100 * np.cumsum(weights) / weights.sum())  # whole, and still summing to 100
+    return np.asarray(np.diff(percent, prepend=0) / 100)
 
 
 def _blend(fits: Sequence[Fitted], weights: Floats) -> Fitted:
