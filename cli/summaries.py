@@ -98,7 +98,7 @@ def _heading(version: "Version") -> Iterator[str]:
 
 def _detection(summary: "Summary") -> Iterator[str]:
     if detection := summary.detection:
-        yield from textwrap.wrap(occupancy_sentences(detection), _WIDTH)
+        yield from textwrap.wrap(occupancy_sentences(detection, summary.settings), _WIDTH)
         yield ""
         yield from row_lines(detection_rows(detection))
 

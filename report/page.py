@@ -84,7 +84,7 @@ def write_report(
         groups=mapped and group_rows(mapped.tally.claims(), mapped.record.by or ""),
         predictors=predictor_rows(summary, explained["ranges"]),
         visit=visit_rows(summary),
-        occupancy=summary.detection and occupancy_sentences(summary.detection),
+        occupancy=summary.detection and occupancy_sentences(summary.detection, summary.settings),
         detection=summary.detection and detection_rows(summary.detection),
         odmap=odmap(version, explained, mapped),
         headline=tables.headline(summary),

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ...engine.model.summary import Detection
+    from ...engine.settings import Settings
 
 
-def occupancy_sentences(detection: "Detection") -> str:
-    occasion = f", each a place in one {detection.occasion}" if detection.occasion else ""
+def occupancy_sentences(detection: "Detection", settings: "Settings") -> str:
+    occasion = f", each a place in one {settings.occasion or 'year'}" if detection.occasion else ""
     return (
         f"There are {detection.sites:,} sites{occasion}, and {detection.revisited:,} had repeat "
         f"visits. The species was found at {detection.naive_occupancy:.0%} of the sites, and is "

@@ -195,7 +195,7 @@ def describe(summary: Summary) -> Iterator[str]:
     assert detection and settings.detection
     named = [] if settings.detection == NONE else [*settings.detection]
     causes = in_words(named if settings.linear else [*named, "habitat"])
-    occasion = f" in one {detection.occasion}" if detection.occasion else ""
+    occasion = f" in one {settings.occasion or 'year'}" if detection.occasion else ""
     yield (
         "Occupancy and detection were fitted together to the likelihood of each site's history "
         f"(MacKenzie et al. 2002), where a site was one place{occasion}. Detection "
