@@ -45,7 +45,8 @@ def serving(made: Continent) -> Iterator[Row]:
         yield Row(work, duration(seconds), target="5 s", met=seconds <= 5)
         yield from _latencies(made, client, sites)
         megabytes = psutil.Process(server.process.pid).memory_info().rss / 1e6
-        held = f"{megabytes:,.0f} MB, of which the cache counts {server.metric('elver_cache_bytes') / 1e6:,.0f}"
+        counted = server.metric("elver_cache_bytes") / 1e6
+        held = f"{megabytes:,.0f} MB, of which the cache counts {counted:,.0f}"
         yield Row("The whole server's memory", held, target="1.5 GB", met=megabytes <= 1500)
 
 

@@ -32,7 +32,7 @@ from .options import error_text, exit_status, notice
 
 # Under their headings in the help. Each imports what is slow to load inside its function.
 _COMMANDS = {
-    "Start here": [demo.demo],
+    "Start here": [demo.demo, serving.ui],
     "Rivers": [rivers.network, rivers.snap, connectivity.connectivity, tables.copy],
     "Fit and map": [
         training.train,

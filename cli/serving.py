@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import logging
+import threading
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -51,6 +53,8 @@ def _config_options(config: type[WorkerConfig]) -> Callable[[Command], Command]:
             if kind in (int, float):
                 checked = click.IntRange(*bounds) if kind is int else click.FloatRange(*bounds)
                 form = {"type": checked, "metavar": "N"}
+            elif kind is tuple:
+                form = {"multiple": True, "metavar": "https://HOST"}
             elif field.default is None:
                 form = {"type": click.Path(exists=True, dir_okay=False)}
             text = field.metadata["help"]
@@ -64,17 +68,39 @@ def _config_options(config: type[WorkerConfig]) -> Callable[[Command], Command]:
 
 @click.command(
     epilog=example(
-        "elver serve",
+        "elver serve --http-port 8080",
         "elver serve --host 0.0.0.0 --tls-cert cert.pem --tls-key key.pem --workers 0",
     )
 )
 @_config_options(ServerConfig)
 @_on_registry
 def serve(**flags: Any) -> None:
-    """Answer gRPC calls and run jobs, until SIGTERM or Ctrl-C."""
+    """Answer gRPC calls, and HTTP if asked, and run jobs, until SIGTERM or Ctrl-C."""
+    _serve(ServerConfig(**flags), lambda at: click.echo(f"Serving on {' and '.join(at)}"))
+
+
+@click.command(epilog=example("elver ui", "elver ui --registry sqlite:///demo/elver.db"))
+@click.option("--http-port", type=click.IntRange(0, 65535), default=0, help="Default: a free one.")
+@_on_registry
+def ui(registry: str, http_port: int) -> None:
+    """Open the registry's maps, models and jobs in a browser, until Ctrl-C."""
+    import webbrowser
+
+    def announce(addresses: list[str]) -> None:
+        click.echo(f"The console is at {addresses[-1]}/ until you press Ctrl-C.")
+        # Opening waits for some browsers to close.
+        threading.Thread(target=webbrowser.open, args=[addresses[-1]], daemon=True).start()
+
+    alone = {"port": 0, "metrics_port": None, "workers": 0, "grace": 1}
+    _serve(ServerConfig(registry=registry, http_port=http_port, **alone), announce, logging.ERROR)
+
+
+def _serve(
+    config: ServerConfig, announce: Callable[[list[str]], None], level: int = logging.INFO
+) -> None:
     from ..service.process.daemons import serve
 
-    serve(ServerConfig(**flags), lambda address: click.echo(f"Serving on {address}"))
+    serve(config, announce, level)
 
 
 @click.command(epilog=example("elver worker --registry postgresql://elver@db/elver"))

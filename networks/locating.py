@@ -18,6 +18,7 @@ from ..river.geometry.lines import Lines
 from ..river.geometry.nearest import LineIndex
 from ..river.graph import NONE
 from ..river.snapping import nearest_segments
+from .reading.points import WITHIN_METRES
 
 _WGS84 = "EPSG:4326"
 
@@ -26,6 +27,12 @@ class Located(NamedTuple):
     rows: Ints  # or `NONE`
     notes: Text | None  # why a row has none; None if all have
     metres: Floats | None = None
+
+
+def distance_limit(within: float | None) -> float:
+    if not 0 <= (within := WITHIN_METRES if within is None else within) < np.inf:
+        raise InvalidInput(advice="Give {within} as a distance in metres.")
+    return within
 
 
 class IdIndex:
@@ -63,18 +70,18 @@ class PointIndex:
         is_river = np.ones(len(lines), bool)
         is_river[coast if coast is not None else []] = False
         self.lines = lines = replace(lines, end_heights=np.zeros((0, 2)))
-        self._index = LineIndex(lines, is_river)
+        self.index = LineIndex(lines, is_river)
         _ = lines.metres
         for name in ("ends", "boxes"):  # only building needs them, and they are large
             del vars(lines)[name]
-        self._upstream_km = upstream_km if isinstance(upstream_km, np.ndarray) else None
+        self.upstream_km = upstream_km if isinstance(upstream_km, np.ndarray) else None
         system = pyproj.CRS(lines.crs).to_2d()
         self._project = pyproj.Transformer.from_crs(_WGS84, system, always_xy=True).transform
 
     def find(self, lon: Floats, lat: Floats, within: float) -> Located:
         """The segment of each point, as `snap` chooses it. Raise if most points are misread."""
         points = self._on_map(lon, lat)
-        rows, metres = nearest_segments(self._index, points, within, self._upstream_km)
+        rows, metres = nearest_segments(self.index, points, within, self.upstream_km)
         if rows.min(initial=0) != NONE:
             return Located(rows, None, metres)
         missed, blank = rows == NONE, np.isnan(lon + lat)

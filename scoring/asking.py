@@ -20,9 +20,8 @@ from ..gis.source import Data, Frame, Source
 from ..gis.tables import open_table, read_record
 from ..proto.columns import to_columns
 from ..proto.results import PLACE_NOTE, Prediction
+from .batch import WHOLE
 from .tables import as_arrow
-
-_WHOLE = ("missing", "presence", "change")
 
 
 class PredictResult(FileRecord):
@@ -51,7 +50,7 @@ def predict_places(
         for position, (name, column) in enumerate(columns):
             is_id = answer.network and position == 0 and name != "snap_m"
             if not (is_id and is_by_id):
-                new.add(name, _as_written(column, bool(is_id) or name.endswith(_WHOLE)))
+                new.add(name, _as_written(column, bool(is_id) or name.endswith(WHOLE)))
         notes = answer.columns.get(PLACE_NOTE)
         record = PredictResult(
             elver=release(),

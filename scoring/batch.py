@@ -22,7 +22,7 @@ from .scenarios.changes import Changes
 from .scenarios.scenario import require_chosen
 from .totals import Tally, with_bounds
 
-_WHOLE = ("missing", "presence", "change")
+WHOLE = ("missing", "presence", "change")  # the scores that are whole numbers
 
 
 class BatchScorer:
@@ -64,7 +64,7 @@ class BatchScorer:
         scores = self._scorer.score(table, rows, rows.start)
         by = table[self._by] if self._by else None
         for position, columns in enumerate(scores.by_model):
-            columns |= {x: np.asarray(columns[x], np.int32) for x in _WHOLE if x in columns}
+            columns |= {x: np.asarray(columns[x], np.int32) for x in WHOLE if x in columns}
             drawn = functools.partial(self._scorer.drawn, position, scores)
             has_draws = self._models[position].summary.draws
             self.tallies[position].add(columns, km, by, repeated, drawn if has_draws else None)

@@ -1,6 +1,5 @@
 """Predicts at places on a held network, or for several models at once, exactly as `score` does."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,8 +12,8 @@ from ..engine.data.table import Column, Table, Text, row_count
 from ..engine.errors import InvalidInput
 from ..gis.records import NO_RECORD
 from ..gis.source import Source
-from ..networks.locating import Located
-from ..networks.reading.points import DEGREE_NAMES, WITHIN_METRES
+from ..networks.locating import Located, distance_limit
+from ..networks.reading.points import DEGREE_NAMES
 from ..proto.results import PLACE_NOTE
 from .held import HeldTable
 from .models import ScoredModel, segment_ids
@@ -109,12 +108,9 @@ class _Locator:
         given: Sequence[str],
         within: float | None,
     ) -> None:
-        self._within = WITHIN_METRES if within is None else within
-        if not 0 <= self._within < math.inf:
-            raise InvalidInput(advice="Give {within} as a distance in metres.")
-        names = network.source.schema.names
-        candidates = [stored.id] if (stored := network.network) else segment_ids(models, {})
-        self._id = id = next(iter(found_columns([*candidates, "segment", "id"], names)), None)
+        self._within, names = distance_limit(within), network.source.schema.names
+        trained = [] if network.network else found_columns(segment_ids(models, {}), names)
+        self._id = id = next(iter(trained), network.id)
         self.columns = found_columns([id] if id else [], given)
         self._ids = network.ids(id) if id and self.columns else None
         self.points = self._labels = None

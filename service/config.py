@@ -12,9 +12,11 @@ def default_registry() -> str:
     return os.environ.get("ELVER_REGISTRY") or "sqlite:///elver.db"
 
 
-def _option(default: Any, text: str, least: int = 0, most: int | None = None) -> Any:
-    """An option with no default names a file."""
-    metadata = {"help": text, "kind": type(default), "bounds": (least, most)}
+def _option(
+    default: Any, text: str, least: int = 0, most: int | None = None, kind: type | None = None
+) -> Any:
+    """An option with no default and no `kind` names a file."""
+    metadata = {"help": text, "kind": kind or type(default), "bounds": (least, most)}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -31,6 +33,13 @@ class WorkerConfig:
 class ServerConfig(WorkerConfig):
     host: str = _option("127.0.0.1", "The address to listen on.")
     port: int = _option(50051, "The gRPC port; 0 takes a free one.", most=65535)
+    http_port: int | None = _option(
+        None,
+        "Also serve HTTP here: JSON, tiles and the console. 0 takes a free port.",
+        most=65535,
+        kind=int,
+    )
+    http_origin: tuple[str, ...] = _option((), "A site whose pages may call. It may be repeated.")
     metrics_host: str = _option("127.0.0.1", "The address for /metrics, which needs no token.")
     metrics_port: int | None = _option(
         9464, "The port for /metrics; 0 takes a free one.", most=65535

@@ -125,6 +125,10 @@ class Served(Daemon):
         return self.wait_for("serving")["address"]
 
     @property
+    def url(self):
+        return self.wait_for("serving")["url"]
+
+    @property
     def metrics_address(self):
         return f"127.0.0.1:{self.wait_for('serving')['metrics_port']}"
 

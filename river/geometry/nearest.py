@@ -11,7 +11,7 @@ from ..graph import NONE, rows_where
 from .ground import Ground, factors_at
 from .lines import Lines, step_metres
 
-_BRANCHES = 8
+BRANCHES = 8
 _DEEPEST = 12
 _POINTS_AT_ONCE = 16_384
 
@@ -45,15 +45,15 @@ class LineIndex:
         self.rows = rows = rows[self._along_curve(lines.ends[rows, 0])]
         sizes = [len(rows)]
         while sizes[-1] > 1:
-            sizes.append(-(-sizes[-1] // _BRANCHES))
+            sizes.append(-(-sizes[-1] // BRANCHES))
         levels = np.cumsum([0, *sizes])
         boxes = np.empty((levels[-1], 4))
         np.take(lines.boxes, rows, axis=0, out=boxes[: len(rows)], mode="clip")
         for lower, start, end in zip(levels, levels[1:], levels[2:], strict=False):
-            firsts = np.arange(0, start - lower, _BRANCHES)
+            firsts = np.arange(0, start - lower, BRANCHES)
             boxes[start:end, :2] = np.minimum.reduceat(boxes[lower:start, :2], firsts)
             boxes[start:end, 2:] = np.maximum.reduceat(boxes[lower:start, 2:], firsts)
-        self._tree = _Tree(boxes, levels, rows)
+        self.tree = _Tree(boxes, levels, rows)
 
     def nearest(self, points: Floats, wanted: int, within: float = np.inf) -> Nearby:
         """`points` is (points, 2), in the lines' coordinates. `within` is in metres."""
@@ -65,13 +65,13 @@ class LineIndex:
         )
         points = np.require(points, np.float64, ("C", "W"))
         usable = np.flatnonzero(np.isfinite(points).all(axis=1))
-        order = usable[self._along_curve(points[usable])] if len(usable) > _BRANCHES else usable
+        order = usable[self._along_curve(points[usable])] if len(usable) > BRANCHES else usable
 
         def search(span: slice) -> None:
-            stack = np.empty((_DEEPEST * _BRANCHES, 3))
-            _search(self._tree, shapes, ground, points, order[span], float(within), stack, found)
+            stack = np.empty((_DEEPEST * BRANCHES, 3))
+            _search(self.tree, shapes, ground, points, order[span], float(within), stack, found)
 
-        if len(self._tree.rows):
+        if len(self.tree.rows):
             parallel_map(search, spans(len(order), _POINTS_AT_ONCE))
         return found
 
@@ -116,8 +116,8 @@ def _search(
                 limit = min(within, found.metres[point, last]) ** 2
                 continue
             start, siblings = tree.levels[level - 1], waiting
-            end = min((position + 1) * _BRANCHES, tree.levels[level] - start)
-            for child in range(position * _BRANCHES, end):
+            end = min((position + 1) * BRANCHES, tree.levels[level] - start)
+            for child in range(position * BRANCHES, end):
                 box = start + child
                 dx = max(tree.boxes[box, 0] - x, x - tree.boxes[box, 2], 0.0)
                 dy = max(tree.boxes[box, 1] - y, y - tree.boxes[box, 3], 0.0)

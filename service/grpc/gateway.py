@@ -1,6 +1,5 @@
 """What stands between gRPC and an RPC's method: access, admission, and errors as statuses."""
 
-import logging
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,21 +8,16 @@ from typing import Any, NoReturn
 import grpc
 from google.protobuf import any_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError
 from google.rpc import status_pb2
 from google.rpc.error_details_pb2 import ErrorInfo
 from grpc_status import rpc_status
 
 from ...engine.runtime.interruption import guard
-from ...proto.errors import as_failure
-from ..errors import caller_gone, describe, refusal
+from ..errors import caller_gone
+from ..gate.admission import Ticket
+from ..gate.gate import Gate
+from ..gate.parsing import Parser
 from ..handlers.calls import Caller, Clock, Rpc, first_of
-from .access import ANONYMOUS, Access
-from .admission import Admission, Ticket
-from .metrics import Metrics
-from .parsing import Parser
-
-log = logging.getLogger(__name__)
 
 Context = grpc.ServicerContext
 # Given a request, the context, and a function that sends a reply at any later time.
@@ -35,10 +29,7 @@ class Gateway:
     """Takes every request as a stream, which is the same on the wire, so that no message is
     waited for or read before its call has been admitted."""
 
-    _access: Access
-    _metrics: Metrics
-    _admission: Admission
-    _max_message: int
+    _gate: Gate
 
     def add(self, server: grpc.Server, service: ServiceDescriptor, rpcs: Mapping[str, Rpc]) -> None:
         handlers = {
@@ -51,11 +42,11 @@ class Gateway:
         self, server: grpc.Server, method: MethodDescriptor, subscribe: Subscribe
     ) -> None:
         """For a call that needs no token and, once it has subscribed, no thread."""
-        parser = Parser(method.input_type, self._max_message)
+        parser = Parser(method.input_type, self._gate.max_message)
 
         def start(received: Iterator[bytes], context: Context, send: Callable[[Any], None]) -> None:
             try:
-                with self._admission.ticket("probe", context) as ticket:
+                with self._gate.admission.ticket("probe", context) as ticket:
                     request = first_of(_Requests(received, parser, ticket))
                     ticket.rest()  # the first reply may have to wait for its reader
                     subscribe(request, context, send)
@@ -72,8 +63,11 @@ class Gateway:
         server.add_generic_rpc_handlers([generic])
 
     def _handler(self, method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
-        parser, is_upload = Parser(method.input_type, self._max_message), method.client_streaming
-        self._metrics.expect_errors(method.name)
+        parser, is_upload = (
+            Parser(method.input_type, self._gate.max_message),
+            method.client_streaming,
+        )
+        self._gate.metrics.expect_errors(method.name)
 
         def start(received: Iterator[bytes], caller: Caller, ticket: Ticket) -> Any:
             requests = _Requests(received, parser, ticket)
@@ -81,7 +75,7 @@ class Gateway:
 
         def reply_once(received: Iterator[bytes], context: Context) -> bytes:
             try:
-                caller, ticket = self._identify(rpc, context)
+                caller, ticket = self._gate.admit(rpc.scope, rpc.lane, context)
                 guarded = guard.set(caller.check)
                 with ticket:
                     reply: bytes = start(received, caller, ticket).SerializeToString()
@@ -92,7 +86,7 @@ class Gateway:
 
         def reply_in_turn(received: Iterator[bytes], context: Context) -> Iterator[bytes]:
             try:
-                caller, ticket = self._identify(rpc, context)
+                caller, ticket = self._gate.admit(rpc.scope, rpc.lane, context)
                 guard.set(caller.check)  # gRPC gives each call context variables of its own
                 with ticket:
                     for reply in start(received, caller, ticket):
@@ -107,31 +101,11 @@ class Gateway:
             return grpc.stream_stream_rpc_method_handler(reply_in_turn)
         return grpc.stream_unary_rpc_method_handler(reply_once)
 
-    def _identify(self, rpc: Rpc, context: Context) -> tuple[Caller, Ticket]:
-        ticket, name, scope = self._admission.ticket(rpc.lane, context), ANONYMOUS, "admin"
-        if rpc.scope and not self._access.is_open:
-            token = self._access.identify(context.invocation_metadata())
-            name, scope = token.name, token.scope
-        caller = Caller(
-            name, context.is_active, ticket.standing_aside, ticket.hold, scope, ticket.clock
-        )
-        caller.require(rpc.scope or "predict")
-        return caller, ticket
-
     def _refuse(self, name: str, error: Exception, context: Context) -> NoReturn:
-        # gRPC keeps some errors in a cycle, and with them whatever their frames had received.
-        traceback.clear_frames(error.__traceback__)
         if isinstance(error, grpc.RpcError):
+            traceback.clear_frames(error.__traceback__)
             error = caller_gone()
-        elif isinstance(error, DecodeError):
-            advice = "The message cannot be parsed. Generate the client from this server's .proto."
-            error = refusal("INVALID_ARGUMENT", "MALFORMED_MESSAGE", advice)
-        failure = as_failure(describe(error))
-        self._metrics.count_error(name, failure.code)
-        if failure.reason not in ("OVERLOADED", "CALLER_GONE"):  # these come in floods
-            # Not the message, which may quote a survey value.
-            about = {"rpc": name, "code": failure.code, "reason": failure.reason}
-            log.info("call refused", extra={**about, "peer": context.peer()})
+        failure = self._gate.failure(name, error, context)
         detail = any_pb2.Any()
         detail.Pack(ErrorInfo(reason=failure.reason, domain="elver", metadata=failure.metadata))
         code = grpc.StatusCode[failure.code].value[0]

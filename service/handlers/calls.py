@@ -20,6 +20,7 @@ LaneName = Literal[
     "analysis",
     "training",
     "transfer",
+    "maps",
     "watch",
     "control",
     "other",

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ...engine.model.scorer import array_bytes
+from ...networks.tiling import Tiler
 from ...proto.references import as_table
 from ...registry.registry import Registry
 from ...registry.versions import Version
@@ -27,7 +28,8 @@ class _Kept:
 
     @property
     def nbytes(self) -> int:
-        return array_bytes(self.value)
+        """A tiler's lines are those of the index of points, which counts them."""
+        return self.value.nbytes if isinstance(self.value, Tiler) else array_bytes(self.value)
 
 
 class LoadedTable:

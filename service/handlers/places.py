@@ -93,17 +93,25 @@ class Plans:
         asked = {
             x.name: plain(value) for x, value in request.ListFields() if x.name not in _OF_THE_ROWS
         }
+        return self.for_asked(asked, given, caller)
+
+    def for_asked(self, asked: Json, given: Sequence[str], caller: Caller) -> Plan:
+        """`asked` has a request's fields, or for `model` the versions that references `meant`."""
         plan: Plan | None = self._cache.hit(key := (repr(asked), *given))
         if plan is None:
             look_up = functools.partial(self._look_up, key, asked, given)
-            if request.network:  # first, as a refusal of the plan may describe the table
-                _require_access(self.networks.get(request.network, caller), caller)
+            if "network" in asked:  # first, as a refusal of the plan may describe the table
+                _require_access(self.networks.get(asked["network"], caller), caller)
             plan = self._cache.fill(key, look_up, caller)
         _require_access(plan.network, caller)
         return plan
 
     def _look_up(self, key: Hashable, asked: Json, given: Sequence[str], old: Plan | None) -> Plan:
-        named, _ = models_named(self._registry, asked.get("model", ""))
+        if "meant" in asked:
+            get = self._registry.versions.get
+            named = {ref: [*map(get, versions)] for ref, versions in asked["meant"].items()}
+        else:
+            named, _ = models_named(self._registry, asked.get("model", ""))
         network = self.networks.load(asked["network"]) if "network" in asked else None
         with holding(self._planning):
             old = old or self._cache.hit(key)

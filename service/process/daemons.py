@@ -16,14 +16,15 @@ from ..workers.supervisor import Supervisor
 log = logging.getLogger(__name__)
 
 
-def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
-    wait = _begin()
+def serve(config: ServerConfig, announce: Callable[[list[str]], None], level: int) -> None:
+    """`announce` is given the address for gRPC, and then any for HTTP."""
+    wait = _begin(level)
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # its own lines are not JSON
     from .server import Server  # a worker's supervisor needs neither gRPC nor the engine
 
     with Server(config) as server:
         gc.freeze()  # or collections walk all of numba's objects, in the middle of a prediction
-        announce(server.address)
+        announce([server.address, *filter(None, [server.url])])
         wait()
     os._exit(0)  # the grace period is over: do not wait for a thread that is still computing
 
@@ -38,9 +39,9 @@ def work(config: WorkerConfig) -> None:
     log.info("stopped")
 
 
-def _begin() -> Callable[[], None]:
+def _begin(level: int = logging.INFO) -> Callable[[], None]:
     """Returns a function that waits for SIGTERM or SIGINT. A second Ctrl-C stops at once."""
-    logs.configure()
+    logs.configure(level)
     received = []
 
     def note(number: int, frame: object) -> None:

@@ -5,7 +5,7 @@ import time
 
 from ...registry.errors import Unreachable
 from ...registry.registry import Registry
-from ..grpc.access import Access
+from ..gate.access import Access
 from ..handlers.cache import ModelCache
 
 log = logging.getLogger(__name__)

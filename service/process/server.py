@@ -1,4 +1,4 @@
-"""The gRPC server, from start to stop."""
+"""The server, from start to stop."""
 
 import ipaddress
 import logging
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import grpc
 import prometheus_client
@@ -18,18 +18,22 @@ from ...engine.errors import InvalidInput
 from ...proto import elver_pb2, inference
 from ...registry.registry import Registry
 from ..config import MIB, ServerConfig
-from ..grpc import parsing
-from ..grpc.access import Access
-from ..grpc.admission import Admission, lane_sizes
+from ..gate import parsing
+from ..gate.access import Access
+from ..gate.admission import Admission, lane_sizes
+from ..gate.gate import Gate
+from ..gate.metrics import Metrics
 from ..grpc.gateway import Gateway
-from ..grpc.metrics import Metrics
 from ..grpc.standard import StandardServices
 from ..handlers.cache import ModelCache
-from ..handlers.calls import rpcs_of
+from ..handlers.calls import Rpc, rpcs_of
 from ..handlers.core import Core
 from ..handlers.inference import Inference
 from ..workers.supervisor import Supervisor
 from .follower import Follower
+
+if TYPE_CHECKING:
+    from ..http.site import Pages
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +48,14 @@ _LARGEST_MESSAGE_MB = 2047
 class Server:
     """Listens once it is entered, and is SERVING once that has returned."""
 
-    def __init__(self, config: ServerConfig) -> None:
-        self._config = config
+    def __init__(self, config: ServerConfig, pages: "Pages | None" = None) -> None:
+        self._config, self._pages = config, pages
         self._ready = threading.Event()
         self._stopping = threading.Event()
+        self._http = ExitStack()
         self._standard = StandardServices([SERVICE.full_name, inference.SERVICE.full_name])
         self._admission = Admission(lane_sizes(config.max_predictions), config.max_upload_mb * MIB)
-        self.address = ""
+        self.address = self.url = ""  # for gRPC, and for any HTTP
         self.metrics_port: int | None = None
 
     def __enter__(self) -> Self:
@@ -64,7 +69,9 @@ class Server:
         log.info("stopping")
         self._ready.clear()
         self._standard.set_serving(False)
-        self._grpc.stop(self._config.grace).wait()
+        stopped = self._grpc.stop(self._config.grace)
+        self._http.close()
+        stopped.wait()
         self._started.close()
         log.info("stopped")
 
@@ -88,24 +95,41 @@ class Server:
         self._repeat(follower.load_changes, FOLLOW_SECONDS / 5)  # no query unless there are some
         self._repeat(self._admission.close_idle, _SWEEP_SECONDS)
 
-        self._grpc = self._build(registry, cache, access, metrics)
+        gate = Gate(access, metrics, self._admission, config.max_message_mb * MIB)
+        core = Core(
+            registry,
+            cache,
+            max_upload=config.max_upload_mb * MIB,
+            max_queued=config.max_queued,
+            observe=metrics.count_prediction,
+        )
+        of_inference = rpcs_of(Inference(cache, metrics.count_prediction, self._ready))
+        self._grpc = self._build(gate, core, of_inference)
         self.address = _listen(self._grpc, config)
         self._grpc.start()
         stack.callback(lambda: self._grpc.stop(0).wait())
         if config.metrics_port is not None:
             self.metrics_port = _export(metrics, config.metrics_host, config.metrics_port, stack)
+        if config.http_port is not None:
+            from ..http.site import serving_http  # loads the code for maps
+
+            site = serving_http(config, gate, core, of_inference, self._pages)
+            self.url = self._http.enter_context(site)
+            stack.callback(self._http.close)
 
         warmup.warm(training=False)
         parsing.warm()
         stack.callback(Supervisor(registry, config).stop)
         self._ready.set()
         self._standard.set_serving(True)
-        about = {"address": self.address, "metrics_port": self.metrics_port}
+        about = {
+            "address": self.address,
+            "url": self.url or None,
+            "metrics_port": self.metrics_port,
+        }
         log.info("serving", extra={**about, "tls": bool(config.tls_cert), "open": access.is_open})
 
-    def _build(
-        self, registry: Registry, cache: ModelCache, access: Access, metrics: Metrics
-    ) -> grpc.Server:
+    def _build(self, gate: Gate, core: Core, of_inference: dict[str, Rpc]) -> grpc.Server:
         config = self._config
         server = grpc.server(
             ThreadPoolExecutor(self._admission.seats + _SPARE_THREADS, thread_name_prefix="rpc"),
@@ -117,17 +141,9 @@ class Server:
                 ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
             ],
         )
-        core = Core(
-            registry,
-            cache,
-            max_upload=config.max_upload_mb * MIB,
-            max_queued=config.max_queued,
-            observe=metrics.count_prediction,
-        )
-        gateway = Gateway(access, metrics, self._admission, config.max_message_mb * MIB)
+        gateway = Gateway(gate)
         gateway.add(server, SERVICE, core.rpcs)
-        protocol = Inference(cache, metrics.count_prediction, self._ready)
-        gateway.add(server, inference.SERVICE, rpcs_of(protocol))
+        gateway.add(server, inference.SERVICE, of_inference)
         self._standard.add_to(server, gateway)
         return server
 

@@ -12,7 +12,7 @@ from grpc_reflection.v1alpha import reflection_pb2
 
 from elver.proto import elver_pb2 as pb
 from elver.proto import inference
-from elver.service.grpc import parsing
+from elver.service.gate import parsing
 from tests.servers import eventually
 
 from .helpers import fails, in_process, predict_request, stub_for, values_of, with_table

@@ -16,7 +16,7 @@ from elver.engine.runtime.threads import thread_count
 from elver.engine.trees.boosting.booster import Booster
 from elver.proto import elver_pb2 as pb
 from elver.proto import inference
-from elver.service.grpc import admission
+from elver.service.gate import admission
 from elver.service.handlers.predictions import Predictor
 from tests.engine.tables import simulated
 from tests.servers import PATIENCE, eventually, fetch

@@ -17,8 +17,8 @@ from elver.engine import limits
 from elver.engine.data.table import Text
 from elver.proto import elver_pb2 as pb
 from elver.proto import inference
-from elver.service.grpc import wire
-from elver.service.grpc.parsing import Parser
+from elver.service.gate import wire
+from elver.service.gate.parsing import Parser
 from tests.servers import Served
 
 from .helpers import QUICK, ROW, SURVEYS, fails, in_process, stub_for, values_of, with_table

@@ -15,7 +15,7 @@ from elver.proto import archive, tables
 from elver.proto import elver_pb2 as pb
 from elver.registry import blobs
 from elver.service import datasets
-from elver.service.grpc import admission
+from elver.service.gate import admission
 from elver.service.handlers import uploads
 from elver.service.handlers.calls import NOBODY
 from tests.servers import PATIENCE, eventually

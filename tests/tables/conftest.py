@@ -8,7 +8,7 @@ from elver.simulation.files import write_files
 from tests.servers import postgres, url  # noqa: F401
 from tests.service.helpers import in_process
 
-from .helpers import QUICK, WARMTH
+from .helpers import QUICK, WARMTH, Web
 
 
 @pytest.fixture(scope="session")
@@ -62,3 +62,9 @@ def remote(server):
 @pytest.fixture(params=["local", "remote"])
 def client(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def web(registry):
+    with in_process(registry, http_port=0) as running:
+        yield Web(running.url)

@@ -1,4 +1,7 @@
+import http.client
+import json
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -51,3 +54,37 @@ def elver(*words):
     result = CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Web:
+    """Calls a server's HTTP, on a new connection each time."""
+
+    def __init__(self, url, tls=None):
+        self.url, self.address, self._tls = url, url.partition("://")[2], tls
+
+    def send(self, method, path, body=None, **headers):
+        connection = http.client.HTTPConnection(self.address, timeout=120)
+        if self._tls:
+            named = self.address.replace("127.0.0.1", "localhost")
+            connection = http.client.HTTPSConnection(named, timeout=120, context=self._tls)
+        with closing(connection):
+            connection.request(method, path, body, headers)
+            reply = connection.getresponse()
+            return Answer(reply.status, reply.headers, reply.read())
+
+    def get(self, path, **headers):
+        return self.send("GET", path, **headers)
+
+    def rpc(self, name, body, **headers):
+        headers["content-type"] = "application/json"
+        return self.send("POST", f"/elver.v1.Elver/{name}", json.dumps(body), **headers)

@@ -13,9 +13,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from time import monotonic, perf_counter
-from typing import NamedTuple, Self
-
-import grpc
+from typing import Any, NamedTuple, Protocol, Self
 
 from ...engine.errors import ElverError
 from ...engine.runtime.interruption import checkpoint
@@ -34,6 +32,15 @@ _STEP_SECONDS = 0.1
 _LOG_EVERY_SECONDS = 10.0
 
 
+class Context(Protocol):
+    """A call, as its transport knows it."""
+
+    def is_active(self) -> bool: ...
+    def invocation_metadata(self) -> Any: ...
+    def peer(self) -> str: ...
+    def cancel(self) -> object: ...
+
+
 class Size(NamedTuple):
     places: int
     seats: int
@@ -50,6 +57,7 @@ def lane_sizes(max_predictions: int) -> dict[LaneName, Size]:
         # Any of these may wait, so that none is refused after its job has been accepted.
         "training": Size(64, 128, 128, IDLE_SECONDS),
         "transfer": Size(8, 32, 0, IDLE_SECONDS),
+        "maps": Size(96, 128, 96, IDLE_SECONDS),
         "watch": Size(128, 128, 128, IDLE_SECONDS),
         "control": Size(64, 64, 0, IDLE_SECONDS),
         "other": Size(64, 96, 0, IDLE_SECONDS),
@@ -120,7 +128,7 @@ class UploadMemory:
 class Ticket:
     """One call's seat, from entering a `with` block to leaving it. Used by the call's thread."""
 
-    def __init__(self, lane: Lane, memory: UploadMemory, context: grpc.ServicerContext) -> None:
+    def __init__(self, lane: Lane, memory: UploadMemory, context: Context) -> None:
         self._lane, self._memory, self._context = lane, memory, context
         self.idle_since = monotonic()  # infinite unless it is waiting for its caller
         self._has_place = self._has_begun = self._is_heavy = self._has_upload = False
@@ -216,7 +224,7 @@ class Admission:
         self._memory = UploadMemory(max_upload)
         self.seats = sum(size.seats for size in sizes.values())
 
-    def ticket(self, lane: LaneName, context: grpc.ServicerContext) -> Ticket:
+    def ticket(self, lane: LaneName, context: Context) -> Ticket:
         return Ticket(self._lanes[lane], self._memory, context)
 
     def close_idle(self) -> None:

@@ -22,7 +22,9 @@ from ..handlers.cache import Loaded, ModelCache, bytes_of
 from ..handlers.calls import Caller, Clock
 from ..handlers.predictions import Predicting
 
-_LATENCY_BUCKETS = [step * 10.0**power for power in range(-4, 1) for step in (1, 2.5, 5)] + [10]
+_LATENCY_BUCKETS = [
+    round(step * 10.0**power, 5) for power in range(-4, 1) for step in (1, 2.5, 5)
+] + [10]
 _JOB_BUCKETS = (1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14400)
 _SCRAPE_SECONDS = 0.75  # after which a scrape gets the figures for jobs that were read last
 
@@ -56,6 +58,13 @@ class Metrics:
         self._places = self._counter("places", "Places asked for.", "network", "by")
         self._misses = self._counter("places_missed", "Those with no segment.", "network", "by")
         self._errors = self._counter("errors", "Failed calls.", "rpc", "code")
+        self._requests = Histogram(
+            "elver_http_seconds",
+            "Time from an HTTP request's headers to its answer.",
+            ["route", "status"],
+            buckets=_LATENCY_BUCKETS,
+            registry=exposed,
+        )
         # `labels` is slow, beside a one-row prediction.
         self._of_version: dict[tuple[str, int, str], tuple[Histogram, Counter, Counter]] = {}
         self._of_network: dict[tuple[str, str], tuple[Counter, Counter]] = {}
@@ -82,6 +91,9 @@ class Metrics:
             places.inc(rows)
             if scored < rows:
                 misses.inc(rows - scored)
+
+    def count_request(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).observe(seconds)
 
     def expect_errors(self, rpc: str) -> None:
         """Prometheus misses a series' first increment unless it has seen it at zero."""
@@ -112,9 +124,8 @@ class Metrics:
         yield GaugeMetricFamily("elver_registry_up", "1 if the database answers.", int(is_up))
 
     def _histogram(self, name: str, text: str, *labels: str) -> Histogram:
-        buckets = [round(bound, 5) for bound in _LATENCY_BUCKETS]
         name = f"elver_predict_{name}_seconds"
-        return Histogram(name, text, labels, buckets=buckets, registry=self.exposed)
+        return Histogram(name, text, labels, buckets=_LATENCY_BUCKETS, registry=self.exposed)
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(f"elver_{name}", text, labels, registry=self.exposed)

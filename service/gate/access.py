@@ -11,6 +11,8 @@ from ..errors import refusal
 
 ANONYMOUS = "anonymous"
 
+Metadata = Iterable[tuple[str, str | bytes]]
+
 
 class Access:
     """Answers from memory. Once the registry has ever had a token, every call needs one."""
@@ -32,16 +34,12 @@ class Access:
         finally:
             self._refreshing.release()
 
-    def identify(self, metadata: Iterable[tuple[str, str | bytes]]) -> Token:
-        header = next((value for key, value in metadata if key == "authorization"), "")
-        kind, _, secret = str(header).partition(" ")
-        if kind.lower() != "bearer":
-            raise refusal(
-                "UNAUTHENTICATED",
-                "NO_TOKEN",
-                "A token is needed. Set ELVER_TOKEN, or send `authorization: Bearer TOKEN`.",
-            )
-        key = digest(secret.strip())
+    def must_look_up(self, metadata: Metadata) -> bool:
+        """Whether `identify` would ask the registry."""
+        return not self.is_open and _digest_in(metadata) not in self._tokens
+
+    def identify(self, metadata: Metadata) -> Token:
+        key = _digest_in(metadata)
         if key not in self._tokens:  # it may have been made a moment ago
             with suppress(Unreachable):
                 self.refresh(timeout=0.05)
@@ -53,3 +51,15 @@ class Access:
                 "The token is unknown or revoked. Ask for a new one from `elver tokens create`.",
             )
         return token
+
+
+def _digest_in(metadata: Metadata) -> str:
+    header = next((value for key, value in metadata if key == "authorization"), "")
+    kind, _, secret = str(header).partition(" ")
+    if kind.lower() != "bearer":
+        raise refusal(
+            "UNAUTHENTICATED",
+            "NO_TOKEN",
+            "A token is needed. Set ELVER_TOKEN, or send `authorization: Bearer TOKEN`.",
+        )
+    return digest(secret.strip())

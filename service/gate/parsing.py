@@ -46,19 +46,23 @@ class Parser:
         self._parse = message_factory.GetMessageClass(kind).FromString
         self._roles, self._inner = _layout(kind)
         holds_bulk = (self._roles != wire.OTHER).any()
-        self._max_bytes = max_bytes if holds_bulk else MAX_OTHER_BYTES
+        self.max_bytes = max_bytes if holds_bulk else MAX_OTHER_BYTES
 
     def parse(self, data: bytes, before_heavy: Callable[[], None]) -> Any:
         """`before_heavy` is called first for a message that is within the limits, but costly."""
         if data.startswith(_COMPRESSED):
             data = self._decompress(data, before_heavy)
         if len(data) > MAX_OTHER_BYTES:
-            totals = self.count(data)
-            _check(totals)
+            totals = self.check(data)
             items = totals[wire.LABELS] + totals[wire.STRINGS] + totals[wire.INTEGERS]
             if len(data) > _HEAVY_BYTES or items > _HEAVY_ITEMS:
                 before_heavy()
         return self._parse(data)
+
+    def check(self, data: bytes) -> list[int]:
+        """Count what a message holds, and raise if that is too much."""
+        _check(totals := self.count(data))
+        return totals
 
     def count(self, data: bytes) -> list[int]:
         totals = np.zeros(wire.ROLE_COUNT, np.int64)
@@ -69,13 +73,13 @@ class Parser:
 
     def _decompress(self, data: bytes, before_heavy: Callable[[], None]) -> bytes:
         """Left to gRPC, every swollen message is copied on the one thread that all calls need."""
-        whole = _inflate(data, min(_HEAVY_BYTES, self._max_bytes))
-        if whole is None and self._max_bytes > _HEAVY_BYTES:
+        whole = _inflate(data, min(_HEAVY_BYTES, self.max_bytes))
+        if whole is None and self.max_bytes > _HEAVY_BYTES:
             before_heavy()
-            whole = _inflate(data, self._max_bytes)
+            whole = _inflate(data, self.max_bytes)
         if whole is None:
             raise too_large(
-                f"Uncompressed, this message may hold {self._max_bytes >> 10:,} KiB. "
+                f"Uncompressed, this message may hold {self.max_bytes >> 10:,} KiB. "
                 "Send less, or send a large table through a stream."
             )
         return whole

@@ -1,0 +1,1 @@
+"""What every call passes, over gRPC or HTTP: access, admission, limits and metrics."""
