@@ -84,10 +84,11 @@ class App:
                 route, parts = self._find(scope["method"], scope["path"])
                 name = route.name
                 reply = await self._call(route, parts, scope, context, receive)
-        except Exception:
-            if context.is_late():
-                error = refusal("DEADLINE_EXCEEDED", "DEADLINE_EXCEEDED", "The time was up.")
-            reply = _refused(self._gate.failure(name, error, context))
+        except Exception as error:
+            late = refusal("DEADLINE_EXCEEDED", "DEADLINE_EXCEEDED", "The time was up.")
+            reply = _refused(
+                self._gate.failure(name, late if context.is_late() else error, context)
+            )
         headers = {**_ALWAYS, "content-type": reply.type, **shared, **reply.headers}
         if reply.status not in (204, 304):
             headers["content-length"] = str(len(reply.body))

@@ -89,7 +89,7 @@ class _Inference:
         body = b"".join([head.body, *reply.raw_output_contents])
         return Reply(body, "application/octet-stream", headers=headers)
 
-    def _call(self, name: str, caller: Caller, **fields: str) -> Any:
+    def _call(self, name: str, caller: Caller, /, **fields: str) -> Any:
         return self._rpcs[name].handle(message(f"{name}Request", **fields), caller)
 
 

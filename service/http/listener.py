@@ -95,7 +95,7 @@ def listening(app: Any, config: ServerConfig) -> Iterator[int]:
         lifespan="off",
         interface="asgi3",
         log_config=None,
-        log_level="critical",  # its lines would quote what callers sent
+        log_level="error",  # lesser lines come in floods
         access_log=False,
         server_header=False,
         ssl_certfile=config.tls_cert,

@@ -149,7 +149,7 @@ def test_another_site_can_neither_read_nor_change_anything(registry, local):
 
 
 def test_scopes_tls_metrics_and_logs_are_those_of_grpc(registry, tmp_path, certified):  # noqa: F811
-    cert, key = certified
+    key, cert = certified
     with closing(Registry(registry)) as opened:
         tokens = {scope: opened.tokens.create(scope, scope) for scope in ("predict", "read")}
     flags = ("--workers", 0, "--http-port", 0, "--tls-cert", cert, "--tls-key", key)

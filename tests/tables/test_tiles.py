@@ -54,7 +54,7 @@ def test_a_tile_lies_on_its_lines_and_carries_their_scores(web, z):
     features = read_tile(web, "map", tile := tile_at(z, point.x, point.y))
     shown = lines.loc[features["segment"]]
     assert_on_its_lines(features, shown, z)
-    for name in ("richness", "fish-Lamprey_prediction", "fish-Lamprey_presence"):
+    for name in ("richness", "fish-Brown_trout_prediction", "fish-Brown_trout_presence"):
         np.testing.assert_allclose(features[name], shown[name], rtol=1e-7)
     if z >= 14:
         side = WORLD_METRES / 2**z
@@ -126,7 +126,9 @@ def test_a_number_is_cached_for_ever_and_an_alias_is_revalidated(web, local):
     eventually(lambda: web.get(path, **again).status == 200, 10)
 
 
-@pytest.mark.parametrize("columns", ["", "&columns=fish-Lamprey_prediction,fish-Lamprey_change"])
+@pytest.mark.parametrize(
+    "columns", ["", "&columns=fish-Brown_trout_prediction,fish-Brown_trout_change"]
+)
 def test_a_tile_is_scored_on_demand_as_score_would(web, columns):
     workflows.score("fish-*", "registry:river", "registry:map")
     workflows.score("fish-*", "registry:river", "registry:warm", shift={"temp": "5%"})
@@ -135,7 +137,7 @@ def test_a_tile_is_scored_on_demand_as_score_would(web, columns):
     features = read_tile(web, "map", tile_at(10, lon, lat), "?shift=temp=5%25" + columns)
     expected = stored("registry:warm").to_pandas().set_index("segment").loc[features["segment"]]
     scores = [x for x in features if x.endswith(("prediction", "change", "richness"))]
-    assert "fish-Lamprey_change" in scores and ("richness" in scores) != bool(columns)
+    assert "fish-Brown_trout_change" in scores and ("richness" in scores) != bool(columns)
     for name in scores:
         np.testing.assert_allclose(features[name], expected[name], rtol=1e-7)
 
