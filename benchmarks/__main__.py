@@ -15,6 +15,7 @@ USUAL = (
     "scoring",
     "large",
     "forest",
+    "many_models",
     "occupancy_speed",
     "scaling",
     "serving",

@@ -50,7 +50,7 @@ def train(table: Table, settings: Settings, progress: Progress = silent) -> Mode
     model = dataclasses.replace(model, held_out_by_id=by_id)
     if (skill := model.summary.skill) and skill.weak and not settings.keep_weak:
         raise no_skill(model.summary.response, skill)
-    if array_bytes(model.scorer, stored_only=True) > limits.MAX_MODEL_NODES * limits.NODE_BYTES:
+    if array_bytes(model.scorer) > limits.MAX_MODEL_NODES * limits.NODE_BYTES:
         raise InvalidInput(
             f"The model would pass {limits.MAX_MODEL_NODES:,} nodes.", "Use fewer or smaller trees."
         )

@@ -9,5 +9,5 @@ MAX_TREE_COMPLEXITY = 127  # three children a split, and a leaf's id is one byte
 MAX_FOLDS = 100
 MAX_BOOTSTRAP = 1_000
 MAX_MEMBERS = 50
-MAX_MODEL_NODES = 20_000_000  # 800 MB, under the 1 GB that databases take in one value
-NODE_BYTES = 40
+MAX_MODEL_NODES = 20_000_000  # 480 MB, under the 1 GB that databases take in one value
+NODE_BYTES = 24

@@ -32,19 +32,21 @@ from .model.model import Model
 from .model.scorer import Scorer, require
 from .model.summary import Summary
 from .trees.nodes import NODE, Trees
+from .trees.packed import PACKED_NODE, PackedTrees
 from .trees.scorers import AveragedTrees, BoostedTrees
 
-# Earlier formats differ only in what they lack: 2, held values; 1, bounds and calibration too.
+# Earlier formats keep trees unpacked. Format 2 lacks held values; 1, bounds and calibration too.
 FORMAT = 3
 _MAGIC = b"ELVERMDL"
 _HEADER = struct.Struct("<8sIQQ")
 _DIGEST_SIZE = 32
-_MOST_BYTES = 2 * limits.MAX_MODEL_NODES * limits.NODE_BYTES
+_MOST_BYTES = 2 * limits.MAX_MODEL_NODES * NODE.itemsize
 _DTYPES: dict[str, np.dtype[Any]] = {
     "f8": np.dtype("<f8"),
     "i4": np.dtype("<i4"),
     "u1": np.dtype("u1"),
     "node": NODE,
+    "packed": PACKED_NODE,
 }
 # The format's own names: a tag for each class, and a key for each of its fields in turn. These
 # never change, so classes and fields can be renamed. A new field goes last, with a default.
@@ -58,6 +60,7 @@ _STORED: dict[str, tuple[type, str]] = {
     "Schema": (Schema, "predictors response offset exact"),
     "Variable": (Variable, "name levels low high nodata held years"),
     "Trees": (Trees, "nodes starts level_sets"),
+    "PackedTrees": (PackedTrees, "nodes weights starts level_sets unit"),
     "BoostedTrees": (BoostedTrees, "family trees constant"),
     "AveragedTrees": (AveragedTrees, "family trees"),
     "Additive": (Additive, "family constant starts knots coefficients extend"),
@@ -149,7 +152,7 @@ def _build(description: Any, arrays: memoryview) -> Any:
             fields["summary"] = Summary.of(fields["summary"])
         record = _STORED[tag][0](**fields)
         require(not isinstance(record, Scorer) or record.family in FAMILIES, "no such family")
-        return record
+        return PackedTrees.of(record) if tag == "Trees" else record
     require(not isinstance(description["json"], list), "a list is astray")
     return description["json"]
 

@@ -7,6 +7,7 @@ from .data.schema import Schema, Variable
 from .fit import train
 from .settings import Settings
 from .trees.nodes import LEAF, NODE, Trees
+from .trees.packed import PackedTrees
 from .trees.scorers import BoostedTrees
 from .trees.walking import walk_sum
 
@@ -19,12 +20,12 @@ def warm(training: bool) -> None:
         warm_boosting()
     stump = np.zeros(1, NODE)
     stump["predictor"] = LEAF
-    trees = Trees(stump, np.array([0, 1], np.int32), np.zeros((0, 1), np.uint8))
+    trees = PackedTrees.of(Trees(stump, np.array([0, 1], np.int32), np.zeros((0, 1), np.uint8)))
     line = Additive("gaussian", 0.0, np.array([0, 2], np.int32), np.zeros(2), np.zeros(2), False)
     matrix = Schema((Variable("x"),), Variable("y")).encode(_TABLE).rows().matrix
     for scorer in (BoostedTrees("gaussian", trees, 0), line):
         scorer.link(matrix)
-        scorer.link(matrix[:, :1].copy())
+        scorer.link(np.tile(matrix, 16))  # enough rows for a circuit
         scorer.contributions(matrix, 0.0)
     walk_sum(trees, matrix)
 

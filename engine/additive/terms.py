@@ -5,13 +5,16 @@ each level. Each term's last coefficient is for a missing value.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ..arrays import Array, Floats, Ints
 from ..model.contributions import Contributions
-from ..model.scorer import Scorer, require
+from ..model.scorer import Scorer, Stack, require
+from ..model.stacking import column
 from ..runtime.kernels import kernel
 
 
@@ -38,6 +41,27 @@ class Additive(Scorer):
         add_terms(*self.place(matrix), self.coefficients, total)
         total += offset
         return total
+
+    @property
+    def likeness(self) -> Hashable:
+        return super().likeness, self.extend
+
+    def stack(self, alike: Sequence[Self]) -> Stack:
+        """All their terms are placed at once, and then added as if each model were more rows."""
+        sizes = np.concatenate([[0], *(np.diff(x.starts) for x in alike)])
+        knots, coefficients = np.concatenate([(x.knots, x.coefficients) for x in alike], axis=1)
+        joined = replace(self, starts=np.cumsum(sizes, dtype=np.int32), knots=knots)
+        constants = column(x.constant for x in alike)
+
+        def links(matrix: Floats, offset: Floats | float) -> Floats:
+            totals = np.repeat(constants, matrix.shape[1], axis=1)
+            placed = joined.place(np.tile(matrix, (len(alike), 1)))
+            by_term = (x.reshape(len(alike), *matrix.shape).swapaxes(0, 1).copy() for x in placed)
+            index, share = (x.reshape(len(matrix), totals.size) for x in by_term)
+            add_terms(index, share, coefficients, totals.ravel())
+            return totals + offset
+
+        return Stack("link", links)
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
         base = np.full(matrix.shape[1], self.constant) + offset

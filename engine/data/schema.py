@@ -5,7 +5,7 @@ Training, prediction, explanation, evaluation, averaging and the retraining gate
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -48,6 +48,11 @@ class Variable:
     def _codes(self) -> dict[str, float]:
         codes = {canonical_label(level): float(code) for code, level in enumerate(self.levels)}
         return codes | dict.fromkeys(("", *self.nodata), math.nan)
+
+    @functools.cached_property
+    def held_number(self) -> float:
+        """Its held value, as `unscreened` gives it."""
+        return float(self.unscreened(self.constant(str(self.held), 1))[0])
 
     def code_of(self, label: str) -> float:
         code = self._codes.get(label)
@@ -128,11 +133,17 @@ class Schema:
         return np.array([len(predictor.levels) for predictor in self.predictors], np.int32)
 
     @functools.cached_property
-    def _screen(self) -> Screen:
+    def screen(self) -> Screen:
         markers = [[UNSEEN_LEVEL] if v.levels else v.nodata_numbers for v in self.predictors]
         # Each new survey is later than those before, which is no extrapolation.
         ranges = [(v.low, math.inf if v.years else v.high) for v in self.predictors]
         return Screen.of(ranges, markers, self.level_counts, self.exact)
+
+    @property
+    def reading(self) -> Hashable:
+        """Equal for schemas that make the same matrix and offset of any table."""
+        variables = (*self.predictors, self.offset)
+        return self.exact, *(v and (v.name, v.levels, v.nodata, v.held, v.years) for v in variables)
 
     def encode(
         self,
@@ -149,13 +160,13 @@ class Schema:
             given = {self._input(name, "Correct {set}."): value for name, value in fixed.items()}
             table = {**table, **{v.name: v.constant(x, row_count(table)) for v, x in given.items()}}
         try:
-            found = [table[name] for name in self.inputs]
+            found: list[Column | None] = [table[name] for name in self.inputs]
         except KeyError:
-            if absent := {n: x for n, x in self.held.items() if not find_column(n, table)}:
-                return self.encode(table, absent, shifts, first_row)
-            found = [table[name] for name in bind(self.inputs, table)]
-        pairs = zip(self.predictors, found, strict=False)
-        columns = [variable.unscreened(column, first_row) for variable, column in pairs]
+            found = self._found(table)
+        columns = [
+            np.full(row_count(table), v.held_number) if x is None else v.unscreened(x, first_row)
+            for v, x in zip(self.predictors, found, strict=False)
+        ]
         deltas = np.zeros(len(found))
         for name, delta in shifts.items():
             variable = self._input(name, "Correct {shift}.")
@@ -163,14 +174,22 @@ class Schema:
                 advice = "{shift} adds a number to a number. Use {set}."
                 raise InvalidInput(f"{name!r} cannot be shifted by {delta:g}.", advice)
             deltas[self.inputs.index(variable.name)] = delta
-        if self.offset is None:
-            return Encoding(self._screen, columns, deltas, None)
+        if self.offset is None or found[-1] is None:
+            return Encoding(self.screen, columns, deltas, None)
         offset = self.offset.numbers(found[-1], first_row) + deltas[-1]
         if not np.isfinite(offset).all():
             at = Cell(self.offset.name, first_row + int(np.isfinite(offset).argmin()) + 1)
             advice = "Fill it in, or use {set}."
             raise InvalidInput("the offset is missing.", advice, at=at, set={at.column: "VALUE"})
-        return Encoding(self._screen, columns, deltas, offset)
+        return Encoding(self.screen, columns, deltas, offset)
+
+    def _found(self, table: Table) -> list[Column | None]:
+        """Each input's column, however it is spelt. None for an absent visit column."""
+        spare = [name for name in table if name not in self.inputs]
+        absent = [name for name in self.held if name not in table and not find_column(name, spare)]
+        needed = [name for name in self.inputs if name not in absent]
+        names = dict(zip(needed, bind(needed, table), strict=True))
+        return [table[names[name]] if name in names else None for name in self.inputs]
 
     def with_blanks(self, table: Table) -> Table:
         """An average keeps its first member's table, which may lack another's predictor."""

@@ -138,8 +138,10 @@ def screen(
     return flagged != 0
 
 
-def name_outside(outside: Array, names: list[str]) -> Text:
+def name_outside(outside: Array, any_outside: bool, names: list[str]) -> Text:
     """Each row's flagged predictors, joined by semicolons."""
+    if not any_outside:
+        return Text(np.zeros(outside.shape[1], np.int32), [""])
     if 1 << len(names) <= 8 * outside.shape[1]:  # counting every possible pattern beats a search
         patterns = np.flatnonzero(np.bincount(outside[0])[1:]) + 1
         numbers = np.zeros(1 << len(names), np.int32)

@@ -12,9 +12,9 @@ from ..assess.observing import observe
 from ..data.sites import Sites
 from ..data.table import Table
 from ..errors import InvalidInput
+from ..limits import NODE_BYTES
 from ..model.model import Model
 from ..model.scorer import Scorer, array_bytes
-from ..trees.nodes import NODE
 
 # Steps through a tree that one part of an explanation may take: some seconds. Counting work rather
 # than time gives the same answer on every machine.
@@ -73,7 +73,7 @@ class Subject:
 
 
 def node_count(scorer: Scorer) -> int:
-    return array_bytes(scorer, stored_only=True) // NODE.itemsize
+    return array_bytes(scorer) // NODE_BYTES
 
 
 def steps_per_row(scorer: Scorer, predictors: int) -> float:

@@ -20,6 +20,7 @@ from ..trees.binning import EXACT_ROWS
 from ..trees.boosting.booster import QUANTILE_BINS, Binned, Recipe, Stand
 from ..trees.boosting.stepwise import Choice, Path, follow_path, most_trees
 from ..trees.nodes import Trees
+from ..trees.packed import PackedTrees
 from ..trees.scorers import BoostedTrees
 from .kind import Kind
 
@@ -152,8 +153,8 @@ def _fit(sites: Sites, stand: Stand, trees: int, progress: Progress) -> Fitted:
     while stand.tree_count < trees:
         progress("Fitting", stand.tree_count / trees)
         stand.grow_to(min(trees, stand.tree_count + 1 + _ROW_TREES_BETWEEN_REPORTS // len(sites)))
-    scorer = BoostedTrees(sites.family.name, Trees.join(stand.parts), stand.constant)
-    return Fitted(scorer, stand.gains)
+    packed = PackedTrees.of(Trees.join(stand.parts))
+    return Fitted(BoostedTrees(sites.family.name, packed, stand.constant), stand.gains)
 
 
 def best_length(sites: Sites, settings: Settings) -> float:

@@ -1,14 +1,17 @@
 """Correcting a presence model's confidence, by a line fitted to its held-out log odds."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..data.sites import Sites
 from ..model.contributions import Contributions
-from ..model.scorer import Scorer, check_parts, require
+from ..model.scorer import Scorer, Stack, check_parts, require
+from ..model.stacking import column, stacked
 from ..model.summary import Calibration
 from ..training.folds import Folds
 from ..training.learning import Fitted, Learned
@@ -28,6 +31,11 @@ class Calibrated(Scorer):
 
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return self.intercept + self.slope * self.inner.link(matrix, offset)
+
+    def stack(self, alike: Sequence[Self]) -> Stack:
+        inner = stacked([x.inner for x in alike], "link")
+        intercepts, slopes = column(x.intercept for x in alike), column(x.slope for x in alike)
+        return Stack("link", lambda matrix, offset: intercepts + slopes * inner(matrix, offset))
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
         parts, base = self.inner.contributions_on("link", matrix, offset)

@@ -17,13 +17,14 @@ from ..training.folds import Folds
 from ..training.learning import Fitted, Learned, predict_held_out
 from ..trees.deep.ensemble import Grove, check_deep, grow_grove, sample_size
 from ..trees.deep.out_of_bag import out_of_bag
+from ..trees.packed import PackedTrees
 from ..trees.scorers import AveragedTrees
 from .kind import COMBINED, Kind
 
 _TREES = 500
 # A sample holds 63% of the rows and a tree has two nodes a leaf, so this is the most there can be.
 _NODES_PER_ROW = 1.3
-_SKETCH_TREES = 50
+_SKETCH_TREES, _PILOT_TREES = 50, 10
 
 
 def usual_split_predictors(sites: Sites) -> int:
@@ -50,6 +51,12 @@ def least_leaf(sites: Sites, settings: Settings, sharing: int = 1) -> int:
     return math.ceil(sharing * most / limits.MAX_MODEL_NODES)
 
 
+def tree_size(sites: Sites, settings: Settings) -> float:
+    """The mean number of nodes in a tree, from a few."""
+    few = _resolve(sites, settings.with_(trees=_PILOT_TREES))
+    return len(_grow(sites, few, 0, silent).trees.nodes) / _PILOT_TREES
+
+
 def check(sites: Sites, settings: Settings, folds: Folds | None) -> None:
     check_deep(settings)
     allowed = ("mean", "vote") if sites.family.binary else ("mean",)
@@ -74,7 +81,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
     chosen = _resolve(sites, settings)
 
     def finish(grove: Grove) -> Fitted:
-        return Fitted(AveragedTrees(sites.family.name, grove.trees), grove.gains)
+        return Fitted(AveragedTrees(sites.family.name, PackedTrees.of(grove.trees)), grove.gains)
 
     def refit(others: Sites, stream: int) -> Fitted:
         return finish(_grow(others, chosen, stream, silent))
@@ -85,7 +92,10 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
     held_out = predict_held_out(refit, sites, folds, progress)
     grove = _grow(sites, chosen, 0, progress)
-    return Learned(finish(grove), chosen, refit, held_out, out_of_bag(grove, sites), sketch=sketch)
+    trees = PackedTrees.of(grove.trees)
+    fitted = Fitted(AveragedTrees(sites.family.name, trees), grove.gains)
+    details = out_of_bag(trees, grove.in_bag, sites)
+    return Learned(fitted, chosen, refit, held_out, details, sketch=sketch)
 
 
 def describe(summary: Summary) -> Iterator[str]:

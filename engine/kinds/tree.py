@@ -14,6 +14,7 @@ from ..training.learning import Fitted, Learned, predict_held_out
 from ..trees.deep.ensemble import check_deep, grow_grove, without_offset
 from ..trees.deep.pruning import prune, rules, split_gains
 from ..trees.nodes import LEAF, Trees
+from ..trees.packed import PackedTrees
 from ..trees.scorers import AveragedTrees
 from ..trees.walking import walk_sum
 from .kind import Kind
@@ -40,7 +41,8 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
         tree = prune(grown, chosen.prune or 0.0)
         inner = tree.nodes["predictor"] != LEAF
         gains = np.bincount(tree.nodes["predictor"][inner], split_gains(tree)[inner], predictors)
-        return Fitted(AveragedTrees(sites.family.name, tree), gains.astype(np.float64))
+        scorer = AveragedTrees(sites.family.name, PackedTrees.of(tree))
+        return Fitted(scorer, gains.astype(np.float64))
 
     def refit(others: Sites, stream: int) -> Fitted:
         return finish(_grow(others, chosen), len(others.columns))
@@ -69,7 +71,8 @@ def _choose_cost(
     def errors(rows: Flags) -> Floats:
         grown, test = _grow(sites.take(~rows), settings), sites.take(rows)
         matrix, (target, weight) = test.matrix(), without_offset(test)
-        squares = [(walk_sum(prune(grown, cost), matrix) - target) ** 2 for cost in costs]
+        pruned = (PackedTrees.of(prune(grown, cost)) for cost in costs)
+        squares = [(walk_sum(tree, matrix) - target) ** 2 for tree in pruned]
         return np.asarray(np.average(squares, axis=1, weights=weight))
 
     by_fold = np.array(parallel_map(errors, folds.held_out(), lambda x: progress("Pruning", x)))

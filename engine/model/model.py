@@ -1,5 +1,7 @@
 """A fitted model, and the one way from a table to its predictions."""
 
+import functools
+import sys
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,12 +17,11 @@ from ..errors import InvalidInput
 from ..runtime.threads import free_threads, parallel_map, spans
 from .bounds import Bounds
 from .options import DRAWS, PLAIN, PredictOptions, base_name
-from .scorer import Scorer, array_bytes
+from .scorer import Scorer, parts_of
 from .similarity import similarity
 from .summary import Summary
 
 _FEWEST_ROWS_FOR_A_THREAD = 2_048
-_ROWS_THAT_PREPARE = 1_024
 
 
 class Drawn(Protocol):
@@ -48,17 +49,18 @@ class Model:
     def inputs(self) -> list[str]:
         return self.schema.inputs
 
+    @functools.cached_property
+    def _footprint(self) -> tuple[int, list[Scorer]]:
+        """The bytes that do not change, and the scorers, whose tables do."""
+        parts = parts_of(self)
+        sizes = (x.nbytes if isinstance(x, np.ndarray) else sys.getsizeof(x) for x in parts)
+        return sum(sizes), [part for part in parts if isinstance(part, Scorer)]
+
     @property
     def nbytes(self) -> int:
-        """It grows as scoring builds its tables."""
-        return array_bytes(self)
-
-    def prepare(self) -> None:
-        """Build what scoring many rows needs, so that no caller waits and `nbytes` counts it."""
-        matrix = np.zeros((len(self.schema.predictors), _ROWS_THAT_PREPARE))
-        of_bounds = (self.bounds.error,) if self.bounds else self.replicates
-        for scorer in (self.scorer, *of_bounds):
-            scorer.mean(matrix)
+        """The memory that it takes, which grows when large batches build tables for scoring."""
+        fixed, scorers = self._footprint
+        return fixed + sum(scorer.table_bytes for scorer in scorers)
 
     def encode(self, table: Table, options: PredictOptions = PLAIN, first_row: int = 0) -> Encoding:
         encoding = self.schema.encode(table, options.set, options.shift, first_row)
@@ -79,17 +81,17 @@ class Model:
         if DRAWS in options.extras:
             return self._draws(encoding.rows())
         if count < 2 * _FEWEST_ROWS_FOR_A_THREAD:
-            joined, flagged = self._predict_part(encoding.rows(), options)
+            arrays, flagged = self._predict_part(encoding.rows(), options)
         else:
-            joined, flagged = self._predict_in_parts(encoding, count, options)
-        answer: dict[str, Column] = dict(joined)
-        if flagged:
-            answer["outside"] = name_outside(joined["outside"], self.schema.names)
-        else:
-            answer["outside"] = Text(np.zeros(count, np.int32), [""])
-        if "mess_predictor" in joined:
-            answer["mess_predictor"] = Text(joined["mess_predictor"], self.schema.names)
-        return answer
+            arrays, flagged = self._predict_in_parts(encoding, count, options)
+        return self.with_texts(arrays, name_outside(arrays["outside"], flagged, self.schema.names))
+
+    def with_texts(self, arrays: dict[str, Array], outside: Text) -> dict[str, Column]:
+        """An `answer`, with predictors named and not numbered."""
+        columns: dict[str, Column] = {**arrays, "outside": outside}
+        if "mess_predictor" in arrays:
+            columns["mess_predictor"] = Text(arrays["mess_predictor"], self.schema.names)
+        return columns
 
     def _predict_in_parts(
         self, encoding: Encoding, count: int, options: PredictOptions
@@ -111,15 +113,18 @@ class Model:
     def _predict_part(
         self, encoded: Encoded, options: PredictOptions
     ) -> tuple[dict[str, Array], bool]:
-        """The answer with `outside` still as bits, and whether any of those is set."""
-        matrix, offset, missing, outside, flagged = encoded
+        """The answer, and whether any bit of its `outside` is set."""
+        score = self.scorer.link if options.scale == "link" else self.scorer.mean
+        prediction = score(encoded.matrix, encoded.offset)
+        return self.answer(encoded, options, prediction), encoded.any_outside
 
-        def scored(scorer: Scorer) -> Floats:
-            return (scorer.link if options.scale == "link" else scorer.mean)(matrix, offset)
-
-        answer = {"prediction": scored(self.scorer), "outside": outside, "missing": missing}
-        on_link = options.scale == "link"
-        mean = answer["prediction"]
+    def answer(
+        self, encoded: Encoded, options: PredictOptions, prediction: Floats
+    ) -> dict[str, Array]:
+        """The prediction and all that is asked for beside it, with `outside` still as bits."""
+        matrix, offset, missing, outside, _ = encoded
+        answer = {"prediction": prediction, "outside": outside, "missing": missing}
+        mean, on_link = prediction, options.scale == "link"
         if on_link and (self.bounds or "presence" in options.extras):
             mean = self.scorer.mean(matrix, offset)
         if self.bounds:
@@ -128,7 +133,8 @@ class Model:
             answer["lower"], answer["upper"] = family.to_link(ends) if on_link else ends
         elif self.replicates:
             tail = (100 - self.summary.settings.interval) / 2
-            refits = np.stack([scored(replicate) for replicate in self.replicates], axis=1)
+            scores = (refit.link if on_link else refit.mean for refit in self.replicates)
+            refits = np.stack([score(matrix, offset) for score in scores], axis=1)
             refits.sort()  # much faster than the selection that percentile would make unaided
             answer["lower"], answer["upper"] = np.percentile(refits, (tail, 100 - tail), axis=1)
         if "presence" in options.extras:
@@ -141,7 +147,7 @@ class Model:
             names = self.schema.names
             named = zip((*names, base_name(names)), (*parts, base), strict=True)
             answer |= {f"contribution_{name}": values for name, values in named}
-        return answer, flagged
+        return answer
 
     def _draws(self, encoded: Encoded) -> dict[str, Column]:
         if not self.draws:

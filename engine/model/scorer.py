@@ -1,9 +1,9 @@
 """What every fitted function can do, whatever kind of model it came from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,15 @@ from ..runtime.threads import parallel_map, spans
 from .contributions import Contributions
 
 _CELLS_AT_ONCE = 500_000
+
+Scoring = Callable[[Floats, Floats | float], Floats]  # of a matrix and an offset
+
+
+class Stack(NamedTuple):
+    """Several scorers as one function, which gives (scorers, rows)."""
+
+    scale: str
+    score: Scoring
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +45,20 @@ class Scorer(ABC):
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return FAMILIES[self.family].to_mean(self.link(matrix, offset))
+
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for scorers that can be stacked."""
+        return type(self), self.family
+
+    def stack(self, alike: Sequence[Self]) -> Stack | None:
+        """Those of its likeness as one function, with the same bits. None if that is no quicker."""
+        return None
+
+    @property
+    def table_bytes(self) -> int:
+        """Of the tables that it has built for scoring, apart from its members'."""
+        return 0
 
     def predict(self, sites: Sites) -> Floats:
         def part(rows: slice) -> Floats:
@@ -97,19 +120,19 @@ def ballots(means: Floats) -> Floats:
     return np.asarray((1 + np.sign(means - 0.5)) / 2)
 
 
-def array_bytes(value: object, stored_only: bool = False) -> int:
-    """Of every array that it holds, each once: or only of those that are not worked out anew."""
+def parts_of(value: object) -> list[object]:
+    """It and all that it is made of, each once. What a dataclass only caches is left out."""
     waiting, seen = [value], {}
     while waiting:
         item = waiting.pop()
         if id(item) not in seen:
             seen[id(item)] = item
-            if isinstance(item, tuple):
-                waiting += item
-            elif stored_only:
-                waiting += (
-                    [getattr(item, f.name) for f in fields(item)] if is_dataclass(item) else []
-                )
-            else:
-                waiting += getattr(item, "__dict__", {}).values()
-    return sum(item.nbytes for item in seen.values() if isinstance(item, np.ndarray))
+            if is_dataclass(item):
+                waiting += [getattr(item, field.name) for field in fields(item)]
+            elif isinstance(item, tuple | list | dict):
+                waiting += item.values() if isinstance(item, dict) else item
+    return list(seen.values())
+
+
+def array_bytes(value: object) -> int:
+    return sum(part.nbytes for part in parts_of(value) if isinstance(part, np.ndarray))

@@ -6,7 +6,9 @@ import numpy as np
 
 from ..arrays import Array, Floats, Ints
 from ..runtime.kernels import kernel, subkernel
-from .nodes import LEAF, NUMERIC, Trees
+from .nodes import LEAF
+from .packed import PackedTrees
+from .stepping import side_for
 
 _NOT_HELD = -1
 
@@ -14,30 +16,18 @@ _NOT_HELD = -1
 _VISIT = np.dtype([("share", "f8"), ("node", "i8"), ("first", "i8"), ("end", "i8")])
 
 
-def dependence_sum(trees: Trees, held: Sequence[int], points: Floats, predictors: int) -> Floats:
+def dependence_sum(
+    trees: PackedTrees, held: Sequence[int], points: Floats, predictors: int
+) -> Floats:
     """Summed over the trees, for each point. `points` is (held predictors, points)."""
     count = points.shape[1]
     row_of = np.full(predictors, _NOT_HELD, np.int32)
     row_of[list(held)] = np.arange(len(held))
     total = np.zeros(count)
     stack = np.empty(np.diff(trees.starts).max(), _VISIT)
-    arrays = trees.nodes, trees.starts, trees.level_sets
+    arrays = trees.nodes, trees.weights, trees.starts, trees.level_sets
     _add_trees(*arrays, row_of, np.array(points, order="C"), np.arange(count), stack, total)
     return total
-
-
-@subkernel
-def child_for(nodes: Array, index: int, sets: Array, value: float) -> int:
-    """Numbered from the tree's root."""
-    node = nodes[index]
-    if value != value:
-        child: int = node["missing"]
-    elif node["level_set"] == NUMERIC:
-        child = node["left"] + (value >= node["cut"])
-    else:
-        level = int(value)
-        child = node["left"] + 1 - (sets[node["level_set"], level >> 3] >> (level & 7) & 1)
-    return child
 
 
 @subkernel
@@ -50,6 +40,7 @@ def _push(stack: Array, size: int, node: int, share: float, first: int, end: int
 @kernel
 def _add_trees(
     nodes: Array,
+    weights: Floats,
     starts: Ints,
     sets: Array,
     row_of: Ints,
@@ -67,25 +58,23 @@ def _add_trees(
             index, share = stack[size]["node"], stack[size]["share"]
             first, end = stack[size]["first"], stack[size]["end"]
             node = nodes[index]
-            left = root + node["left"]
+            left = index + node["left"]
             if node["predictor"] == LEAF:
                 if end - first == len(order):
-                    everywhere += share * node["value"]
+                    everywhere += share * node["number"]
                     continue
                 for point in order[first:end]:
-                    total[point] += share * node["value"]
+                    total[point] += share * node["number"]
             elif row_of[node["predictor"]] == _NOT_HELD:
-                both = nodes[left]["weight"] + nodes[left + 1]["weight"]
+                both = weights[left] + weights[left + 1]
                 for child in range(left, left + 2):
-                    size = _push(
-                        stack, size, child, share * nodes[child]["weight"] / both, first, end
-                    )
+                    size = _push(stack, size, child, share * weights[child] / both, first, end)
             else:
                 values = points[row_of[node["predictor"]]]
                 for child in range(left, left + 3):
                     split = first
                     for place in range(first, end):
-                        if root + child_for(nodes, index, sets, values[order[place]]) == child:
+                        if left + side_for(node, sets, values[order[place]]) == child:
                             order[place], order[split] = order[split], order[place]
                             split += 1
                     if split > first:

@@ -4,20 +4,23 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..model.contributions import Contributions
-from ..model.scorer import Scorer, require
+from ..model.scorer import Scorer, Stack, require
+from ..model.stacking import column
 from .dependence import dependence_sum
-from .nodes import Trees
+from .packed import PackedTrees
+from .stepping import Stepper
 from .totals import Totals
 
 
 @dataclass(frozen=True, eq=False)
 class TreeScorer(Scorer):
-    trees: Trees
+    trees: PackedTrees
 
     averages_background = False
 
@@ -26,7 +29,12 @@ class TreeScorer(Scorer):
         return Totals(self.trees)
 
     def check(self, level_counts: Ints) -> None:
+        require(isinstance(self.trees, PackedTrees), "it has no trees")
         self.trees.check(level_counts)
+
+    @property
+    def table_bytes(self) -> int:
+        return self.totals.nbytes
 
     @property
     def tree_count(self) -> int:
@@ -41,6 +49,10 @@ class BoostedTrees(TreeScorer):
 
     def link(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return self.totals.of_values(matrix) + (self.constant + offset)
+
+    def stack(self, alike: Sequence[Self]) -> Stack:
+        stepper, constants = Stepper([x.trees for x in alike]), column(x.constant for x in alike)
+        return Stack("link", lambda matrix, offset: stepper.sums(matrix) + (constants + offset))
 
     def dependence(self, held: Sequence[int], points: Floats, background: Floats) -> Floats:
         return dependence_sum(self.trees, held, points, len(background)) + self.constant
@@ -60,6 +72,14 @@ class AveragedTrees(TreeScorer):
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
         return with_offset(self.family, self.totals.of_values(matrix) / len(self.trees), offset)
+
+    def stack(self, alike: Sequence[Self]) -> Stack:
+        stepper, counts = Stepper([x.trees for x in alike]), column(len(x.trees) for x in alike)
+
+        def means(matrix: Floats, offset: Floats | float) -> Floats:
+            return with_offset(self.family, stepper.sums(matrix) / counts, offset)
+
+        return Stack("response", means)
 
     @property
     def scale(self) -> str:

@@ -17,8 +17,9 @@ import numpy as np
 from ..arrays import Array, Floats, Ints
 from ..runtime.kernels import kernel, subkernel
 from ..runtime.threads import parallel_map, spans
-from .dependence import child_for
-from .nodes import LEAF, Trees
+from .nodes import LEAF
+from .packed import PackedTrees
+from .stepping import side_for
 
 _BLOCK = 256
 _MOST_PATH_CELLS = 2_000_000
@@ -51,7 +52,7 @@ class _Path(NamedTuple):
 class Shapley:
     """The values of some trees, as whole numbers of `unit`, so that they add up in any order."""
 
-    def __init__(self, trees: Trees, predictor_count: int) -> None:
+    def __init__(self, trees: PackedTrees, predictor_count: int) -> None:
         self.trees, self.unit = trees, trees.unit * _HEADROOM
         depths = np.zeros(np.diff(trees.starts).max(), np.int32)
         self._depth = _deepest(trees.nodes, trees.starts, depths)
@@ -77,7 +78,9 @@ class Shapley:
         turns, values = np.zeros(by_row, np.int32), np.zeros(matrix.shape, np.int64)
         path = _Path(self._t, self._w, steps, turns, np.ones(by_row), np.ones(by_t), np.zeros(by_t))
         roots = trees.starts[chosen]
-        return values, _add_trees(trees.nodes, roots, trees.level_sets, matrix, path, values)
+        return values, _add_trees(
+            trees.nodes, trees.weights, roots, trees.level_sets, matrix, path, values
+        )
 
 
 @kernel
@@ -88,7 +91,8 @@ def _deepest(nodes: Array, starts: Ints, depths: Ints) -> int:
             node = nodes[starts[tree] + index]
             if node["predictor"] != LEAF:
                 below = depths[index] + 1
-                depths[node["left"]] = depths[node["left"] + 1] = depths[node["missing"]] = below
+                left = index + node["left"]
+                depths[left] = depths[left + 1] = depths[left + node["missing"]] = below
                 deepest = max(deepest, below)
     return deepest
 
@@ -140,8 +144,8 @@ def _leave(path: _Path, depth: int, values: Array) -> None:
 @subkernel
 def _arrive(nodes: Array, index: int, sets: Array, matrix: Floats, path: _Path, depth: int) -> None:
     node, step = nodes[index], path.steps[depth]
-    step["node"], step["next"] = index, node["left"]
-    value = node["value"] if node["predictor"] == LEAF else 0.0
+    step["node"], step["next"] = index, 0
+    value = node["number"] if node["predictor"] == LEAF else 0.0
     for point in range(len(path.t)):
         products, sums = path.products[depth, point], path.sums[depth, point]
         for row in range(len(sums)):
@@ -149,12 +153,18 @@ def _arrive(nodes: Array, index: int, sets: Array, matrix: Floats, path: _Path, 
     if node["predictor"] != LEAF:
         turns, column = path.turns[depth], matrix[node["predictor"]]
         for row in range(len(turns)):
-            turns[row] = child_for(nodes, index, sets, column[row])
+            turns[row] = side_for(node, sets, column[row])
 
 
 @kernel
 def _add_trees(
-    nodes: Array, roots: Ints, sets: Array, matrix: Floats, path: _Path, values: Array
+    nodes: Array,
+    weights: Floats,
+    roots: Ints,
+    sets: Array,
+    matrix: Floats,
+    path: _Path,
+    values: Array,
 ) -> float:
     expected = 0.0
     path.steps[0]["share"] = path.steps[0]["cover"] = 1.0
@@ -164,18 +174,18 @@ def _add_trees(
         while depth >= 0:
             step = path.steps[depth]
             node, child = nodes[step["node"]], step["next"]
-            last = max(node["left"] + 1, node["missing"])
+            left, last = step["node"] + node["left"], max(1, node["missing"])
             if node["predictor"] == LEAF:
-                expected += step["cover"] * node["value"]
+                expected += step["cover"] * node["number"]
             elif child <= last:
                 step["next"] += 1
                 weight = 0.0
-                for sibling in range(root + node["left"], root + last + 1):
-                    weight += nodes[sibling]["weight"]
-                share = nodes[root + child]["weight"] / weight
+                for sibling in range(left, left + last + 1):
+                    weight += weights[sibling]
+                share = weights[left + child] / weight
                 if _enter(path, depth + 1, child, node["predictor"], share):
                     depth += 1
-                    _arrive(nodes, root + child, sets, matrix, path, depth)
+                    _arrive(nodes, left + child, sets, matrix, path, depth)
                 continue
             if depth:
                 _leave(path, depth, values)

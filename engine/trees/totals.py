@@ -10,16 +10,19 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ..arrays import Flags, Floats
+from ..model.scorer import array_bytes
 from .circuits.circuit import Circuit, run_circuit
 from .circuits.contributions import Tabled, wire_contributions
 from .circuits.sums import wire_sum
-from .nodes import Trees
+from .packed import PackedTrees
 from .shapley import Shapley
-from .walking import walk_singly, walk_sum
+from .stepping import Stepper
+from .walking import walk_sum
 
 # A circuit runs every gate however few the rows. One row's walk takes as long as this many tests.
 _TESTS_FOR_A_WALK = 10
 _FEW_ROWS = 8
+_ROWS_WORTH_WIRING = 400  # wiring takes about as long as walking these
 _MOST_WIRINGS = 6  # the last allows every gap
 _ROWS_WORTH_TABLES = 2_000  # making the tables takes about as long as explaining these without
 
@@ -33,7 +36,7 @@ class _ForGaps(Generic[Wiring]):
 
     def __init__(self) -> None:
         self._made: tuple[Flags, Wiring] | None = None
-        self._wirings = 0
+        self._wirings = self.nbytes = 0
 
     def fitting(self, matrix: Floats, wire: Callable[[Flags], Wiring]) -> Wiring:
         gaps, made = np.asarray(np.isnan(matrix).any(axis=1)), self._made
@@ -42,21 +45,33 @@ class _ForGaps(Generic[Wiring]):
             if made is not None:
                 gaps |= made[0] | (self._wirings >= _MOST_WIRINGS)
             self._made = made = gaps, wire(gaps)
+            self.nbytes = array_bytes(made)
         return made[1]
 
 
 class Totals:
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: PackedTrees) -> None:
         self._trees = trees
-        self._few_rows = max(_FEW_ROWS, float(trees.tests.mean()) / _TESTS_FOR_A_WALK)
+        self._stepper, self._rows_walked = Stepper([trees]), 0
         self._values: _ForGaps[Circuit | None] = _ForGaps()
         self._contributions: _ForGaps[Tabled] = _ForGaps()
         self._shapley: Shapley | None = None
 
+    @property
+    def nbytes(self) -> int:
+        return self._values.nbytes + self._contributions.nbytes
+
+    def _is_walked(self, rows: int) -> bool:
+        """Small batches are, and so are larger ones until they would have paid for a circuit."""
+        if rows < _FEW_ROWS or rows * _TESTS_FOR_A_WALK < self._trees.tests.mean():
+            return True
+        self._rows_walked += rows
+        return self._rows_walked < _ROWS_WORTH_WIRING
+
     def of_values(self, matrix: Floats) -> Floats:
         trees = self._trees
-        if matrix.shape[1] < self._few_rows:
-            return walk_singly(trees, matrix)
+        if self._is_walked(matrix.shape[1]):
+            return np.asarray(self._stepper.sums(matrix)[0])
         circuit = self._values.fitting(matrix, lambda gaps: wire_sum(trees, gaps))
         if circuit is None:
             return walk_sum(trees, matrix)

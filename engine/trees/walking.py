@@ -1,7 +1,4 @@
-"""Scoring trees by walking down them: many rows through a tree, or one row through many trees.
-
-It serves huge trees, where a list of rows is parted at each node without branches, and a few rows.
-"""
+"""Scoring huge trees: many rows walk down a tree, in a list that is parted without branches."""
 
 from typing import Any
 
@@ -10,7 +7,8 @@ import numpy as np
 from ..arrays import Array, Floats, Ints
 from ..runtime.intrinsics import prefetch
 from ..runtime.kernels import kernel, subkernel
-from .nodes import LEAF, NUMERIC, Trees
+from .nodes import LEAF
+from .packed import PackedTrees
 
 _BLOCK = 16_384
 _NODES_AHEAD = 16  # nodes lie in about the order in which they are visited
@@ -22,21 +20,14 @@ def _room(matrix: Floats) -> tuple[Array, Array]:
     return np.empty((2, block), np.uint16), np.empty((block + 1, 4), np.int32)
 
 
-def walk_sum(trees: Trees, matrix: Floats) -> Floats:
+def walk_sum(trees: PackedTrees, matrix: Floats) -> Floats:
     total, (lists, stack) = np.zeros(matrix.shape[1], np.int64), _room(matrix)
     arrays, values = (trees.nodes, trees.starts, trees.level_sets), np.empty(lists.shape[1])
     _walk_sum(*arrays, trees.unit, matrix, lists, stack, values, total)
     return np.asarray(total * trees.unit)
 
 
-def walk_singly(trees: Trees, matrix: Floats) -> Floats:
-    """As `walk_sum`, and quicker for a few rows."""
-    total, places = np.empty(matrix.shape[1], np.int64), np.empty((2, len(trees)), np.uint32)
-    _walk_singly(trees.nodes, trees.starts, trees.level_sets, trees.unit, matrix, places, total)
-    return np.asarray(total * trees.unit)
-
-
-def walk_each(trees: Trees, matrix: Floats) -> Floats:
+def walk_each(trees: PackedTrees, matrix: Floats) -> Floats:
     """Every tree's value for every row."""
     values = np.empty((len(trees), matrix.shape[1]))
     _walk_each(trees.nodes, trees.starts, trees.level_sets, matrix, *_room(matrix), values)
@@ -53,14 +44,14 @@ def _place(row: int, index: int, left: bool, parted: Array, gone_left: Any) -> A
 @subkernel
 def _part(node: Any, sets: Array, x: Floats, gaps_only: bool, rows: Array, parted: Array) -> int:
     """List the rows that go left from the front of `parted`, the others from its back."""
-    cut, gaps_left, count = node["cut"], node["missing"] == node["left"], np.uint64(0)
-    if gaps_only or node["level_set"] != NUMERIC:
+    cut, gaps_left, count = node["number"], node["missing"] == 0, np.uint64(0)
+    if gaps_only or node["by_level"]:
         for index in range(len(rows)):
             row = rows[index]
             value = x[row]
             left = gaps_left if value != value else True
             if value == value and not gaps_only:
-                left = sets[node["level_set"], int(value) >> 3] >> (int(value) & 7) & 1 != 0
+                left = sets[int(cut), int(value) >> 3] >> (int(value) & 7) & 1 != 0
             count = _place(row, index, left, parted, count)
     elif gaps_left:  # NaN fails either comparison, so the choice of one places the missing values
         for index in range(len(rows)):
@@ -89,20 +80,21 @@ def _descend(
     at, start, end, turn, sifted, waiting = 0, 0, len(values), 0, 0, 0
     while True:
         node, rows = nodes[at], lists[turn][start:end]
-        prefetch(nodes, node["left"] + _NODES_AHEAD)
+        left = at + node["left"]
+        prefetch(nodes, left + _NODES_AHEAD)
         if node["predictor"] != LEAF:
             # A missing child of its own is parted from the rest first.
-            gaps_only = node["missing"] > node["left"] + 1 and not sifted
+            gaps_only = node["missing"] == 2 and not sifted
             x, turn = matrix[node["predictor"]][first:], 1 - turn
             middle = start + _part(node, sets, x, gaps_only, rows, lists[turn][start:end])
-            one, other = (at, node["missing"]) if gaps_only else (node["left"], node["left"] + 1)
+            one, other = (at, left + 2) if gaps_only else (left, left + 1)
             entry = stack[waiting]
             entry[0], entry[1], entry[2], entry[3] = other, middle, end, turn
             waiting += start < middle < end
             at, end, sifted = (one, middle, gaps_only) if middle > start else (other, end, False)
             continue
         for row in rows:
-            values[row] = node["value"]
+            values[row] = node["number"]
         if not waiting:
             return
         waiting -= 1
@@ -129,41 +121,6 @@ def _walk_sum(
             _descend(nodes[starts[tree] :], sets, matrix, first, lists, stack, values[: len(part)])
             for row in range(len(part)):
                 part[row] += int(values[row] * scale)
-
-
-@kernel
-def _walk_singly(
-    nodes: Array,
-    starts: Ints,
-    sets: Array,
-    unit: float,
-    matrix: Floats,
-    places: Array,
-    total: Array,
-) -> None:
-    """Every tree takes a step in turn, so that none waits for memory or for a guess at a branch."""
-    roots, reached, scale = places[0], places[1], 1 / unit
-    for row in range(len(total)):
-        walking, found = len(roots), 0
-        for tree in range(walking):
-            roots[tree] = reached[tree] = starts[tree]
-        while walking:
-            kept = 0
-            for tree in range(walking):
-                node, root = nodes[reached[tree]], roots[tree]
-                value = matrix[np.uint32(max(node["predictor"], 0)), row]
-                is_leaf, child = node["predictor"] == LEAF, node["left"] + (value >= node["cut"])
-                if node["level_set"] != NUMERIC and value == value and not is_leaf:
-                    level = int(value)
-                    child = (
-                        node["left"] + 1 - (sets[node["level_set"], level >> 3] >> (level & 7) & 1)
-                    )
-                child += (node["missing"] - child) * (value != value)
-                found += int(node["value"] * scale) * is_leaf
-                roots[np.uint64(kept)], reached[np.uint64(kept)] = root, root + child
-                kept += 1 - is_leaf
-            walking = kept
-        total[row] = found
 
 
 @kernel

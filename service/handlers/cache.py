@@ -109,7 +109,6 @@ class ModelCache:
             if cached := self._cached(version):
                 return cached
             model = read_model(self._registry.versions.read(version.checksum))
-            model.prepare()
             self.loads += 1
             loaded = Loaded(version, model)
             # Also by number, which is how a stream that lost its connection asks again.

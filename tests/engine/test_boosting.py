@@ -10,6 +10,7 @@ from elver.engine.model.model import PredictOptions
 from elver.engine.settings import FAMILIES, Settings
 from elver.engine.training.preparation import prepare
 from elver.engine.trees.boosting.booster import Binned, Booster, Recipe, as_trees
+from elver.engine.trees.packed import PackedTrees
 from elver.engine.trees.scorers import BoostedTrees
 
 from . import twins
@@ -39,10 +40,9 @@ def test_running_predictions_are_those_of_the_trees(rows, family):
     """For rows in the bag, out of it and held out, with exact bins and with quantiles."""
     sites = sites_of(simulated(rows, family=family), family=family)
     booster = Booster(Binned.of(sites), Recipe(7, 0.2, 0.5, 5, {}, 1), np.arange(rows) % 5 == 0)
-    scorer = BoostedTrees(family, as_trees(booster.advance(8)), booster.constant)
+    scorer = BoostedTrees(family, PackedTrees.of(as_trees(booster.advance(8))), booster.constant)
     np.testing.assert_allclose(booster.mean(), scorer.predict(sites), rtol=1e-10, atol=1e-12)
-    roots = scorer.trees.nodes[scorer.trees.starts[:-1]]
-    assert (roots["weight"] == rows * 0.8 * 0.5).all()
+    assert (scorer.trees.weights[scorer.trees.starts[:-1]] == rows * 0.8 * 0.5).all()
 
 
 def test_held_out_responses_do_not_reach_the_trees():

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from elver.engine.settings import Settings
 from elver.engine.training.preparation import prepare
 from elver.engine.trees.deep.ensemble import grow_grove
+from elver.engine.trees.packed import PackedTrees
 from elver.engine.trees.walking import walk_each
 
 from .tables import fit, simulated
@@ -113,7 +114,7 @@ def test_the_variance_formula_by_simulation():
     table = simulated(family="gaussian")
     grove, _, _ = grove_of(table, trees=600, min_node_size=1)
     new = prepare(simulated(3000, 1, "gaussian"), Settings(response="y")).sites
-    errors = walk_each(grove.trees, new.matrix()) - new.y
+    errors = walk_each(PackedTrees.of(grove.trees), new.matrix()) - new.y
     products = errors @ errors.T / 3000
     single = np.diag(products).mean()
     r = products[np.triu_indices(600, 1)].mean() / single

@@ -11,9 +11,11 @@ from elver.engine.trees.circuits.circuit import run_circuit
 from elver.engine.trees.circuits.contributions import wire_contributions
 from elver.engine.trees.circuits.sums import wire_sum
 from elver.engine.trees.nodes import LEAF, NODE, NUMERIC, Trees
+from elver.engine.trees.packed import PackedTrees
 from elver.engine.trees.shapley import Shapley
+from elver.engine.trees.stepping import Stepper
 from elver.engine.trees.totals import Totals
-from elver.engine.trees.walking import walk_each, walk_singly, walk_sum
+from elver.engine.trees.walking import walk_each, walk_sum
 
 from . import twins
 from .tables import fit, labels_of, simulated
@@ -46,7 +48,7 @@ def random_trees(random, level_counts, count, splits):
             leaves += range(size, size := max(size + 2, node["missing"] + 1))
         sets = random.choice(np.uint8([0, 255, *random.integers(256, size=4)]), (splits, width))
         parts.append(Trees(nodes[:size], np.array([0, size], np.int32), sets))
-    trees = Trees.join(parts)
+    trees = PackedTrees.of(Trees.join(parts))
     trees.check(np.array(level_counts))
     return trees
 
@@ -64,7 +66,7 @@ def test_circuits_give_the_bits_that_walking_does_for_any_trees(seed, count, spl
     matrix[random.random(matrix.shape) < random.choice([0, 0.2], (4, 1))] = np.nan
     expected = walk_sum(trees, matrix)
     assert np.array_equal(circuit_sum(trees, matrix), expected)
-    assert np.array_equal(walk_singly(trees, matrix), expected)
+    assert np.array_equal(Stepper([trees]).sums(matrix)[0], expected)
     np.testing.assert_allclose(expected[:9], twins.walk(trees, matrix[:, :9]).sum(0), atol=1e-12)
 
     shapley = Shapley(trees, len(matrix))
@@ -103,21 +105,21 @@ def test_the_kernels_give_the_same_bits_as_each_other_and_the_twins_values(seed,
     settings = {"tree_complexity": splits} if splits else {"kind": "forest"}
     model = fit(simulated(150, seed), folds=0, trees=count, min_node_size=2, **settings)
     trees, matrix = model.scorer.trees, matrix_of(simulated(50, seed + 1))
-    on_cuts = trees.nodes["cut"][trees.nodes["predictor"] == 0][:20]
+    on_cuts = trees.nodes["number"][trees.nodes["predictor"] == 0][:20]
     matrix[0, : len(on_cuts)] = on_cuts
     matrix[0, -2:] = np.inf, -np.inf
     values = twins.walk(trees, matrix)
     assert np.array_equal(walk_each(trees, matrix), values)
     assert np.array_equal(circuit_sum(trees, matrix), walk_sum(trees, matrix))
     few = matrix[:, -7:].copy()
-    assert np.array_equal(walk_singly(trees, few), walk_sum(trees, matrix)[-7:])
+    assert np.array_equal(Stepper([trees]).sums(few)[0], walk_sum(trees, matrix)[-7:])
     np.testing.assert_allclose(walk_sum(trees, matrix), values.sum(axis=0), atol=1e-12)
 
 
 def test_a_predictor_with_more_cuts_than_a_block_has_rows():
     table = simulated(3000, family="gaussian")
     trees = fit(table, folds=0, trees=3000, learning_rate=0.1).scorer.trees
-    assert len(np.unique(trees.nodes["cut"][trees.nodes["predictor"] == 0])) > 1_024
+    assert len(np.unique(trees.nodes["number"][trees.nodes["predictor"] == 0])) > 1_024
     matrix = matrix_of(simulated(5000, 1))
     assert np.array_equal(circuit_sum(trees, matrix), walk_sum(trees, matrix))
 

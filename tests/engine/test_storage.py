@@ -65,17 +65,25 @@ def test_damage_under_a_fresh_checksum_is_refused_or_safe_to_score(random):
     [
         ("left", 0),
         ("left", 10**6),
-        ("missing", -1),
+        ("missing", 3),
         ("predictor", 4),
         ("predictor", -2),
-        ("level_set", 999),
-        ("value", np.nan),
+        ("by_level", 1),
+        ("number", np.nan),
     ],
 )
 def test_every_index_is_checked(field, value):
     model = fit(TABLE, folds=0, trees=3)
     model.scorer.trees.nodes[field][0] = value
     with pytest.raises(DamagedModelError):
+        storage.loads(storage.dumps(model))
+
+
+@pytest.mark.parametrize("row", [-1, 999])
+def test_the_set_of_a_split_by_levels_is_checked(row):
+    model = fit(TABLE, folds=0, trees=3, predictors=["cover"], min_node_size=2)
+    model.scorer.trees.nodes["number"][0] = row
+    with pytest.raises(DamagedModelError, match="levels are wrong"):
         storage.loads(storage.dumps(model))
 
 

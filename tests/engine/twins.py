@@ -5,23 +5,25 @@ import numpy as np
 from elver.engine.data.families import FAMILIES
 
 
+def side(trees, node, x):
+    """How far past the left child a value goes."""
+    if np.isnan(x):
+        return int(node["missing"])
+    if node["by_level"]:
+        goes_left = np.unpackbits(trees.level_sets[int(node["number"])], bitorder="little")
+        return int(not goes_left[int(x)])
+    return int(x >= node["number"])
+
+
 def walk(trees, matrix):
     """Each tree's value for each row."""
     values = np.empty((len(trees), matrix.shape[1]))
     for tree, root in enumerate(trees.starts[:-1]):
         for row, site in enumerate(matrix.T):
-            node = trees.nodes[root]
-            while node["predictor"] >= 0:
-                x = site[node["predictor"]]
-                if np.isnan(x):
-                    child = node["missing"]
-                elif node["level_set"] >= 0:
-                    left = np.unpackbits(trees.level_sets[node["level_set"]], bitorder="little")
-                    child = node["left"] + (not left[int(x)])
-                else:
-                    child = node["left"] + (x >= node["cut"])
-                node = trees.nodes[root + child]
-            values[tree, row] = node["value"]
+            at = root
+            while (node := trees.nodes[at])["predictor"] >= 0:
+                at += node["left"] + side(trees, node, site[node["predictor"]])
+            values[tree, row] = node["number"]
     return values
 
 

@@ -1,13 +1,16 @@
 """An average's fitted function."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from ...arrays import Floats, Ints
 from ...data.families import FAMILIES
 from ...model.contributions import Contributions
-from ...model.scorer import Scorer, ballots, check_parts, require
+from ...model.scorer import Scorer, Stack, ballots, check_parts, require
+from ...model.stacking import stacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +22,25 @@ class Average(Scorer):
     vote: bool
 
     def mean(self, matrix: Floats, offset: Floats | float = 0.0) -> Floats:
-        total = np.zeros(matrix.shape[1])
-        for member, weight in zip(self.members, self.weights, strict=True):
-            mean = member.mean(matrix, offset)
-            total += weight * (ballots(mean) if self.vote else mean)
-        return total
+        return self._weighed(self.weights, (member.mean(matrix, offset) for member in self.members))
+
+    def _weighed(self, weights: Floats, means: Iterable[Floats]) -> Floats:
+        pairs = zip(weights, means, strict=True)
+        return np.asarray(sum(weight * (ballots(x) if self.vote else x) for weight, x in pairs))
+
+    @property
+    def likeness(self) -> Hashable:
+        return super().likeness, len(self.members), self.vote
+
+    def stack(self, alike: Sequence[Self]) -> Stack:
+        by_member = zip(*(average.members for average in alike), strict=True)
+        members = [stacked(scorers, "response") for scorers in by_member]
+        weights = np.array([average.weights for average in alike]).T[:, :, None]
+
+        def means(matrix: Floats, offset: Floats | float) -> Floats:
+            return self._weighed(weights, (member(matrix, offset) for member in members))
+
+        return Stack("response", means)
 
     @property
     def scale(self) -> str:

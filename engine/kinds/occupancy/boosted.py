@@ -21,6 +21,7 @@ from ...training.learning import Fitted
 from ...trees.boosting.booster import Binned, Booster, Stand
 from ...trees.boosting.stepwise import most_trees
 from ...trees.nodes import Trees
+from ...trees.packed import PackedTrees
 from ...trees.scorers import BoostedTrees
 from ..brt import recipe_for
 from .histories import Chances, Histories, Parts
@@ -109,7 +110,7 @@ def fit_trees(settings: Settings, histories: Histories, stream: int) -> Parts:
     pair.grow_to(settings.trees or 1)
     for stand in pair.boosters:
         assert isinstance(stand, Stand)
-        scorer = BoostedTrees("bernoulli", Trees.join(stand.parts), stand.constant)
+        scorer = BoostedTrees("bernoulli", PackedTrees.of(Trees.join(stand.parts)), stand.constant)
         parts.append(Fitted(scorer, stand.gains))
     return Parts(*parts)
 

@@ -17,9 +17,7 @@ FIRST_DIGIT, MOST_DIGITS = ALL_ROWS + 1, 32
 FIRST_SPARE = FIRST_DIGIT + MOST_DIGITS
 
 # The mask `out` takes the bits of `then` where the condition holds, and elsewhere of `otherwise`.
-GATE = np.dtype(
-    [("condition", "u4"), ("out", "u2"), ("then", "u2"), ("otherwise", "u2")], align=True
-)
+GATE = np.dtype([("condition", "u4"), ("out", "u2"), ("then", "u2"), ("otherwise", "u2")])
 
 
 class Circuit(NamedTuple):

@@ -12,7 +12,8 @@ import numpy as np
 from ...arrays import Array, Floats, Ints
 from ...runtime.intrinsics import bit_count
 from ...runtime.kernels import subkernel
-from ..nodes import LEAF, NUMERIC, Trees
+from ..nodes import LEAF
+from ..packed import PackedTrees
 from .masks import MASK_BYTES, choose_bits
 
 BLOCK = 8 * MASK_BYTES  # row r is bit r // MASK_BYTES of byte r % MASK_BYTES
@@ -24,7 +25,7 @@ OCCUPIED = np.dtype([("bits", "i8"), ("first", "i8")], align=True)
 
 
 class Conditions(NamedTuple):
-    cuts: Floats  # each predictor's, rising, and padded with NaN to a power of two
+    cuts: Floats  # each predictor's, rising
     predictors: Ints  # for each in use: its index, its start and end in `cuts`, and in `always`
     always: Array  # a bit for each interval that has a mask even when it is empty
     most_masks: int
@@ -36,10 +37,10 @@ class Numbering(NamedTuple):
     missing: Ints  # for each predictor
 
 
-def number_conditions(trees: Trees, predictor_count: int) -> Numbering:
+def number_conditions(trees: PackedTrees, predictor_count: int) -> Numbering:
     nodes = trees.nodes
     inner = np.flatnonzero(nodes["predictor"] != LEAF)
-    inner = inner[np.argsort(nodes["predictor"][inner])]
+    inner = inner[np.argsort(nodes["predictor"][inner], kind="stable")]
     counts = np.bincount(nodes["predictor"][inner])
     ends = np.cumsum(counts)
     of_node, missing = np.zeros(len(nodes), np.int32), np.zeros(predictor_count, np.int32)
@@ -48,18 +49,18 @@ def number_conditions(trees: Trees, predictor_count: int) -> Numbering:
     for predictor in np.flatnonzero(counts):
         own = inner[ends[predictor] - counts[predictor] : ends[predictor]]
         missing[predictor] = first = 64 * word
-        if nodes["level_set"][own[0]] == NUMERIC:
-            distinct, position = np.unique(nodes["cut"][own], return_inverse=True)
+        if not nodes["by_level"][own[0]]:
+            distinct, position = np.unique(nodes["number"][own], return_inverse=True)
             of_node[own] = first + 2 + position
         else:
-            going_left = np.bitwise_or.reduce(trees.level_sets[nodes["level_set"][own]])
+            going_left = np.bitwise_or.reduce(trees.sets_of(own))
             last = np.flatnonzero(np.unpackbits(going_left, bitorder="little")).max(initial=0)
             distinct, of_node[own] = np.arange(1.0, last + 2), first + 1
-        size, intervals = 1 << len(distinct).bit_length(), len(distinct) + _OTHER_INTERVALS
+        size, intervals = len(distinct), len(distinct) + _OTHER_INTERVALS
         kept = np.zeros(-(-intervals // 64) * 64, bool)
         kept[:intervals] = len(distinct) < BLOCK
         kept[[0, intervals - 1]] = True
-        cuts += [distinct, np.full(size - len(distinct), np.nan)]
+        cuts.append(distinct)
         always.append(kept)
         predictors.append((predictor, start, start + size, word, word + len(kept) // 64))
         start, word = start + size, word + len(kept) // 64
@@ -83,12 +84,12 @@ def mask_of(occupied: Array, condition: Any) -> Any:
 def _find_intervals(values: Floats, cuts: Floats, first: int, intervals: Array) -> None:
     """A binary search of all rows at once, with no branch to mispredict."""
     intervals[:] = 0
-    step = len(cuts) // 2
-    while step:
-        probes = cuts[step - 1 :]
+    possible = len(cuts) + 1
+    while possible > 1:
+        step = possible // 2
+        probes, possible = cuts[step - 1 :], possible - step
         for row in range(len(values)):
             intervals[row] += np.uint32(step) * (values[row] >= probes[intervals[row]])
-        step //= 2
     for row in range(len(values)):
         intervals[row] += first + (values[row] == values[row])
 
@@ -109,7 +110,7 @@ def make_masks(
         _find_intervals(values, conditions.cuts[own[1] : own[2]], 64 * own[3], intervals)
         for word in range(own[3], own[4]):
             occupied[word]["bits"] = conditions.always[word]
-        if own[2] - own[1] > BLOCK:
+        if own[2] - own[1] >= BLOCK:
             for row in range(len(values)):
                 occupied[intervals[row] >> 6]["bits"] |= 1 << (intervals[row] & 63)
         missing = free

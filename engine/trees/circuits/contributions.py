@@ -12,7 +12,8 @@ import numpy as np
 
 from ...arrays import Array, Flags, Floats
 from ...runtime.interruption import checkpoint
-from ..nodes import LEAF, NUMERIC, Trees
+from ..nodes import LEAF
+from ..packed import PackedTrees
 from ..shapley import Shapley
 from .circuit import AT_ONCE, CODES, FIRST_DIGIT, FIRST_SPARE, GATE, Circuit
 from .conditions import ALL_ROWS, NO_ROWS, Numbering, number_conditions
@@ -75,24 +76,24 @@ def wire_contributions(shapley: Shapley, gaps: Flags) -> Tabled:
     return Tabled(circuit, np.flatnonzero(is_left_out))
 
 
-def _patterns(trees: Trees, tree: int, numbering: Numbering, gaps: Flags) -> _Patterns | None:
+def _patterns(trees: PackedTrees, tree: int, numbering: Numbering, gaps: Flags) -> _Patterns | None:
     """None if a byte cannot number them."""
     own = slice(trees.starts[tree], trees.starts[tree + 1])
-    fields = (trees.nodes[name][own].tolist() for name in ("predictor", "cut", "level_set"))
+    fields = (trees.nodes[name][own].tolist() for name in ("predictor", "number", "by_level"))
     splits: dict[int, set[tuple[int, float, int]]] = defaultdict(set)
-    for condition, predictor, cut, level_set in zip(
+    for condition, predictor, number, by_level in zip(
         numbering.of_node[own].tolist(), *fields, strict=True
     ):
         if predictor != LEAF:
-            splits[predictor].add((condition, cut, level_set))
+            splits[predictor].add((condition, number, by_level))
 
     patterns, count = _Patterns([], [], {}), 1
     for predictor, tests in splits.items():
-        conditions, cuts, sets = zip(*sorted(tests), strict=True)
-        if sets[0] == NUMERIC:
-            examples, steps = [-math.inf, *cuts], [[own] for own in conditions]
+        conditions, numbers, by_levels = zip(*sorted(tests), strict=True)
+        if not by_levels[0]:
+            examples, steps = [-math.inf, *numbers], [[own] for own in conditions]
         else:
-            examples, steps = _level_classes(trees.level_sets[list(sets)], conditions[0])
+            examples, steps = _level_classes(trees.level_sets[[*map(int, numbers)]], conditions[0])
         weights = [count] * len(steps)
         if gaps[predictor]:
             steps.append([int(numbering.missing[predictor])])

@@ -13,7 +13,8 @@ import numpy as np
 
 from ...arrays import Array, Flags, Ints
 from ...runtime.kernels import kernel, subkernel
-from ..nodes import LEAF, NUMERIC, Trees
+from ..nodes import LEAF
+from ..packed import PackedTrees
 from .circuit import AT_ONCE, CODES, FIRST_DIGIT, FIRST_SPARE, GATE, Circuit
 from .conditions import number_conditions
 
@@ -25,7 +26,7 @@ _MOST_GATES_IN_A_TREE = 60_000  # masks are numbered in 16 bits
 _FEW_GATES, _MOST_GATES_FOR_A_NODE = 1_000_000, 8
 
 
-def wire_sum(trees: Trees, gaps: Flags) -> Circuit | None:
+def wire_sum(trees: PackedTrees, gaps: Flags) -> Circuit | None:
     """For rows that lack only the predictors marked in `gaps`. None if walking is better.
 
     The circuit's one output is in the trees' `unit`.
@@ -98,18 +99,19 @@ def _number_values(
     """
     for tree in range(len(sizes)):
         root, size, waiting = starts[tree], 0, 1
-        stack[0] = 0
+        stack[0] = root
         while waiting:
             waiting -= 1
-            index = root + stack[waiting]
+            index = stack[waiting]
             node, number = nodes[index], 0
             if node["predictor"] != LEAF:
-                stack[waiting] = node["missing"]
-                waiting += gaps[node["predictor"]] and node["missing"] > node["left"] + 1
-                stack[waiting], stack[waiting + 1] = node["left"] + 1, node["left"]
+                left = index + node["left"]
+                stack[waiting] = left + 2
+                waiting += gaps[node["predictor"]] and node["missing"] == 2
+                stack[waiting], stack[waiting + 1] = left + 1, left
                 waiting += 2
             else:
-                values[root + size] = int(node["value"] / unit)
+                values[root + size] = int(node["number"] / unit)
                 while values[root + number] != values[root + size]:
                     number += 1
                 size = max(size, number + 1)
@@ -147,12 +149,12 @@ def _wire_bit(
     for index in range(len(nodes) - 1, -1, -1):
         node, mask = nodes[index], numbers[index] >> bit & 1  # NO_ROWS or ALL_ROWS
         if node["predictor"] != LEAF and numbers[index] != _UNREACHED:
-            condition, left = np.int64(of_node[index]), node["left"]
-            if node["level_set"] == NUMERIC:
+            condition, left = np.int64(of_node[index]), index + node["left"]
+            if not node["by_level"]:
                 lowest = masks[left]
                 mask, made = _gate(gates, made, condition, masks[left + 1], lowest)
             else:  # a gate at each level that goes another way than the one before
-                going_left = sets[node["level_set"]]
+                going_left = sets[int(node["number"])]
                 mask = lowest = before = masks[left + 1 - (going_left[0] & 1)]
                 for level in range(1, 8 * len(going_left)):
                     child = masks[left + 1 - (going_left[level >> 3] >> (level & 7) & 1)]
@@ -161,8 +163,8 @@ def _wire_bit(
                     before = child
             # So far a missing value has gone with the lowest values.
             condition = np.int64(missing[node["predictor"]])
-            if condition != _UNREACHED and masks[node["missing"]] != lowest:
-                mask, made = _gate(gates, made, condition, masks[node["missing"]], mask)
+            if condition != _UNREACHED and masks[left + node["missing"]] != lowest:
+                mask, made = _gate(gates, made, condition, masks[left + node["missing"]], mask)
         masks[index] = mask
     if masks[0] != FIRST_SPARE + made - 1 or not made:  # a set of levels parted nothing
         gates[made]["condition"], gates[made]["then"] = 0, masks[0]

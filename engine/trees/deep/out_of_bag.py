@@ -12,9 +12,10 @@ from ...data.sites import Sites
 from ...model.summary import Details, Ensemble, OutOfBag
 from ...runtime.kernels import kernel
 from ...runtime.threads import parallel_map, spans
+from ..packed import PackedTrees
 from ..scorers import with_offset
 from ..walking import walk_each
-from .ensemble import Grove, without_offset
+from .ensemble import without_offset
 
 _SIZES = (1, 2, 3, 5, 10, 15, 25, 50, 100, 150, 250, 500, 1_000)
 _VALUES_AT_ONCE = 4_000_000
@@ -23,26 +24,26 @@ _MOST_SITES = 20_000
 _ENOUGH_MEMBERS = 10
 
 
-def out_of_bag(grove: Grove, sites: Sites) -> Details:
+def out_of_bag(trees: PackedTrees, in_bag: Array, sites: Sites) -> Details:
     """Scores, and the squared error of k members beside what r·s² + (1 - r)·s²/k predicts."""
-    seen = _groups_seen(grove.in_bag, sites)
+    seen = _groups_seen(in_bag, sites)
     step = -(-len(sites) // _MOST_SITES)
     chosen = np.sort(np.random.default_rng(0).permutation(len(sites))[::step])
     groups, sites = sites.group_numbers()[chosen], sites.take(chosen)
     target, weight = without_offset(sites)
 
     def summarise(rows: slice) -> Floats:
-        values = walk_each(grove.trees, sites.matrix(rows))
+        values = walk_each(trees, sites.matrix(rows))
         sums = np.zeros((values.shape[1], 3 + len(_SIZES)))
         _sum_errors(values, target[rows], seen, groups[rows], np.array(_SIZES), sums)
         return sums
 
-    size = min(8_192, 1 + _VALUES_AT_ONCE // len(grove.trees))
+    size = min(8_192, 1 + _VALUES_AT_ONCE // len(trees))
     members, errors, squares, *by_size = np.concatenate(
         parallel_map(summarise, spans(len(sites), size))
     ).T
     # A few members predict worse than the whole, so a site needs a fair number of them.
-    needed = 2 if sites.groups is None else min(len(grove.trees) // 10, _ENOUGH_MEMBERS)
+    needed = 2 if sites.groups is None else min(len(trees) // 10, _ENOUGH_MEMBERS)
     judged = members >= max(needed, 2)
     # Nearly every tree has seen some of a large group, which leaves cross-validation to judge.
     if judged.mean() < 0.5:

@@ -13,6 +13,7 @@ from ....engine.data.table import Column, Table, Text
 from ....engine.errors import DamagedModelError, InvalidInput
 from ....engine.model.model import Model
 from ....engine.settings import FAMILIES, Settings
+from ....engine.trees.packed import PackedTrees
 from ....engine.trees.scorers import BoostedTrees
 from ..r_objects import RValue, read_r_objects
 from .trees import read_trees
@@ -47,7 +48,7 @@ def _convert(fit: RValue) -> Converted:
     schema = _schema(fit)
     count, how = _best_trees(fit)
     trees, gains = read_trees(fit, count, schema.level_counts)
-    scorer = BoostedTrees(family, trees, fit["initF"].number())
+    scorer = BoostedTrees(family, PackedTrees.of(trees), fit["initF"].number())
     scorer.check(schema.level_counts)
     notices = [f"Imported from R, with {count:,} trees: {how or 'all that were fitted'}."]
     signs = dict(zip(schema.predictors, fit["var.monotone"].numbers().tolist(), strict=True))

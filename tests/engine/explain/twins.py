@@ -6,7 +6,9 @@ import math
 import numpy as np
 
 from elver.engine.data.schema import bind
-from elver.engine.trees.nodes import LEAF, NUMERIC
+from elver.engine.trees.nodes import LEAF
+
+from ..twins import side
 
 
 def matrix_of(model, table):
@@ -19,24 +21,17 @@ def matrix_of(model, table):
 def expectation(trees, known, with_missing):
     """The sum of the trees given some predictors, averaging by weight over the rest."""
 
-    def below(root, index):
-        node = trees.nodes[root + index]
-        left, missing = int(node["left"]), int(node["missing"])
+    def below(index):
+        node = trees.nodes[index]
+        left = index + int(node["left"])
         if node["predictor"] == LEAF:
-            return node["value"]
-        if node["predictor"] not in known:
-            children = list({left, left + 1, missing if with_missing else left})
-            weights = [trees.nodes[root + child]["weight"] for child in children]
-            return np.average([below(root, child) for child in children], weights=weights)
-        value = known[node["predictor"]]
-        if math.isnan(value):
-            return below(root, missing)
-        if node["level_set"] == NUMERIC:
-            return below(root, left + int(value >= node["cut"]))
-        goes_left = np.unpackbits(trees.level_sets[node["level_set"]], bitorder="little")
-        return below(root, left + 1 - int(goes_left[int(value)]))
+            return node["number"]
+        if node["predictor"] in known:
+            return below(left + side(trees, node, known[node["predictor"]]))
+        children = list({left, left + 1, left + int(node["missing"]) * with_missing})
+        return np.average([below(child) for child in children], weights=trees.weights[children])
 
-    return sum(below(root, 0) for root in trees.starts[:-1])
+    return sum(below(int(root)) for root in trees.starts[:-1])
 
 
 def shapley_values(trees, row):
