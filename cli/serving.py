@@ -91,7 +91,7 @@ def ui(registry: str, http_port: int) -> None:
         # Opening waits for some browsers to close.
         threading.Thread(target=webbrowser.open, args=[addresses[-1]], daemon=True).start()
 
-    alone = {"port": 0, "metrics_port": None, "workers": 0, "grace": 1}
+    alone: dict[str, Any] = {"port": 0, "metrics_port": None, "workers": 0, "grace": 1}
     _serve(ServerConfig(registry=registry, http_port=http_port, **alone), announce, logging.ERROR)
 
 

@@ -89,7 +89,8 @@ class Tiler:
             return None
         low, high = np.clip(np.column_stack([lons, lats]), (west, south), (east, north))
         sides = np.linspace(low, high, 9).T
-        corners = np.array(self._from_degrees(*np.meshgrid(*sides))).reshape(2, -1)
+        lon, lat = np.meshgrid(sides[0], sides[1])
+        corners = np.array(self._from_degrees(lon, lat)).reshape(2, -1)
         if not (corners := corners[:, np.isfinite(corners).all(axis=0)]).size:
             return None
         low, high = corners.min(axis=1), corners.max(axis=1)

@@ -22,8 +22,9 @@ NEEDS = {
     None: "ServerLive ServerReady",
     "predict": "Predict PredictStream Evaluate GetVersion ListVersions AliasHistory "
     "ServerMetadata ModelReady ModelMetadata ModelInfer",
+    "read": "ReadTable",
     "train": "Train TrainStream Average GetJob WatchJob CancelJob ListJobs Annotate "
-    "Explain DownloadModel ExportVersion",
+    "Explain DownloadModel ExportVersion Score ScoreStream StoreTable",
     "admin": "Promote Rollback DeleteAlias DeleteVersion Prune ImportVersion",
 }
 METHODS = [*SERVICE.methods, *inference.SERVICE.methods]

@@ -75,8 +75,7 @@ class Web:
     def send(self, method, path, body=None, **headers):
         connection = http.client.HTTPConnection(self.address, timeout=120)
         if self._tls:
-            named = self.address.replace("127.0.0.1", "localhost")
-            connection = http.client.HTTPSConnection(named, timeout=120, context=self._tls)
+            connection = http.client.HTTPSConnection(self.address, timeout=120, context=self._tls)
         with closing(connection):
             connection.request(method, path, body, headers)
             reply = connection.getresponse()
