@@ -1,4 +1,4 @@
-"""The whole job, from simulated files to a map, a report, a scenario and a list of dams."""
+"""The whole job, from simulated files to a map, a report, a list of dams and a service."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 from ..client import Client, connect
 from ..engine.arrays import Json, Progress, silent
 from ..engine.notices import notify
+from ..gis.tables import read_table
 from ..networks.results import ConnectivityResult, NetworkResult
-from ..proto.results import Version
+from ..proto.results import Prediction, Version
 from ..report.commands import command_line
 from ..scoring.results import ScoreResult
 from .mapping import map
 from .reporting import report
 from .rivers import connectivity, network
 from .scoring import score
+from .tables import copy
 from .training import train
 
 
@@ -23,6 +25,13 @@ class Decisions(NamedTuple):
     map_page: Path
 
 
+class Stored(NamedTuple):
+    registry: str  # its URL
+    map: ScoreResult
+    place: dict[str, list[float]]  # one lon and lat
+    answer: Prediction  # at that place
+
+
 class Demo(NamedTuple):
     network: NetworkResult
     version: Version
@@ -30,6 +39,7 @@ class Demo(NamedTuple):
     picture: Path
     page: Path
     decisions: Decisions
+    stored: Stored
 
 
 def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
@@ -50,10 +60,10 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
     with Server(config) as server, connect(f"grpc://{server.address}") as client:
         notify(f"Serving on {server.address}")
         _from_tables(folder, client, progress)
-        return _from_raw_files(folder, client, progress)
+        return _from_raw_files(folder, registry, client, progress)
 
 
-def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
+def _from_raw_files(folder: Path, registry: str, client: Client, progress: Progress) -> Demo:
     from ..simulation.files import FROM_RAW
     from ..simulation.raw import FILES
 
@@ -75,7 +85,9 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     notify("Drawing the map and the report.")
     map(scored, picture, width="upstream_km")
     report("eel", page, map=scored, width="upstream_km", client=client)
-    return Demo(built, version, scoring, picture, page, _decide(rivers, dams, client, progress))
+    decisions = _decide(rivers, dams, client, progress)
+    stored = _store(rivers, surveys, registry, client, progress)
+    return Demo(built, version, scoring, picture, page, decisions, stored)
 
 
 def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Decisions:
@@ -95,6 +107,19 @@ def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Dec
     notify("$ " + command_line("map", warmer, output=page))
     map(warmer, page)
     return Decisions(warming, ranking, page)
+
+
+def _store(
+    rivers: Path, surveys: Path, registry: str, client: Client, progress: Progress
+) -> Stored:
+    """Stores the network, has a worker map it, and predicts at the first survey's place."""
+    stored_network, stored_map = "registry:rivers", "registry:eel-map"
+    notify("$ " + command_line("copy", rivers, output=stored_network))
+    copy(rivers, stored_network, client=client, progress=progress)
+    notify("$ " + command_line("score", "eel", stored_network, output=stored_map))
+    scoring = score("eel", stored_network, stored_map, client=client, progress=progress)
+    place = read_table(surveys).select(["lon", "lat"]).slice(0, 1).to_pydict()
+    return Stored(registry, scoring, place, client.predict("eel", place, network="rivers"))
 
 
 def _from_tables(folder: Path, client: Client, progress: Progress) -> None:

@@ -1,6 +1,7 @@
 """The commands with real servers and real processes."""
 
 import os
+import re
 import pty
 import subprocess
 import sys
@@ -127,6 +128,16 @@ def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
     dams = read_table(folder / "ranked_dams.csv").sort_by("rank_diadromous")
     ending = demo.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
     assert ending.partition("(diadromous):")[2].splitlines()[2].startswith(dams["name"][0].as_py())
+
+
+def test_demo_stores_its_network_and_map_and_predicts_at_a_place(demo):
+    Elver(demo.folder)("copy registry:eel-map -o", demo.folder / "stored.parquet")
+    stored, scored = (read_table(demo.folder / name) for name in ("stored.parquet", "eel.gpkg"))
+    assert stored["prediction"].to_pylist() == scored["prediction"].to_pylist()
+    said, segment = re.search(r"presence ([\d.]+), on segment (\d+)", demo.stdout).groups()
+    row = scored["segment"].to_pylist().index(int(segment))
+    assert said == f"{scored['prediction'][row].as_py():.2f}"
+    assert "registry:rivers:1" in demo.stdout and "elver ui --registry sqlite:///" in demo.stdout
 
 
 def test_demo_leaves_a_users_own_files_alone(elver, tmp_path):
