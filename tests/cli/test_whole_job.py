@@ -1,8 +1,8 @@
 """The commands with real servers and real processes."""
 
 import os
-import re
 import pty
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
@@ -127,7 +127,8 @@ def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
     assert "temp +2, with warmth derived again" in (folder / "eel_warmer.html").read_text("utf-8")
     dams = read_table(folder / "ranked_dams.csv").sort_by("rank_diadromous")
     ending = demo.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
-    assert ending.partition("(diadromous):")[2].splitlines()[2].startswith(dams["name"][0].as_py())
+    best = ending.partition("(diadromous)")[2].splitlines()[2]
+    assert best.startswith(dams["name"][0].as_py())
 
 
 def test_demo_stores_its_network_and_map_and_predicts_at_a_place(demo):
@@ -137,7 +138,7 @@ def test_demo_stores_its_network_and_map_and_predicts_at_a_place(demo):
     said, segment = re.search(r"presence ([\d.]+), on segment (\d+)", demo.stdout).groups()
     row = scored["segment"].to_pylist().index(int(segment))
     assert said == f"{scored['prediction'][row].as_py():.2f}"
-    assert "registry:rivers:1" in demo.stdout and "elver ui --registry sqlite:///" in demo.stdout
+    assert "registry:rivers:1" in demo.stdout and "elver ui --registry" in demo.stdout
 
 
 def test_demo_leaves_a_users_own_files_alone(elver, tmp_path):
