@@ -71,9 +71,7 @@ class PointIndex:
         is_river[coast if coast is not None else []] = False
         self.lines = lines = replace(lines, end_heights=np.zeros((0, 2)))
         self.index = LineIndex(lines, is_river)
-        _ = lines.metres
-        for name in ("ends", "boxes"):  # only building needs them, and they are large
-            del vars(lines)[name]
+        del vars(lines)["boxes"]  # which are large, and which the index has copied
         self.upstream_km = upstream_km if isinstance(upstream_km, np.ndarray) else None
         system = pyproj.CRS(lines.crs).to_2d()
         self._project = pyproj.Transformer.from_crs(_WGS84, system, always_xy=True).transform

@@ -22,7 +22,7 @@ _MOST_LATITUDE = 85.0511287798
 
 class Tiler:
     def __init__(self, index: LineIndex, sizes: Floats | None) -> None:
-        """`sizes` ranks the lines, such as by the river upstream. Else their lengths do."""
+        """`sizes` ranks the lines, such as by the river upstream. Else their extents do."""
         self._lines, self._tree = lines, tree = index.lines, index.tree
         random, system = np.random.default_rng(0), pyproj.CRS(lines.crs).to_2d()
         self._is_geographic = system.is_geographic
@@ -35,7 +35,12 @@ class Tiler:
         self.bounds = west, south, east + 360 * (east < west), north  # east may pass 180
 
         # Equal sizes, such as stream orders, are parted by chance, the same in every tile.
-        known = np.nan_to_num((lines.metres if sizes is None else sizes)[tree.rows]).clip(0)
+        if sizes is None:
+            known = np.hypot(
+                *(tree.boxes[: len(tree.rows), 2:] - tree.boxes[: len(tree.rows), :2]).T
+            )
+        else:
+            known = np.nan_to_num(sizes[tree.rows]).clip(0)
         self._sizes = np.empty(len(tree.boxes), np.float32)  # the largest under each box
         leaves = self._sizes[: len(known)]
         leaves[:] = (known + 1e-6) * (1 + random.random(len(known), np.float32) / 100)

@@ -43,8 +43,10 @@ def put(connection: sa.Connection, blob: Blob) -> None:
 
 
 def get(connection: sa.Connection, checksum: str) -> bytes:
-    joined = io.BytesIO()
-    joined.writelines(_parts(connection, checksum))
+    parts = iter(_parts(connection, checksum))
+    joined = io.BytesIO(next(parts, b""))  # which copies nothing, unless more follow
+    joined.seek(0, io.SEEK_END)
+    joined.writelines(parts)
     data = joined.getvalue()
     if _checksum([data]) != checksum:
         raise Damaged(

@@ -98,7 +98,7 @@ def nearest_segments(
     index: LineIndex, points: Floats, within: float, upstream_km: Floats | None
 ) -> tuple[Ints, Floats]:
     """Only the segment that `snap` would choose, or `NONE`, and the metres to it, or NaN."""
-    nearby = index.nearest(points, _CONSIDERED, within)
+    nearby = index.nearest(points, _CONSIDERED, within, along=False)
     rows, metres = nearby.rows[:, 0], nearby.metres[:, 0]
     tied = nearby.metres < nearby.metres[:, :1] + _EQUALLY_NEAR_METRES
     if upstream_km is not None and tied[:, 1].any():

@@ -15,7 +15,7 @@ from ..engine.errors import InvalidInput
 from ..gis.geometry import geometry_of
 from ..gis.records import FileRecord
 from ..gis.records.network import NetworkRecord
-from ..gis.source import Source, one_ahead
+from ..gis.source import Source
 from ..networks.locating import IdIndex, PointIndex
 from ..networks.options import RiverFlags
 from ..networks.reading.columns import read_lines
@@ -86,10 +86,7 @@ class HeldTable:
         geometry, sizes = self._placing
 
         def index() -> PointIndex:
-            ahead = Source(
-                self.source.schema, self.source.rows, lambda x: one_ahead(self.source.read(x))
-            )
-            if (lines := read_lines(ahead)) is None:
+            if (lines := read_lines(self.source)) is None:
                 raise InvalidInput("The table has no lines or points, so ask by id.")
             coast = self.river().coast if self.record.links and self.record.links.coast else None
             return PointIndex(lines, coast, *map(self.column, sizes))

@@ -15,7 +15,7 @@ from ...gis.cells import refuse_doubts, typed
 from ...gis.coded import with_codes
 from ...gis.geometry import geometry_of, shapes_of
 from ...gis.ids import comparable, keys
-from ...gis.source import Data, Source, name_of
+from ...gis.source import Data, Source, name_of, one_ahead
 from ...proto.columns import to_columns
 from ...river.geometry.lines import Lines, Part, lines_of, plain_wkb_part, shapely_part
 from ...river.graph import NONE, as_rows, group
@@ -75,7 +75,7 @@ def read_lines(source: Source) -> Lines | None:
     geometry = geometry_of(source.schema)
     if geometry is None:
         return None
-    parts = (_part(batch.column(0)) for batch in source.batches([geometry.column]))
+    parts = (_part(batch.column(0)) for batch in one_ahead(source.batches([geometry.column])))
     lines = lines_of(parts, geometry.crs)
     return lines if lines.drawn.any() else None
 

@@ -149,8 +149,13 @@ class Part(NamedTuple):
 
 
 def lines_of(parts: Iterable[Part], crs: str | None) -> Lines:
-    vertices, sizes, jumps, heights = map(np.concatenate, zip(*parts, strict=True))
-    return Lines(vertices, np.r_[0, np.cumsum(sizes)], jumps, heights, crs)
+    vertices, others = bytearray(), []  # which grows in place, so that they are held only once
+    for part in parts:
+        vertices += part.vertices.data.cast("B") if len(part.vertices) else b""
+        others.append(part[1:])
+    sizes, jumps, heights = map(np.concatenate, zip(*others, strict=True))
+    starts = np.r_[0, np.cumsum(sizes)]
+    return Lines(np.frombuffer(vertices).reshape(-1, 2), starts, jumps, heights, crs)
 
 
 def plain_wkb_part(data: Array, offsets: Array) -> Part | None:
@@ -166,15 +171,11 @@ def plain_wkb_part(data: Array, offsets: Array) -> Part | None:
     if layout is None:
         return None
     header, dimensions = layout
-    headers = starts[:, None] + np.arange(header)
-    if (data[headers[:, :-4]] != data[headers[0, :-4]]).any():
+    sizes, spare = np.divmod(lengths - header, 8 * dimensions)
+    coordinates = np.empty((sizes.sum(), dimensions))
+    as_bytes = coordinates.view(np.uint8).ravel()
+    if spare.any() or not _copy_coordinates(data, starts, sizes, header, 8 * dimensions, as_bytes):
         return None
-    sizes = np.ascontiguousarray(data[headers[:, -4:]]).view("<u4")[:, 0].astype(np.int64)
-    if (lengths != header + 8 * dimensions * sizes).any():
-        return None
-    is_coordinate = np.ones(offsets[-1] - offsets[0], bool)
-    is_coordinate[headers - offsets[0]] = False
-    coordinates = data[offsets[0] : offsets[-1]][is_coordinate].view("<f8").reshape(-1, dimensions)
     if not np.isfinite(coordinates[:, :2]).all():
         return None
     return _part(coordinates, sizes, np.zeros(len(coordinates), bool))
@@ -228,6 +229,28 @@ def step_metres(ground: Ground, vertices: Floats, jumps: Flags, to: int) -> floa
         return 0.0
     x, y = vertices[to - 1, 0], vertices[to - 1, 1]
     return metres_between(ground, x, y, vertices[to, 0], vertices[to, 1])
+
+
+@kernel
+def _copy_coordinates(
+    data: Array, starts: Array, sizes: Array, header: int, width: int, out: Array
+) -> bool:
+    """Copy each line's vertices, and say whether all are of the first's type and of their size."""
+    done = 0
+    for row in range(len(starts)):
+        line, size = data[starts[row] :], 0
+        for at in range(header - 4):
+            if line[at] != data[starts[0] + at]:
+                return False
+        for at in range(4):
+            size |= np.int64(line[header - 4 + at]) << 8 * at
+        if size != sizes[row]:
+            return False
+        source, target = line[header : header + size * width], out[done:]
+        for at in range(len(source)):
+            target[at] = source[at]
+        done += len(source)
+    return True
 
 
 @kernel

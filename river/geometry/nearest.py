@@ -42,7 +42,7 @@ class LineIndex:
         """Over all of the lines, or the `chosen` ones."""
         self.lines = lines
         rows = rows_where(lines.drawn if chosen is None else lines.drawn & chosen)
-        self.rows = rows = rows[self._along_curve(lines.ends[rows, 0])]
+        self.rows = rows = rows[self._along_curve(lines.vertices.take(lines.starts[rows], axis=0))]
         sizes = [len(rows)]
         while sizes[-1] > 1:
             sizes.append(-(-sizes[-1] // BRANCHES))
@@ -55,14 +55,17 @@ class LineIndex:
             boxes[start:end, 2:] = np.maximum.reduceat(boxes[lower:start, 2:], firsts)
         self.tree = _Tree(boxes, levels, rows)
 
-    def nearest(self, points: Floats, wanted: int, within: float = np.inf) -> Nearby:
-        """`points` is (points, 2), in the lines' coordinates. `within` is in metres."""
+    def nearest(
+        self, points: Floats, wanted: int, within: float = np.inf, along: bool = True
+    ) -> Nearby:
+        """`points` is (points, 2), in the lines' coordinates. `within` is in metres.
+
+        Unless `along`, the shares are left at 0, and no line is measured.
+        """
         lines, shape = self.lines, (len(points), wanted)
         found = Nearby(np.full(shape, NONE, np.int32), np.full(shape, np.inf), np.zeros(shape))
-        shapes, ground = (
-            _Shapes(lines.vertices, lines.starts, lines.jumps, lines.metres),
-            lines.ground,
-        )
+        metres, ground = lines.metres if along else np.zeros(0), lines.ground
+        shapes = _Shapes(lines.vertices, lines.starts, lines.jumps, metres)
         points = np.require(points, np.float64, ("C", "W"))
         usable = np.flatnonzero(np.isfinite(points).all(axis=1))
         order = usable[self._along_curve(points[usable])] if len(usable) > BRANCHES else usable
@@ -168,7 +171,7 @@ def _consider(
         return
 
     along = 0.0
-    for vertex in range(first + 1, nearest + 1):
+    for vertex in range(first + 1, nearest + 1 if len(shapes.metres) else 0):
         step = step_metres(ground, vertices, shapes.jumps, vertex)
         along += step * part if vertex == nearest else step
     metres, slot = np.sqrt(least), found.rows.shape[1] - 1
