@@ -20,6 +20,7 @@ USUAL = (
     "scaling",
     "serving",
     "places",
+    "tiles",
     "network",
     "files",
     "one_pass",

@@ -75,7 +75,9 @@ def measure(made: Continent) -> Iterator[Row]:
     theirs = _from_postgis(made, tiles)
     yield versus("All of those tiles", seconds.sum(), "PostGIS", theirs.sum(), 3)
     for name, which in (("up to 8", zooms <= 8), ("from 9", zooms > 8)):
-        yield versus(f"Those of zooms {name}", seconds[which].sum(), "PostGIS", theirs[which].sum(), 3)
+        yield versus(
+            f"Those of zooms {name}", seconds[which].sum(), "PostGIS", theirs[which].sum(), 3
+        )
 
 
 def _from_postgis(made: Continent, tiles: list[tuple[int, int, int]]) -> np.ndarray:

@@ -56,6 +56,14 @@ class Aliases:
             find(connection, f"{name}@{alias}")
             return move(connection, name, alias, "delete", None, actor)
 
+    def all(self) -> list[str]:
+        """Every alias, as NAME@ALIAS, with the one that was moved last first."""
+        same = (alias_moves.c.name == aliases.c.name) & (alias_moves.c.alias == aliases.c.alias)
+        moved = sa.select(sa.func.max(alias_moves.c.id)).where(same).scalar_subquery()
+        with self._database.read() as connection:
+            rows = connection.execute(aliases.select().order_by(moved.desc()))
+            return [f"{row.name}@{row.alias}" for row in rows]
+
     def check_new(self, name: str, alias: str) -> None:
         """Refuses now what `move` would refuse later."""
         with self._database.read() as connection:

@@ -30,7 +30,7 @@ class Wait:
 
 
 @contextmanager
-def holding(lock: "threading.Lock | threading.RLock") -> Iterator[None]:
+def holding(lock: threading.Lock) -> Iterator[None]:
     """For a lock whose present holder may itself be waiting for the database."""
     while not lock.acquire(timeout=STEP_SECONDS):
         checkpoint()

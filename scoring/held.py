@@ -1,9 +1,10 @@
 """A table that is kept in memory to answer for places, though only as far as it is needed."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +38,8 @@ class HeldTable:
     source: Source
     record: FileRecord
     keep: Keep
+    # The columns that scenarios have derived again, for as long as any still has them.
+    derived: WeakValueDictionary[Hashable, Array] = field(default_factory=WeakValueDictionary)
 
     @cached_property
     def network(self) -> NetworkRecord | None:
@@ -72,14 +75,15 @@ class HeldTable:
     def ids(self, name: str) -> IdIndex:
         return self.keep("ids", [name], lambda: IdIndex(self._whole(name)[name].combine_chunks()))
 
+    @cached_property
+    def link_columns(self) -> list[str]:
+        if not (network := self.network):
+            return list(self.source.schema.names)
+        return [network.id, network.next_down, network.length_km, *filter(None, [network.area])]
+
     def river(self) -> River:
-        network = self.network
-        links = [network.id, network.next_down, network.length_km, network.area] if network else []
-        return self.keep(
-            "river",
-            list(filter(None, links)) or self.source.schema.names,
-            lambda: read_river(self.source, self.record, RiverFlags()),
-        )
+        read = partial(read_river, self.source, self.record, RiverFlags())
+        return self.keep("river", self.link_columns, read)
 
     def points(self) -> PointIndex:
         """Index the lines. Raise if there are none, or if they cannot be placed on the earth."""

@@ -1,6 +1,7 @@
 """Predicts at places on a held network, or for several models at once, exactly as `score` does."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -50,7 +51,7 @@ class PlaceScorer:
         else:
             source = Source(pa.schema(_fields(given)), 0, lambda names: iter(()))
         plan = TablePlan(models, options, source, network.record if network else NO_RECORD, given)
-        changes = plan.changes(NO_FUTURE, network.river if network else None)
+        changes = plan.changes(NO_FUTURE, network)
         # A caller's own value stands, though a scenario would derive its column again.
         self._derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
         changes = replace(changes, derived=self._derived)
@@ -60,11 +61,16 @@ class PlaceScorer:
         self._given = {
             name: found for name in scorer.columns if (found := find_column(name, given))
         }
-        self._held = {
-            name: network.column(column)
-            for name, column in scorer.columns.items()
-            if network and name not in self._given
-        }
+        self._held: dict[str, Column] = {}
+        if network and locator:
+            wanted = {k: x for k, x in scorer.columns.items() if k not in self._given}
+            # On threads of their own, which go on though this caller should give up waiting.
+            with ThreadPoolExecutor(2) as threads:
+                located = threads.submit(locator.load)
+                self._held.update(
+                    zip(wanted, threads.map(network.column, wanted.values()), strict=True)
+                )
+            located.result()
         where = changes.scenario.where
         if network and where and where.keys() <= self._held.keys():
             require_chosen(where, int(changes.scenario.chosen(self._held, source.rows).sum()))
@@ -76,7 +82,7 @@ class PlaceScorer:
 
     @property
     def located_by(self) -> str:
-        return "coordinates" if self._locator and self._locator.points else "id"
+        return "id" if self._locator and self._locator.is_by_id else "coordinates"
 
     def predict(self, asked: Table, first_row: int) -> tuple[Table, list[Column]]:
         """Give the answer, and each model's column `outside`."""
@@ -112,24 +118,28 @@ class _Locator:
         trained = [] if network.network else found_columns(segment_ids(models, {}), names)
         self._id = id = next(iter(trained), network.id)
         self.columns = found_columns([id] if id else [], given)
-        self._ids = network.ids(id) if id and self.columns else None
-        self.points = self._labels = None
-        if self._ids:
+        self._network, self.is_by_id = network, bool(self.columns)
+        if self.is_by_id:
             return
         pairs = (found_columns(pair, given) for pair in DEGREE_NAMES)
         self.columns = next((pair for pair in pairs if len(pair) == 2), [])
         if not self.columns:
             by_id = f"the column {id}, or " if id else ""
             raise InvalidInput(f"To say where, give {by_id}lon and lat in degrees of WGS 84.")
-        self.points, self._labels = network.points(), network.column(id) if id else None
+
+    def load(self) -> None:
+        if self.is_by_id:
+            self._ids = self._network.ids(str(self._id))
+        else:
+            self._points = self._network.points()
+            self._labels = self._network.column(self._id) if self._id else None
 
     def locate(self, asked: Table) -> tuple[Located, dict[str, Column]]:
         """The rows, and the columns that say which they are."""
-        if self._ids:
+        if self.is_by_id:
             return self._ids.find(ids := asked[self.columns[0]]), {str(self._id): ids}
-        assert self.points
         lon, lat = (as_numbers(asked[name], name) for name in self.columns)
-        located = self.points.find(lon, lat, self._within)
+        located = self._points.find(lon, lat, self._within)
         answer: dict[str, Column] = {}
         if self._labels is not None:
             ids = _at(self._labels, located.rows)

@@ -1,5 +1,6 @@
 """How some models are to score one table: its columns for theirs, its scenario and its record."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ..gis.renaming import renamed, with_names
 from ..gis.source import Data, Source
 from ..networks.record import (
     carried_part,
+    columns_in,
     has_built_columns,
     matching_columns,
     network_record,
@@ -29,7 +31,7 @@ from .scenarios.planning import Planner, refuse_replaced_sources
 from .scenarios.scenario import Scenario, Values
 
 if TYPE_CHECKING:
-    from ..networks.reading.river import River
+    from .held import HeldTable
 
 
 class Future(NamedTuple):
@@ -72,23 +74,34 @@ class TablePlan:
     def scenario(self, future: Future) -> Scenario:
         return self._planner.plan(self.options, future.columns, future.name)
 
-    def changes(self, future: Future, river: "Callable[[], River] | None" = None) -> Changes:
-        """Plan the scenario, and derive again the columns that it reaches."""
+    def changes(self, future: Future, held: "HeldTable | None" = None) -> Changes:
+        """Plan the scenario, and derive again the columns that it reaches.
+
+        If the table is `held`, what other scenarios have worked out is used again.
+        """
         if not (scenario := self.scenario(future)).derived_again:
             return Changes(scenario, future.values)
         from ..networks.options import RiverFlags  # these load compiled code
         from ..networks.reading.river import read_river
-        from .scenarios.following import derived_again
+        from .scenarios.following import baseline_of, derived_again
 
-        derived = derived_again(
-            scenario,
-            self._planner.recipes,
-            river() if river else read_river(self.source, self.carried, RiverFlags()),
-            with_names(self.source, self.options.rename),
-            self.carried,
-            future.values(slice(0, self.source.rows)),
-        )
-        return Changes(scenario, future.values, derived)
+        source, rename = with_names(self.source, self.options.rename), self.options.rename
+        recipes = [x for x in self._planner.recipes if x.column in scenario.derived_again]
+        river = held.river() if held else read_river(self.source, self.carried, RiverFlags())
+        start = functools.partial(baseline_of, recipes, river, source, self.carried)
+        if not held:
+            whole = future.values(slice(0, source.rows))
+            derived = derived_again(scenario, start(), river, source, whole)
+            return Changes(scenario, future.values, derived)
+        in_file = renamed(self.source.schema.names, rename)
+        columns = [in_file[name] for name in columns_in(recipes) if name in in_file]
+        baseline = held.keep(repr(recipes), [*columns, *held.link_columns], start)
+        key = repr((replace(scenario, held={}, supplied={}), rename))
+        shared = {name: held.derived.get((key, name)) for name in scenario.derived_again}
+        if len(derived := {k: x for k, x in shared.items() if x is not None}) < len(shared):
+            derived = derived_again(scenario, baseline, river, source, {})
+            held.derived.update({(key, name): values for name, values in derived.items()})
+        return Changes(scenario, derived=derived)
 
     def scorers(self, changes: Changes) -> Callable[[int], BatchScorer]:
         """Find any repeated segments, and give a function that makes a scorer from a row on."""

@@ -1,6 +1,7 @@
 """The derived columns that a scenario reaches, worked out again along the whole river."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,16 +26,19 @@ from .scenario import ALL_BARRIERS, Scenario
 _ROUNDING = 1e-6
 
 
-def derived_again(
-    scenario: Scenario,
-    recipes: Sequence[Recipe],
-    river: River,
-    source: Source,
-    record: FileRecord,
-    future: Table,
-) -> dict[str, Floats]:
-    """Derive the scenario's columns again. `future` has a value or a blank for every row."""
-    recipes = [recipe for recipe in recipes if recipe.column in scenario.derived_again]
+class Baseline(NamedTuple):
+    """What every scenario that reaches the same recipes starts from."""
+
+    recipes: Sequence[Recipe]
+    today: dict[str, Floats]  # the columns that they read and make, as the table has them
+    unchanged: dict[str, Array]  # those that they make, as the river gives them now
+    barriers: NamedBarriers | None
+
+
+def baseline_of(
+    recipes: Sequence[Recipe], river: River, source: Source, record: FileRecord
+) -> Baseline:
+    """Raise if a derived column is gone, or is no longer what its recipe gives."""
     names = columns_in(recipes)
     for name in names:
         if name not in source.schema.names:
@@ -42,22 +46,34 @@ def derived_again(
     today = {
         name: numbers_of(column, name) for name, column in whole_columns(source, names).items()
     }
+    named, unchanged = stored_barriers(record, river.ids), {}
+    for recipe in recipes:
+        stored = today[recipe.column]
+        found = derived(recipe, river.network, today, named.barriers if named else None)
+        if np.array_equal(found, stored, equal_nan=True):
+            found = stored
+        else:
+            _refuse_stale(recipe, stored, found)
+        unchanged[recipe.column] = found
+    return Baseline(recipes, today, unchanged, named)
+
+
+def derived_again(
+    scenario: Scenario, baseline: Baseline, river: River, source: Source, future: Table
+) -> dict[str, Floats]:
+    """Derive the scenario's columns again. `future` has a value or a blank for every row."""
+    recipes, today, unchanged, named = baseline
     places = to_columns(pa.table(whole_columns(source, scenario.where)))
     chosen = scenario.chosen(places, source.rows)
     then = {
         name: scenario.with_set_and_add(name, np.asarray(values), chosen)
         for name, values in scenario.with_new_values(today, future, chosen).items()
+        if name not in unchanged
     }
-
-    named = stored_barriers(record, river.ids)
-    barriers = named.barriers if named else None
     remaining = _without(named, scenario.removed_barriers) if named else None
     for recipe in recipes:
-        stored = today[recipe.column]
-        unchanged = derived(recipe, river.network, today, barriers)
-        _refuse_stale(recipe, stored, unchanged)
-        changed = derived(recipe, river.network, then, remaining)
-        then[recipe.column] = np.where(changed == unchanged, stored, changed)
+        name, changed = recipe.column, derived(recipe, river.network, then, remaining)
+        then[name] = np.where(changed == unchanged[name], today[name], changed)
     return {recipe.column: then[recipe.column] for recipe in recipes}
 
 

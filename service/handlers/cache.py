@@ -141,6 +141,10 @@ class ModelCache:
         pointers = self._pointers.copy().values()
         return list({id(pointer.value): pointer.value for pointer in pointers}.values())
 
+    def room(self) -> int:
+        """The bytes that are free."""
+        return self._capacity - bytes_of(self.held())
+
     def make_room(self, keep: Held) -> None:
         """Call this when `keep` has grown."""
         with self._editing:

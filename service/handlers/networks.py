@@ -7,7 +7,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ...engine.model.scorer import array_bytes
+import numpy as np
+import pyarrow as pa
+
+from ...engine.data.table import Text
 from ...networks.tiling import Tiler
 from ...proto.references import as_table
 from ...registry.registry import Registry
@@ -21,6 +24,8 @@ from .calls import Caller
 
 Made = TypeVar("Made")
 
+_LABEL_BYTES = 70
+
 
 @dataclass(eq=False)
 class _Kept:
@@ -28,8 +33,20 @@ class _Kept:
 
     @property
     def nbytes(self) -> int:
-        """A tiler's lines are those of the index of points, which counts them."""
-        return self.value.nbytes if isinstance(self.value, Tiler) else array_bytes(self.value)
+        """It grows, as a river works out what it is asked for."""
+        if isinstance(self.value, Tiler):  # whose lines are those of the index of points
+            return self.value.nbytes
+        waiting, seen, size = [self.value], set(), 0
+        while waiting:
+            if id(item := waiting.pop()) not in seen:
+                seen.add(id(item))
+                if isinstance(item, Text):
+                    size += item.codes.nbytes + _LABEL_BYTES * len(item.labels)
+                elif isinstance(item, np.ndarray | pa.Array):
+                    size += item.nbytes
+                elif isinstance(item, tuple) or type(item).__module__.startswith("elver."):
+                    waiting += item if isinstance(item, tuple) else vars(item).values()
+        return size
 
 
 class LoadedTable:
@@ -40,7 +57,8 @@ class LoadedTable:
         # Not a strong reference, or its memory would wait for the collector of cycles.
         keep = weakref.WeakMethod(self._keep)
         self.table = HeldTable(source, record, lambda *asked: keep()(*asked))  # type: ignore[misc]
-        self._networks, self._making = networks, threading.RLock()
+        self._networks = networks
+        self._making: dict[Hashable, threading.Lock] = {}
         self._kept: dict[Hashable, _Kept] = {}
 
     @property
@@ -54,7 +72,7 @@ class LoadedTable:
     def _keep(self, what: Hashable, columns: Sequence[str], make: Callable[[], Made]) -> Made:
         """Make something of these columns once, for every table that has the same pieces."""
         if (kept := self._kept.get(key := (what, *columns))) is None:
-            with holding(self._making):
+            with holding(self._making.setdefault(key, threading.Lock())):
                 schema, groups = self.contents.schema, self.contents.groups
                 positions = [schema.get_field_index(name) for name in columns]
                 pieces = (group.pieces[at] for at in positions for group in groups)

@@ -31,6 +31,7 @@ from ..handlers.core import Core
 from ..handlers.inference import Inference
 from ..workers.supervisor import Supervisor
 from .follower import Follower
+from .preloading import load_aliases
 
 if TYPE_CHECKING:
     from ..http.site import Pages
@@ -119,6 +120,7 @@ class Server:
 
         warmup.warm(training=False)
         parsing.warm()
+        load_aliases(registry, cache, core)
         stack.callback(Supervisor(registry, config).stop)
         self._ready.set()
         self._standard.set_serving(True)
