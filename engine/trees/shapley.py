@@ -10,25 +10,29 @@ The product is a polynomial, so Gauss-Legendre quadrature is exact. It is built 
 tree and summed on the way up, so that a row costs nodes times depth.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints
+from ..arrays import Array, Floats, Ints, on_cache_line
+from ..runtime.intrinsics import MATCH_WIDTH, matches
 from ..runtime.kernels import kernel, subkernel
 from ..runtime.threads import parallel_map, spans
+from . import crediting
+from .crediting import GROUP
 from .nodes import LEAF
 from .packed import PackedTrees
 from .stepping import side_for
 
-_BLOCK = 256
-_MOST_PATH_CELLS = 2_000_000
-_HEADROOM = 8  # a value, and each term of one, can be a few times the largest leaf
+_BLOCK = 512
+_HEADROOM = 64  # a value, and each term of one, can be many times the largest leaf
+_ENTER, _LEAF, _LEAVE = range(3)
 
 _STEP = np.dtype(
     [
         ("node", "i8"),
-        ("next", "i8"),  # the child to enter next
+        ("next", "i8"),  # the side to enter next
         ("predictor", "i8"),  # of the split that led here
         ("earlier", "i8"),  # the depth that its previous split led to, or 0
         ("share", "f8"),  # z
@@ -38,15 +42,16 @@ _STEP = np.dtype(
 
 
 class _Path(NamedTuple):
-    """From the root to the node in hand, for a block of rows. All but `t` and `w` are by depth."""
+    """From the root to the node in hand, for a block of rows. From `steps` on, each is by depth."""
 
     t: Floats
     w: Floats
+    total: Floats  # over the leaves so far, of value times product: (groups, points, GROUP)
     steps: Array
-    turns: Ints  # the child that each row takes
-    passes: Floats  # o
-    products: Floats  # at each t
-    sums: Floats  # over the leaves below, of value times product
+    sides: Array  # that each row takes
+    passes: Array  # o: for each group, a bit for each row
+    factors: Floats  # (points, factors)
+    products: Floats  # as `total`
 
 
 class Shapley:
@@ -64,23 +69,32 @@ class Shapley:
 
     def of(self, chosen: Array, matrix: Floats) -> Array:
         """Summed over the trees numbered in `chosen`: (predictors, rows)."""
-        block = int(np.clip(_MOST_PATH_CELLS // ((self._depth + 1) * len(self._t)), 1, _BLOCK))
-        blocks = parallel_map(
-            lambda rows: self.of_block(chosen, np.array(matrix[:, rows], order="C"))[0],
-            spans(matrix.shape[1], block) or [slice(0)],
-        )
+        parts = spans(matrix.shape[1], _BLOCK) or [slice(0)]
+        blocks = parallel_map(lambda rows: self.of_block(chosen, matrix[:, rows])[0], parts)
         return np.concatenate(blocks, axis=1)
 
     def of_block(self, chosen: Array, matrix: Floats) -> tuple[Array, float]:
         """The same for a few rows, and the mean of those trees' sum."""
-        trees, steps = self.trees, np.zeros(self._depth + 1, _STEP)
-        by_row, by_t = (len(steps), matrix.shape[1]), (len(steps), len(self._t), matrix.shape[1])
-        turns, values = np.zeros(by_row, np.int32), np.zeros(matrix.shape, np.int64)
-        path = _Path(self._t, self._w, steps, turns, np.ones(by_row), np.ones(by_t), np.zeros(by_t))
-        roots = trees.starts[chosen]
-        return values, _add_trees(
-            trees.nodes, trees.weights, roots, trees.level_sets, matrix, path, values
+        trees, depths, rows = self.trees, self._depth + 1, matrix.shape[1]
+        groups, points = -(-rows // GROUP), len(self._t)
+        padded = np.zeros((len(matrix), groups * GROUP))
+        padded[:, :rows] = matrix
+        shape = (depths + 1, groups, points, GROUP)
+        room = on_cache_line(8 * math.prod(shape)).view(np.float64).reshape(shape)
+        room[1] = 1.0
+        path = _Path(
+            self._t,
+            self._w,
+            room[0],
+            np.zeros(depths, _STEP),
+            np.zeros((depths, groups * GROUP + MATCH_WIDTH), np.uint8),
+            np.full((depths, groups), -1, np.int32),
+            np.empty((depths, points, len(crediting.FACTORS))),
+            room[1:],
         )
+        values, roots = np.zeros(padded.shape, np.int64), trees.starts[chosen]
+        mean = _add_trees(trees.nodes, trees.weights, roots, trees.level_sets, padded, path, values)
+        return values[:, :rows], mean
 
 
 @kernel
@@ -98,62 +112,55 @@ def _deepest(nodes: Array, starts: Ints, depths: Ints) -> int:
 
 
 @subkernel
-def _enter(path: _Path, depth: int, child: int, predictor: int, share: float) -> bool:
-    """Steps down to `depth`, unless neither any weight nor any row goes that way."""
-    step, earlier = path.steps[depth], depth - 1
+def _find_sides(node: Any, sets: Array, column: Floats, sides: Array) -> None:
+    if node["by_level"]:
+        for row in range(len(column)):
+            sides[row] = side_for(node, sets, column[row])
+    else:
+        cut, missing = node["number"], node["missing"]
+        for row in range(len(column)):
+            sides[row] = (column[row] >= cut) + missing * (column[row] != column[row])
+
+
+@subkernel
+def _branch(path: _Path, depth: int, side: int, predictor: int, share: float, value: float) -> bool:
+    """Describe the step down to `depth`. False if neither any weight nor any row goes that way."""
+    step, earlier, taken = path.steps[depth], depth - 1, 0
     while earlier and path.steps[earlier]["predictor"] != predictor:
         earlier -= 1
+    sides, passed, passes = path.sides[depth - 1], path.passes[earlier], path.passes[depth]
+    for group in range(len(passes)):
+        passes[group] = passed[group] & matches(sides, group * GROUP, np.uint8(side))
+        taken |= passes[group]
     before = path.steps[earlier]["share"]
-    passed, passes, turns = path.passes[earlier], path.passes[depth], path.turns[depth - 1]
-    taken = False
-    for row in range(len(passes)):
-        passes[row] = passed[row] if turns[row] == child else 0.0
-        taken |= passes[row] != 0
-    if share == 0 and not taken:
-        return False
     step["predictor"], step["earlier"], step["share"] = predictor, earlier, before * share
-    step["cover"] = path.steps[depth - 1]["cover"] * share
+    step["cover"], z = path.steps[depth - 1]["cover"] * share, before * share
     for point in range(len(path.t)):
-        t = path.t[point]
-        old = before * (1 - t) + t
-        stays, leaves = (before * share * (1 - t) + t) / old, before * share * (1 - t) / old
-        above, here = path.products[depth - 1, point], path.products[depth, point]
-        for row in range(len(here)):
-            factor = leaves if passed[row] != 0 else share
-            here[row] = above[row] * (stays if passes[row] != 0 else factor)
-    return True
+        t, w, factors = path.t[point], path.w[point], path.factors[depth, point]
+        old, new = 1 / (before * (1 - t) + t), z * (1 - t) + t
+        factors[crediting.TAKEN] = value * new * old
+        factors[crediting.FAILED] = value * z * (1 - t) * old
+        factors[crediting.FAILED_ABOVE] = value * share
+        # Less what the predictor's earlier split will be credited for the same leaves.
+        factors[crediting.CREDIT_IF_TAKEN] = w * ((1 - z) / new - (1 - before) * old)
+        factors[crediting.CREDIT_IF_FAILED] = w * (-1 / (1 - t) - (1 - before) * old)
+    return share != 0 or taken != 0
 
 
 @subkernel
-def _leave(path: _Path, depth: int, values: Array) -> None:
-    """Credits the predictor for the leaves below, less what its earlier split will be credited."""
-    step = path.steps[depth]
-    z, before = step["share"], path.steps[step["earlier"]]["share"]
-    passed, passes = path.passes[step["earlier"]], path.passes[depth]
-    credit = values[step["predictor"]]
-    for point in range(len(path.t)):
-        t, w = path.t[point], path.w[point]
-        old = (1 - before) / (before * (1 - t) + t)
-        stays, leaves = w * ((1 - z) / (z * (1 - t) + t) - old), w * (-1 / (1 - t) - old)
-        above, here = path.sums[depth - 1, point], path.sums[depth, point]
-        for row in range(len(here)):
-            credit[row] += int(here[row] * (stays if passes[row] != 0 else leaves * passed[row]))
-            above[row] += here[row]
-
-
-@subkernel
-def _arrive(nodes: Array, index: int, sets: Array, matrix: Floats, path: _Path, depth: int) -> None:
-    node, step = nodes[index], path.steps[depth]
-    step["node"], step["next"] = index, 0
-    value = node["number"] if node["predictor"] == LEAF else 0.0
-    for point in range(len(path.t)):
-        products, sums = path.products[depth, point], path.sums[depth, point]
-        for row in range(len(sums)):
-            sums[row] = products[row] * value
-    if node["predictor"] != LEAF:
-        turns, column = path.turns[depth], matrix[node["predictor"]]
-        for row in range(len(turns)):
-            turns[row] = side_for(node, sets, column[row])
+def _move(path: _Path, depth: int, move: int, values: Array) -> None:
+    step, factors = path.steps[depth], path.factors[depth]
+    passes, passed = path.passes[depth], path.passes[step["earlier"]]
+    above, below, credit = path.products[depth - 1], path.products[depth], values[step["predictor"]]
+    for group in range(len(passes)):
+        arrays = above[group], below[group], path.total[group], factors
+        taken, open_above, rows = passes[group], passed[group], credit[group * GROUP :]
+        if move == _ENTER:
+            crediting.enter(*arrays, taken, open_above, rows)
+        elif move == _LEAF:
+            crediting.visit_leaf(*arrays, taken, open_above, rows)
+        else:
+            crediting.leave(*arrays, taken, open_above, rows)
 
 
 @kernel
@@ -166,28 +173,33 @@ def _add_trees(
     path: _Path,
     values: Array,
 ) -> float:
-    expected = 0.0
-    path.steps[0]["share"] = path.steps[0]["cover"] = 1.0
+    expected, top = 0.0, path.steps[0]
+    top["share"] = top["cover"] = 1.0
     for root in roots:
-        depth = 0
-        _arrive(nodes, int(root), sets, matrix, path, depth)
-        while depth >= 0:
+        top["node"], top["next"], depth = root, 0, 0
+        path.total.fill(0.0)
+        while True:
             step = path.steps[depth]
-            node, child = nodes[step["node"]], step["next"]
+            node, side = nodes[step["node"]], step["next"]
             left, last = step["node"] + node["left"], max(1, node["missing"])
-            if node["predictor"] == LEAF:
-                expected += step["cover"] * node["number"]
-            elif child <= last:
-                step["next"] += 1
-                weight = 0.0
-                for sibling in range(left, left + last + 1):
-                    weight += weights[sibling]
-                share = weights[left + child] / weight
-                if _enter(path, depth + 1, child, node["predictor"], share):
-                    depth += 1
-                    _arrive(nodes, left + child, sets, matrix, path, depth)
+            if node["predictor"] == LEAF:  # the root
+                expected += node["number"]
+                break
+            if side > last:
+                if not depth:
+                    break
+                _move(path, depth, _LEAVE, values)
+                depth -= 1
                 continue
-            if depth:
-                _leave(path, depth, values)
-            depth -= 1
+            if not side:
+                _find_sides(node, sets, matrix[node["predictor"]], path.sides[depth])
+            step["next"], child, below = side + 1, nodes[left + side], path.steps[depth + 1]
+            weight = weights[left] + weights[left + 1] + (last - 1) * weights[left + last]
+            is_leaf = child["predictor"] == LEAF
+            share, value = weights[left + side] / weight, child["number"] if is_leaf else 1.0
+            if _branch(path, depth + 1, side, node["predictor"], share, value):
+                _move(path, depth + 1, _LEAF if is_leaf else _ENTER, values)
+                below["node"], below["next"] = left + side, 0
+                expected += is_leaf * below["cover"] * value
+                depth += not is_leaf
     return expected

@@ -44,7 +44,9 @@ class Average(Scorer):
 
     @property
     def scale(self) -> str:
-        return "response" if self.vote else "link"  # votes reach 0, which has no link
+        """Votes reach 0, which has no link. A mean of forests is explained as they are."""
+        adds_up = all(member.scale == "response" for member in self.members)
+        return "response" if self.vote or adds_up else "link"
 
     def contributions(self, matrix: Floats, offset: Floats | float) -> Contributions:
         parts, base = np.zeros(matrix.shape), np.zeros(matrix.shape[1])
@@ -55,7 +57,7 @@ class Average(Scorer):
             parts += weight * shapley.parts
             base += weight * shapley.base
         mean = Contributions(parts, base)
-        return mean if self.vote else mean.converted(FAMILIES[self.family].to_link)
+        return mean if self.scale == "response" else mean.converted(FAMILIES[self.family].to_link)
 
     def check(self, level_counts: Ints) -> None:
         sound = self.weights.shape == (len(self.members),) and abs(self.weights.sum() - 1) < 1e-6
