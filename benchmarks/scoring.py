@@ -20,7 +20,7 @@ from .peers import PEERS
 from .simulated import deviance
 
 SCORED_ROWS = 600_000
-TIMES_AS_FAST = {"ydf": 4}
+TIMES_AS_FAST = {"catboost": 3, "ydf": 6}
 BRT = {name: getattr(PAPER, name) for name in ("tree_complexity", "learning_rate", "bag_fraction")}
 
 

@@ -126,6 +126,16 @@ def test_an_average_of_versions_credits_each_members_own_predictors():
     np.testing.assert_allclose(2 * parts, [cover, a + other_a, b, base + other_base], atol=1e-9)
 
 
+def test_an_average_of_forests_is_exact_on_the_response_scale():
+    members = "forest:trees=2:min_node_size=4,forest:trees=2:min_node_size=9"
+    model, rows = fit(simulated(200), kind="average", members=members, folds=0), simulated(5, 2)
+    expected = [
+        sum(shapley_values(member.trees, x) for member in model.scorer.members) / 4
+        for x in matrix_of(model, rows).T
+    ]
+    np.testing.assert_allclose(contributions(model, rows)[0].T, expected, rtol=0, atol=1e-12)
+
+
 def test_parts_that_cancel_are_converted_by_the_slope_at_the_base():
     cancelling = Contributions(np.array([[0.5, 0.0], [-0.5, 0.0]]), np.log([3.0, 3.0]))
     parts, base = cancelling.converted(np.exp)
