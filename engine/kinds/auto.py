@@ -22,23 +22,22 @@ from .kind import Kind
 _SURVEY_SIZED = 2_000
 # With fewer records than this, a flexible model gains from a simple one beside it.
 _RECORDS_FOR_A_PREDICTOR = 10
-_COARSER_LEAF, _LEAF_OF_MEANS = 3, 5
+_COARSER_LEAF = 3
 # On a large table leaves grow, so that a community can be fitted.
 _FORESTS_IN_THE_LIMIT = 10
-# The two forests share these nodes, by the least size of a leaf, so that 200 species fit a server's
-# default cache. Larger leaves take more values, and so need larger tables for scoring.
-_NODES = {1: 120_000, 2: 88_000, _COARSER_LEAF: 76_000, _LEAF_OF_MEANS: 60_000}
-# Beside the other members more trees add little. With too few, larger leaves predict better.
-_ENOUGH_TREES, _MOST_TREES = 100, 500
-# However many nodes that makes, a forest has a tree for so many sites, within these limits.
-_SITES_FOR_A_TREE, _FEWEST_TREES = 20, (75, 200)
+# The two forests share these nodes, so that 200 species fit a server's default cache. Leaves that
+# hold only 0 or 1 need smaller tables for scoring. On real surveys, fewer trees cost less accuracy
+# than larger leaves.
+_NODES_FOR_PRESENCE, _NODES_FOR_MEANS = 120_000, 60_000
+# However many nodes that makes, a forest has a tree for so many sites, up to the first limit.
+_SITES_FOR_A_TREE, _ENOUGH_TREES, _MOST_TREES = 28, 120, 500
 
 
 def _recipe(sites: Sites, settings: Settings) -> Settings:
     """Members that err in different ways: stepped, randomised, smooth and simple."""
     extra_trees: Json = {"kind": "forest", "random_cuts": True}
     if (leaf := least_leaf(sites, settings, sharing=_FORESTS_IN_THE_LIMIT)) > 1:
-        extra_trees["min_node_size"] = max(leaf, 1 if sites.family.binary else _LEAF_OF_MEANS)
+        extra_trees["min_node_size"] = max(leaf, 1 if sites.family.binary else 5)
     other_trees = extra_trees | {"seed": (settings.seed + 1) % 2**32}
     if settings.presence_only:
         # A background point may well hold the species, so the members that follow it closely
@@ -58,16 +57,12 @@ def _recipe(sites: Sites, settings: Settings) -> Settings:
 
 
 def _within_budget(sites: Sites, recipe: Settings) -> Settings:
-    """The recipe with the smallest leaves that leave room for enough trees, and with that many."""
+    """The recipe with as many trees in its forests as there is room for."""
     members = [dict(member) for member in recipe.members or ()]
     forests = [member for member in members if member["kind"] == "forest"]
-    for leaf in range(1, _COARSER_LEAF + 1) if sites.family.binary else (_LEAF_OF_MEANS,):
-        for forest in forests:
-            forest["min_node_size"] = max(forest.get("min_node_size", 1), leaf)
-        size = sum(tree_size(sites, recipe.member(forest)) for forest in forests)
-        if (trees := _NODES[leaf] / size) >= _ENOUGH_TREES:
-            break
-    fewest = np.clip(sample_size(sites, recipe.balance) / _SITES_FOR_A_TREE, *_FEWEST_TREES)
+    nodes = _NODES_FOR_PRESENCE if sites.family.binary else _NODES_FOR_MEANS
+    trees = nodes / sum(tree_size(sites, recipe.member(forest)) for forest in forests)
+    fewest = min(sample_size(sites, recipe.balance) / _SITES_FOR_A_TREE, _ENOUGH_TREES)
     for forest in forests:
         forest["trees"] = int(np.clip(trees, fewest, _MOST_TREES))
     return recipe.with_(members=tuple(members))

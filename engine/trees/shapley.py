@@ -130,7 +130,7 @@ def _branch(path: _Path, depth: int, side: int, predictor: int, share: float, va
         earlier -= 1
     sides, passed, passes = path.sides[depth - 1], path.passes[earlier], path.passes[depth]
     for group in range(len(passes)):
-        passes[group] = passed[group] & matches(sides, group * GROUP, np.uint8(side))
+        passes[group] = passed[group] & matches(sides, group * GROUP, side)
         taken |= passes[group]
     before = path.steps[earlier]["share"]
     step["predictor"], step["earlier"], step["share"] = predictor, earlier, before * share
