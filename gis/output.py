@@ -4,10 +4,8 @@ import itertools
 import json
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,10 +14,9 @@ from ..engine.errors import ElverError, InvalidInput
 from ..proto.references import is_table
 from .addresses import is_address
 from .records import FileRecord
+from .scratch import scratch_in
 from .source import Data, path_of
 
-# Readers of a Parquet folder pass over names that begin with a dot.
-SCRATCH_PREFIX = ".elver-"
 # Written last in a folder of scored partitions.
 FINISHED = "_elver.json"
 _OUT_OF_ROOM = re.compile(
@@ -39,11 +36,9 @@ def complete(path: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
     path = path.resolve()
     if path.is_dir():
         raise InvalidInput(f"{path} is a folder. Name a file to write.")
-    # Not by tempfile: on Windows, what is made in its folders stays private after it has left.
-    scratch = path.with_name(SCRATCH_PREFIX + secrets.token_hex(4))
-    try:
+    with ExitStack() as stack:
         try:
-            scratch.mkdir(parents=True)
+            scratch = stack.enter_context(scratch_in(path.parent))
         except OSError as error:
             raise InvalidInput(
                 f"Nothing can be written in {path.parent} ({error.strerror}). "
@@ -59,8 +54,6 @@ def complete(path: Path, stale: Iterable[Path] = ()) -> Iterator[Path]:
                 raise not_whole(path, error) from None
             raise
         _move_into_place(scratch, path, stale)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def is_out_of_room(error: Exception) -> bool:

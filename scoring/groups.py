@@ -1,12 +1,15 @@
 """The table of totals for each catchment or region, which lies beside the scored file."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 
 from ..engine.data.columns import fold_case
-from ..engine.errors import InvalidInput
+from ..engine.errors import ElverError, InvalidInput
+from ..engine.notices import notify
+from ..gis.output import beside
 from ..gis.records import FileRecord
 from ..gis.source import Target
 from ..gis.tables import read_record, write_table
@@ -16,12 +19,35 @@ from .totals import KEYS, at_prevalence
 
 def totals_path(target: Target, by: str) -> Path:
     """Name the file of totals, and raise if it would replace one that is not such a table."""
-    parts = [target.path.resolve().stem, target.layer, "by", by]
-    name = re.sub(r"[^\w.-]+", "_", "_".join(filter(None, parts)))
-    path = target.path.parent / f"{name}.csv"
+    path = _named(target, by)
     if path.exists() and read_record(path).totals_of is None:
         raise InvalidInput(f"The totals would replace {path}.", "Move it, or change {output}.")
     return path
+
+
+def remove_outdated_totals(target: Target, output: Path | str, kept: Path | None) -> None:
+    """Remove the totals of what `output` held before, which would pass for its own."""
+    for path in target.path.parent.glob(f"{_named(target, '').stem}_*.csv"):
+        if path == kept or not _is_totals_of(path, Path(output).name):
+            continue
+        try:
+            path.unlink()
+            beside(path, ".json").unlink()
+            notify(f"Removed {path.name}, the totals of the scores that were replaced.")
+        except OSError as error:
+            notify(f"{path.name} is out of date, and cannot be removed ({error.strerror}).")
+
+
+def _is_totals_of(path: Path, name: str) -> bool:
+    with suppress(ElverError, OSError):  # what lies beside it is no record of Elver's
+        return read_record(path).totals_of == name
+    return False
+
+
+def _named(target: Target, by: str) -> Path:
+    parts = [target.path.resolve().stem, target.layer, "by", by]
+    name = re.sub(r"[^\w.-]+", "_", "_".join(filter(None, parts)))
+    return target.path.parent / f"{name}.csv"
 
 
 def write_totals(path: Path, scored: ScoreResult) -> None:

@@ -18,7 +18,7 @@ from ..gis.source import Data, Frame, Target, is_frame, path_of, split_path
 from ..gis.tables import grid_files, open_table, read_record, write_table
 from ..proto.references import is_table
 from .batch import BatchScorer
-from .groups import totals_path, write_totals
+from .groups import remove_outdated_totals, totals_path, write_totals
 from .models import ScoredModel, cautions, run_record
 from .options import FormatFlags, ScoreOptions
 from .results import ScoreResult, as_returned, with_totals
@@ -93,6 +93,7 @@ def score_data(
     result = as_returned(with_totals(target, tallies), str(output))
     if totals:
         write_totals(totals, result)
+    remove_outdated_totals(target, str(output), kept=totals)
     return replace(result, totals_file=str(totals) if totals else None)
 
 

@@ -25,9 +25,10 @@ from ..engine.model.options import PredictOptions
 from ..gis.extras import require_extra
 from ..gis.formats import parquet
 from ..gis.formats.pieces import Piece, digest, piece_paths, pieces_of, whole_path
-from ..gis.output import FINISHED, SCRATCH_PREFIX, complete
+from ..gis.output import FINISHED, complete
 from ..gis.records import NO_RECORD, FileRecord
 from ..gis.records.network import NetworkRecord
+from ..gis.scratch import SCRATCH_PREFIX
 from ..gis.source import Target
 from ..gis.tables import read_record
 from .batch import BatchScorer

@@ -49,6 +49,23 @@ def test_totals_by_region_are_those_of_the_rows(trained, tmp_path, monkeypatch, 
     assert [own["rows"] for own in again.groups()] == [own["rows"] for own in model["groups"]]
 
 
+def test_totals_go_with_the_scores_that_they_add_up(trained, files, tmp_path):
+    def tables_after(output, flags=""):
+        trained("score fish", files / "network.gpkg", "-o", tmp_path / output, flags)
+        return {file.name for file in tmp_path.glob("*_by_*")}
+
+    (tmp_path / "map_by_hand.csv").write_text("mine")
+    (tmp_path / "map_by_hand.csv.json").write_text("[")
+    tables_after("map.parquet", "--by flow")
+    others = tables_after("map.gpkg", "--output-layer warm --by flow")
+    assert len(others) == 6
+    ours = {"map_by_substrate.csv", "map_by_substrate.csv.json"}
+    assert tables_after("map.gpkg", "--by substrate") == others | ours
+    assert tables_after("map.gpkg", "--by substrate --shift slope=1") == others | ours
+    assert tables_after("map.gpkg") == others
+    assert len(tables_after("map.gpkg", "--output-layer warm")) == 4
+
+
 def test_the_summary_names_the_scenario_and_the_groups(trained, files, tmp_path):
     arguments = "score fish", files / "network.parquet", "-o", tmp_path / "warm.csv"
     printed = trained(*arguments, WARM, "--by substrate").stdout

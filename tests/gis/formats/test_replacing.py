@@ -1,7 +1,9 @@
 """An earlier output is replaced whole, or not at all."""
 
 import os
+import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -67,4 +69,58 @@ def test_an_output_is_made_in_a_folder_with_ordinary_permissions(tmp_path, monke
     monkeypatch.setattr(os, "mkdir", lambda path, mode: (modes.append(mode), mkdir(path, mode)))
     with complete(tmp_path / "a.txt") as path:
         path.write_text("map")
-    assert modes == [0o777]
+    assert set(modes) == {0o777}
+
+
+WRITING = """
+import pathlib, sys
+from elver.gis.scratch import scratch_in
+with scratch_in(pathlib.Path(sys.argv[1])) as folder:
+    (folder / "half.csv").write_text("a,b")
+    print(flush=True)
+    input()
+"""
+
+
+def scratch_after_a_write(folder):
+    with complete(folder / "a.txt") as path:
+        path.write_text("map")
+    return list(folder.glob(".elver-*"))
+
+
+def age(folder, hours):
+    then = time.time() - hours * 3600
+    for path in (folder, *folder.rglob("*")):
+        os.utime(path, (then, then))
+
+
+def test_a_killed_runs_folder_is_cleared_and_never_a_live_ones(tmp_path):
+    command = [sys.executable, "-c", WRITING, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        (live,) = scratch_after_a_write(tmp_path)
+        age(live, hours=100)
+        assert scratch_after_a_write(tmp_path) == [live] and list(live.rglob("half.csv"))
+        age(live, hours=0)
+        run.kill()
+    assert live.exists() and not scratch_after_a_write(tmp_path)
+
+
+def test_two_outputs_of_one_process_leave_each_other_alone(tmp_path):
+    with complete(tmp_path / "b.txt") as path:
+        path.write_text("first")
+        assert len(scratch_after_a_write(tmp_path)) == 1
+    assert (tmp_path / "b.txt").read_text() == "first"
+
+
+@pytest.mark.parametrize("file", ["lock", "a.csv"], ids=["another machine's", "from 0.2.0"])
+def test_a_folder_whose_run_is_unknown_is_cleared_after_a_day(tmp_path, file):
+    unknown, users = tmp_path / ".elver-0123abcd", tmp_path / ".elver-notes"
+    for folder in (unknown, users):
+        folder.mkdir()
+        (folder / file).write_text("elsewhere")
+        age(folder, hours=23)
+    assert len(scratch_after_a_write(tmp_path)) == 2
+    age(unknown, hours=25)
+    age(users, hours=25)
+    assert scratch_after_a_write(tmp_path) == [users]
