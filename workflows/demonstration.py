@@ -1,10 +1,16 @@
 """The whole job, from simulated files to a map, a report, a list of dams and a service."""
 
+import gc
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..client import Client, connect
 from ..engine.arrays import Json, Progress, silent
+from ..engine.errors import ElverError
 from ..engine.notices import notify
 from ..gis.tables import read_table
 from ..networks.results import ConnectivityResult, NetworkResult
@@ -17,6 +23,8 @@ from .rivers import connectivity, network
 from .scoring import score
 from .tables import copy
 from .training import train
+
+Process = subprocess.Popen[str]
 
 
 class Decisions(NamedTuple):
@@ -47,23 +55,47 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
 
     It also leaves a second species, `demo`, from tables with segment ids, which the manual uses.
     """
-    from ..service.config import ServerConfig
-    from ..service.process.server import Server
-    from ..simulation.files import write_files
+    with _second_process(folder := Path(folder)) as second:
+        from ..service.config import ServerConfig
+        from ..service.process.server import Server
+        from ..simulation.files import write_files
 
-    folder = Path(folder)
-    notify("Simulating river lines, the land, its climate, dams and surveys of a virtual eel.")
-    write_files(folder)
-    registry = f"sqlite:///{folder / 'elver.db'}"
-    config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
-    # Without TLS, whatever the environment says.
-    with Server(config) as server, connect(f"grpc://{server.address}") as client:
-        notify(f"Serving on {server.address}")
-        _from_tables(folder, client, progress)
-        return _from_raw_files(folder, registry, client, progress)
+        notify("Simulating river lines, the land, its climate, dams and surveys of a virtual eel.")
+        write_files(folder)
+        registry = f"sqlite:///{folder / 'elver.db'}"
+        config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
+        # Without TLS, whatever the environment says.
+        with Server(config) as server, connect(url := f"grpc://{server.address}") as client:
+            notify(f"Serving on {server.address}")
+            notify("Mapping the species that the manual's examples use, in a second process.")
+            _tell(second, url)
+            done = _from_raw_files(folder, registry, client, second, progress)
+            printed, _ = second.communicate()
+    if second.returncode:
+        raise ElverError(f"The demo's second process failed:\n{printed}")
+    return done
 
 
-def _from_raw_files(folder: Path, registry: str, client: Client, progress: Progress) -> Demo:
+@contextmanager
+def _second_process(folder: Path) -> Iterator[Process]:
+    """Runs this module. Compiling and drawing hold the GIL, so a thread would be no quicker."""
+    command = [sys.executable, "-P", "-m", __name__, str(folder)]
+    pipes: Json = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, **pipes, errors="replace") as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def _tell(process: Process, line: str) -> None:
+    with suppress(OSError):  # if it has ended, what it printed says why
+        print(line, file=process.stdin, flush=True)
+
+
+def _from_raw_files(
+    folder: Path, registry: str, client: Client, second: Process, progress: Progress
+) -> Demo:
     from ..simulation.files import FROM_RAW
     from ..simulation.raw import FILES
 
@@ -83,8 +115,7 @@ def _from_raw_files(folder: Path, registry: str, client: Client, progress: Progr
     notify("$ " + command_line("score", "eel", rivers, output=scored))
     scoring = score("eel", rivers, scored, client=client, progress=progress)
     notify("Drawing the map and the report.")
-    map(scored, picture, width="upstream_km")
-    report("eel", page, map=scored, width="upstream_km", client=client)
+    _tell(second, "scored")
     decisions = _decide(rivers, dams, client, progress)
     stored = _store(rivers, surveys, registry, client, progress)
     return Demo(built, version, scoring, picture, page, decisions, stored)
@@ -122,15 +153,35 @@ def _store(
     return Stored(registry, scoring, place, client.predict("eel", place, network="rivers"))
 
 
-def _from_tables(folder: Path, client: Client, progress: Progress) -> None:
+def _from_tables(folder: Path, client: Client) -> None:
     from ..simulation.files import FROM_TABLES
 
-    notify("Mapping the species that the manual's examples use, whose surveys have segment ids.")
     surveys, segments, scored, picture, page = (folder / name for name in FROM_TABLES)
     flags: Json = {"response": "present", "exclude": "count,log_effort,length_km"}
     flags |= {"network": segments, "id": "segment", "topology": "segment,downstream"}
-    train("demo", surveys, client=client, progress=progress, **flags)
-    flags = {"set": {"method": "electric"}, "length": "length_km"}
-    score("demo", segments, scored, client=client, progress=progress, **flags)
-    map(scored, picture, width="flow")
-    report("demo", page, map=scored, width="flow", client=client)
+    train("demo", surveys, client=client, **flags)
+    score("demo", segments, scored, client=client, set={"method": "electric"}, length="length_km")
+    _draw("demo", scored, picture, page, "flow", client)
+
+
+def _draw(ref: str, scored: Path, picture: Path, page: Path, width: str, client: Client) -> None:
+    map(scored, picture, width=width)
+    report(ref, page, map=scored, width=width, client=client)
+
+
+def _work_as_second_process(folder: Path) -> None:
+    """Compiles for the server's worker, maps the second species, and draws the eel."""
+    from ..engine.warmup import warm_boosting
+    from ..simulation.files import FROM_RAW
+
+    gc.set_threshold(100_000)  # as for a command
+    warm_boosting()
+    with connect(input()) as client:
+        _from_tables(folder, client)
+        input()  # until the eel is scored
+        *_, scored, picture, page = (folder / name for name in FROM_RAW)
+        _draw("eel", scored, picture, page, "upstream_km", client)
+
+
+if __name__ == "__main__":
+    _work_as_second_process(Path(sys.argv[1]))

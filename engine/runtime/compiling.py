@@ -7,7 +7,7 @@ import time
 from numba.core import event
 
 NOTICE = "Compiling code for this machine. That takes some seconds, and only once."
-_SECONDS_BETWEEN_NOTICES = 10  # with no compiling, after which more of it is news again
+_SECONDS_BETWEEN_NOTICES = 120  # with no compiling, after which more of it is news again
 
 
 class _Watch(event.Listener):  # type: ignore[misc]

@@ -99,7 +99,7 @@ def test_demo_maps_the_true_response_through_a_server(demo):
     names += "eel_warmer.html", "land.gpkg"
     assert sorted(file.name for file in folder.iterdir()) == sorted(names)
     assert "Serving on 127.0.0.1:" in demo.stderr and "report.html" in demo.stdout
-    assert '"level"' not in demo.stderr
+    assert '"level"' not in demo.stderr and demo.stderr.count("Compiling") <= 1
     scored = read_table(folder / "map.gpkg")
     assert scored["geom"] == network()["geom"]
     assert np.corrcoef(scored["prediction"], true_probability(network()))[0, 1] > 0.93
