@@ -43,9 +43,12 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 class _OnlyForLinking(JITCodeLibrary):  # type: ignore[misc]
-    """A subkernel's code, left unoptimised and with no machine code: each kernel has a copy."""
+    """A subkernel's code. It needs no machine code, since each kernel compiles a copy."""
 
     def _optimize_final_module(self) -> None:
+        # The innermost, which have the hot loops, are quicker for being optimised alone as well.
+        if not any(isinstance(callee, _OnlyForLinking) for callee in self._linking_libraries):
+            super()._optimize_final_module()
         self._finalized = True
         self._get_module_for_linking()  # keeps the copy that callers take
         for function in self._final_module.functions:
