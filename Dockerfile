@@ -12,6 +12,6 @@ USER 10001
 WORKDIR /home/elver
 # Compile the kernels now. On another kind of processor they compile again at the first start.
 RUN python -c "from elver.engine.warmup import warm; warm(training=True)"
-EXPOSE 50051 9464
+EXPOSE 50051 8080 9464
 ENTRYPOINT ["elver"]
 CMD ["serve", "--host", "0.0.0.0", "--metrics-host", "0.0.0.0"]

@@ -18,8 +18,8 @@ x-elver: &elver
 services:
   elver:
     <<: *elver
-    command: serve --host 0.0.0.0 --metrics-host 0.0.0.0 --workers 0
-    ports: ["127.0.0.1:50051:50051"]
+    command: serve --host 0.0.0.0 --metrics-host 0.0.0.0 --http-port 8080 --workers 0
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
 
   worker:
     <<: *elver

@@ -10,7 +10,33 @@ tests:
       - {series: 'elver_rows_outside_total{model="eel"}', values: 0+40x60}
       - {series: 'elver_rows_scored_total{model="trout"}', values: 0+100x60}
       - {series: 'elver_rows_outside_total{model="trout"}', values: 0+5x60}
+      - {series: 'elver_cache_evictions_total{instance="a"}', values: 0+60x60}
+      - {series: 'elver_cache_evictions_total{instance="b"}', values: 0+1x60}
+      - {series: 'elver_http_seconds_count{route="Tile", status="200"}', values: 0+100x60}
+      - {series: 'elver_http_seconds_count{route="Tile", status="503"}', values: 0x20 0+5x39}
+      - {series: 'elver_http_seconds_bucket{route="Tile", le="1.0"}', values: 0+50x60}
+      - {series: 'elver_http_seconds_bucket{route="Tile", le="2.5"}', values: 0+100x60}
+      - {series: 'elver_http_seconds_bucket{route="Tile", le="+Inf"}', values: 0+100x60}
     alert_rule_test:
+      - eval_time: 20m
+        alertname: ElverCacheThrashing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a keeps loading what it has just dropped. Raise --cache-mb.
+      - {eval_time: 19m, alertname: ElverHttpErrors}
+      - eval_time: 35m
+        alertname: ElverHttpErrors
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Over one HTTP request in a hundred is failing. See the server's log.
+      - eval_time: 20m
+        alertname: ElverSlowTiles
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: One tile in ten takes over a second.
       - {eval_time: 7m, alertname: ElverRegistryDown}
       - eval_time: 9m
         alertname: ElverRegistryDown

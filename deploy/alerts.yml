@@ -39,6 +39,32 @@ groups:
         annotations:
           summary: "One Predict in a hundred takes over 250 ms for {{ $labels.model }}."
 
+      - alert: ElverCacheThrashing
+        expr: rate(elver_cache_evictions_total[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps loading what it has just dropped. Raise --cache-mb."
+
+      - alert: ElverHttpErrors
+        expr: >
+          sum(rate(elver_http_seconds_count{status=~"5.."}[5m]))
+            / sum(rate(elver_http_seconds_count[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Over one HTTP request in a hundred is failing. See the server's log."
+
+      - alert: ElverSlowTiles
+        expr: >
+          histogram_quantile(0.9,
+            sum by (le) (rate(elver_http_seconds_bucket{route="Tile"}[5m]))
+          ) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One tile in ten takes over a second."
+
       - alert: ElverQueueStalled
         expr: max(elver_queue_wait_seconds) > 1800
         labels: {severity: warning}

@@ -14,6 +14,7 @@ from .settings import Settings
 
 # What `Record.of` raises for JSON that is not of the declared types.
 MALFORMED = (TypeError, ValueError, OverflowError)
+_FLAT = {str, int, float}
 
 
 def _refuse_change(*_: Any, **__: Any) -> NoReturn:
@@ -44,7 +45,8 @@ def _frozen(value: Any) -> Any:
     if not isinstance(value, list | dict) or isinstance(value, _FrozenList | _FrozenDict):
         return value
     if isinstance(value, list):
-        return _FrozenList(map(_frozen, value))
+        # A network's record has lists of a hundred thousand ids.
+        return _FrozenList(value if set(map(type, value)) <= _FLAT else map(_frozen, value))
     return _FrozenDict({key: _frozen(item) for key, item in value.items()})
 
 
@@ -171,11 +173,15 @@ def _parser(declared: Any) -> Callable[[Any], Any]:
             return lambda value: None if value is None else parse(value)
         if container is dict:
             return lambda value: {k: parse(item) for k, item in _require(value, dict).items()}
-        return lambda value: list(map(parse, _require(value, list | tuple)))
+        return lambda value: _parsed_list(_require(value, list | tuple), within[0], parse)
     if declared is Settings or issubclass(declared, Record):
         return typing.cast(Callable[[Any], Any], declared.of)
     accepted = str if declared is str else (float, int, Real)  # the last is slow to test
     return lambda value: declared(_require(value, accepted))
+
+
+def _parsed_list(items: Sequence[Any], kind: Any, parse: Callable[[Any], Any]) -> list[Any]:
+    return list(items if set(map(type, items)) <= _FLAT & {kind} else map(parse, items))
 
 
 def _require(value: Any, kind: Any) -> Any:

@@ -27,7 +27,7 @@ def served(first_demo, tmp_path_factory):
     """A server of the demo's models, for the pages that call one."""
     folder = tmp_path_factory.mktemp("manual")
     shutil.copy(first_demo.folder / "elver.db", folder)
-    with Served(folder) as server:
+    with Served(folder, None, "--http-port", 0) as server:
         yield server
 
 
@@ -63,6 +63,7 @@ def test_the_examples_run(name, demo, request, tmp_path_factory):
         if "localhost:" in code:
             server = request.getfixturevalue("served")
             code = code.replace("localhost:50051", server.address)
+            code = code.replace("localhost:8080", server.url.partition("://")[2])
             code = code.replace("localhost:9464", server.metrics_address)
         done = subprocess.run(
             [*command, code], cwd=folder, env=environment, capture_output=True, text=True

@@ -16,6 +16,14 @@ elver_score <- function(model, data, ..., output = NULL) {
   add_columns("score", list(model, data, ...), data, output)
 }
 
+elver_predict <- function(model, places, network, ..., output = NULL) {
+  add_columns("predict", list(model, places, network = network, ...), places, output)
+}
+
+elver_copy <- function(data, output, ...) invisible(elver_run("copy", data, output = output, ...))
+
+elver_show <- function(data, ...) elver_run("show", data, ...)
+
 elver_train <- function(name, data, ...) as_models(elver_run("train", name, data, ...), list(...))
 
 elver_retrain <- function(model, data, ...) {

@@ -4,6 +4,9 @@
 \alias{elver_train}
 \alias{elver_retrain}
 \alias{elver_score}
+\alias{elver_predict}
+\alias{elver_copy}
+\alias{elver_show}
 \alias{elver_connectivity}
 \alias{elver_evaluate}
 \alias{elver_trend}
@@ -20,6 +23,9 @@ elver_snap(points, network, ..., output = NULL)
 elver_train(name, data, ...)
 elver_retrain(model, data, ...)
 elver_score(model, data, ..., output = NULL)
+elver_predict(model, places, network, ..., output = NULL)
+elver_copy(data, output, ...)
+elver_show(data, ...)
 elver_connectivity(lines, barriers, ..., output = NULL)
 elver_evaluate(model, data, ...)
 elver_trend(data, ...)
@@ -28,12 +34,12 @@ elver_report(model, output, ...)
 elver_map(scored, output, ...)
 }
 \arguments{
-  \item{lines, points, network, barriers, data, scored}{A data frame, an \code{sf} object or a path. Factors
-    are classes.}
+  \item{lines, points, places, network, barriers, data, scored}{A data frame, an \code{sf} object, a path or
+    an address such as \code{"registry:waikato"}. Factors are classes.}
   \item{name}{The model that gets a new version.}
   \item{model}{An \code{elver_model}, or a reference such as \code{"eel"}, \code{"eel:3"} or
     \code{"eel@champion"}.}
-  \item{output}{A file to write.}
+  \item{output}{A file or an address to write.}
   \item{\dots}{The command's flags, with underscores, as listed in \link{elver_options}.}
 }
 \value{
@@ -71,5 +77,10 @@ if (requireNamespace("sf", quietly = TRUE)) {
   scored <- tempfile(fileext = ".gpkg")
   elver_score(eel, rivers, output = scored)
   elver_map(scored, tempfile(fileext = ".png"))
+
+  elver_copy(rivers, "registry:streams", registry = registry)
+  elver_score(eel, "registry:streams", output = "registry:eel-map")
+  elver_show("registry:eel-map", registry = registry)$stale
+  elver_predict(eel, dams, "streams")
 }
 }

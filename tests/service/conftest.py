@@ -9,7 +9,7 @@ from .helpers import QUICK, SURVEYS
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
     """One `elver serve` that tests share. They may add models, but must leave `eel` alone."""
-    with Served(tmp_path_factory.mktemp("served")) as server:
+    with Served(tmp_path_factory.mktemp("served"), None, "--http-port", 0) as server:
         with server.connect() as client:
             client.train("eel", SURVEYS, **QUICK)
         yield server

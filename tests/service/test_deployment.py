@@ -8,9 +8,12 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlencode
 
+import geopandas
 import pytest
+import shapely
 import yaml
 
+from elver import workflows
 from elver.cli.main import main
 from tests.servers import eventually, fetch, free_port, program
 
@@ -51,7 +54,9 @@ def test_prometheus_answers_every_dashboard_query(served, tmp_path):
 
     def work():
         client.predict("eel", ROW | {"a": [99]})
-        client.train("scraped", SURVEYS, **QUICK)
+        client.predict(client.train("scraped", SURVEYS, **QUICK).ref, ROW)
+        client.predict("eel", {"lon": [175.0], "lat": [-38.005]}, network="reach")
+        fetch(f"{served.url}/v2/health/live")
         with fails("MODEL_NOT_FOUND"):
             client.get("absent")
 
@@ -62,6 +67,9 @@ def test_prometheus_answers_every_dashboard_query(served, tmp_path):
         served.connect() as client,
     ):
         try:
+            line = shapely.LineString([(175, -38), (175, -38.01)])
+            reach = geopandas.GeoDataFrame(ROW, geometry=[line], crs=4326)
+            workflows.network(reach, "registry:reach", client=client)
             work()
             eventually(lambda: answers("elver_registry_up == 1"))
             work()  # after the first scrape, so that each rate has something to measure
@@ -91,6 +99,7 @@ def test_compose_is_valid_private_and_has_no_default_password():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
         mounts = [mount for mount in service.get("volumes", ()) if mount["type"] == "bind"]
         assert all(Path(mount["source"]).is_file() for mount in mounts)
+    assert "--http-port" in services["elver"]["command"]
     image = (ROOT / "Dockerfile").read_text()
     assert re.search(r"^USER [1-9]", image, re.MULTILINE)
     server = services["postgres"]["image"].removeprefix("postgres:")

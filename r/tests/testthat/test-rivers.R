@@ -14,3 +14,21 @@ test_that("sf lines become a network, and points snap to it", {
   expect_equal(snapped$reach, "007")
   expect_equal(snapped$snap_m, 30, tolerance = 0.01)
 })
+
+test_that("a stored network is scored, and answers for a place", {
+  registry <- paste0("sqlite:///", tempfile(fileext = ".db"))
+  ends <- list(c(0, 2000, 0, 1000), c(1000, 2000, 0, 1000), c(0, 1000, 0, 0))
+  shapes <- lapply(ends, function(xy) sf::st_linestring(matrix(xy + c(1.8e6, 5.8e6), 2, byrow = TRUE)))
+  lines <- sf::st_sf(temp = c(10, 14, 18), geometry = sf::st_sfc(shapes, crs = 2193))
+  surveys <- data.frame(temp = seq(8, 20, length.out = 200), eel = rep(0:1, each = 100))
+  site <- sf::st_sf(visit = 1, geometry = sf::st_sfc(sf::st_point(c(1.8e6 + 30, 5.8e6 + 200)), crs = 2193))
+  suppressMessages({
+    eel <- elver_train("eel", surveys, response = "eel", trees = 100, folds = 0, registry = registry)
+    rivers <- elver_network(lines)
+    elver_copy(rivers, "registry:streams", registry = registry)
+    elver_score(eel, "registry:streams", output = "registry:eel-map")
+    answer <- elver_predict(eel, site, "streams")
+    expect_identical(answer$prediction, predict(eel, rivers)[3])
+    expect_false(elver_show("registry:eel-map", registry = registry)$stale)
+  })
+})
