@@ -100,7 +100,11 @@ def _serve(
 ) -> None:
     from ..service.process.daemons import serve
 
-    serve(config, announce, level)
+    pages = None
+    if config.http_port is not None:
+        from ..report.console.routes import Console as pages
+
+    serve(config, announce, level, pages)
 
 
 @click.command(epilog=example("elver worker --registry postgresql://elver@db/elver"))

@@ -176,7 +176,7 @@ def _small_maps(file: Scored, names: list[str], models: list[ModelScores]) -> It
         def draw(figure: Figure, part: slice = part) -> None:
             _draw_small_maps(figure, file, names[part], models[part])
 
-        caption = f"Predictions for {name_of(file.data)}. {conditions(file)}".strip()
+        caption = f"Predictions for {name_of(file.data)}. {conditions(file.record)}".strip()
         rows = panel_rows(len(models[part]), _MAPS_ACROSS)
         inches = rows * (shape * PAGE_WIDTH / _MAPS_ACROSS + 0.35) + 0.9
         yield Chart(f"maps-{number}", caption, draw, inches)
@@ -207,7 +207,7 @@ def _draw_small_maps(
             draw_ramp(figure, axes, legend, label(themes[model.ref].title, 36))
     if alike:
         draw_ramp(figure, list(grid.flat), _TENTHS, titles.pop())
-    if changes := conditions(file):
+    if changes := conditions(file.record):
         draw_title(figure, [changes])
     if any(marked.any() for marked in outside.values()):
         figure.legend(handles=[halo_key()], loc="outside lower center")

@@ -8,7 +8,7 @@ import jinja2
 from ..gis.output import complete
 
 
-def write_html(output: Path, template: str, **values: Any) -> None:
+def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -16,5 +16,9 @@ def write_html(output: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    return environment.get_template(template).render(values)
+
+
+def write_html(output: Path, template: str, **values: Any) -> None:
     with complete(output) as draft:
-        draft.write_text(environment.get_template(template).render(values), "utf-8", newline="\n")
+        draft.write_text(render(template, **values), "utf-8", newline="\n")

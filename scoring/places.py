@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +53,7 @@ class PlaceScorer:
             source = Source(pa.schema(_fields(given)), 0, lambda names: iter(()))
         plan = TablePlan(models, options, source, network.record if network else NO_RECORD, given)
         changes = plan.changes(NO_FUTURE, network)
+        self.record = partial(plan.record, changes.scenario, NO_RECORD)  # as `score` would write
         # A caller's own value stands, though a scenario would derive its column again.
         self._derived = {k: x for k, x in changes.derived.items() if not find_column(k, given)}
         changes = replace(changes, derived=self._derived)

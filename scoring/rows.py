@@ -156,6 +156,7 @@ class RowScorer:
         if "contributions" in extras:
             for columns, model in zip(answers, team.models, strict=True):
                 _add_visit_to_base(columns, model.summary)
+                columns |= self._as_scored(team, then, chosen)
         for columns, baseline in zip(answers, baselines, strict=False):
             columns["baseline"] = baseline["prediction"]
             if team.presence:
@@ -163,6 +164,14 @@ class RowScorer:
             columns["difference"] = _moved(columns, baseline, "prediction")
             columns["baseline_outside"] = baseline["outside"]
         return answers
+
+    def _as_scored(self, team: _Team, then: Table, chosen: Flags | None) -> Columns:
+        """The values that the scenario gives to predictors, which their contributions are of."""
+        scenario, scored = self._scenario, {}
+        changed = [x for x in team.bound if x in (*scenario.changed, *scenario.derived_again)]
+        for name in changed if chosen is not None else ():
+            scored[f"scenario_{name}"] = scenario.as_scored(name, then[name], np.asarray(chosen))
+        return scored
 
     def _ask_changed(
         self, team: _Team, table: Table, chosen: Flags | None, extras: Sequence[str], first_row: int

@@ -22,6 +22,7 @@ class About(Record):
     units: dict[str, str]
     weak: bool  # whether it failed the test of skill
     visit_columns: list[str] | None = None  # the predictors that describe a visit
+    thresholds: dict[str, float] | None = None  # by rule
 
     @classmethod
     def of_model(cls, summary: Summary) -> Self:
@@ -48,6 +49,7 @@ class About(Record):
             units=dict(settings.unit or {}),
             weak=summary.is_weak,
             visit_columns=summary.visit_columns or None,
+            thresholds=summary.thresholds,
         )
 
     def caption(self, column: str) -> str:

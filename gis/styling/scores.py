@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ...engine.arrays import Json
-from ...engine.data.columns import find_column, fold_case
+from ...engine.data.columns import find_column, fold_case, read_number
 from ...engine.data.visits import role_by_name
 from ...engine.model.options import base_name
 from ...proto.provenance import LayoutRecord
 from ..records import FileRecord
 from ..records.scores import About, ModelRecord, column_prefixes
 from . import legends
+from .names import labelled
 from .themes import Amount, Change, Difference, Extrapolation, Theme
 
 _OF_A_SCENARIO = ("baseline", "difference", "change", "baseline_outside")
@@ -36,6 +37,7 @@ class ModelScores:
     """One model's part of a file. A file with no record has one, with no name."""
 
     name: str
+    version: int
     ref: str
     checksum: str
     about: About
@@ -45,6 +47,14 @@ class ModelScores:
     species: str  # as the records spell it, or else the response
     layout: LayoutRecord  # of the long table that it was trained on, if it was
     held: Json  # the value in every row, for each visit column that has just one
+    in_scenario: dict[str, str]  # the file's name for each changed predictor's new values
+    threshold: float | None  # from which a prediction is suitable
+
+    @property
+    def title(self) -> str:
+        """The species as its records or its label name it, or else the model's name."""
+        label = self.about.labels.get(self.about.response) if self.about.binary else None
+        return self.species if self.layout.species else label or self.name
 
     @property
     def quantity(self) -> str:
@@ -109,6 +119,11 @@ def kept_column(record: FileRecord, name: str, available: Collection[str]) -> st
     return find_column(written.get(find_column(name, written) or "", name), available)
 
 
+def about_columns(record: FileRecord, about: About | None = None) -> About:
+    """What is known of a model, with labels for the columns that the file's network made."""
+    return labelled(about or _UNKNOWN, record.network.recipes if record.network else ())
+
+
 def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelScores]:
     """Find the columns of each model whose predictions are among those `available`."""
 
@@ -118,7 +133,8 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
     models = record.models or [ModelRecord(name="", version=0, checksum="")]
     found = []
     for model, prefix in zip(models, column_prefixes(models, bool(record.community)), strict=True):
-        about, ref = model.about or _UNKNOWN, model.ref if model.name else ""
+        about, ref = about_columns(record, model.about), model.ref if model.name else ""
+        rule = "max_tss" if record.threshold is None else str(record.threshold)
         scores = [key for key in _SCORES if _was_added(key, record, model)]
         base = base_name([*about.inputs, *(about.visit_columns or ())])
         parts = [*about.inputs, base] if "contributions" in record.extras else []
@@ -127,6 +143,7 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
             found.append(
                 ModelScores(
                     model.name,
+                    model.version,
                     ref,
                     model.checksum,
                     about,
@@ -136,6 +153,8 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
                     model.species or about.response,
                     model.layout or LayoutRecord(),
                     record.held.get(ref, {}),
+                    added(f"{prefix}scenario_", parts),
+                    (about.thresholds or {}).get(rule, read_number(rule)),
                 )
             )
     return found

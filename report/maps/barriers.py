@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.arrays import Flags, Floats
+from ...gis.records import FileRecord
 from ...gis.records.network import StoredBarriers, StoredLinks
 from ...gis.styling.scores import kept_column
 from ...gis.tables import grid_files, open_table
@@ -34,9 +35,20 @@ def barriers_on_map(scored: Scored, extent: Extent) -> Dams | None:
         return None
     if not (id := kept_column(record, record.network.id, scored.names)):
         return None
-    named = {x.strip() for given in record.remove_barrier for x in (given, *given.split(","))}
-    removed = record.barriers.id if "all" in named - {*record.barriers.id} else named
+    removed = removed_barriers(record)
     return placed_on_map(scored, extent, id, record.barriers, record.links, removed)
+
+
+def removed_barriers(record: FileRecord) -> set[str]:
+    named = {x.strip() for given in record.remove_barrier for x in (given, *given.split(","))}
+    ids = {*record.barriers.id} if record.barriers else set()
+    return ids if "all" in named - ids else named
+
+
+def shares_along(barriers: StoredBarriers, links: StoredLinks) -> Floats:
+    """How far each barrier is along its line, as that is drawn."""
+    is_reversed = np.isin(barriers.segment, links.drawn_otherwise or []) ^ links.drawn_upstream
+    return np.where(is_reversed, 1 - np.array(barriers.place), barriers.place)
 
 
 def placed_on_map(
@@ -52,8 +64,7 @@ def placed_on_map(
 
     with open_table(scored.data, scored.layer) as source:
         rows = SegmentIds(id, whole_column(source, id)).rows_labelled(barriers.segment)
-    is_reversed = np.isin(barriers.segment, links.drawn_otherwise or []) ^ links.drawn_upstream
-    along = np.where(is_reversed, 1 - np.array(barriers.place), barriers.place)
+    along = shares_along(barriers, links)
     places, done = np.full((len(rows), 2), np.nan), 0
     for marks in scored.batches([id]):
         vertices = extent.placed(marks.vertices)

@@ -1,39 +1,68 @@
 """What a map says about itself."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from ...engine.arrays import Json
+from ...engine.data.columns import found_columns
 from ...engine.notices import in_words
+from ...gis.records import FileRecord
+from ...gis.records.scores import About
 from ...gis.source import name_of
-from ...gis.styling.scores import ModelScores, scenario_in_words, supplied_in_words
+from ...gis.styling.names import scenario_for_readers
+from ...gis.styling.scores import ModelScores, about_columns, scenario_in_words, supplied_in_words
 from ...gis.styling.themes import Theme
 from .layout import Layout
 from .scored import Scored
 
 _MOST_NAMED = 3
+# Besides the scores and predictors, a click shows only these. Other columns may be private.
+_DESCRIBING = ("catchment", "strahler", "length_km")
 
 
 def subject(scored: Scored, models: Sequence[ModelScores]) -> str:
-    refs = [model.ref for model in models if model.ref]
+    refs = [
+        x.ref if x.title == x.name else f"{x.title} (version {x.version})" for x in models if x.ref
+    ]
     if len(refs) > _MOST_NAMED:
         return f"{len(refs)} models in {name_of(scored.data)}"
     return in_words(refs) or name_of(scored.data)
 
 
-def conditions(scored: Scored) -> str:
+def headings(record: FileRecord, models: Sequence[ModelScores], name: str) -> Json:
+    """What a page or the console says above a map, which is called `name` if it has no models."""
+    titles = list(dict.fromkeys(model.title for model in models if model.ref))
+    return {
+        "title": f"{len(titles)} species"
+        if len(titles) > _MOST_NAMED
+        else in_words(titles) or name,
+        "conditions": f"{conditions(record)} {unmodelled(record)}".strip(),
+        "isScenario": bool(scenario_in_words(record)),
+        "notices": list(filter(None, [warning(models)])),
+    }
+
+
+def describing(about: About, available: Collection[str]) -> list[tuple[str, str]]:
+    """The label and the column of each fact about a segment that a click shows."""
+    return [(about.caption(name), name) for name in found_columns(_DESCRIBING, available)]
+
+
+def conditions(record: FileRecord) -> str:
     """How the rows were changed for scoring, if they were."""
-    scenario, supplied = scenario_in_words(scored.record), supplied_in_words(scored.record)
+    about = about_columns(record, record.models[0].about if record.models else None)
+    scenario = scenario_for_readers(scenario_in_words(record), record, about)
+    supplied = supplied_in_words(record)
     sentences = [scenario and f"Scenario: {scenario}.", supplied and f"With {supplied}."]
     return " ".join(filter(None, sentences))
 
 
 def warning(models: Sequence[ModelScores]) -> str:
-    weak = [model.ref for model in models if model.about.weak]
+    weak = [model.title for model in models if model.about.weak]
     return f"Failed the test of skill: {in_words(weak)}." if weak else ""
 
 
-def unmodelled(scored: Scored) -> str:
+def unmodelled(record: FileRecord) -> str:
     """What richness holds besides the models' probabilities, if anything."""
-    species = scored.record.unmodelled or ()
+    species = record.unmodelled or ()
     total = sum(one.prevalence for one in species)
     words = f"Richness includes {total:.2f} everywhere, the prevalence of {len(species):,} species"
     return f"{words} with no model." if species else ""
@@ -43,9 +72,9 @@ def map_title(scored: Scored, shown: Theme, models: Sequence[ModelScores]) -> li
     """The lines of a map's title, which say all that a reader without the caption must know."""
     sentences = [f"{subject(scored, models)} \N{MIDDLE DOT} {shown.title}"]
     if shown in scored.richness.values():
-        sentences.append(unmodelled(scored))
+        sentences.append(unmodelled(scored.record))
     if models:  # the file's other columns are as they were before any scenario
-        sentences += [warning(models), conditions(scored)]
+        sentences += [warning(models), conditions(scored.record)]
     return list(filter(None, sentences))
 
 
@@ -55,7 +84,7 @@ def report_caption(key: str, scored: Scored, layout: Layout) -> str:
     pixel = f"Each pixel is the mean of the {noun} in it."
     if key == "prediction":
         parts = [f"Predictions for the {every:,} {noun} of {name_of(scored.data)}."]
-        parts += filter(None, [conditions(scored)])
+        parts += filter(None, [conditions(scored.record)])
         if outside:
             parts.append(f"The model cannot speak for the {outside:,} with a halo.")
         if scored.width and not layout.averaged:

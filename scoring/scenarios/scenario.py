@@ -11,6 +11,7 @@ from ...engine.data.columns import (
     as_numbers,
     as_text,
     canonical_label,
+    holds_words,
     is_float32_floor,
     read_number,
 )
@@ -109,6 +110,17 @@ class Scenario:
                 )
             values = np.where(chosen, number, values)
         return np.where(chosen, values + self.add.get(name, 0.0), values)
+
+    def as_scored(self, name: str, column: Column, chosen: Flags) -> Column:
+        """A predictor's values once a model has applied `set` and `add`."""
+        if name in self.set and read_number(value := str(self.set[name])) is None:
+            return either(chosen, Text(np.zeros(len(chosen), np.int32), [value]), column)
+        if isinstance(column, Text) and holds_words(column):
+            return column
+        markers = [*self.nodata.get(name, ()), *SENTINEL_LABELS]
+        values = as_numbers(column, name, markers)
+        known = np.where(_is_marker(values, markers), np.nan, values)
+        return self.with_set_and_add(name, known, chosen)
 
 
 def require_chosen(where: Mapping[str, Sequence[str]], rows_chosen: int) -> None:

@@ -75,7 +75,7 @@ def _asked(
     for key in ("set", "shift", "where"):
         asked[key] = {**record.get(key, {}), **scenario.get(key, {})}
     asked["shift"] = {name: read_shift(name, change) for name, change in asked["shift"].items()}
-    asked |= {key: scenario[key] for key in scenario.keys() & {"remove_barrier"}}
+    asked |= {key: scenario[key] for key in scenario.keys() & {"remove_barrier", "extras"}}
     asked["network"] = loaded.version.ref
     if model:
         return asked | {"model": model}

@@ -29,8 +29,7 @@ _OF_A_PLACE = {"lon": "Degrees east, in WGS 84.", "lat": "Degrees north.", "id":
 _OF_A_PLACE |= {"within": "How far the point may be from its river, in metres. Default: 200."}
 
 
-def view_of(maps: Maps, request: Request, caller: Caller) -> View:
-    """The table that a request's path names, with the columns and scenario of its query."""
+def scenario_of(request: Request) -> Json:
     scenario: Json = {}
     try:
         for name in request.query.keys() & {"shift", "set", "where"}:
@@ -39,6 +38,12 @@ def view_of(maps: Maps, request: Request, caller: Caller) -> View:
         raise InvalidInput("Write shift, set and where as COL=VALUE, as in shift=temp=2.") from None
     if "remove_barrier" in request.query:
         scenario["remove_barrier"] = request.query["remove_barrier"]
+    return scenario
+
+
+def view_of(maps: Maps, request: Request, caller: Caller) -> View:
+    """The table that a request's path names, with the columns and scenario of its query."""
+    scenario = scenario_of(request)
     columns = listed(",".join(request.query["columns"])) if "columns" in request.query else None
     return maps.view(request.path["map"], columns, request.text("model"), scenario, caller)
 

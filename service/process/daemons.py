@@ -7,22 +7,28 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from ...registry.registry import Registry
 from .. import logs
 from ..config import ServerConfig, WorkerConfig
 from ..workers.supervisor import Supervisor
 
+if TYPE_CHECKING:
+    from ..http.site import Pages
+
 log = logging.getLogger(__name__)
 
 
-def serve(config: ServerConfig, announce: Callable[[list[str]], None], level: int) -> None:
+def serve(
+    config: ServerConfig, announce: Callable[[list[str]], None], level: int, pages: "Pages | None"
+) -> None:
     """`announce` is given the address for gRPC, and then any for HTTP."""
     wait = _begin(level)
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # its own lines are not JSON
     from .server import Server  # a worker's supervisor needs neither gRPC nor the engine
 
-    with Server(config) as server:
+    with Server(config, pages) as server:
         gc.freeze()  # or collections walk all of numba's objects, in the middle of a prediction
         announce([server.address, *filter(None, [server.url])])
         wait()

@@ -1,4 +1,4 @@
-"""Drives headless Chromium, with no network, over its DevTools protocol on a pipe."""
+"""Drives headless Chromium, with no network but loopback, over its DevTools protocol on a pipe."""
 
 import base64
 import json
@@ -12,17 +12,18 @@ from tests.servers import PATIENCE, program
 _FLAGS = (
     "--headless",
     "--no-sandbox",  # which cannot start in most containers
-    "--disable-gpu",
     "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-pipe",
 )
+_SOFTWARE_WEBGL = ("--use-angle=swiftshader", "--enable-unsafe-swiftshader")
 _COMPLAINTS = ("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionThrown")
 
 
 class Tab:
     def __init__(self, process):
         self._process, self._heard, self._session, self._urls = process, [], {}, []
+        self._unread = b""
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Network", "Log", "Runtime", "Page"):
@@ -39,8 +40,8 @@ class Tab:
     def open(self, page, width=1200, height=800, until="networkIdle"):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 700}
         self.call("Emulation.setDeviceMetricsOverride", **size)
-        self._urls.append(page.as_uri())
-        loader = self.call("Page.navigate", url=page.as_uri())["loaderId"]
+        self._urls.append(url := page if isinstance(page, str) else page.as_uri())
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         reached = {"name": until, "loaderId": loader}
         self._until(lambda event: reached.items() <= event.get("params", {}).items())
 
@@ -86,25 +87,29 @@ class Tab:
 
     @property
     def complaints(self):
-        return [event for event in self._heard if event.get("method") in _COMPLAINTS]
+        """Errors and warnings, but for the driver's advice on software WebGL."""
+        said = (event for event in self._heard if event.get("method") in _COMPLAINTS)
+        return [event for event in said if "GL Driver Message" not in str(event)]
 
     def _until(self, wanted):
-        while not (found := [message for message in self._heard if wanted(message)]):
-            text = bytearray()
-            while (byte := self._process.stdout.read(1)) != b"\0":
-                assert byte, "Chromium ended"
-                text += byte
-            self._heard.append(json.loads(text))
-        return found[0]
+        seen = 0
+        while not (found := next(filter(wanted, self._heard[seen:]), None)):
+            seen = len(self._heard)
+            self._unread += (part := self._process.stdout.read1())
+            assert part, "Chromium ended"
+            *messages, self._unread = self._unread.split(b"\0")
+            self._heard += map(json.loads, messages)
+        return found
 
 
 @contextmanager
-def browser(profile):
+def browser(profile, webgl=False, seconds=PATIENCE):
     """Yields a tab. The browser is ended after a while, so that no wait lasts for ever."""
     chromium = [program("chromium"), *_FLAGS, f"--user-data-dir={profile}"]
+    chromium += ["--disable-gpu", *_SOFTWARE_WEBGL] if webgl else ["--disable-gpu"]
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *chromium]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        watchdog = threading.Timer(PATIENCE, process.kill)
+        watchdog = threading.Timer(seconds, process.kill)
         watchdog.start()
         try:
             tab = Tab(process)

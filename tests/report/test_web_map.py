@@ -1,6 +1,5 @@
 import base64
 import gzip
-import io
 import json
 import re
 
@@ -12,7 +11,6 @@ import rasterio
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageColor
 
 from elver import workflows
 from elver.gis.geometry import Geometry, with_geometry
@@ -26,9 +24,9 @@ from tests.cli.running import network, write
 
 from .browser import browser
 from .conftest import AWKWARD
+from .reader import DRAWN, Reader, near, number
 
 MARKUP = "</script><img src=gone.png onerror=alert(1)><!--"
-_DRAWN = "document.body.dataset.drawn"
 
 
 def layer(path, shapes, record=None, crs="EPSG:2193", **columns):
@@ -51,52 +49,6 @@ def integers(text):
 def cells(column):
     values = json.loads(gzip.decompress(base64.b64decode(column["values"])))
     return [values[code] for code in integers(column["codes"])]
-
-
-class Reader:
-    """Uses a map as a person would: by the mouse, the keyboard and what is on the screen."""
-
-    def __init__(self, tab):
-        self.tab = tab
-
-    def open(self, path, *size):
-        self.tab.open(path, *size)
-        self.tab.wait_for(_DRAWN)
-
-    def centre(self, selector="#map"):
-        box = self.tab.value(
-            f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()"
-        )
-        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-    def text(self, selector):
-        return self.tab.value(f"document.querySelector({selector!r}).innerText")
-
-    def choose(self, menu, option):
-        self.tab.value(
-            f"{{const menu = document.getElementById({menu!r}); menu.value = {json.dumps(option)};"
-            "delete document.body.dataset.drawn; menu.dispatchEvent(new Event('change'))}"
-        )
-        self.tab.wait_for(_DRAWN)
-
-    def search(self, text):
-        self.tab.value("document.getElementById('wanted').select()")
-        self.tab.call("Input.insertText", text=text)
-        self.tab.click(*self.centre("#search button"))
-
-    def details(self, heading):
-        title = "document.querySelector('#details:not([hidden]) h2')?.textContent"
-        self.tab.wait_for(f"{title} === {json.dumps(heading)}")
-        rows = "[...document.querySelectorAll('#details tr')]"
-        return self.tab.value(
-            f"{rows}.map(row => [row.firstChild.innerText, row.lastChild.innerText])"
-        )
-
-    def shows(self, colour, x, y):
-        """Whether a pixel of that colour is within a few of this place."""
-        picture = np.array(Image.open(io.BytesIO(self.tab.screenshot())).convert("RGB"), int)
-        near = picture[int(y) - 6 : int(y) + 7, int(x) - 6 : int(x) + 7]
-        return bool((np.abs(near - ImageColor.getrgb(colour)).max(axis=2) < 6).any())
 
 
 @pytest.fixture
@@ -153,7 +105,7 @@ def test_it_opens_offline_zooms_switches_layer_and_shows_a_clicked_segment(ladde
     scale = reader.text(".leaflet-control-scale")
     reader.tab.click(*reader.centre(".leaflet-control-zoom-in"))
     reader.tab.wait_for(f"document.querySelector('.leaflet-control-scale').innerText != {scale!r}")
-    reader.tab.wait_for(f"{_DRAWN} && !document.querySelector('.leaflet-zoom-anim')")
+    reader.tab.wait_for(f"{DRAWN} && !document.querySelector('.leaflet-zoom-anim')")
     assert (scale, reader.text(".leaflet-control-scale")) == ("100 m", "50 m")
     assert not reader.shows(BLUES[0], x, y + gap)
 
@@ -166,15 +118,15 @@ def test_it_opens_offline_zooms_switches_layer_and_shows_a_clicked_segment(ladde
     assert "Within the training range" in reader.text("#legend")
 
     reader.tab.click(x, y + 3)
-    assert dict(reader.details(f"reach {MARKUP}")) == {
+    assert reader.details(f"reach {MARKUP}") == {
         "Probability of presence": "0.9877",
         "Lower bound": "0.9",
         "Upper bound": "1",
-        "Baseline": "0.1",
-        "Predictors outside the training range": "depth",
-        "Outside it in the baseline": "none",
-        f"{MARKUP} (m)": "1235",
+        "As things stand": "0.1",
+        "Outside the training range": MARKUP,
+        MARKUP: "1235 m",
     }
+    assert "from before the scenario" in reader.text("#details")
     assert reader.text("#conditions") == f"Scenario: {MARKUP} +2."
     assert reader.tab.value("document.images.length") == 0
 
@@ -201,7 +153,7 @@ def test_after_back_the_controls_say_what_is_drawn(ladder, reader, tmp_path):
     (tmp_path / "other.html").write_text("<p>Another page")
     reader.tab.open(tmp_path / "other.html")
     reader.tab.back()
-    drawn = reader.tab.wait_for(_DRAWN)
+    drawn = reader.tab.wait_for(DRAWN)
     assert reader.tab.value("document.getElementById('layer').value") == drawn
     x, y = reader.centre()
     is_marked = reader.shows(HALO, x, y) or reader.shows(HALO, x, y + 0.94 * 800 / 2)
@@ -212,11 +164,11 @@ def test_a_phone_finds_a_segment_by_its_id(ladder, reader):
     workflows.map(ladder, output := ladder.with_suffix(".html"), column="change")
     reader.open(output, 360, 700)
     assert reader.tab.value("document.documentElement.scrollWidth") == 360
-    assert reader.tab.value(_DRAWN) == "Gains and losses"
+    assert reader.tab.value(DRAWN) == "Gains and losses"
     reader.search("007")
-    assert dict(reader.details("reach 007"))["Probability of presence"] == "0.01"
+    assert reader.details("reach 007")["Probability of presence"] == "0.01"
     reader.search(" NORTH ")
-    assert dict(reader.details("reach north"))["Predictors outside the training range"] == "none"
+    assert "Outside the training range" not in reader.details("reach north")
     reader.search("<b>7")
     message = reader.tab.wait_for("document.getElementById('message').innerText")
     assert message == "No reach <b>7 is on this map."
@@ -234,16 +186,17 @@ def test_it_switches_species_and_says_why(elver, folder, reader, tmp_path):
     reader.open(output)
     reader.search(str(row["segment"]))
     shown = reader.details(f"segment {row['segment']}")
-    assert float(shown[0][1]) == pytest.approx(row["fish_prediction"], rel=1e-3)
-    for name in AWKWARD.values():
-        why, value = (float(text) for label, text in shown if label == name)
-        assert why == pytest.approx(row[f"fish_contribution_{name}"], abs=1e-3)
-        assert value == pytest.approx(row[name], rel=1e-3)
-    assert "on the link scale" in reader.text("#details")
-    reader.choose("species", "other:1")
+    assert number(shown["Probability of a catch by electric"]) == near(row["fish_prediction"])
+    parts = {name: row[f"fish_contribution_{name}"] for name in AWKWARD.values()}
+    for name, (value, effect) in reader.why().items():
+        if name in parts:
+            assert number(value) == near(row[name])
+            assert effect in ("raises" if parts.pop(name) > 0 else "lowers", "little effect")
+    assert not parts and "link" not in reader.text("#details")
+    reader.choose("species", "other")
     reader.tab.wait_for("document.getElementById('details').innerText.includes('Slope, mean')")
     shown = reader.details(f"segment {row['segment']}")
-    assert float(shown[0][1]) == pytest.approx(row["other_prediction"], rel=1e-3)
+    assert number(shown["Probability of presence"]) == near(row["other_prediction"])
 
 
 def test_a_raster_is_drawn_as_cells_that_can_be_clicked(tmp_path, reader):
@@ -259,14 +212,14 @@ def test_a_raster_is_drawn_as_cells_that_can_be_clicked(tmp_path, reader):
     x, y = reader.centre()
     assert reader.shows(BLUES[0], x - 350, y - 350) and reader.shows(BLUES[-1], x + 350, y + 350)
     reader.tab.click(x - 300, y + 300)
-    assert reader.details("Here") == [["Prediction", "6"]]
+    assert reader.details("Here") == {"Prediction": "6"}
 
 
 def test_sites_and_other_columns_are_in_the_page_only_on_request(ladder, tmp_path, reader, caplog):
     output = tmp_path / "map.html"
     workflows.map(ladder, output)
     plain = contents_of(output)
-    assert plain["sites"] == [] and all("private" not in cells(own) for own in plain["columns"])
+    assert plain["sites"] == [] and "owner" not in plain["columns"]
 
     by_id = pa.table({"reach": ["007", "north", "lost"], "present": [1, 0, 1]})
     points = geopandas.GeoSeries.from_xy([400, 400, 9e4], [0, 1000, 0], crs=2193).to_crs(4326)
@@ -334,7 +287,7 @@ def test_a_value_keeps_four_digits_and_all_before_the_point(values):
 
 def test_long_ids_stay_exact():
     ids = [2**62 + 1, 55000900061097, None]
-    assert cells(pack_column(pa.table({"id": ids}), exact=True)) == [*map(str, ids[:2]), None]
+    assert cells(pack_column(pa.table({"id": ids}), None)) == [*map(str, ids[:2]), None]
 
 
 def test_a_frame_is_mapped_as_its_file_is(elver, folder, tmp_path):

@@ -1,16 +1,15 @@
 // A network's barriers, as squares over the river. Each tells its id when it is pointed at.
 
-// `kinds` has the standing barriers and any that a scenario removes. Gives a layer for each kind.
-function barrierLayers(kinds, mapOf) {
-  return kinds.map(({ label, colour, ids, places }) => {
-    const style = { radius: 4, color: "#1f2937", weight: 1, fillColor: colour, fillOpacity: 1 };
+// `kinds` has the standing barriers and any that a scenario removes.
+function addBarriers(kinds, map) {
+  for (const { label, colour, ids, places } of kinds) {
+    const style = { radius: 4, color: INK, weight: 1, fillColor: colour, fillOpacity: 1 };
     const marks = places.map((position, index) =>
       new Square(place(position), style).bindTooltip(() => element("span", {}, ids[index])),
     );
-    const layer = L.layerGroup(marks);
-    addOverlay(label, swatch(colour, "barrier"), (checked) => (checked ? layer.addTo(mapOf()) : layer.remove()));
-    return layer;
-  });
+    const layer = L.layerGroup(marks).addTo(map);
+    addOverlay(label, swatch(colour, "barrier"), (checked) => (checked ? layer.addTo(map) : layer.remove()));
+  }
 }
 
 // Drawn on the map's canvas, since an element for each of many barriers would be slow.

@@ -1,111 +1,83 @@
 """What the page's script is given: shapes, a class for each row in each layer, and values."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ....engine.arrays import Array, Floats, Json
 from ....engine.data.columns import as_numbers, found_columns
 from ....engine.data.table import Table
-from ....gis.styling.legends import HALO
-from ....gis.styling.scores import ModelScores, kept_column, scenario_in_words
-from ....gis.styling.themes import Classes, Theme, extrapolated
+from ....gis.source import name_of
+from ....gis.styling.scores import about_columns
+from ....gis.styling.themes import Theme, extrapolated
+from ....scoring.totals import totals_of
 from ..barriers import Dams
+from ..captions import describing, headings
 from ..extent import Extent
 from ..layout import relative_sizes
 from ..scored import Marks, Scored
 from ..sites import SITE_CLASSES, Surveyed
+from .menus import NAMES, Group, groups_of, layer_json
 from .packing import pack_column, pack_integers
 from .thinning import Shown, simplified
 
 _UNITS_ACROSS = 1 << 20  # positions are whole numbers: a metre apart on a map of 1,000 km
 _MOST_VERTICES = 1_000_000
-# Besides the scores and predictors, a click shows only these. Other columns may be private.
-_DESCRIBING = ("name", "gnis_name", "river", "catchment", "strahler", "length_km")
-_SCORE_LABELS = {
-    "lower": "Lower bound",
-    "upper": "Upper bound",
-    "baseline": "Baseline",
-    "outside": "Predictors outside the training range",
-    "baseline_outside": "Outside it in the baseline",
-}
-_IF_EMPTY = {_SCORE_LABELS[key]: "none" for key in ("outside", "baseline_outside")}
-
-
-@dataclass(frozen=True)
-class _Group:
-    """An entry in the page's menu of species. Each dict gives a column by its label."""
-
-    name: str
-    themes: list[Theme]
-    scores: dict[str, str]
-    predictors: dict[str, str]
-    models: Sequence[ModelScores]  # whose sites it shows
-    contributions: dict[str, str]
+_CONTRIBUTION_DIGITS = 3
 
 
 class Contents:
     def __init__(self, scored: Scored, first: Theme, id: str | None) -> None:
         """Choose what the page holds. `first` is the theme that it opens with."""
         self._scored, self._first, self._id = scored, first, id
-        self._groups = [self._of_model(model) for model in scored.models]
-        if richness := scored.richness:
-            scores = {model.ref: model.columns["prediction"] for model in scored.models}
-            scores = {richness["richness"].title: richness["richness"].columns[0], **scores}
-            self._groups.insert(0, _Group("All species", [*richness.values()], scores, {}, [], {}))
-        self._groups = self._groups or [_Group("", [], {}, {}, [], {})]
-        self._describing = {name: name for name in found_columns(_DESCRIBING, scored.names)}
-        if not any(self._is_first(theme) for group in self._groups for theme in group.themes):
-            self._groups[0].themes.append(first)
-            self._describing[first.title] = first.columns[0]
+        record, names = scored.record, scored.names
+        self.headings = headings(record, scored.models, name_of(scored.data))
+        self._groups = groups = groups_of(record, names, scored.models) or [Group("", "", [], [])]
+        self._describing = describing(about_columns(record), names)
+        self._name = next(iter(found_columns(NAMES, names)), None)
+        if not any(self._is_first(theme) for group in groups for theme in group.themes):
+            groups[0].themes.append(first)
+            self._describing.append((first.title, first.columns[0]))
+        self._menus = [group.to_json(record, names) | self._totals(group) for group in groups]
+        predictors = [predictor for menu in self._menus for predictor in menu["predictors"]]
+        pairs = [*self._describing, *(pair for group in groups for pair in group.scores)]
+        values = (x[key] for x in predictors for key in ("column", "scenario"))
+        self._values = [*filter(None, [*(name for _, name in pairs), *values])]
+        self._contributions = [*filter(None, (x["contribution"] for x in predictors))]
 
     @property
     def columns(self) -> list[str]:
         """The columns to read."""
-        names = [*self._first.read_columns, *self._describing.values()]
-        for group in self._groups:
-            names += [name for theme in group.themes for name in theme.read_columns]
-            for part in (group.scores, group.predictors, group.contributions):
-                names += part.values()
-        return list(dict.fromkeys([*names, *filter(None, (self._id, self._scored.width))]))
+        themes = [self._first, *(theme for group in self._groups for theme in group.themes)]
+        names = [*(name for theme in themes for name in theme.read_columns), *self._values]
+        others = filter(None, (self._id, self._name, self._scored.width))
+        return list(dict.fromkeys([*names, *self._contributions, *others]))
 
     def to_json(
         self, shown: Shown, extent: Extent, sites: Surveyed | None, barriers: Dams | None
     ) -> Json:
         marks, table = shown.marks, shown.marks.table()
         plane = _Plane(extent)
-        cells: dict[str, Json] = {}
 
-        def listed(columns: dict[str, str], decimals: int | None = None) -> list[Json]:
-            for name in columns.values():
-                if name not in cells:
-                    cells[name] = pack_column(marks.columns.select([name]), decimals=decimals)
-            return [
-                {"label": label, "column": [*cells].index(name), "ifEmpty": _IF_EMPTY.get(label)}
-                for label, name in columns.items()
-            ]
+        def packed(name: str | None, digits: int | None) -> Json | None:
+            return pack_column(marks.columns.select([name]), digits) if name else None
 
         halos = {theme.flags for group in self._groups for theme in group.themes}
         flagged = {flags: _flagged(flags, table) for flags in sorted(halos)}
         distinct = list(dict.fromkeys(flagged.values()))  # most layers share theirs
         groups = [
-            {
-                "name": group.name,
+            menu
+            | {
                 "layers": [
-                    self._layer(theme, table) | {"outside": distinct.index(flagged[theme.flags])}
-                    for theme in group.themes
+                    self._layer(group, x, table) | {"outside": distinct.index(flagged[x.flags])}
+                    for x in group.themes
                 ],
-                "sites": sites and pack_integers(sites.classes(group.models)),
-                "scores": listed(group.scores),
-                "predictors": listed(group.predictors),
-                "contributions": listed(group.contributions, _decimals(group, table)),
-                "contributionScale": _contribution_scale(group, table),
+                "sites": sites and pack_integers(sites.classes([*filter(None, [group.model])])),
             }
-            for group in self._groups
+            for group, menu in zip(self._groups, self._menus, strict=True)
         ]
-        return {
+        return self.headings | {
+            "notices": [*self.headings["notices"], *filter(None, [shown.note])],
             "shapes": plane.shapes(simplified(marks, _MOST_VERTICES)),
             "sizes": pack_integers(np.round(2 * self._sizes(shown, table))),
             "extent": plane.positions(np.array([extent.low, extent.high])).tolist(),
@@ -113,51 +85,35 @@ class Contents:
             "cell": extent.cell
             and (np.maximum(extent.cell, shown.block) * plane.stretch * plane.scale).tolist(),
             "groups": groups,
-            "halo": HALO,
             "outside": distinct,
-            "describing": listed(self._describing),
-            "columns": list(cells.values()),
-            "ids": self._id and pack_column(marks.columns.select([self._id]), exact=True),
+            "describing": self._describing,
+            "columns": {name: packed(name, 4) for name in dict.fromkeys(self._values)}
+            | {name: packed(name, _CONTRIBUTION_DIGITS) for name in self._contributions},
+            "ids": packed(self._id, None),
+            "names": packed(self._name, None),
             "idName": self._id,
-            "isScenario": bool(scenario_in_words(self._scored.record)),
-            "isThinned": not shown.is_whole,
+            "among": None if shown.is_whole else len(shown.orders),
             "sites": plane.positions(sites.places).tolist() if sites else [],
             "siteClasses": [[number, *look] for number, look in SITE_CLASSES.items()],
             "barriers": _barriers(barriers, plane) if barriers else [],
         }
 
-    def _of_model(self, model: ModelScores) -> _Group:
-        themes, about = model.themes, model.about
-        record, available = self._scored.record, self._scored.names
-        labels = {"prediction": themes["prediction"].title, **_SCORE_LABELS}
-        file_names = {new: old for old, new in record.rename.items()}
-        predictors = {
-            about.caption(name): kept_column(record, file_names.get(name, name), available)
-            for name in about.inputs
-        }
-        return _Group(
-            model.ref,
-            list(themes.values()),
-            {label: model.columns[key] for key, label in labels.items() if key in model.columns},
-            {label: column for label, column in predictors.items() if column},
-            [model],
-            {about.labels.get(name, name): column for name, column in model.contributions.items()},
-        )
+    def _totals(self, group: Group) -> Json:
+        if not ((model := group.model) and model.ref):
+            return {}
+        tally = totals_of(self._scored.data, self._scored.layer, model.checksum)
+        return {"totals": tally.claims() | {"groups": None}}
 
     def _is_first(self, theme: Theme) -> bool:
         return (type(theme), theme.columns) == (type(self._first), self._first.columns)
 
-    def _layer(self, theme: Theme, table: Table) -> Json:
+    def _layer(self, group: Group, theme: Theme, table: Table) -> Json:
         is_first = self._is_first(theme)
-        legend = theme.legend(table)
-        return {
-            "name": theme.name,
+        return layer_json(theme, table) | {
             "title": self._first.title if is_first else theme.title,
-            "labels": list(legend.labels),
-            "colours": list(legend.colours),
-            "classes": pack_integers(legend.classify(theme.values(table))),
+            "classes": pack_integers(theme.legend(table).classify(theme.values(table))),
             "isFirst": is_first,
-            "isRamp": not isinstance(theme, Classes),
+            "top": group.top(theme, table, lambda rows: [{"row": x} for x in rows.tolist()]),
         }
 
     def _sizes(self, shown: Shown, table: Table) -> Floats:
@@ -203,21 +159,3 @@ def _barriers(barriers: Dams, plane: _Plane) -> list[Json]:
 def _flagged(flags: Sequence[str], table: Table) -> str | None:
     outside = extrapolated(table, flags)
     return pack_integers(outside) if outside.any() else None
-
-
-def _contributions(group: _Group, table: Table) -> Floats:
-    return np.array([as_numbers(table[name], name) for name in group.contributions.values()])
-
-
-def _decimals(group: _Group, table: Table) -> int:
-    """The decimals to keep, the same for all contributions as they are added together."""
-    largest = np.nan_to_num(np.abs(_contributions(group, table))).max(initial=0)
-    return max(3 - math.floor(math.log10(largest or 1)), 0)
-
-
-def _contribution_scale(group: _Group, table: Table) -> str | None:
-    """Name the scale of contributions, which is the one that the model adds on."""
-    if not group.contributions:
-        return None
-    total, prediction = _contributions(group, table).sum(axis=0), group.themes[0].values(table)
-    return "prediction" if np.allclose(total, prediction, atol=1e-4, equal_nan=True) else "link"

@@ -16,18 +16,18 @@ from ....gis.styling.themes import Theme
 from ....gis.tables import grid_files, open_table
 from ...templates import write_html
 from ..barriers import barriers_on_map
-from ..captions import conditions, subject, unmodelled, warning
 from ..extent import Extent, ExtentFinder
 from ..scored import Marks, Scored
 from ..sites import Surveyed, id_column
 from .contents import Contents
+from .menus import SCRIPTS
 from .thinning import Shown
 
 _MOST_ROWS = 100_000
 _MOST_BYTES = 14_500_000  # of data. With Leaflet, the page is then under 15 MB.
 # Elver's name for stream order, then those of NHDPlus, 3DHP, HydroRIVERS, TauDEM and others.
 _ORDER_COLUMNS = ("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order")
-_SCRIPTS = ("unpack.js", "shapes.js", "panels.js", "barriers.js", "map.js")
+_SCRIPTS = (*SCRIPTS, "unpack.js", "shapes.js", "barriers.js", "drawing.js", "packed.js")
 
 
 def write_page(
@@ -51,13 +51,12 @@ def write_page(
     leaflet, here = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
     library = (leaflet / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0]
     script = "\n".join([library, *((here / name).read_text("utf-8") for name in _SCRIPTS)])
-    styles = leaflet / "leaflet.css", here / "map.css"
+    styles = leaflet / "leaflet.css", here / "atlas.css"
     write_html(
         output,
         "maps/web/map.html",
-        title=subject(scored, scored.models),
-        conditions=f"{conditions(scored)} {unmodelled(scored)}".strip(),
-        notices=list(filter(None, [warning(scored.models), shown.note])),
+        title=contents.headings["title"],
+        models=[model.ref for model in scored.models if model.ref],
         style="\n".join(css.read_text("utf-8") for css in styles),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

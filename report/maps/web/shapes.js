@@ -1,7 +1,6 @@
 // The rows' lines and points, drawn straight from arrays: a Leaflet object for each would be slow.
 // A part is one unbroken line or one point. Positions are in the page's own units, with y down.
 
-const NO_VALUE = "#eceef1";
 // Where lines overlap, the last drawn hides the rest. Drawing in turns favours no end of a ramp.
 const TURNS = 4;
 
