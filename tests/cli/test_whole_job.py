@@ -124,7 +124,7 @@ def test_demo_ends_with_a_warmer_river_and_the_dams_to_remove(demo):
     warmer = read_table(folder / "eel_warmer.gpkg")
     assert warmer["baseline"] == read_table(folder / "eel.gpkg")["prediction"]
     assert warmer["difference"].to_numpy().mean() > 0.05  # the virtual eel likes warmth
-    assert "temp +2, with warmth derived again" in (folder / "eel_warmer.html").read_text("utf-8")
+    assert "temp +2, with the effects along" in (folder / "eel_warmer.html").read_text("utf-8")
     dams = read_table(folder / "ranked_dams.csv").sort_by("rank_diadromous")
     ending = demo.stdout.partition("Scenario: temp +2, with warmth derived again")[2]
     best = ending.partition("(diadromous)")[2].splitlines()[2]
