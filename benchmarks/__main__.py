@@ -1,4 +1,8 @@
-"""Run benchmarks by name, or the usual ones, and print one table: python -m benchmarks [NAME...]"""
+"""Run benchmarks by name, or the usual ones, and print one table: python -m benchmarks [NAME...]
+
+The name `all` adds the long ones. With ELVER_TINY=1 each is too small to time, and only shows that
+it still runs.
+"""
 
 import importlib
 import platform
@@ -53,6 +57,7 @@ LONG = (
 
 
 def main(names: list[str]) -> None:
+    names = [*USUAL, *LONG] if names == ["all"] else names
     if unknown := set(names) - {*USUAL, *LONG}:
         sys.exit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(USUAL + LONG)}.")
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

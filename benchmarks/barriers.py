@@ -13,10 +13,10 @@ from elver.gis.tables import open_table, read_record
 from elver.networks.options import RiverFlags
 from elver.networks.reading.river import read_river
 
-from .harness import Row, duration, medians
+from .harness import Row, duration, medians, sized
 from .simulated_rivers import write_rivers, write_sites
 
-LINES, BARRIERS = 2_700_000, 100_000
+LINES, BARRIERS = sized((2_700_000, 100_000), (3_000, 100))
 _TARGET_SECONDS = 5
 
 

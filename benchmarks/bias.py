@@ -13,11 +13,11 @@ from scipy.special import expit, ndtri
 
 from elver import workflows
 
-from .harness import Row
+from .harness import Row, sized
 from .species import CATEGORICAL, REGIONS, read
 
-WORLDS = 2  # for each region
-JUDGED = ("s0", "s1", "s2")
+WORLDS = sized(2, 1)  # for each region
+JUDGED = sized(("s0", "s1", "s2"), ("s0", "s1"))
 CASES = (  # the words for it, species, strength of the bias, strength of a taste that all share
     ("a bias, 10 species", 10, 1.2, 0),
     ("a bias, 3 species", 3, 1.2, 0),
@@ -52,6 +52,7 @@ def simulate(land: pd.DataFrame, seed: int, count: int, bias: float, shared_tast
 def closeness(land: pd.DataFrame, records: pd.DataFrame, truths: dict, **flags: str) -> float:
     """The mean correlation of the maps with the truth."""
     given = {"species": "species", "presence_only": True, "background": land, "keep_weak": True}
+    given |= sized({}, {"folds": 2, "kind": "gam"})
     with tempfile.TemporaryDirectory() as folder:
         registry = f"sqlite:///{folder}/registry.db"
         workflows.train("sim", records, only=JUDGED, registry=registry, **given, **flags)
@@ -66,7 +67,7 @@ def run(cases: tuple = CASES) -> Iterator[Row]:
         background = read(region, "train_bg").head(4_000)
         numeric = [name for name in background.columns[6:] if name not in CATEGORICAL]
         lands.append(background[["x", "y", *numeric]])
-    for words, count, bias, shared_taste in cases:
+    for words, count, bias, shared_taste in sized(cases, cases[1:2]):
         default, uncorrected = [], []
         for seed, (land, _) in enumerate(itertools.product(lands, range(WORLDS))):
             world = simulate(land, seed, count, bias, shared_taste)

@@ -11,9 +11,9 @@ from elver.engine.fit import train
 from elver.engine.settings import Settings
 from elver.proto.columns import to_columns
 
-from .harness import Row, shared
+from .harness import Row, shared, sized
 
-PARTS = 5
+PARTS = sized(5, 2)
 
 
 def surveys() -> Iterator[tuple[str, pd.DataFrame, dict]]:
@@ -42,6 +42,7 @@ def judge(frame: pd.DataFrame, settings: Settings) -> tuple[float, str]:
 
 def run() -> Iterator[Row]:
     for name, frame, given in surveys():
+        frame, given = sized((frame, given), (frame[::5], given | {"folds": 2, "keep_weak": True}))
         ours, figures = judge(frame, Settings.read(given | {"kind": "auto"}))
         theirs, peer = judge(frame, Settings.read(given | {"kind": "brt"}))
         work = f"{name}, `auto`: AUC, deviance, calibration slope"

@@ -13,7 +13,7 @@ from pathlib import Path
 from elver import workflows
 from elver.client import connect
 
-from .harness import Row, duration, installed, medians
+from .harness import Row, duration, installed, medians, sized
 from .network import FIT, NATION, PREDICTORS, SMALL, simulated_basin, write_network
 
 
@@ -52,7 +52,7 @@ def run() -> Iterator[Row]:
         client.train("fish", surveys, response="present", predictors=PREDICTORS, **FIT)
         write_network(nation := Path(folder, "nation.parquet"), network, NATION)
         (small := Path(folder, "small")).mkdir()
-        for number in range(8):
+        for number in range(sized(8, 1)):
             write_network(small / f"{number}.parquet", network, SMALL)
 
         def score(data: Path, address: str) -> None:

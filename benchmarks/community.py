@@ -20,10 +20,10 @@ import pyarrow.csv
 
 from elver.client import connect
 
-from .harness import Row, duration
+from .harness import Row, duration, sized
 from .simulated import in_new_process
 
-SPECIES, VISITS, PREDICTORS, MOST_MB = 200, 50_000, 12, 2_000
+SPECIES, VISITS, PREDICTORS, MOST_MB = sized(200, 4), sized(50_000, 400), 12, 2_000
 QUICK = ["--kind", "brt", "--trees", "20", "--learning-rate", "0.2", "--folds", "2"]
 
 
@@ -32,7 +32,7 @@ def write_records(path: Path) -> None:
     random = np.random.default_rng(0)
     habitat = random.normal(size=(VISITS, PREDICTORS)).round(3)
     visits, species = [], []
-    for number, prevalence in enumerate(np.geomspace(0.5, 0.01, SPECIES)):
+    for number, prevalence in enumerate(np.geomspace(0.5, sized(0.01, 0.2), SPECIES)):
         first, second, third = habitat[:, random.choice(PREDICTORS, 3, replace=False)].T
         liking = first - second**2 / 2 + (third > 0) + random.logistic(size=VISITS)
         visits.append(np.flatnonzero(liking > np.quantile(liking, 1 - prevalence)))
@@ -63,7 +63,7 @@ def whole_community(folder: Path) -> Iterator[Row]:
         process = start(folder, "all", *QUICK, "--request-id", "once")
         while len(list(client.jobs(state="succeeded"))) < SPECIES // 2:
             assert process.poll() is None
-            time.sleep(1)
+            time.sleep(sized(1, 0.01))
         process.send_signal(signal.SIGINT)
         peak, before = peak_mb(process), len(client.list())
         peak = max(peak, peak_mb(start(folder, "all", *QUICK, "--request-id", "once")))
@@ -80,7 +80,7 @@ def whole_community(folder: Path) -> Iterator[Row]:
 
 def with_auto(folder: Path) -> Iterator[Row]:
     began = time.perf_counter()
-    peak = peak_mb(start(folder, "auto", "--only", "Species 000"))
+    peak = peak_mb(start(folder, "auto", "--only", "Species 000", *sized([], ["--folds", "2"])))
     took = duration(time.perf_counter() - began)
     with connect(f"sqlite:///{folder / 'elver.db'}") as client:
         assert client.get("auto-Species_000").summary.kind == "auto"

@@ -17,10 +17,10 @@ from elver.engine.training.preparation import prepare
 from elver.engine.training.resampling import resample
 from elver.proto.columns import to_columns
 
-from .harness import Row
+from .harness import Row, sized
 from .virtual import Survey, common_species
 
-SPECIES, REFITS = range(12), 30
+SPECIES, REFITS = range(sized(12, 1)), sized(30, 2)
 CURVE_QUANTILES = np.linspace(0.05, 0.95, 7)
 
 
@@ -79,7 +79,7 @@ def by_percentiles(survey: Survey, settings: Settings) -> Bounded:
 def panel(kind: str, counts: bool) -> Iterator[Row]:
     settings, places, curves, plain = settings_for(kind, counts), [], [], []
     for seed in SPECIES:
-        survey = common_species(seed, counts)
+        survey = common_species(seed, counts, sized(None, 150))
         model = train(to_columns(survey.sites), settings)
         places.append(of_places(model, survey))
         curves.append(of_curves(model, survey))
@@ -101,5 +101,5 @@ def panel(kind: str, counts: bool) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     for counts in (False, True):
-        for kind in ("brt", "forest", "gam", "auto"):
+        for kind in sized(("brt", "forest", "gam", "auto"), ("gam",)):
             yield from panel(kind, counts)

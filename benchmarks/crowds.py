@@ -13,10 +13,10 @@ from elver.client import ElverError, connect
 from tests.service.helpers import ROW
 from tests.service.stalling import METHODS, REFLECTION
 
-from .harness import HEADER, Row, duration
+from .harness import HEADER, Row, duration, sized
 from .rig import DATABASES, Rig, is_healthy
 
-SECONDS = 2.0  # for which each fault is kept up, once it has been set going
+SECONDS = sized(2.0, 0.1)  # for which each fault is kept up, once it has been set going
 
 
 class Probe(NamedTuple):
@@ -26,7 +26,7 @@ class Probe(NamedTuple):
 
 
 def run() -> Iterator[Row]:
-    for database in DATABASES:
+    for database in sized(DATABASES, DATABASES[:1]):
         with ExitStack() as stack:
             rig = Rig(stack, database, "--workers", 0)
             # In a process of its own, which the crowd's threads do not slow.
@@ -37,7 +37,8 @@ def run() -> Iterator[Row]:
             prober.start()
             stack.callback(prober.kill)
             pipe.recv()
-            for name, faults, is_paused in _scenarios(rig, database):
+            scenarios = list(_scenarios(rig, database))
+            for name, faults, is_paused in sized(scenarios, scenarios[-1:]):
                 yield _measure(rig, pipe, name, faults, is_paused)
 
 
@@ -46,12 +47,16 @@ def _scenarios(rig: Rig, database: str) -> Iterator[tuple[str, list[Callable], b
         return [lambda job, m=method: rig.stalled_callers(m, count) for method in methods]
 
     each = {
-        "240 idle reflection streams": stall(240, REFLECTION),
-        f"100 stalled calls to each of {len(METHODS) - 1} other methods": stall(100, *METHODS[1:]),
+        "240 idle reflection streams": stall(sized(240, 2), REFLECTION),
+        f"100 stalled calls to each of {len(METHODS) - 1} other methods": stall(
+            sized(100, 1), *METHODS[1:]
+        ),
         "64 `Train` calls that wait": [lambda job: rig.waiting_callers(job, 64)],
-        "8 compressed `Predict` calls of 8 million labels": [lambda job: rig.swelling_messages(8)],
+        "8 compressed `Predict` calls of 8 million labels": [
+            lambda job: rig.swelling_messages(sized(8, 1))
+        ],
         "8 `Explain` calls, abandoned after 0.3 s": [
-            lambda job: rig.abandoned_explanations(8, 0.3)
+            lambda job: rig.abandoned_explanations(sized(8, 1), 0.3)
         ],
     }
     if database == DATABASES[0]:

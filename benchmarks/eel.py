@@ -21,11 +21,13 @@ from elver.engine.runtime.threads import thread_count
 from elver.engine.settings import Settings
 from elver.proto.columns import to_columns
 
-from .harness import Row, duration, medians, shared, versus
+from .harness import Row, duration, medians, shared, sized, versus
 from .peers import PEERS, Recipe
 
-PAPER = Settings(response="Angaus", tree_complexity=5, learning_rate=0.005, bag_fraction=0.5)
-FOLDS, TURNS = 10, 3
+RATE = sized(0.005, 0.03)
+PAPER = Settings(response="Angaus", tree_complexity=5, learning_rate=RATE, bag_fraction=0.5)
+FOLDS, TURNS = sized(10, 3), sized(3, 1)
+QUICK = {"folds": 2}  # for a tiny run
 
 
 def read(name: str) -> pd.DataFrame:
@@ -65,9 +67,12 @@ def run() -> Iterator[Row]:
 
             theirs((1, 1))  # loads the library
             yield _against(work, ours, theirs, 1)
-    extras = {"100 bootstrap refits": {"bootstrap": 100}, "`--simplify`": {"simplify": True}}
+    extras = {
+        "100 bootstrap refits": {"bootstrap": sized(100, 2)},
+        "`--simplify`": {"simplify": True},
+    }
     for work, extra in (extras | {"`--kind auto`": {"kind": "auto"}}).items():
-        settings = Settings(response="Angaus", **extra)
+        settings = Settings(response="Angaus", **extra, **sized({}, QUICK))
         seconds = medians({"": lambda settings=settings: train(table, settings)}, TURNS)[""]
         yield Row(f"Eel model with {work}", duration(seconds), "", "", "30 s", seconds < 30)
 
@@ -83,7 +88,8 @@ def _against(work: str, ours, theirs, times: float) -> Row:
 def _dismo() -> tuple[str, float | None]:
     script, data = Path(__file__).with_name("gbm_step.R"), shared() / "data/anguilla/train.csv"
     if shutil.which("Rscript"):
-        ran = subprocess.run(["Rscript", script, data], capture_output=True, text=True)
+        command = ["Rscript", script, data, str(RATE), str(FOLDS)]
+        ran = subprocess.run(command, capture_output=True, text=True)
         if ran.returncode == 0:
             taken, trees, deviance, release = ran.stdout.split()[-4:]
             name = f"dismo {release} `gbm.step` ({float(deviance):.3f}, {trees} trees)"

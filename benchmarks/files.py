@@ -21,9 +21,9 @@ from elver import workflows
 from elver.client import Client, connect
 
 from .eel import read
-from .harness import Row, duration, medians, version
+from .harness import Row, duration, medians, sized, version
 
-CSV_ROWS, LINES, VERTICES = 2_000_000, 600_000, 8
+CSV_ROWS, LINES, VERTICES = sized(2_000_000, 1_000), sized(600_000, 100), 8
 
 
 def segments(count: int, decimals: int | None = None) -> pa.Table:

@@ -10,15 +10,15 @@ from elver.engine.fit import train
 from elver.engine.runtime.threads import thread_count
 from elver.engine.settings import Settings
 
-from .harness import Row, installed, medians, version, versus
+from .harness import Row, installed, medians, sized, version, versus
 from .peers import ydf_columns, ydf_model
 from .simulated import as_table, simulate
 
-SCORED_ROWS = 100_000
+SCORED_ROWS = sized(100_000, 100)
 
 
 def run() -> Iterator[Row]:
-    for rows in (1_000, 20_000):
+    for rows in sized((1_000, 20_000), (100,)):
         yield from compare(rows)
 
 

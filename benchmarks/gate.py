@@ -17,9 +17,10 @@ from elver.engine.fit import train
 from elver.engine.settings import Settings
 from elver.engine.training.retraining import retraining_settings
 
-from .harness import Row, shared
+from .harness import Row, shared, sized
 
-DRAWS, TRUSTED = 20, 400
+DRAWS, TRUSTED = sized(20, 1), 400
+SETTINGS = Settings(response="Angaus", **sized({}, {"learning_rate": 0.05}))
 HONEST = "honest growth"
 
 
@@ -46,7 +47,7 @@ def run() -> Iterator[Row]:
     for draw in range(DRAWS):
         surveys = eel.sample(frac=1, random_state=draw)
         trusted = to_columns(surveys[:TRUSTED])
-        holder = Contender(train(trusted, Settings(response="Angaus")), trusted)
+        holder = Contender(train(trusted, SETTINGS), trusted)
         for name, feed in feeds(surveys, np.random.default_rng(draw)).items():
             table = to_columns(feed)
             try:

@@ -54,7 +54,7 @@ def version(module: str) -> str:
 def medians(runs: dict[str, Callable[[], object]], repeats: int = 5) -> dict[str, float]:
     """Median seconds for each. They take turns, so that a slow spell hits all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(repeats):
+    for _ in range(sized(repeats, 1)):
         for name, run in runs.items():
             start = time.perf_counter()
             run()

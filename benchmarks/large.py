@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .harness import Row, versus
+from .harness import Row, sized, versus
 from .peers import PEERS, Recipe
 from .simulated import as_table, deviance, in_new_process, measured, simulate
 
-ROWS, TREES, RATE, REPEATS = 1_000_000, 300, 0.1, 3
+ROWS, TREES, RATE, REPEATS = sized(1_000_000, 1_000), sized(300, 3), 0.1, sized(3, 1)
 _TIMED_ONCE = 4  # a peer that takes this many times as long
 
 
@@ -42,7 +42,7 @@ def measure(name: str, splits: int, threads: int) -> tuple[float, float, float]:
 
     fitting(6_000, recipe._replace(trees=2))()  # loads the library
     model, seconds, memory = measured(fitting(ROWS, recipe))
-    new, found = simulate(200_000, seed=1)
+    new, found = simulate(sized(200_000, 100), seed=1)
     return seconds, memory, deviance(found, model(np.ascontiguousarray(new.T))())
 
 

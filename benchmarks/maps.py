@@ -19,9 +19,9 @@ from elver.report.maps import save_map
 from elver.report.page import write_report
 from elver.simulation.river import EFFECTS, simulate_network, simulate_surveys
 
-from .harness import Row, duration, medians, version
+from .harness import Row, duration, medians, sized, version
 
-SEGMENTS = 600_000
+SEGMENTS = sized(600_000, 500)
 _BASINS_ACROSS, _BASIN_METRES = 15, 65_000
 
 
@@ -57,7 +57,9 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name, connect(f"sqlite:///{name}/elver.db") as client:
         rivers, scored, page = (Path(name, file) for file in ("in.gpkg", "map.gpkg", "report.html"))
         write_table(Target(rivers), basins(network))
-        client.train("fish", surveys, response="present", predictors=list(EFFECTS), bootstrap=10)
+        client.train(
+            "fish", surveys, response="present", predictors=list(EFFECTS), bootstrap=sized(10, 2)
+        )
         workflows.score("fish", rivers, scored, set={"method": "electric"}, client=client)
         runs = {
             "map": lambda: save_map(scored, Path(name, "map.png")),

@@ -20,14 +20,12 @@ from elver import workflows
 from elver.client import connect
 from elver.simulation.river import simulate_network, simulate_surveys
 
-from .harness import Row, duration, medians
+from .harness import Row, duration, medians, sized
 
-SMALL, REGION, NATION = 1_000, 850_000, 8_500_000
+SMALL, REGION, NATION = 1_000, sized(850_000, 2_000), sized(8_500_000, 20_000)
 PREDICTORS = ["temperature", "distance_to_sea", "slope", "forest", "substrate", "flow"]
 PREDICTORS += ["noise_a", "noise_b", "length_km"]
-FIT = {"trees": 1000, "tree_complexity": 5, "learning_rate": 0.005, "folds": 0}
-# What no `score` can do without.
-_LIBRARIES = "import numba, pyarrow.compute, pyarrow.parquet, sqlalchemy"
+FIT = {"trees": sized(1000, 20), "tree_complexity": 5, "learning_rate": 0.005, "folds": 0}
 # The command, and then its own peak memory. A child's rusage would count its parent's as well.
 MEASURED = """
 import atexit, sys
@@ -64,6 +62,7 @@ def copy_through_arrow(source: Path, target: Path) -> None:
             writer.write_batch(batch)
 
 
+@functools.cache
 def simulated_basin() -> tuple[pa.Table, pa.Table]:
     """Its segments, and its surveys with their predictors."""
     network = simulate_network().drop_columns("geom")
@@ -96,13 +95,12 @@ def run() -> Iterator[Row]:
             workflows.score("fish", folder / f"{NATION}.parquet", output, registry=registry)
             output.unlink()
 
-        for rows in (SMALL, REGION, NATION):
+        for rows in (REGION, NATION):
             write_network(folder / f"{rows}.parquet", network, rows)
-        runs = {str(rows): functools.partial(score, rows) for rows in (SMALL, REGION, NATION)}
+        runs = {str(rows): functools.partial(score, rows) for rows in (REGION, NATION)}
         runs["copy"] = lambda: copy_through_arrow(folder / f"{NATION}.parquet", folder / "copy")
-        runs["imports"] = lambda: subprocess.check_call([sys.executable, "-c", _LIBRARIES])
         runs["here"] = score_here
-        small, region, nation, copy, imports, here = medians(runs, repeats=3).values()
+        region, nation, copy, here = medians(runs, repeats=3).values()
 
     rate, peak = NATION / nation, peaks[NATION]
     yield Row(
@@ -135,12 +133,4 @@ def run() -> Iterator[Row]:
         f"{peak / peaks[REGION]:.2f}x",
         "1 GB",
         peak < 1000,
-    )
-    yield Row(
-        f"Score {SMALL:,} segments, with start-up",
-        duration(small),
-        f"only importing numba, pyarrow and SQLAlchemy: {duration(imports)}",
-        f"{imports / small:.2f}x",
-        "1.2 s",
-        small <= 1.2,
     )

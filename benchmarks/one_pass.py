@@ -13,10 +13,10 @@ import pyarrow as pa
 from elver import workflows
 from elver.client import Client, connect
 
-from .harness import Row, duration, medians
+from .harness import Row, duration, medians, sized
 from .network import FIT, PREDICTORS, peak_mb_of_score, simulated_basin, write_network
 
-SPECIES, ROWS, MORE_ROWS = 30, 600_000, 3_000_000
+SPECIES, ROWS, MORE_ROWS = sized((30, 600_000, 3_000_000), (2, 1_000, 2_000))
 
 
 def train_species(client: Client, surveys: pa.Table) -> None:

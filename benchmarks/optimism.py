@@ -10,11 +10,11 @@ from elver.engine.fit import fold_scorers, train
 from elver.engine.settings import Settings
 from elver.proto.columns import to_columns
 
-from .harness import Row
+from .harness import Row, sized
 from .virtual import common_species
 
-SPECIES, SITES, PREDICTORS = range(300, 330), 150, 30
-USUAL = Settings(response="y", keep_weak=True)
+SPECIES, SITES, PREDICTORS = range(300, sized(330, 302)), 150, sized(30, 20)
+USUAL = Settings(response="y", keep_weak=True, **sized({}, {"folds": 2}))
 CHOOSING = {
     "the default": USUAL,
     "`--simplify`": USUAL.with_(simplify=True),
@@ -72,7 +72,7 @@ def weak_effects(seed: int) -> float:
 
 
 def run() -> Iterator[Row]:
-    weak = np.array([weak_effects(seed) for seed in range(60)])
+    weak = np.array([weak_effects(seed) for seed in range(sized(60, 2))])
     figure = f"{weak.mean():+.3f} (se {weak.std(ddof=1) / len(weak) ** 0.5:.3f})"
     work = f"Reported less fresh AUC with `--simplify`, {len(weak)} species of weak effects"
     yield Row(work, figure, "", "", "within 0.01", abs(weak.mean()) <= 0.01)

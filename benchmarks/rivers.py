@@ -18,11 +18,11 @@ import pyarrow.parquet as pq
 
 from elver import workflows
 
-from .harness import Row, duration, installed, medians, version, versus
+from .harness import Row, duration, installed, medians, sized, version, versus
 from .network import MEASURED
 from .simulated_rivers import nodes_of, write_rivers, write_sites
 
-LINES, SITES, BESIDE_PYNHD = 2_700_000, 100_000, 270_000
+LINES, SITES, BESIDE_PYNHD = sized((2_700_000, 100_000, 270_000), (3_000, 100, 300))
 DERIVED = {
     "warmth": "upstream_mean:temp",
     "wooded": "upstream_mean:forest",
@@ -48,7 +48,7 @@ def prepare(folder: Path) -> None:
         write_rivers(folder / f"{name}.parquet", count, lines=True)
     write_rivers(folder / "table.parquet", LINES, lines=False)
     write_sites(folder / "sites.parquet", LINES, SITES)
-    elver("network", folder / "few.parquet", *_DERIVE, "-o", folder / "out.parquet")  # compiles
+    workflows.network(folder / "few.parquet", folder / "out.parquet", derive=DERIVED)  # compiles
 
 
 def from_lines(folder: Path) -> Iterator[Row]:

@@ -10,16 +10,17 @@ from collections.abc import Iterator
 from elver.engine.fit import train
 from elver.engine.settings import Settings
 
-from .harness import Row, duration
+from .harness import Row, duration, sized
 from .simulated import as_table, in_new_process, measured, simulate
 
-USUAL = {"rows": 1_000, "trees": 1_000, "predictors": 12}
-SCORED_PER_SITE = 600
+USUAL = {"rows": sized(1_000, 200), "trees": sized(1_000, 10), "predictors": 12}
+SCORED_PER_SITE = sized(600, 1)
 
 
 def measure(rows: int, trees: int, predictors: int) -> list[tuple[float, float]]:
     """The seconds and MB to fit with 10 folds, and to score."""
     settings = Settings(response="y", trees=trees, tree_complexity=5, learning_rate=0.005)
+    settings = sized(settings, settings.with_(folds=2, keep_weak=True))
     train(as_table(*simulate(100)), settings.with_(trees=1, keep_weak=True))  # loads the kernels
     sites, network = (as_table(*simulate(n, predictors)) for n in (rows, SCORED_PER_SITE * rows))
     model = train(sites, settings.with_(folds=0))

@@ -14,12 +14,12 @@ from elver.client import Client, connect
 from elver.engine.runtime.threads import thread_count
 from elver.proto.columns import to_columns
 
-from .eel import PAPER, as_matrix, read, recipe_for
-from .harness import Row, duration, medians, versus
+from .eel import PAPER, QUICK, as_matrix, read, recipe_for
+from .harness import Row, duration, medians, sized, versus
 from .peers import PEERS
 from .simulated import deviance
 
-SCORED_ROWS = 600_000
+SCORED_ROWS = sized(600_000, 500)
 TIMES_AS_FAST = {"catboost": 3, "ydf": 6}
 BRT = {name: getattr(PAPER, name) for name in ("tree_complexity", "learning_rate", "bag_fraction")}
 
@@ -64,8 +64,8 @@ def _against_peers(client: Client, sites: pd.DataFrame, trees: int) -> Iterator[
 
 
 def _fuller_answers(client: Client, sites: pd.DataFrame) -> Iterator[Row]:
-    client.train("bounded", sites, response="Angaus", bootstrap=100, **BRT)
-    client.train("auto", sites, response="Angaus", kind="auto")
+    client.train("bounded", sites, response="Angaus", bootstrap=sized(100, 2), **BRT)
+    client.train("auto", sites, response="Angaus", kind="auto", **sized({}, QUICK))
     predict = partial(client.predict, data=to_columns(network(sites)))
     size = len(client.export("bounded")) / 1e6
     answers = {

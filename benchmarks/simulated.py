@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from .harness import reset_peak, resident_mb
+from .harness import reset_peak, resident_mb, sized
 
 
 def simulate(rows: int, predictors: int = 20, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -42,5 +42,8 @@ def measured(work: Callable[[], object]) -> tuple[object, float, float]:
 
 
 def in_new_process(function: Callable, *args: object):
+    """At a tiny size it stays in this one, whose libraries are loaded."""
+    if sized(False, True):
+        return function(*args)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()

@@ -8,12 +8,12 @@ from elver.engine.fit import train
 from elver.engine.settings import Settings
 from elver.proto.columns import to_columns
 
-from .harness import Row
+from .harness import Row, sized
 from .virtual import noise_species, rare_species
 
-SPECIES = 200
+SPECIES = sized(200, 1)
 PRESENCES = (12, 30, 100)
-OTHER_KINDS = ("tree", "forest", "gam", "auto")
+OTHER_KINDS = sized(("tree", "forest", "gam", "auto"), ("tree",))
 
 
 def stored(surveys: Iterable[pd.DataFrame], kind: str) -> float:

@@ -21,16 +21,16 @@ from elver.client import ElverError
 from elver.proto import tables
 from tests.servers import Served
 
-from .harness import HEADER, Row, shared
+from .harness import HEADER, Row, shared, sized
 from .serving import EEL, distinct_rows
 
-CLIENTS = 32
+CLIENTS, SECONDS = sized((32, 600), (8, 0.5))
 # Most ask for one row, some for a thousand, and a few for enough to need a stream.
 BATCH_ROWS = (1, 1, 1, 1, 1, 1000, 1000, 30_000)
 MOST_GROWTH = 0.05
 
 
-def run(seconds: float = 600) -> Iterator[Row]:
+def run(seconds: float = SECONDS) -> Iterator[Row]:
     surveys = pd.read_csv(shared() / "data/anguilla/train.csv").drop(columns="Site")
     table = distinct_rows(surveys.drop(columns="Angaus"), max(BATCH_ROWS))
     with (
@@ -60,13 +60,13 @@ def run(seconds: float = 600) -> Iterator[Row]:
                 admin.promote(admin.retrain("eel", surveys).ref, "champion")
                 admin.prune("eel", 2)
                 versions += 1
-                time.sleep(2)
+                time.sleep(sized(2, 0.1))
             return versions
 
         churning = pool.submit(churn)
         tallies = pool.map(ask, itertools.islice(itertools.cycle(BATCH_ROWS), CLIENTS))
         process, memory = psutil.Process(server.process.pid), []
-        while time.monotonic() < end:
+        while time.monotonic() < end or len(memory) < 5:
             memory.append(process.memory_info().rss / 2**20)
             time.sleep(seconds / 200)
         tally, versions = sum(tallies, Counter[str]()), churning.result()

@@ -15,12 +15,12 @@ from elver.engine.fit import train
 from elver.engine.settings import Settings
 from elver.engine.warmup import warm
 
-from .harness import Row, duration, shared
+from .harness import Row, duration, shared, sized
 
-REGIONS = ("AWT", "NSW", "NZ")
+REGIONS = sized(("AWT", "NSW", "NZ"), ("AWT",))
 CATEGORICAL = ("vegsys", "age", "toxicats")
 TARGETS = {"brt": 0.708, "forest": 0.718}
-FOLDS = {"brt": 10, "forest": 0}  # a forest chooses nothing by them
+FOLDS = {"brt": sized(10, 2), "forest": 0}  # a forest chooses nothing by them
 # What `species_group` names, and the target. A species that is its own group has no others.
 BACKGROUNDS = {"both backgrounds": ("group", 0.75), "random background alone": ("spid", 0.729)}
 MOST_SECONDS = 360
@@ -31,7 +31,13 @@ def path(region: str, name: str) -> Path:
 
 
 def read(region: str, name: str) -> pd.DataFrame:
-    return pd.read_csv(path(region, name))
+    """At a tiny size, only the first of the background and of the presences."""
+    rows = {"train_bg": 200, "train_po": 200}.get(name)
+    return pd.read_csv(path(region, name), nrows=sized(None, rows))
+
+
+def given(region: str, name: str) -> Path | pd.DataFrame:
+    return sized(path, read)(region, name)
 
 
 def judged(region: str) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
@@ -53,9 +59,9 @@ def species(region: str) -> Iterator[tuple[str, dict, dict]]:
         yield name, *({c: table[c].to_numpy(float) for c in columns} for table in tables)
 
 
-def settings_for(table: dict, **given: object) -> Settings:
+def settings_for(table: dict, **chosen: object) -> Settings:
     categorical = [name for name in CATEGORICAL if name in table]
-    return Settings.read({"response": "occ", "balance": True, "categorical": categorical, **given})
+    return Settings.read({"response": "occ", "balance": True, "categorical": categorical, **chosen})
 
 
 def mean_auc(work: str, scores: dict[str, list[float]], target: float) -> Row:
@@ -71,14 +77,15 @@ def train_region(region: str, species_group: str) -> tuple[list[float], int, flo
     flags = {
         "species": "spid",
         "presence_only": True,
-        "background": path(region, "train_bg"),
+        "background": given(region, "train_bg"),
         "species_group": species_group,
         "categorical": [name for name in CATEGORICAL if name in read(region, "train_bg")],
         "keep_weak": True,
+        **sized({}, {"folds": 2}),
     }
     with tempfile.TemporaryDirectory() as folder, connect(f"sqlite:///{folder}/elver.db") as client:
         start = time.perf_counter()
-        outcomes = workflows.train("nceas", path(region, "train_po"), client=client, **flags)
+        outcomes = workflows.train("nceas", given(region, "train_po"), client=client, **flags)
         seconds = time.perf_counter() - start
         scores = []
         for name, _, surveys in judged(region):

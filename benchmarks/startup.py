@@ -1,6 +1,7 @@
-"""How long a command takes to begin, and the first compilation. See network.py for `score`.
+"""How long a command takes to begin, the first compilation, and the first demo.
 
-Half of compilation is numba, and half is LLVM.
+Half of compilation is numba, and half is LLVM. At a tiny size the kernels come from the usual
+cache, and the demos only give their help.
 """
 
 import os
@@ -9,28 +10,96 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
-from .harness import Row, duration, medians
+from elver.client import connect
 
+from .harness import Row, at_most, duration, medians, sized
+from .network import FIT, PREDICTORS, SMALL, simulated_basin, write_network
+
+ELVER = ("-m", "elver.cli.main")
 WARMINGS = {
     "to fit and score boosted trees": "warm_boosting()",
     "of that and of every kind's scoring and contributions": "warm(training=True)",
 }
+# What any program of those libraries does before its first kernel runs.
+LIBRARIES = """
+import numpy, pyarrow, numba.core.registry
+numba.core.registry.cpu_target.target_context.refresh()
+"""
+EARLIER = "c47fe92"  # whose demo has no catchments, bounds on totals or stored tables
 
 
-def run() -> Iterator[Row]:
-    def seconds(*words: str, repeats: int, **environment: str) -> float:
-        command, whole = [sys.executable, *words], os.environ | environment
-        return medians({"": lambda: subprocess.check_output(command, env=whole)}, repeats)[""]
+def python(*words: object, **environment: str) -> None:
+    command = [sys.executable, "-P", *map(str, words)]
+    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
 
-    taken = seconds("-m", "elver.cli.main", "--help", repeats=9)
-    yield Row("`elver --help`", duration(taken), target="0.3 s", met=taken <= 0.3)
-    for work, code in WARMINGS.items():
+
+def empty_cache(folder: str) -> dict[str, str]:
+    return sized({"ELVER_CACHE": f"{folder}/kernels"}, {})
+
+
+def commands() -> Iterator[Row]:
+    network, surveys = simulated_basin()
+    with tempfile.TemporaryDirectory() as folder:
+        registry, data = f"sqlite:///{folder}/elver.db", Path(folder, "segments.parquet")
+        write_network(data, network, SMALL)
+        with connect(registry) as client:
+            client.train("fish", surveys, response="present", predictors=PREDICTORS, **FIT)
+        elver, output = partial(python, *ELVER, ELVER_REGISTRY=registry), f"{folder}/map.parquet"
+        runs = {
+            "--help": partial(elver, "--help"),
+            "train --help": partial(elver, "train", "--help"),
+            "list": partial(elver, "list"),
+            "score": partial(elver, "score", "fish", data, "-o", output),
+            "libraries": partial(python, "-c", LIBRARIES),
+        }
+        seconds = medians(runs, 9)
+    for words in ("--help", "train --help"):
+        yield Row(
+            f"`elver {words}`", duration(seconds[words]), "", "", "0.3 s", seconds[words] <= 0.3
+        )
+    yield Row("`elver list`", duration(seconds["list"]))
+    peer = "importing numpy, pyarrow and numba, and readying numba"
+    yield at_most(
+        f"`elver score`, {SMALL:,} rows", seconds["score"], peer, seconds["libraries"], 1.3
+    )
+
+
+def compilations() -> Iterator[Row]:
+    for work, code in sized(WARMINGS.items(), [*WARMINGS.items()][:1]):
         turns = []
-        for _ in range(3):
-            with tempfile.TemporaryDirectory() as cache:
+        for _ in range(sized(3, 1)):
+            with tempfile.TemporaryDirectory() as folder:
                 words = "-c", f"from elver.engine import warmup; warmup.{code}"
-                turns.append([seconds(*words, repeats=1, ELVER_CACHE=cache) for _ in range(2)])
+                warm = partial(python, *words, **empty_cache(folder))
+                turns.append(medians({"cold": warm, "cached": warm}, 1).values())
         cold, cached = map(statistics.median, zip(*turns, strict=True))
         figure = f"{duration(cold)}; then {duration(cached)}, imports included"
         yield Row(f"First compilation, {work}", figure, target="10 s", met=cold <= 10)
+
+
+def first_demo() -> Row:
+    def demo(**environment: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            words = sized(f"{folder}/demo", "--help")
+            python(*ELVER, "demo", words, **empty_cache(folder), **environment)
+
+    work = "A first `elver demo`, on an empty cache"
+    with tempfile.TemporaryDirectory() as earlier:
+        archive = ["git", "-C", Path(__file__).parents[1], "archive", "--prefix=elver/", EARLIER]
+        if not (files := subprocess.run(archive, capture_output=True).stdout):
+            return Row(work, duration(medians({"": demo}, 2)[""]), f"{EARLIER}: absent")
+        subprocess.run(["tar", "-x", "-C", earlier], input=files, check=True)
+        Path(earlier, "elver/__init__.py").touch()  # or an installed copy could be found first
+        if sized(True, False):
+            python("-m", "compileall", earlier)
+        ours, theirs = medians({"now": demo, "then": partial(demo, PYTHONPATH=earlier)}, 2).values()
+    return at_most(work, ours, f"the shorter demo of {EARLIER}", theirs, 0.5)
+
+
+def run() -> Iterator[Row]:
+    yield from commands()
+    yield from compilations()
+    yield first_demo()

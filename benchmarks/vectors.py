@@ -9,7 +9,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 
-from .harness import Row
+from .harness import Row, sized
 from .simulated import in_new_process
 
 # Each kernel, and the operation that its loop is made of, as LLVM writes it for a vector.
@@ -27,6 +27,8 @@ HOT = {
 
 def lanes(cache: str) -> dict[str, int]:
     os.environ["ELVER_CACHE"] = cache  # code from the cache cannot be inspected
+    # So that each subkernel is optimised alone as well, and can be looked at apart.
+    del pkgutil.resolve_name("elver.engine.runtime.kernels:_OnlyForLinking")._optimize_final_module
     pkgutil.resolve_name("elver.engine.warmup:warm")(training=True)
     found = {}
     for name, pattern in HOT.items():
@@ -36,6 +38,9 @@ def lanes(cache: str) -> dict[str, int]:
 
 
 def run() -> Iterator[Row]:
+    if sized(False, True):  # compiling them all takes too long, so only see that each is there
+        yield from (Row(pkgutil.resolve_name(f"elver.engine.{x}").__name__, "found") for x in HOT)
+        return
     with tempfile.TemporaryDirectory() as cache:
         for name, count in in_new_process(lanes, cache).items():
             yield Row(f"Vector lanes in `{name}`", str(count), target="over 1", met=count > 1)

@@ -16,10 +16,10 @@ from elver.gis.tables import write_table
 from elver.simulation.river import EFFECTS, simulate_network, simulate_surveys
 from tests.report.browser import browser
 
-from .harness import Row, duration, medians
+from .harness import Row, duration, medians, sized
 from .maps import basins
 
-SEGMENTS = 100_000
+SEGMENTS = sized(100_000, 500)
 _METRES_BETWEEN_VERTICES, _WIGGLE_METRES = 25, 6
 # From the start of navigation to the frame after the last tile is drawn.
 _SECONDS_TO_DRAW = """new Promise(done => {
@@ -71,7 +71,7 @@ def run() -> Iterator[Row]:
         workflows.score("fish", rivers, scored, client=client, **options)
         written = medians({"page": lambda: workflows.map(scored, page)}, repeats=1)["page"]
         megabytes, is_whole = page.stat().st_size / 1e6, "Thinned to" not in page.read_text()
-        drawn = statistics.median(seconds_to_draw(page) for _ in range(3))
+        drawn = statistics.median(seconds_to_draw(page) for _ in range(sized(3, 1)))
     yield Row(
         f"A page of {SEGMENTS:,} lines, with bounds, a scenario and contributions",
         f"{megabytes:.1f} MB, written in {duration(written)}",
