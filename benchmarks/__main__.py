@@ -20,6 +20,7 @@ USUAL = (
     "large",
     "forest",
     "many_models",
+    "contributions",
     "occupancy_speed",
     "scaling",
     "serving",
