@@ -1,25 +1,17 @@
 """Predict over loopback, against an empty gRPC call and MLServer with LightGBM.
 
-MLServer needs an environment of its own, with `mlserver` and `mlserver-lightgbm`; put its
-`mlserver` on PATH.
-
-It has no worker processes, access log or metrics, and takes 1.8 times as long for 1,000 rows on one
-thread as on two. A call starts from a built message. What any call costs, mostly in gRPC, is nearly
-half of Elver's time for 1,000 rows: the engine scores them in 0.36 ms when it is called in a loop,
-and in about 0.9 ms when its core has been idle for 2 ms.
+MLServer has no worker processes, access log or metrics, and takes 1.8 times as long for 1,000 rows
+on one thread as on two. A call starts from a built message. What any call costs, mostly in gRPC, is
+nearly half of Elver's time for 1,000 rows: the engine scores them in 0.36 ms when it is called in a
+loop, and in about 0.9 ms when its core has been idle for 2 ms.
 """
 
-import json
-import os
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import grpc
 import numpy as np
@@ -29,7 +21,7 @@ from elver.client import Client, to_columns
 from elver.engine.runtime.threads import thread_count
 from elver.engine.storage import loads
 from elver.proto import elver_pb2 as pb
-from elver.proto import inference, tables
+from elver.proto import tables
 from elver.proto.elver_pb2_grpc import ElverStub
 from elver.service.config import ServerConfig
 from tests.servers import Served, eventually, free_port
@@ -40,15 +32,15 @@ from .harness import (
     at_most,
     call_times,
     duration,
-    installed,
     median_calls,
     medians,
     shared,
+    sized,
     versus,
 )
+from .serving_peers import EEL, channel_to, mlserver, mlserver_release
 
-EEL = {"response": "Angaus", "tree_complexity": 5, "learning_rate": 0.005, "trees": 1050}
-STREAM_ROWS = 2_400_000
+STREAM_ROWS = sized(2_400_000, 5_000)
 
 EMPTY_SERVER = """
 import concurrent.futures, sys, grpc
@@ -88,13 +80,12 @@ def _latencies(
         bulk = {"elver": _predict(stub, predictors), "empty": empty}
         bulk["engine"] = lambda: model.predict(every)
         peers = ["MLServer with LightGBM"]
-        if shutil.which("mlserver") and installed("lightgbm"):
-            release = subprocess.check_output(["mlserver", "--version"], text=True).split()[-1]
+        if release := mlserver_release():
             peers = []
             for threads in sorted({1, thread_count()}):
                 peers.append(peer := f"MLServer {release} with LightGBM, threads={threads}")
-                infer = stack.enter_context(_mlserver(folder / str(threads), surveys, threads))
-                calls[peer], bulk[peer] = infer(1), infer(1000)
+                other = stack.enter_context(mlserver(folder / str(threads), surveys, threads))
+                calls[peer], bulk[peer] = other.infer(1), other.infer(1000)
         single, thousand = median_calls(calls, 200), median_calls(bulk, 10)
 
     ours, best = single["elver"], min(peers, key=lambda peer: single.get(peer, 0))
@@ -116,18 +107,18 @@ def _stream(client: Client, predictors: pd.DataFrame) -> Row:
     ours, engine = (STREAM_ROWS / seconds[name] / 1e6 for name in ("stream", "engine"))
     work, ratio = f"`PredictStream`, {STREAM_ROWS:,} rows", ours / engine
     peer = f"the engine alone: {engine:.2f} M rows/s"
-    return Row(work, f"{ours:.2f} M rows/s", peer, f"{ratio:.2f}x", "0.5x", ratio >= 0.5)
+    return Row(work, f"{ours:.2f} M rows/s", peer, f"{ratio:.2f}x", "0.6x", ratio >= 0.6)
 
 
 def _while_training(client: Client, predict: Call, surveys: pd.DataFrame) -> Row:
     idle, busy = [], []
-    for _ in range(3):
-        idle += call_times(predict, 2000)
+    for _ in range(sized(3, 1)):
+        idle += call_times(predict, sized(2000, 20))
         job = client.submit("busy", surveys, bootstrap=1000, **EEL)
         eventually(lambda: client.job(job.id).progress > 0)  # noqa: B023
-        busy += call_times(predict, 2000)
+        busy += call_times(predict, sized(2000, 20))
         assert client.cancel(job.id).state == "cancelled", "the training ended too soon"
-        time.sleep(1.5)
+        time.sleep(sized(1.5, 0))
     ours, calm = (float(np.percentile(times, 99)) for times in (busy, idle))
     return at_most("`Predict` while training, 99th percentile", ours, "idle", calm, 3)
 
@@ -147,63 +138,8 @@ def _predict(stub: ElverStub, rows: pd.DataFrame) -> Call:
 
 
 @contextmanager
-def _channel_to(command: list[Any], address: str, **popen: Any) -> Iterator[grpc.Channel]:
-    with subprocess.Popen(command, **popen) as process, grpc.insecure_channel(address) as channel:
-        try:
-            grpc.channel_ready_future(channel).result(120)
-            yield channel
-        finally:
-            process.kill()
-
-
-@contextmanager
 def _empty_call() -> Iterator[Call]:
     address = f"127.0.0.1:{free_port()}"
-    with _channel_to([sys.executable, "-c", EMPTY_SERVER, address], address) as channel:
+    with channel_to([sys.executable, "-c", EMPTY_SERVER, address], address) as channel:
         call = channel.unary_unary("/Empty/Call")
         yield lambda: call(b"")
-
-
-@contextmanager
-def _mlserver(folder: Path, surveys: pd.DataFrame, threads: int) -> Iterator[Callable[[int], Call]]:
-    """At its fastest: no worker processes, access log or metrics."""
-    import lightgbm
-
-    predictors = surveys.drop(columns="Angaus")
-    matrix = predictors.assign(Method=pd.factorize(predictors.Method)[0]).to_numpy(float)
-    like_ours = {"objective": "binary", "num_leaves": 6, "learning_rate": 0.005, "verbose": -1}
-    like_ours |= {"bagging_fraction": 0.5, "bagging_freq": 1, "min_data_in_leaf": 10}
-    classes = [predictors.columns.get_loc("Method")]
-    data = lightgbm.Dataset(matrix, surveys.Angaus, categorical_feature=classes)
-    folder.mkdir()
-    lightgbm.train(like_ours, data, EEL["trees"]).save_model(folder / "model.bst")
-    port = free_port()
-    files = {
-        "settings.json": {"host": "127.0.0.1", "grpc_port": port, "http_port": free_port()}
-        | {"parallel_workers": 0, "debug": False, "metrics_endpoint": None},
-        "model-settings.json": {"name": "eel", "implementation": "mlserver_lightgbm.LightGBMModel"}
-        | {"parameters": {"uri": "model.bst"}},
-    }
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content))
-
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": folder}
-    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
-    command, address = ["mlserver", "start", folder], f"127.0.0.1:{port}"
-    with _channel_to(command, address, env=environment, **quiet) as channel:
-        call = channel.unary_unary(
-            "/inference.GRPCInferenceService/ModelInfer",
-            lambda request: request.SerializeToString(),
-            inference.message("ModelInferResponse").FromString,
-        )
-
-        def infer(rows: int) -> Call:
-            tensor = {"name": "x", "datatype": "FP64", "shape": matrix[:rows].shape}
-            raw = [matrix[:rows].tobytes()]
-            request = inference.message(
-                "ModelInferRequest", model_name="eel", inputs=[tensor], raw_input_contents=raw
-            )
-            eventually(lambda: call.future(request).code() == grpc.StatusCode.OK)
-            return lambda: call(request)
-
-        yield infer

@@ -1,8 +1,12 @@
-"""Model bytes, training data and pieces of tables, each stored once under its SHA-256."""
+"""Model bytes, training data and pieces of tables, each stored once under its SHA-256.
+
+A blob that comes in sections, as training data comes in columns, is stored as a list of them. So
+the species of a community share all but their own responses.
+"""
 
 import hashlib
 import io
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +17,8 @@ from .schema import Now, blobs, jobs, pieces, versions
 
 _PART_BYTES = 4 << 20
 _NAMED_AT_ONCE = 500
+_LISTING = -1  # the number of a part that holds the digests of sections
+_DIGEST_BYTES = 32
 
 Runs = Iterable[bytes | memoryview]
 
@@ -23,6 +29,7 @@ class Blob:
 
     read: Callable[[], Runs]  # from the start each time, so that they need no copy of their own
     checksum: str
+    sections: Sequence["Blob"] = ()
 
     @classmethod
     def of(cls, data: bytes | memoryview) -> Self:
@@ -32,18 +39,31 @@ class Blob:
     def reading(cls, read: Callable[[], Runs]) -> Self:
         return cls(read, _checksum(read()))
 
+    @classmethod
+    def joining(cls, sections: Sequence["Blob"]) -> Self:
+        """Two or more sections, one after another."""
+
+        def read() -> Runs:
+            return (run for section in sections for run in section.read())
+
+        return cls(read, _checksum(read()), sections)
+
 
 def put(connection: sa.Connection, blob: Blob) -> None:
     """Storing the same bytes again mends a damaged copy."""
     if _checksum(_parts(connection, blob.checksum)) == blob.checksum:
         return
     connection.execute(blobs.delete().where(blobs.c.checksum == blob.checksum))
-    for part, data in enumerate(_in_parts(blob.read())):
+    parts: Iterable[tuple[int, bytes]] = enumerate(_in_parts(blob.read()))
+    if blob.sections:
+        put_pieces(connection, f"blob {blob.checksum}", blob.sections)
+        parts = [(_LISTING, bytes.fromhex("".join(each.checksum for each in blob.sections)))]
+    for part, data in parts:
         connection.execute(blobs.insert(), {"checksum": blob.checksum, "part": part, "data": data})
 
 
 def get(connection: sa.Connection, checksum: str) -> bytes:
-    parts = iter(_parts(connection, checksum))
+    parts = _parts(connection, checksum)
     joined = io.BytesIO(next(parts, b""))  # which copies nothing, unless more follow
     joined.seek(0, io.SEEK_END)
     joined.writelines(parts)
@@ -102,7 +122,9 @@ def drop_unused(connection: sa.Connection, *checksums: str | None) -> None:
     )
     unused = blobs.delete().where(*(~sa.exists().where(use) for use in uses))
     for some in _in_lists(filter(None, checksums)):
-        connection.execute(unused.where(blob.in_(some)))
+        dropped = connection.execute(unused.where(blob.in_(some)).returning(blob, blobs.c.part))
+        for listed in [checksum for checksum, part in dropped if part == _LISTING]:
+            release(connection, f"blob {listed}")
 
 
 def _in_lists(checksums: Iterable[str]) -> Iterator[list[str]]:
@@ -111,10 +133,16 @@ def _in_lists(checksums: Iterable[str]) -> Iterator[list[str]]:
         yield distinct[start : start + _NAMED_AT_ONCE]
 
 
-def _parts(connection: sa.Connection, checksum: str) -> Iterable[bytes]:
+def _parts(connection: sa.Connection, checksum: str) -> Iterator[bytes]:
     data = sa.cast(blobs.c.data, sa.LargeBinary)  # SQLite lets a damaged cell hold any type
-    query = sa.select(data).where(blobs.c.checksum == checksum).order_by(blobs.c.part)
-    return connection.scalars(query)
+    query = sa.select(data, blobs.c.part).order_by(blobs.c.part)
+    for stored, part in connection.execute(query.where(blobs.c.checksum == checksum)):
+        if part != _LISTING:
+            yield stored
+            continue
+        for start in range(0, len(stored), _DIGEST_BYTES):
+            section = stored[start : start + _DIGEST_BYTES].hex()
+            yield from connection.scalars(query.where(blobs.c.checksum == section))
 
 
 def _checksum(runs: Runs) -> str:

@@ -56,7 +56,7 @@ blobs = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
-# The pieces of tables that a version, a job or an upload needs. An upload's lapse at `until`.
+# The pieces of tables that a version, job, upload or blob needs. An upload's lapse at `until`.
 pieces = sa.Table(
     "pieces",
     metadata,

@@ -18,10 +18,17 @@ from ..registry.blobs import Blob
 from ..registry.registry import Registry
 
 _UNREADABLE = "The stored training data cannot be read. Export it again."
+_LEAST_SHARED_ROWS, _MOST_SHARED_COLUMNS = 500, 200
 
 
 def to_blob(table: Table) -> Blob:
-    """Shares the table's numbers."""
+    """Shares the table's numbers. Each column is a section, where that is worth its queries."""
+    if row_count(table) >= _LEAST_SHARED_ROWS and 1 < len(table) <= _MOST_SHARED_COLUMNS:
+        return Blob.joining([_whole({name: column}) for name, column in table.items()])
+    return _whole(table)
+
+
+def _whole(table: Table) -> Blob:
     pieces = list(table_pieces(table))
     return Blob.reading(lambda: pieces)
 

@@ -86,7 +86,7 @@ def test_tokens_are_stored_hashed_and_stay_listed_once_revoked(registry):
         registry.tokens.create("mapper", "admin")
     with refused("TOKEN_NOT_FOUND"):
         registry.tokens.revoke("nobody")
-    with refused("INVALID_INPUT", "predict, train, admin"):
+    with refused("INVALID_INPUT", "predict, read, train, admin"):
         registry.tokens.create("other", "root")
 
 
