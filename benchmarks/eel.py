@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +59,7 @@ def run() -> Iterator[Row]:
         if not peer.is_installed:
             yield versus(work, ours(), str(peer), None, 1)
             continue
-        with ProcessPoolExecutor(thread_count(), multiprocessing.get_context("spawn")) as pool:
+        with sized(_processes, ThreadPoolExecutor)(thread_count()) as pool:
             searched = summary.curve.trees[-1]
 
             def theirs(trees=(searched, summary.trees), module=module) -> tuple[str, float]:
@@ -71,10 +71,15 @@ def run() -> Iterator[Row]:
         "100 bootstrap refits": {"bootstrap": sized(100, 2)},
         "`--simplify`": {"simplify": True},
     }
-    for work, extra in (extras | {"`--kind auto`": {"kind": "auto"}}).items():
+    extras |= {"`--kind auto`": {"kind": "auto"}}
+    for work, extra in sized(extras.items(), [*extras.items()][:1]):
         settings = Settings(response="Angaus", **extra, **sized({}, QUICK))
         seconds = medians({"": lambda settings=settings: train(table, settings)}, TURNS)[""]
         yield Row(f"Eel model with {work}", duration(seconds), "", "", "30 s", seconds < 30)
+
+
+def _processes(count: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
 
 
 def _against(work: str, ours, theirs, times: float) -> Row:
@@ -87,9 +92,8 @@ def _against(work: str, ours, theirs, times: float) -> Row:
 
 def _dismo() -> tuple[str, float | None]:
     script, data = Path(__file__).with_name("gbm_step.R"), shared() / "data/anguilla/train.csv"
-    if shutil.which("Rscript"):
-        command = ["Rscript", script, data, str(RATE), str(FOLDS)]
-        ran = subprocess.run(command, capture_output=True, text=True)
+    if sized(shutil.which("Rscript"), False):  # only loading dismo takes seconds
+        ran = subprocess.run(["Rscript", script, data], capture_output=True, text=True)
         if ran.returncode == 0:
             taken, trees, deviance, release = ran.stdout.split()[-4:]
             name = f"dismo {release} `gbm.step` ({float(deviance):.3f}, {trees} trees)"

@@ -1,14 +1,17 @@
 """The eel model from CSV to CSV and from GeoPackage to GeoPackage, against only copying the file.
 
-Both sides run in this process, with their libraries loaded, and write a new file each time.
+Both sides write a new file each time. For a CSV each is a command, start-up included; Elver first
+copies it as UTF-8, parses it once, and keeps the cells on disk. For a GeoPackage both run in this
+process.
 
-A CSV is first copied as UTF-8, and then parsed twice. For a GeoPackage, GDAL's writing takes 80% of
+For a GeoPackage, GDAL's writing takes 80% of
 the time, and is longer than in the copy because of the three new columns; waiting for scored rows
 takes 10%, and styles and checks 6%.
 """
 
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +25,11 @@ from elver.client import Client, connect
 
 from .eel import read
 from .harness import Row, duration, medians, sized, version
+from .startup import ELVER, python
 
 CSV_ROWS, LINES, VERTICES = sized(2_000_000, 1_000), sized(600_000, 100), 8
+_COPY_TEXT = "import sys, pyarrow.csv as csv; csv.write_csv(csv.read_csv(sys.argv[1]), sys.argv[2])"
+Write = Callable[[Path, Path], object]  # from a file to a new one
 
 
 def segments(count: int, decimals: int | None = None) -> pa.Table:
@@ -46,7 +52,7 @@ def write_lines(path: Path) -> None:
 
 
 def copy_text(source: Path, target: Path) -> None:
-    pyarrow.csv.write_csv(pyarrow.csv.read_csv(source), target)
+    python("-c", _COPY_TEXT, source, target)
 
 
 def copy_layer(source: Path, target: Path) -> None:
@@ -55,15 +61,13 @@ def copy_layer(source: Path, target: Path) -> None:
         pyogrio.write_arrow(batches, target, **shape)
 
 
-def against_copy(
-    work: str, client: Client, data: Path, copy: Callable[[Path, Path], None], by: str, most: float
-) -> Row:
+def against_copy(work: str, score: Write, data: Path, copy: Write, by: str, most: float) -> Row:
     def then_remove(write: Callable[[Path], object]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write(Path(folder, data.name))
 
     runs = {
-        "elver": lambda: then_remove(lambda to: workflows.score("eel", data, to, client=client)),
+        "elver": lambda: then_remove(lambda to: score(data, to)),
         "copy": lambda: then_remove(lambda to: copy(data, to)),
     }
     ours, theirs = medians(runs).values()
@@ -77,20 +81,24 @@ def against_copy(
     )
 
 
-def text(client: Client, decimals: int | None) -> Row:
+def text(registry: str, decimals: int | None) -> Row:
+    def score(data: Path, to: Path) -> None:
+        python(*ELVER, "score", "eel", data, "-o", to, "--registry", registry)
+
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "segments.csv")
         pyarrow.csv.write_csv(segments(CSV_ROWS, decimals), data)
         digits = f"{decimals} decimals" if decimals else "every digit"
-        work = f"Score {CSV_ROWS:,} rows with {digits}, CSV to CSV"
-        return against_copy(work, client, data, copy_text, "pyarrow", 2)
+        work = f"Score {CSV_ROWS:,} rows with {digits}, CSV to CSV, by the command"
+        return against_copy(work, score, data, copy_text, "pyarrow", 1.7)
 
 
 def layer(client: Client) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         write_lines(data := Path(folder, "rivers.gpkg"))
         work = f"Score {LINES:,} lines of {VERTICES} vertices, GeoPackage to GeoPackage"
-        return against_copy(work, client, data, copy_layer, "pyogrio", 1.4)
+        score = partial(workflows.score, "eel", client=client)
+        return against_copy(work, score, data, copy_layer, "pyogrio", 1.4)
 
 
 def run() -> Iterator[Row]:
@@ -99,6 +107,6 @@ def run() -> Iterator[Row]:
         paper = {"tree_complexity": 5, "learning_rate": 0.005, "bag_fraction": 0.5}
         client.train("eel", sites, response="Angaus", kind="brt", **paper)
         client.predict("eel", sites)
-        yield text(client, decimals=3)
-        yield text(client, decimals=None)
+        for decimals in sized((3, None), (3,)):
+            yield text(f"sqlite:///{folder}/elver.db", decimals)
         yield layer(client)

@@ -66,11 +66,21 @@ def _with_flags(record: logging.LogRecord) -> bool:
     return True
 
 
+class _WithoutPandas:
+    """Hides pandas from pyarrow and pyogrio, which would spend 0.15 s on it for nothing."""
+
+    def find_spec(self, name: str, *where: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
 class _Elver(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # A short command would spend much of its time collecting among its libraries' objects.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        if not any(word == "import" or word.startswith("--dask") for word in sys.argv):
+            sys.meta_path.insert(0, _WithoutPandas())  # R's files and Dask do use it
         # As after Ctrl-C, a half-written output is then cleared away and a job is cancelled.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         # Windows would write to a file or a pipe in a code page, which has no macrons.

@@ -19,7 +19,7 @@ from ...engine.errors import InvalidInput
 from .. import cells
 from ..geometry import geometry_of, shapes_of
 from ..guesses import code_page_notice, encoding_of, guess
-from ..output import complete, peek, raising_behind, record_beside
+from ..output import complete, peek, record_beside
 from ..source import UNNAMED, Source, Target, batch_rows, free_name, is_marked, marked, one_ahead
 from .headers import Header, find_header, find_separator
 
@@ -29,6 +29,7 @@ _SAMPLE_BYTES = 1 << 20
 _LONGEST_USUAL_ROW = 2_000_000  # bytes
 _MARK = "\ufeff"  # of byte order
 _HAD_MARK = b"elver.byte_order_mark"  # field metadata
+_SPECIAL = ',"\n\r#'  # a cell with any is quoted; to R, a bare # may begin a comment
 _FORMULA = r"^(\s*(=|[-+@].*[(|!]))"
 
 
@@ -105,7 +106,7 @@ def _with_single_spaces(line: str) -> str:
 def from_lines(
     path: Path, lines: Iterator[str], separator: str, folder: Path, quotes_are_sure: bool = False
 ) -> Source:
-    """Copies the rows below the header into `folder` as UTF-8, which is all that DuckDB reads."""
+    """Parses the rows below the header once, from a copy in UTF-8, and keeps them in `folder`."""
     lines = map(_with_single_spaces, lines) if separator == " " else lines
     head = _next_lines(lines, _HEAD_LINES, separator)
     header, body = find_header(path, head, separator), folder / "rows.csv"
@@ -119,7 +120,7 @@ def from_lines(
         for index, name in enumerate(header.names)
     ]
 
-    def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def parse(kept: pa.ipc.RecordBatchStreamWriter) -> Iterator[pa.RecordBatch]:
         query = (
             "FROM read_csv(?, delim=?, columns=?, max_line_size=?, buffer_size=?, header=false, "
             "auto_detect=false, hive_partitioning=false, quote='\"', escape='\"', strict_mode=true)"
@@ -130,11 +131,18 @@ def from_lines(
         given = [str(body), separator, types, row_bytes, 2 * row_bytes]
         with duckdb.cursor() as database:
             for batch in database.sql(query, params=given).to_arrow_reader(batch_rows(len(names))):
-                yield batch.rename_columns(names)
+                kept.write_batch(batch := batch.rename_columns(names))
+                yield batch
+
+    def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(parsed)) as file:
+            yield from pa.ipc.open_stream(file)
 
     is_csv2 = separator == ";" and header.is_quoted
+    parsed, as_text = folder / "rows.arrow", pa.schema((name, pa.string()) for name in names)
     try:
-        schema, rows, filled = cells.describe(names, one_ahead(read(names)), decimal_comma=is_csv2)
+        with pa.OSFile(str(parsed), "wb") as file, pa.ipc.new_stream(file, as_text) as writer:
+            schema, rows, filled = cells.describe(names, one_ahead(parse(writer)), is_csv2)
     except (duckdb.Error, OSError) as error:
         _refuse_bad_row(path, body, header, separator)
         raise InvalidInput(
@@ -142,6 +150,7 @@ def from_lines(
         ) from None
     if rows < filled_lines and not quotes_are_sure:
         _refuse_bad_row(path, body, header, separator)
+    body.unlink()
     if not header.names[0].strip():
         schema = schema.set(0, marked(schema.field(0), UNNAMED))
     kept = [schema.field(i) for i, name in enumerate(header.names) if name.strip() or filled[i]]
@@ -216,18 +225,38 @@ def write_csv(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         for column in schema
     )
     geometry = geometry_of(schema)
-    with (
-        complete(target.path) as path,
-        duckdb.connect(config={"threads": 1}) as database,
-        raising_behind(map(_as_cells, rest)) as rows,
-    ):
-        database.register("scored", rows)
-        database.execute(
-            "COPY scored TO $path (FORMAT csv, HEADER false, PREFIX $header, SUFFIX $end)",
-            {"path": str(path), "header": header.getvalue(), "end": "\n"},
-        )
+    with complete(target.path) as path, duckdb.connect(config={"threads": 1}) as database:
+        with path.open("wb") as file:
+            file.write(header.getvalue().encode())
+            for batch in rest:
+                file.write(_as_lines(_as_cells(batch), database))
         record = replace(target.record, crs=geometry.crs) if geometry else target.record
         record_beside(path, record)
+
+
+def _as_lines(batch: pa.RecordBatch, database: duckdb.DuckDBPyConnection) -> pa.Buffer:
+    """Spell each row, with DuckDB's spelling of whatever is not text: it keeps the `.0` of 1.0."""
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    if others := [column.name for column in batch.schema if column.type != pa.string()]:
+        spelt = database.from_arrow(batch.select(others)).project("COLUMNS(*)::VARCHAR")
+        columns |= zip(others, (x.combine_chunks() for x in spelt.to_arrow_table()), strict=True)
+    *first, last = map(_quoted, columns.values())
+    lines = _joined([*first, _joined([last, None], "\n")], ",")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
+
+
+def _joined(parts: Sequence[pa.Array | str | None], between: str) -> pa.Array:
+    """Join each row's parts. A null is empty."""
+    large = (pc.cast(part, pa.large_string()) for part in (*parts, between))
+    return pc.binary_join_element_wise(*large, null_handling="replace")
+
+
+def _quoted(text: pa.Array) -> pa.Array:
+    characters = bytes(text.buffers()[2] or b"")
+    if not any(special in characters for special in _SPECIAL.encode()):
+        return text
+    quoted = _joined(['"', pc.replace_substring(text, '"', '""'), '"'], "")
+    return pc.if_else(pc.match_substring_regex(text, f"[{_SPECIAL}]"), quoted, text)
 
 
 def _as_cells(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -60,3 +60,11 @@ def test_redirected_output_keeps_its_macrons(elver, tmp_path):
     as_on_windows = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     shown = subprocess.run(command, capture_output=True, check=True, env=as_on_windows)
     assert "Ōtākou" in shown.stdout.decode()
+
+
+def test_a_command_does_not_wait_for_pandas(trained, files, tmp_path):
+    at_exit = "import atexit, sys; atexit.register(lambda: print('pandas' in sys.modules))\n"
+    data, output = files / "network.gpkg", tmp_path / "map.csv"
+    assert trained.process("score fish", data, "-o", output, prelude=at_exit).stdout.endswith(
+        "False\n"
+    )

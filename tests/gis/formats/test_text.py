@@ -3,6 +3,7 @@
 import csv
 import tempfile
 
+import duckdb
 import pyarrow as pa
 import pyogrio
 import pytest
@@ -15,7 +16,8 @@ from elver.engine.data.columns import as_numbers, holds_words
 from elver.engine.errors import InvalidInput
 from elver.gis.cells import describe, typed
 from elver.gis.guesses import stating
-from elver.gis.tables import open_table, read_table
+from elver.gis.source import Target
+from elver.gis.tables import open_table, read_table, write_table
 
 from ..test_tables import convert
 
@@ -287,3 +289,18 @@ def test_a_column_is_read_alike_whatever_batch_a_cell_comes_in(rows, decimal_com
                 else float(cell.replace(",", ".").replace(" ", ""))
                 for cell in cells.to_pylist()
             ]
+
+
+@given(
+    rows=st.lists(
+        st.tuples(st.none() | st.text(',"\n\r# aé', min_size=1), st.none() | st.floats()),
+        min_size=1,
+    )
+)
+def test_rows_are_written_as_duckdb_writes_them(tmp_path_factory, rows):
+    kinds = {"note": pa.string(), "depth": pa.float64()}
+    table = pa.table(dict(zip(kinds, zip(*rows, strict=True), strict=True)), pa.schema(kinds))
+    ours, theirs = (tmp_path_factory.getbasetemp() / name for name in ("ours.csv", "theirs.csv"))
+    write_table(Target(ours), table.to_batches(3))
+    duckdb.from_arrow(table).write_csv(str(theirs))
+    assert ours.read_bytes() == theirs.read_bytes()
