@@ -150,6 +150,11 @@ class ModelCache:
         with self._editing:
             self._evict(keep)
 
+    def trim(self) -> None:
+        """Models grow as large batches make them build tables."""
+        if self.room() < 0 and (held := self.held()):
+            self.make_room(max(held, key=lambda value: value.used))
+
     def _model_named(self, ref: str) -> LookUp[Loaded]:
         return lambda _: self.load(self._registry.versions.get(ref))
 

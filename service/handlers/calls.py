@@ -44,6 +44,10 @@ class Clock:
     loading: float = 0.0
 
 
+class NeedsThread(Exception):
+    """A call that was tried on a thread which others share must start again on its own."""
+
+
 class Caller(NamedTuple):
     name: str
     is_active: Callable[[], bool] = lambda: True
@@ -53,6 +57,11 @@ class Caller(NamedTuple):
     hold: Callable[[int], None] = lambda size: None
     scope: str = SCOPES[-1]
     clock: Clock | None = None
+    shares_thread: bool = False
+
+    def before_slow_work(self) -> None:
+        if self.shares_thread:
+            raise NeedsThread
 
     def may(self, scope: str) -> bool:
         return scope == "predict" or SCOPES.index(self.scope) >= SCOPES.index(scope)
@@ -67,6 +76,7 @@ class Caller(NamedTuple):
     @contextmanager
     def loading(self) -> Iterator[None]:
         """Stand aside while something is read into the cache."""
+        self.before_slow_work()
         with self.standing_aside():
             started = perf_counter()
             yield

@@ -154,7 +154,10 @@ class Predictions:
             or is_pattern(model)
             or any(x.name in _FOR_A_PLAN for x, _ in request.ListFields())
         ):
+            caller.before_slow_work()  # a network's columns load as they are needed
             return _PlacePredictor(self.plans(), request, caller)
+        if request.extras:
+            caller.before_slow_work()
         return Predictor(self._cache.get(model, caller), request)
 
     @rpc("predict", "predict")

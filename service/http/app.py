@@ -6,6 +6,7 @@ import gzip
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 from urllib.parse import parse_qs
@@ -17,7 +18,7 @@ from ...proto import elver_pb2 as pb
 from ..errors import caller_gone, refusal, too_large
 from ..gate.admission import Ticket
 from ..gate.gate import Gate
-from ..handlers.calls import Caller
+from ..handlers.calls import Caller, NeedsThread
 from .listener import TRANSPORT
 from .origins import Origins
 from .routes import Reply, Request, Route, as_json
@@ -38,7 +39,7 @@ _ALWAYS = {
     "x-content-type-options": "nosniff",
 }
 _COUNTED_BYTES = 64 << 10  # a larger body takes from the memory for uploads
-_WORTH_COMPRESSING = 2 << 10
+_WORTH_COMPRESSING = _SMALL_BYTES = 2 << 10
 
 
 class _Context:
@@ -127,6 +128,13 @@ class App:
             query = parse_qs(scope["query_string"].decode("latin-1"), keep_blank_values=True)
             origin = f"{scope['scheme']}://{context.headers.get('host', '')}"
             request = Request(parts, query, context.headers, body, origin, ticket.wait_to_decode)
+            if route.lane == "predict" and len(body) <= _SMALL_BYTES:
+                # To hand a few rows to another thread takes longer than to score them.
+                hurried = caller._replace(shares_thread=True)
+                with suppress(NeedsThread):
+                    small = request._replace(before_heavy=hurried.before_slow_work)
+                    return _run(route, small, hurried, ticket)
+                ticket.rest()
             return await in_thread(self._threads, _run, route, request, caller, ticket)
 
 

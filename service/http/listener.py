@@ -19,6 +19,20 @@ IDLE_SECONDS = 60.0
 _HEADER_BYTES = 64 << 10
 
 
+class _OneWrite:
+    """A transport that holds back the head of an answer until its body, to save a system call."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            self._transport.writelines([self._head, data])
+
+
 class _Connection(HttpToolsProtocol):
     """When there are too many, a new one takes the place of the one that has been idle longest."""
 
@@ -50,6 +64,8 @@ class _Connection(HttpToolsProtocol):
         self._header_bytes = None
         cast(dict[str, Any], self.scope)[TRANSPORT] = self.transport
         super().on_headers_complete()
+        if self.cycle and self.scope["method"] != "HEAD":  # which has no body
+            self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
 
     def on_message_complete(self) -> None:
         self._header_bytes = 0

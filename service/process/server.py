@@ -41,6 +41,7 @@ log = logging.getLogger(__name__)
 SERVICE = elver_pb2.DESCRIPTOR.services_by_name["Elver"]
 FOLLOW_SECONDS = 0.25
 REGISTRY_PATIENCE = 15.0  # seconds that a call with no deadline waits for a silent database
+_TRIM_SECONDS = 5.0
 _SWEEP_SECONDS = 1.0
 _SPARE_THREADS = 32  # beyond those that admitted calls can hold, for refusing the rest
 _LARGEST_MESSAGE_MB = 2047
@@ -95,6 +96,7 @@ class Server:
         self._repeat(follower.look_for_changes, FOLLOW_SECONDS)
         self._repeat(follower.load_changes, FOLLOW_SECONDS / 5)  # no query unless there are some
         self._repeat(self._admission.close_idle, _SWEEP_SECONDS)
+        self._repeat(cache.trim, _TRIM_SECONDS)
 
         gate = Gate(access, metrics, self._admission, config.max_message_mb * MIB)
         core = Core(

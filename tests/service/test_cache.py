@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 
@@ -39,6 +40,16 @@ def test_the_least_recently_used_model_makes_room(registry):
     for ref in ("eel:1", "eel:2", "eel@champion", "eel"):
         cache.get(ref)
     assert (held(cache), cache.loads, cache.evictions) == ([1, 3], 3, 1)
+
+
+def test_a_model_that_grows_pushes_another_out(registry):
+    size = ModelCache(registry, 0).get("eel").model.nbytes
+    cache = ModelCache(registry, int(2.1 * size))
+    cache.get("eel:1")
+    cache.get("eel:2").model.predict({name: np.repeat(x, 300) for name, x in SURVEYS.items()})
+    assert cache.room() < 0
+    cache.trim()
+    assert held(cache) == [2]
 
 
 def test_a_model_larger_than_the_cache_is_held_alone(registry):

@@ -5,6 +5,8 @@ import http.client
 import json
 import socket
 import ssl
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -19,6 +21,7 @@ from elver.proto import elver_pb2 as pb
 from elver.proto import tables
 from elver.proto.columns import to_columns
 from elver.registry.registry import Registry
+from elver.service.handlers import cache
 from elver.service.http import listener
 from tests.servers import Served, eventually
 from tests.service.helpers import fails, in_process
@@ -205,3 +208,20 @@ def test_stalled_and_oversized_requests_do_not_stop_health_or_predict(registry, 
                 endless.sendall(b"x: " + b"y" * 8000 + b"\r\n")
         monkeypatch.setattr(listener, "IDLE_SECONDS", 0.1)
         assert eventually(lambda: is_closed(stalled(b"GET")), 10)
+
+
+def test_a_small_predict_that_must_load_its_model_keeps_nobody_waiting(web, monkeypatch):
+    is_loading, may_finish = threading.Event(), threading.Event()
+
+    def read_model(data, read=cache.read_model):
+        is_loading.set()
+        may_finish.wait(60)
+        return read(data)
+
+    monkeypatch.setattr(cache, "read_model", read_model)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(web.rpc, "Predict", {"model": "eel"})
+        assert is_loading.wait(60)
+        assert web.get("/v2/health/live").status == 200 and not answer.done()
+        may_finish.set()
+        assert answer.result().json["reason"].startswith("INVALID")
