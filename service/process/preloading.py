@@ -16,7 +16,7 @@ _BYTES_A_LINE = 260  # with ten vertices, and their index
 
 
 def load_aliases(registry: Registry, cache: ModelCache, core: Core) -> None:
-    """Models first, then tables' lines, and of each the latest promoted, until the cache is full."""
+    """Models and then tables' lines, the latest promoted first, until the cache is full."""
     room, largest = cache.room(), 0
     for ref in sorted(registry.aliases.all(), key=is_table):
         try:
