@@ -277,6 +277,7 @@ def _inert(text: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run, and make "" an empty cell."""
     if pc.match_substring_regex(text, _FORMULA).true_count:  # much quicker than replacing nothing
         text = pc.replace_substring_regex(text, _FORMULA, r"'\1")
+    text = pa.concat_arrays([text])  # pyarrow 21's if_else misreads a slice
     return pc.if_else(pc.equal(text, ""), None, text)
 
 

@@ -46,12 +46,6 @@ def test_raising_from_progress_stops_the_work():
     assert len(started) < 5000
 
 
-def test_a_cache_that_others_can_write_is_not_used(tmp_path):
-    tmp_path.chmod(0o777)
-    run("from elver.engine.warmup import warm; warm(False)", ELVER_CACHE=str(tmp_path))
-    assert not list(tmp_path.iterdir())
-
-
 ANNOUNCED = """
 import logging, sys, numba, numpy
 from elver.engine.additive.terms import add_terms
@@ -60,6 +54,12 @@ numba.njit(lambda: 1)()
 print("another library has compiled")
 add_terms(numpy.zeros((1, 1), "u4"), numpy.zeros((1, 1)), numpy.zeros(2), numpy.zeros(1))
 """
+
+
+def test_a_cache_that_others_can_write_is_not_used(tmp_path):
+    tmp_path.chmod(0o777)
+    assert NOTICE in run(ANNOUNCED, ELVER_CACHE=str(tmp_path))
+    assert not list(tmp_path.iterdir())
 
 
 def test_any_kernel_says_that_it_compiles_and_only_the_first_time(tmp_path):
