@@ -83,7 +83,10 @@ class StoredWork:
         with closing(Registry(self._rig.url)) as registry, registry.database.write() as connection:
             connection.execute(pieces.update().where(pieces.c.until > 0).values(until=1))
             blobs.release_abandoned(connection)
-            held = sa.select(pieces.c.checksum).where(pieces.c.holder.startswith("registry:"))
+            of_surveys = pieces.c.holder.in_(sa.select("blob " + versions.c.data_hash))
+            held = sa.select(pieces.c.checksum).where(
+                pieces.c.holder.startswith("registry:") | of_surveys
+            )
             needed = sa.union(held, sa.select(versions.c.checksum), sa.select(versions.c.data_hash))
             return len(
                 set(connection.scalars(sa.select(checksum))) - set(connection.scalars(needed))
