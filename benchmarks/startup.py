@@ -23,8 +23,10 @@ WARMINGS = {
     "to fit and score boosted trees": "warm_boosting()",
     "of that and of every kind's scoring and contributions": "warm(training=True)",
 }
-# What any program of those libraries does before its first kernel runs.
+# What any program of those libraries does before its first kernel runs. numba would also load
+# SciPy, which a plain install lacks.
 LIBRARIES = """
+import sys; sys.modules["scipy"] = None
 import numpy, pyarrow, numba.core.registry
 numba.core.registry.cpu_target.target_context.refresh()
 """

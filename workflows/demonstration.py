@@ -62,7 +62,7 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
 
         notify("Simulating river lines, the land, its climate, dams and surveys of a virtual eel.")
         write_files(folder)
-        registry = f"sqlite:///{folder / 'elver.db'}"
+        registry = f"sqlite:///{(folder / 'elver.db').as_posix()}"
         config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
         # Without TLS, whatever the environment says.
         with Server(config) as server, connect(url := f"grpc://{server.address}") as client:
