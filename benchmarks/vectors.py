@@ -27,8 +27,6 @@ HOT = {
 
 def lanes(cache: str) -> dict[str, int]:
     os.environ["ELVER_CACHE"] = cache  # code from the cache cannot be inspected
-    # So that each subkernel is optimised alone as well, and can be looked at apart.
-    del pkgutil.resolve_name("elver.engine.runtime.kernels:_OnlyForLinking")._optimize_final_module
     pkgutil.resolve_name("elver.engine.warmup:warm")(training=True)
     found = {}
     for name, pattern in HOT.items():

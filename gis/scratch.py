@@ -28,9 +28,8 @@ def scratch_in(parent: Path) -> Iterator[Path]:
             _remove_if_abandoned(earlier)
     # Not by tempfile: on Windows, what is made in its folders stays private after it has left.
     folder = parent / (SCRATCH_PREFIX + secrets.token_hex(4))
-    folder.mkdir(parents=True)
     try:
-        (files := folder / "new").mkdir()
+        (files := folder / "new").mkdir(parents=True)
         with (folder / "lock").open("wb", buffering=0) as lock:
             with suppress(OSError):  # a drive may have no locks
                 _take(lock)

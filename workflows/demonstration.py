@@ -1,11 +1,9 @@
 """The whole job, from simulated files to a map, a report, a list of dams and a service."""
 
-import gc
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 from typing import Any, NamedTuple
 
 from ..client import Client, connect
@@ -24,21 +22,6 @@ from .scoring import score
 from .tables import copy
 from .training import train
 
-Process = subprocess.Popen[str]
-
-
-class Decisions(NamedTuple):
-    warming: ScoreResult
-    ranking: ConnectivityResult
-    map_page: Path
-
-
-class Stored(NamedTuple):
-    registry: str  # its URL
-    map: ScoreResult
-    place: dict[str, list[float]]  # one lon and lat
-    answer: Prediction  # at that place
-
 
 class Demo(NamedTuple):
     network: NetworkResult
@@ -46,8 +29,12 @@ class Demo(NamedTuple):
     scoring: ScoreResult
     picture: Path
     page: Path
-    decisions: Decisions
-    stored: Stored
+    warming: ScoreResult
+    ranking: ConnectivityResult
+    map_page: Path
+    stored_map: ScoreResult
+    place: Json  # one lon and lat
+    answer: Prediction  # at that place
 
 
 def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
@@ -55,47 +42,33 @@ def demo(folder: Path | str = "demo", *, progress: Progress = silent) -> Demo:
 
     It also leaves a second species, `demo`, from tables with segment ids, which the manual uses.
     """
-    with _second_process(folder := Path(folder)) as second:
-        from ..service.config import ServerConfig
-        from ..service.process.server import Server
-        from ..simulation.files import write_files
+    from ..service.config import ServerConfig
+    from ..service.process.server import Server
+    from ..simulation.files import write_files
 
+    folder = Path(folder)
+    registry = f"sqlite:///{folder / 'elver.db'}"
+    config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
+    with ExitStack() as stack:
+        # Compiling and drawing hold the GIL, so a thread would be no quicker.
+        command = [sys.executable, "-P", "-m", __name__, str(folder)]
+        second = Popen(command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, errors="replace")
+        stack.callback(stack.enter_context(second).kill)
         notify("Simulating river lines, the land, its climate, dams and surveys of a virtual eel.")
         write_files(folder)
-        registry = f"sqlite:///{(folder / 'elver.db').as_posix()}"
-        config = ServerConfig(registry=registry, port=0, metrics_port=None, nice=0)
-        # Without TLS, whatever the environment says.
-        with Server(config) as server, connect(url := f"grpc://{server.address}") as client:
-            notify(f"Serving on {server.address}")
-            notify("Mapping the species that the manual's examples use, in a second process.")
-            _tell(second, url)
-            done = _from_raw_files(folder, registry, client, second, progress)
-            printed, _ = second.communicate()
+        address = stack.enter_context(Server(config)).address
+        url = f"grpc://{address}"  # without TLS, whatever the environment says
+        notify(f"Serving on {address}", "A second process maps the manual's other species.")
+        with suppress(OSError):  # if it has ended, what it printed says why
+            print(url, file=second.stdin, flush=True)
+        done = _from_raw_files(folder, stack.enter_context(connect(url)), progress)
+        printed, _ = second.communicate()
     if second.returncode:
-        raise ElverError(f"The demo's second process failed:\n{printed}")
+        raise ElverError(f"The demo's second species could not be mapped:\n{printed}")
     return done
 
 
-@contextmanager
-def _second_process(folder: Path) -> Iterator[Process]:
-    """Runs this module. Compiling and drawing hold the GIL, so a thread would be no quicker."""
-    command = [sys.executable, "-P", "-m", __name__, str(folder)]
-    pipes: Json = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, **pipes, errors="replace") as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def _tell(process: Process, line: str) -> None:
-    with suppress(OSError):  # if it has ended, what it printed says why
-        print(line, file=process.stdin, flush=True)
-
-
-def _from_raw_files(
-    folder: Path, registry: str, client: Client, second: Process, progress: Progress
-) -> Demo:
+def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     from ..simulation.files import FROM_RAW
     from ..simulation.raw import FILES
 
@@ -115,13 +88,21 @@ def _from_raw_files(
     notify("$ " + command_line("score", "eel", rivers, output=scored))
     scoring = score("eel", rivers, scored, client=client, progress=progress)
     notify("Drawing the map and the report.")
-    _tell(second, "scored")
+    map(scored, picture, width="upstream_km")
+    report("eel", page, map=scored, width="upstream_km", client=client)
     decisions = _decide(rivers, dams, client, progress)
-    stored = _store(rivers, surveys, registry, client, progress)
-    return Demo(built, version, scoring, picture, page, decisions, stored)
+    notify("$ " + command_line("copy", rivers, output="registry:rivers"))
+    copy(rivers, "registry:rivers", client=client, progress=progress)
+    notify("$ " + command_line("score", "eel", "registry:rivers", output="registry:eel-map"))
+    stored = score("eel", "registry:rivers", "registry:eel-map", client=client, progress=progress)
+    place = read_table(surveys).select(["lon", "lat"]).slice(0, 1).to_pydict()
+    answer = client.predict("eel", place, network="rivers")
+    return Demo(built, version, scoring, picture, page, *decisions, stored, place, answer)
 
 
-def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Decisions:
+def _decide(
+    rivers: Path, dams: Path, client: Client, progress: Progress
+) -> tuple[ScoreResult, ConnectivityResult, Path]:
     from ..simulation.files import DECISIONS
 
     def scenario(output: Path, **flags: Any) -> ScoreResult:
@@ -137,51 +118,23 @@ def _decide(rivers: Path, dams: Path, client: Client, progress: Progress) -> Dec
     ranking = connectivity(open_river, ranked, progress=progress, **flags)
     notify("$ " + command_line("map", warmer, output=page))
     map(warmer, page)
-    return Decisions(warming, ranking, page)
+    return warming, ranking, page
 
 
-def _store(
-    rivers: Path, surveys: Path, registry: str, client: Client, progress: Progress
-) -> Stored:
-    """Stores the network, has a worker map it, and predicts at the first survey's place."""
-    stored_network, stored_map = "registry:rivers", "registry:eel-map"
-    notify("$ " + command_line("copy", rivers, output=stored_network))
-    copy(rivers, stored_network, client=client, progress=progress)
-    notify("$ " + command_line("score", "eel", stored_network, output=stored_map))
-    scoring = score("eel", stored_network, stored_map, client=client, progress=progress)
-    place = read_table(surveys).select(["lon", "lat"]).slice(0, 1).to_pydict()
-    return Stored(registry, scoring, place, client.predict("eel", place, network="rivers"))
-
-
-def _from_tables(folder: Path, client: Client) -> None:
+def _from_tables(folder: Path) -> None:
+    """Compiles for the server's worker, then reads the server's URL and maps the second species."""
+    from ..engine.warmup import warm_boosting
     from ..simulation.files import FROM_TABLES
 
+    warm_boosting()
     surveys, segments, scored, picture, page = (folder / name for name in FROM_TABLES)
     flags: Json = {"response": "present", "exclude": "count,log_effort,length_km"}
     flags |= {"network": segments, "id": "segment", "topology": "segment,downstream"}
-    train("demo", surveys, client=client, **flags)
-    score("demo", segments, scored, client=client, set={"method": "electric"}, length="length_km")
-    _draw("demo", scored, picture, page, "flow", client)
-
-
-def _draw(ref: str, scored: Path, picture: Path, page: Path, width: str, client: Client) -> None:
-    map(scored, picture, width=width)
-    report(ref, page, map=scored, width=width, client=client)
-
-
-def _work_as_second_process(folder: Path) -> None:
-    """Compiles for the server's worker, maps the second species, and draws the eel."""
-    from ..engine.warmup import warm_boosting
-    from ..simulation.files import FROM_RAW
-
-    gc.set_threshold(100_000)  # as for a command
-    warm_boosting()
-    with connect(input()) as client:
-        _from_tables(folder, client)
-        input()  # until the eel is scored
-        *_, scored, picture, page = (folder / name for name in FROM_RAW)
-        _draw("eel", scored, picture, page, "upstream_km", client)
+    train("demo", surveys, server=(url := input()), **flags)
+    score("demo", segments, scored, server=url, set={"method": "electric"}, length="length_km")
+    map(scored, picture, width="flow")
+    report("demo", page, map=scored, width="flow", server=url)
 
 
 if __name__ == "__main__":
-    _work_as_second_process(Path(sys.argv[1]))
+    _from_tables(Path(sys.argv[1]))

@@ -23,8 +23,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 
 from .compiling import announce_compilations
 
@@ -40,26 +38,6 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         """numba's own first loads the whole compiler, which takes 0.3 s and no kernel needs."""
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
-
-
-class _OnlyForLinking(JITCodeLibrary):  # type: ignore[misc]
-    """A subkernel's code. It needs no machine code, since each kernel compiles a copy."""
-
-    def _optimize_final_module(self) -> None:
-        # The innermost, which have the hot loops, are quicker for being optimised alone as well.
-        if not any(isinstance(callee, _OnlyForLinking) for callee in self._linking_libraries):
-            super()._optimize_final_module()
-        self._finalized = True
-        self._get_module_for_linking()  # keeps the copy that callers take
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"  # which LLVM does not emit
-
-
-class _SubkernelCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _OnlyForLinking(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
 
 
 @functools.cache
@@ -100,17 +78,12 @@ def _cache_folder(module: str) -> Path | None:
     return root / hashlib.sha256(key).hexdigest()[:16] if root else None
 
 
-def _compile(function: Function, **options: Any) -> Any:
+def _compile(function: Function, **options: Any) -> Function:
+    folder = _cache_folder(function.__module__)
     # Without the runtime there is no reference counting, which otherwise costs an atomic
     # operation for each slice taken in a loop.
-    options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    return numba.njit(**options)(function)
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls."""
-    compiled = _compile(function)
-    if folder := _cache_folder(function.__module__):
+    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, **options)(function)
+    if folder:
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             compiled._cache = _Cache(function)
@@ -119,9 +92,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    return _compile(function, no_cfunc_wrapper=True)
+
+
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call. It is cached as a part of each."""
-    compiled = _compile(function, no_cpython_wrapper=True, pipeline_class=_SubkernelCompiler)
+    """Compile a function that only kernels call. With no Python wrapper it compiles sooner."""
+    compiled: Any = _compile(function, no_cfunc_wrapper=True, no_cpython_wrapper=True)
     # Left to itself, numba compiles a function anew for each constant that it is called with.
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: resolve(
