@@ -43,9 +43,10 @@ def find_separator(path: Path, head: list[str], folder: Path) -> str:
         return ";"  # of one column, in which any comma is part of a number
     if head and _QUOTED_AND_SPACED.fullmatch(head[0]):  # DuckDB does not try spaces
         return " "
-    tabs = {line.count("\t") for line in (name, *below)}
-    if len(tabs) == 1 and tabs != {0} and not re.search("[,;|]", name):
-        return "\t"  # where DuckDB may prefer the commas in numbers, and lose the header
+    for mark in "\t;":
+        counts = {line.count(mark) for line in (name, *below)}
+        if len(counts) == 1 and set(name) & set(",;\t|") == {mark}:
+            return mark  # where DuckDB may prefer the commas in numbers, and lose the header
     sample, room = folder / "sample.csv", _SNIFFED_CHARACTERS
     with sample.open("w", encoding="utf-8") as file:
         for line in head:
