@@ -10,7 +10,9 @@ import pyarrow as pa
 from ..engine.arrays import Progress
 from ..engine.data.columns import find_column
 from ..engine.data.table import Column, Table, Text
+from ..engine.errors import InvalidInput
 from ..engine.notices import notify
+from ..engine.options import listed
 from ..gis.cells import typed
 from ..gis.extending import NewColumns, deliver
 from ..gis.geometry import geometry_of
@@ -21,6 +23,7 @@ from ..gis.tables import open_table, read_record
 from ..proto.columns import to_columns
 from ..proto.results import PLACE_NOTE, Prediction
 from .batch import WHOLE
+from .options import FormatFlags
 from .tables import as_arrow
 
 
@@ -34,17 +37,17 @@ class PredictResult(FileRecord):
 def predict_places(
     ask: Callable[[Table], Prediction],
     data: Data,
-    layer: str | None,
+    form: FormatFlags,
     output: Path | str | None,
     progress: Progress,
 ) -> PredictResult | Frame:
-    with open_table(data, layer) as source:
+    with open_table(data, form.layer) as source:
         refuse_overwriting(output, data)
         notify(*source.notices)
         table = to_columns(pa.Table.from_batches(map(typed, source.batches())))
-        if snap := read_record(data, layer).snap:  # its to_outlet_km is no value for the model
+        if snap := read_record(data, form.layer).snap:  # its to_outlet_km is no value for the model
             table = {k: x for k, x in table.items() if k == snap.id or k not in snap.bookkeeping}
-        answer, new = ask({**table, **_degrees(source)}), NewColumns(source)
+        answer, new = ask({**table, **_degrees(source, form)}), NewColumns(source)
         columns = list(answer.columns.items())
         is_by_id = answer.network and "snap_m" not in answer.columns
         for position, (name, column) in enumerate(columns):
@@ -64,13 +67,18 @@ def predict_places(
     return replace(record, output=str(output)) if frame is None else frame
 
 
-def _degrees(source: Source) -> Table:
-    """The longitude and latitude of a table's points, unless it has no points or has those."""
-    if not geometry_of(source.schema) or find_column("lon", source.schema.names):
+def _degrees(source: Source, form: FormatFlags) -> Table:
+    """The longitude and latitude of `xy`, or of a table's points unless it has those columns."""
+    has_points = geometry_of(source.schema) and not find_column("lon", source.schema.names)
+    if not (form.xy or form.crs or has_points):
         return {}
-    from ..networks.reading.points import read_points, reprojected  # loads compiled code
+    from ..networks.reading.points import is_in_degrees, read_points, reprojected  # compiled code
 
-    if (points := read_points(source, None, None)) is None:
+    if form.xy and not (form.crs or is_in_degrees(listed(form.xy))):
+        raise InvalidInput(advice="Give the coordinate system of {xy}, as in {crs:EPSG:2193}.")
+    if (points := read_points(source, form.xy, form.crs)) is None:
+        if form.crs:
+            raise InvalidInput(advice="{crs} needs points, or their columns as {xy:X,Y}.")
         return {}
     lon, lat = reprojected(points.xy, points.crs, "EPSG:4326").T.copy()
     return {"lon": lon, "lat": lat}

@@ -123,6 +123,8 @@ class Score(Connected, Long, Repeatable, FormatFlags, Extras, ScoreOptions):
 class PredictAt(Layered, Extras, ScenarioOptions):
     network: str = JOIN.option("NAME", "The stored network, such as waikato or waikato@live.")
     within: float = JOIN.option("METRES", "How far a point may be from its river. Default: 200.")
+    xy: Names = JOIN.option("EASTING,NORTHING", "The places' coordinates, if not lon and lat.")
+    crs: str = JOIN.option("EPSG:CODE", "The coordinate system of --xy.")
 
 
 class Show(Connected):

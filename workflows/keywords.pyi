@@ -406,6 +406,10 @@ class PredictAt(Layered, Extras, total=False):
     """The stored network, such as waikato or waikato@live."""
     within: float | None
     """How far a point may be from its river. Default: 200."""
+    xy: Names | None
+    """The places' coordinates, if not lon and lat."""
+    crs: str | None
+    """The coordinate system of `xy`."""
 
 class Show(Connected, total=False):
     layer: str | None

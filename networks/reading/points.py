@@ -30,6 +30,9 @@ DEGREE_NAMES = [
     ("lng", "lat"),
     ("longitude", "latitude"),
     ("decimalLongitude", "decimalLatitude"),
+    ("longitude", "lat"),
+    ("lon", "latitude"),
+    ("long", "latitude"),
 ]
 _MAP_NAMES = [("x", "y"), ("easting", "northing"), ("east", "north")]
 _TRIED = 500  # points enough to tell whether another reading of them would fit
@@ -52,6 +55,11 @@ def coordinate_columns(names: Sequence[str]) -> list[str]:
     return next(([x, y] for x, y in pairs if x and y), [])
 
 
+def is_in_degrees(axes: Sequence[str]) -> bool:
+    """Whether these columns are named as longitude or latitude."""
+    return any(find_column(name, axes) for pair in DEGREE_NAMES for name in pair)
+
+
 def read_points(source: Source, xy: str | Sequence[str] | None, crs: str | None) -> Points | None:
     """Read points from the columns `xy`, or else the geometry. None if there are neither."""
     if crs:
@@ -62,7 +70,7 @@ def read_points(source: Source, xy: str | Sequence[str] | None, crs: str | None)
             raise InvalidInput(advice="Name two columns, the eastward one first: {xy:X,Y}.")
         columns = whole_columns(source, axes)
         if not crs:
-            in_degrees = any(find_column(name, axes) for pair in DEGREE_NAMES for name in pair)
+            in_degrees = is_in_degrees(axes)
             crs = _WGS84 if in_degrees else None
             system = "degrees of WGS 84" if in_degrees else "in the network's coordinate system"
             notify(f"{axes[0]} and {axes[1]} are taken to be {system}.")

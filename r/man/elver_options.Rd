@@ -98,6 +98,38 @@ list or vector. A misspelt argument is an error that names it and the closest ma
   \item{\code{header_line}}{\code{[FILE=]N}. The line that names the columns.}
   \item{\code{separator}}{\code{[FILE=]NAME}. Between cells: comma, semicolon, tab, space or bar.}
 }}
+\section{elver_predict}{\describe{
+  \item{\code{network}}{\code{NAME}. The stored network, such as waikato or waikato@live.}
+  \item{\code{within}}{\code{METRES}. How far a point may be from its river. Default: 200.}
+  \item{\code{xy}}{\code{EASTING,NORTHING}. The places' coordinates, if not lon and lat.}
+  \item{\code{crs}}{\code{EPSG:CODE}. The coordinate system of \code{xy}.}
+  \item{\code{set}}{\code{COL=VALUE}. Give a column one value in every row.}
+  \item{\code{shift}}{\code{COL=DELTA}. Change a column by a number, or as in -20\%.}
+  \item{\code{where}}{\code{COL=VALUE}. Confine the changes. Commas give several values.}
+  \item{\code{remove_barrier}}{\code{ID}. One of the network's barriers, or all.}
+  \item{\code{plan}}{\code{FILE[:BUDGET]}. Remove the barriers of a plan that \code{connectivity} wrote.}
+  \item{\code{scale}}{\code{response|link}. The scale. Default: response.}
+  \item{\code{threshold}}{\code{RULE|X}. Where presence begins: a stored rule, or a number. Default: max_tss.}
+  \item{\code{presence}}{\code{TRUE}. Add presence (1) or absence (0).}
+  \item{\code{mess}}{\code{TRUE}. Add MESS similarity and its limiting predictor.}
+  \item{\code{contributions}}{\code{TRUE}. Add each predictor's share of the result.}
+  \item{\code{layer}}{\code{NAME}. The layer or sheet to read.}
+  \item{\code{encoding}}{\code{[FILE=]NAME}. Of text that is not Unicode. Default: windows-1252.}
+  \item{\code{header_line}}{\code{[FILE=]N}. The line that names the columns.}
+  \item{\code{separator}}{\code{[FILE=]NAME}. Between cells: comma, semicolon, tab, space or bar.}
+}}
+\section{elver_copy}{\describe{
+  \item{\code{layer}}{\code{NAME}. The layer or sheet to read.}
+  \item{\code{output_layer}}{\code{NAME}. Default: the output file's name.}
+  \item{\code{xy}}{\code{EASTING,NORTHING}. Make points from two columns.}
+  \item{\code{crs}}{\code{EPSG:CODE}. The coordinate system of \code{xy}, or of lines as text.}
+  \item{\code{encoding}}{\code{[FILE=]NAME}. Of text that is not Unicode. Default: windows-1252.}
+  \item{\code{header_line}}{\code{[FILE=]N}. The line that names the columns.}
+  \item{\code{separator}}{\code{[FILE=]NAME}. Between cells: comma, semicolon, tab, space or bar.}
+}}
+\section{elver_show}{\describe{
+  \item{\code{layer}}{\code{NAME}. The layer of a file.}
+}}
 \section{elver_train}{\describe{
   \item{\code{request_id}}{\code{TEXT}. Repeating it returns the first result.}
   \item{\code{config}}{\code{FILE.toml}. Settings, which flags override.}

@@ -1,9 +1,11 @@
 """Predict at a place."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyproj
 import pytest
 import sqlalchemy as sa
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from elver import workflows
 from elver.client import connect
+from elver.engine.errors import InvalidInput
 from elver.engine.model.options import EXTRAS
 from elver.gis.tables import read_record, read_table
 from tests.servers import Served, eventually
@@ -207,3 +210,36 @@ def test_the_command_predicts_at_points_ids_and_coordinates(registry, made):
         assert list(answer["prediction"]) == list(expected[answer["segment"]])
     said = elver("predict", "eel", "ids.csv", "--network", "river", "-o", "answers.csv").stdout
     assert f"Wrote {points.num_rows:,} places to answers.csv." in said
+
+
+def test_a_plan_at_a_place_is_that_of_score(local, made):
+    dams = {"barriers": made / "raw/dams.csv", "barrier_id": "name"}
+    workflows.connectivity("registry:river", "plan.csv", budget=2, **dams)
+    expected = workflows.score("eel", "registry:river", plan="plan.csv")
+    answer = workflows.predict(
+        "eel", expected.select(["segment"]), network="river", plan="plan.csv"
+    )
+    assert answer["prediction"].equals(expected["prediction"])
+    assert np.any(answer["difference"])
+
+
+def test_places_as_people_save_them(local, made):
+    places = read_table(made / "raw/surveys.csv").to_pandas()[["lon", "lat"]][:20]
+    expected = workflows.predict("eel", places, network="river")["segment"]
+    places.rename(columns={"lon": "Longitude"}).to_csv("p.csv", sep=";", decimal=",", index=False)
+    assert (
+        workflows.predict("eel", "p.csv", network="river")["segment"].to_pandas().equals(expected)
+    )
+
+    x, y = pyproj.Transformer.from_crs(4326, 2193, always_xy=True).transform(places.lon, places.lat)
+    on_grid = {"places": pa.table({"x": x, "y": y}), "xy": "x,y", "network": "river"}
+    answer = workflows.predict("eel", crs="EPSG:2193", **on_grid)
+    assert answer["segment"].to_pandas().equals(expected)
+    with pytest.raises(InvalidInput, match="coordinate system"):
+        workflows.predict("eel", **on_grid)
+
+
+def test_the_command_names_the_columns_that_override(registry):
+    Path("p.csv").write_text("segment,Warmth,notes\n17,12,deep\n")
+    said = elver("predict", "eel", "p.csv", "--network", "river", "-o", "answers.csv").stderr
+    assert "not from the network: Warmth." in said
