@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from ..gis.records import FileRecord
 
 _COLUMNS_SHOWN = 40
+_STALENESS = {
+    True: "Stale: one of those now means another version. Score it again.",
+    False: "Up to date: those still mean the versions that made it.",
+    None: "Its record does not say what was asked for, so it may be stale.",
+}
 
 
 @subcommand(
@@ -85,11 +90,7 @@ def _table_lines(table: "TableVersion") -> Iterator[str]:
     yield from listed_lines("Network", filter(None, [summary.network]))
     yield from listed_lines("Scenario", filter(None, [summary.scenario]))
     yield from listed_lines("Asked for as", summary.references or ())
-    yield (
-        "Stale: one of those now means another version. Score it again."
-        if summary.stale
-        else "Up to date: those still mean the versions that made it."
-    )
+    yield _STALENESS[summary.stale]
     rows = []
     for ref in summary.models or ():
         surveys = (summary.surveys or {}).get(ref)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,6 +24,15 @@ def totals_path(target: Target, by: str) -> Path:
     if path.exists() and read_record(path).totals_of is None:
         raise InvalidInput(f"The totals would replace {path}.", "Move it, or change {output}.")
     return path
+
+
+def with_totals_file(scored: ScoreResult, target: Target, path: Path | None) -> ScoreResult:
+    """Write the totals to any `path`, in place of those of the output's earlier scores."""
+    output = target.address or str(scored.output)
+    if path:
+        write_totals(path, replace(scored, output=output))
+    remove_outdated_totals(target, output, kept=path)
+    return replace(scored, totals_file=str(path) if path else None)
 
 
 def remove_outdated_totals(target: Target, output: Path | str, kept: Path | None) -> None:

@@ -1,7 +1,6 @@
 """Scores a file or a data frame of any size and format, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,7 +17,7 @@ from ..gis.source import Data, Frame, Target, is_frame, path_of, split_path
 from ..gis.tables import grid_files, open_table, read_record, write_table
 from ..proto.references import is_table
 from .batch import BatchScorer
-from .groups import remove_outdated_totals, totals_path, write_totals
+from .groups import totals_path, with_totals_file
 from .models import ScoredModel, cautions, run_record
 from .options import FormatFlags, ScoreOptions
 from .results import ScoreResult, as_returned, with_totals
@@ -45,8 +44,7 @@ def score_data(
     if (output is None or target.address) and (grids or form.dask):
         advice = "A raster, or work on Dask, is scored to files. Give one as {output}."
         raise InvalidInput(advice=advice)
-    has_totals_file = output and options.by and not is_table(target.address or "")
-    totals = totals_path(target, str(options.by)) if has_totals_file else None
+    totals = totals_path(target, options.by) if output and options.by else None
     if grids:
         form.allow("a raster", "classes")
         from .grids import score_grids
@@ -91,10 +89,7 @@ def score_data(
         tallies = scorer.tallies
     notify(*target.notices)
     result = as_returned(with_totals(target, tallies), str(output))
-    if totals:
-        write_totals(totals, result)
-    remove_outdated_totals(target, str(output), kept=totals)
-    return replace(result, totals_file=str(totals) if totals else None)
+    return with_totals_file(result, target, totals)
 
 
 def _checked(

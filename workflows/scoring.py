@@ -15,9 +15,11 @@ from ..engine.model.options import EXTRAS, PredictOptions
 from ..engine.notices import notify
 from ..engine.options import Names, listed
 from ..gis.addresses import current_registry, is_address
-from ..gis.source import Data, Frame, name_of
+from ..gis.records import NO_RECORD
+from ..gis.source import Data, Frame, Target, name_of
 from ..gis.tables import open_table, read_record
 from ..proto.references import is_table
+from ..scoring.groups import totals_path, with_totals_file
 from ..scoring.job import score_data
 from ..scoring.models import ScoredModel, lineage_record, scored_models
 from ..scoring.options import FormatFlags, ScoreOptions
@@ -73,6 +75,8 @@ def _score_as_job(
     ref: Names, data: str, output: str, scoring: ScoreOptions, options: Score
 ) -> ScoreResult:
     client, new_values = options["client"], None
+    target = Target.at(output, None, NO_RECORD)
+    totals = totals_path(target, scoring.by) if scoring.by else None
     if (future := options.get("future")) is not None:  # read here, as a server opens no file
         models = _served(client, {each: matching(client, each) for each in listed(ref)})
         with open_table(data) as source:
@@ -85,7 +89,7 @@ def _score_as_job(
     stored = client.score(ref, data, output, given, future=new_values, **request)
     result = ScoreResult.of(read_record(stored.ref))
     notify(*result.notices)
-    return as_returned(result, stored.ref)
+    return with_totals_file(as_returned(result, stored.ref), target, totals)
 
 
 def _served(client: Client, named: Mapping[str, Sequence[Version]]) -> list[ScoredModel]:

@@ -144,8 +144,8 @@ class Catalogue:
 def described(registry: Registry, version: Version) -> pb.Version:
     """A version's message. A map's also says whether it is stale."""
     message = as_message(pb.Version, version)
-    if is_table(version.name) and (summary := TableSummary.of(version.summary)).kind == "map":
-        message.summary["stale"] = has_moved(registry, summary.references or {})
+    if is_table(version.name) and (references := TableSummary.of(version.summary).references):
+        message.summary["stale"] = has_moved(registry, references)
     return message
 
 

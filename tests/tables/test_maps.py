@@ -4,6 +4,7 @@ import json
 import threading
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -231,3 +232,20 @@ def test_a_map_is_made_on_postgresql(postgres, local, in_shares):
             client.import_(local.export(version.ref))
         score(client, "fish-*", **WARMER), score(local, "fish-*", **WARMER)
         assert stored("registry:map", client=client).equals(stored("registry:map", client=local))
+
+
+@pytest.mark.parametrize("network", ["registry:river", "rivers.gpkg"])
+def test_a_stored_maps_totals_by_group_are_written_here(local, tmp_path, network):
+    result = score(local, "fish-*", network, by="strahler")
+    totals = read_table(result.totals_file).to_pandas().groupby("model").total_km.sum()
+    for model in result.models:
+        assert totals[model.ref] == pytest.approx(model.km["total"])
+    assert score(local, "fish-*", network).totals_file is None
+    assert not list(tmp_path.glob("*_by_*"))
+
+
+def test_a_map_of_an_earlier_release_is_not_called_up_to_date(local):
+    earlier = Path(__file__).parents[1] / "releases/0.2.0/files/warmer.gpkg"
+    workflows.copy(earlier, "registry:map", client=local)
+    assert local.table("map").summary.stale is None
+    assert "may be stale" in elver("show", "registry:map").stdout
