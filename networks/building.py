@@ -47,6 +47,8 @@ def build(
 ) -> NetworkResult | Frame:
     """Write the network to `output` and give its record, or else give it as a frame."""
     samples = {name: parse_sample(given) for name, given in sample.items()}
+    if land_flags.buffer and not samples:
+        raise InvalidInput(advice="{buffer} says where to take each {sample}. Give one.")
     inputs = [split_path(barrier_flags.barriers, 1)[0], *(asked.data for asked in samples.values())]
     with open_table(data, layer) as source:
         notify(*source.notices)

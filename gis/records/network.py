@@ -9,7 +9,7 @@ from ...proto.provenance import SAMPLE_CLASS, Recipe
 class LandRecord(Record):
     """Where the land that drains to each segment came from."""
 
-    file: str | None  # its whole path, or None for a data frame
+    file: str | None  # its whole path, with ~ for home, or None for a data frame
     names: list[str]  # what followed it: a layer, column, band or unit
     is_dem: bool
 

@@ -53,7 +53,7 @@ class LandSource:
     @property
     def record(self) -> LandRecord:
         path = path_of(self.data)
-        file = path.resolve().as_posix() if path else None
+        file = _from_home(path.resolve()).as_posix() if path else None
         return LandRecord(file=file, names=self._names, is_dem=self.is_dem)
 
     def end_heights(self, lines: Lines) -> Floats | None:
@@ -93,6 +93,12 @@ class LandSource:
         return Land(zones, km2, findings, measures)
 
 
+def _from_home(path: Path) -> Path:
+    """Write the home folder as ~, since a record is shared and need not name an account."""
+    home = Path.home().resolve()
+    return "~" / path.relative_to(home) if path.is_relative_to(home) else path
+
+
 def recorded_source(record: LandRecord, near: Data) -> LandSource:
     """The file that a network's land came from: where it was, or moved with the file `near`."""
     if record.file is None:
@@ -103,7 +109,7 @@ def recorded_source(record: LandRecord, near: Data) -> LandSource:
     parts = Path(record.file).parts
     folders = [beside.parent, Path()] if (beside := path_of(near)) else [Path()]
     moved = (Path(folder, *parts[at:]) for at in range(1, len(parts)) for folder in folders)
-    for path in (Path(record.file), *moved):
+    for path in (Path(record.file).expanduser(), *moved):
         if path.exists():
             return LandSource((path, *record.names), record.is_dem)
     raise InvalidInput(
@@ -141,7 +147,9 @@ class LandPlan:
 
     @property
     def file(self) -> Data:
-        return self._given.data if self._given else self.record and self.record.file
+        if self._given:
+            return self._given.data
+        return self.record and self.record.file and Path(self.record.file).expanduser()
 
     @cached_property
     def _source(self) -> LandSource | None:

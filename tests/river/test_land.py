@@ -219,6 +219,7 @@ def test_heights_settle_a_direction_that_the_drawing_does_not(dem, backwards):
         ({"dem": "dem.tif", "write_catchments": "dem.tif"}, "another file"),
         ({"write_catchments": "land.gpkg"}, "needs"),
         ({"buffer": 0}, "above 0"),
+        ({"buffer": 30}, "each sample"),
         ({"sample": {"forest": "dem.tif:share=oak"}}, "no class 'oak'"),
         ({"dem": "dem.tif", "sample": {"paved": "paved.tif:mean"}}, "has 101"),
         ({"derive": {"cover": "upstream_mean:landcover"}}, "codes of classes"),
@@ -329,3 +330,12 @@ def test_wake_runs_from_its_raw_files(shared):
     assert 185 < np.nansum(area) < 15 * 13.5
     assert np.nansum(area * share) / np.nansum(area) == pytest.approx(everywhere, abs=0.01)
     assert 0 < faults(rivers)["off_grid"] < 200
+
+
+def test_the_record_does_not_name_the_home_folder(dem, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert workflows.network(stream(), "a.gpkg", dem=dem).network.land.file == "~/dem.tif"
+    workflows.network("a.gpkg", "b.gpkg", sample={"height": dem})
