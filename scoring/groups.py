@@ -38,20 +38,11 @@ def with_totals_file(scored: ScoreResult, target: Target, path: Path | None) -> 
 def remove_outdated_totals(target: Target, output: Path | str, kept: Path | None) -> None:
     """Remove the totals of what `output` held before, which would pass for its own."""
     for path in target.path.parent.glob(f"{_named(target, '').stem}_*.csv"):
-        if path == kept or not _is_totals_of(path, Path(output).name):
-            continue
-        try:
-            path.unlink()
-            beside(path, ".json").unlink()
-            notify(f"Removed {path.name}, the totals of the scores that were replaced.")
-        except OSError as error:
-            notify(f"{path.name} is out of date, and cannot be removed ({error.strerror}).")
-
-
-def _is_totals_of(path: Path, name: str) -> bool:
-    with suppress(ElverError, OSError):  # what lies beside it is no record of Elver's
-        return read_record(path).totals_of == name
-    return False
+        with suppress(ElverError):  # what lies beside it is no record of Elver's
+            if path != kept and read_record(path).totals_of == Path(output).name:
+                notify(f"Removing {path.name}, the totals of the scores that were replaced.")
+                path.unlink()
+                beside(path, ".json").unlink()
 
 
 def _named(target: Target, by: str) -> Path:
