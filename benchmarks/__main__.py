@@ -24,6 +24,8 @@ USUAL = (
     "occupancy_speed",
     "scaling",
     "serving",
+    "load",
+    "served_community",
     "places",
     "tiles",
     "network",

@@ -7,7 +7,7 @@ import click
 
 from .. import workflows
 from ..report.text.plans import FISH, named, plan_rows, series_rows
-from .flags import EXISTING, OUTPUT, declared, subcommand
+from .flags import EXISTING, TABLE_OUTPUT, declared, subcommand
 from .options import json_option, print_json, progress_bar
 from .summaries import table_lines
 
@@ -23,7 +23,9 @@ _SHOWN = 5
     "elver connectivity lines.gpkg --barriers dams.csv --cost price --budget 2000000 -o plan.csv",
 )
 @click.argument("lines", type=EXISTING)
-@click.option("-o", "--output", type=OUTPUT, required=True, help="The barriers, with their gains.")
+@click.option(
+    "-o", "--output", type=TABLE_OUTPUT, required=True, help="The barriers, with their gains."
+)
 @declared("Connectivity")
 @json_option
 def connectivity(output: Path, as_json: bool, **flags: Any) -> None:

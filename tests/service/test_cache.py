@@ -46,7 +46,9 @@ def test_a_model_that_grows_pushes_another_out(registry):
     size = ModelCache(registry, 0).get("eel").model.nbytes
     cache = ModelCache(registry, int(2.1 * size))
     cache.get("eel:1")
-    cache.get("eel:2").model.predict({name: x[np.arange(90_000) % 300] for name, x in SURVEYS.items()})
+    cache.get("eel:2").model.predict(
+        {name: x[np.arange(90_000) % 300] for name, x in SURVEYS.items()}
+    )
     assert cache.room() < 0
     cache.trim()
     assert held(cache) == [2]
