@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..engine.errors import InvalidInput
-from ..proto.references import is_table
+from ..proto.references import TABLE, is_table
 from .addresses import Store, current_registry, is_address
 from .cells import typed
 from .coded import with_codes
@@ -113,6 +113,8 @@ def write_table(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         return
     _, writer = _FORMATS.get(target.path.suffix.lower(), ("", None))
     if writer is None:
+        if str(target.path).startswith(TABLE):
+            raise InvalidInput("A stored table's name cannot be all digits.", "Change {output}.")
         endings = ", ".join(suffix for suffix, (_, writer) in _FORMATS.items() if writer)
         raise InvalidInput(f"Elver cannot write a table to {target.path}. Use one of {endings}.")
     _function(writer)(target, map(as_it_came, batches))

@@ -12,6 +12,7 @@ import pytest
 
 from elver import workflows
 from elver.client import connect
+from elver.engine.errors import InvalidInput
 from elver.gis.tables import read_table
 from elver.proto import elver_pb2 as pb
 from elver.registry.registry import Registry
@@ -249,3 +250,8 @@ def test_a_map_of_an_earlier_release_is_not_called_up_to_date(local):
     workflows.copy(earlier, "registry:map", client=local)
     assert local.table("map").summary.stale is None
     assert "may be stale" in elver("show", "registry:map").stdout
+
+
+def test_a_year_cannot_name_a_map(local):
+    with pytest.raises(InvalidInput, match="all digits"):
+        score(local, name="registry:2024")
