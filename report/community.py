@@ -1,19 +1,23 @@
 """One report for many species: their skill, their predictors, small maps and richness."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..client import Client
 from ..engine.errors import InvalidInput
 from ..engine.notices import counted, in_words
-from ..gis.records.scores import Unmodelled
+from ..gis.records.scores import About, Unmodelled
 from ..gis.source import Data, name_of
 from ..gis.styling.legends import BLUES, Legend
+from ..gis.styling.names import labelled
 from ..gis.styling.scores import ModelScores
 from ..proto.results import Version
+from .briefing.overview import curve_in_words
 from .charts import INK, PAGE_WIDTH, Chart, Json, label, panel_rows
 from .commands import training_command
 from .maps.captions import conditions, map_title
@@ -29,6 +33,7 @@ _TENTHS = Legend.of_ranges([tenth / 10 for tenth in range(1, 10)], BLUES)
 
 
 def write_community_report(
+    client: Client,
     title: str,
     species: Sequence[tuple[str, Version]],
     output: Path | str,
@@ -52,6 +57,7 @@ def write_community_report(
         charts["richness"] = [*_richness_charts(file, models)]
         charts["maps"] = [*_small_maps(file, [name for name, _ in species], models)]
     weak = [name for name, version in species if version.summary.is_weak]
+    effects = [(name, _effects(client, version)) for name, version in species]
     return publish(
         "community.html",
         charts,
@@ -59,7 +65,10 @@ def write_community_report(
         title=title,
         lead=_lead(versions),
         notices=[f"No better than chance on held-out sites: {in_words(weak)}."] if weak else [],
-        skill=[_skill_row(name, version) for name, version in species],
+        species=species,
+        effects=effects,
+        commonest=Counter(words for _, each in effects for words in each).most_common(4),
+        skill=[_skill_row(*x, version) for x, version in zip(effects, versions, strict=True)],
         unmodelled=[
             {"Species": one.species, "Prevalence": f"{one.prevalence:.3f}"} for one in unmodelled
         ],
@@ -81,17 +90,24 @@ def _lead(versions: Sequence[Version]) -> str:
     return lead
 
 
-def _skill_row(name: str, version: Version) -> Json:
-    summary, cv = version.summary, version.summary.cv
-    strongest = list(summary.drivers.items())[:_NAMED_PREDICTORS]
+def _effects(client: Client, version: Version) -> list[str]:
+    """Say how the prediction follows each leading predictor, as in "falls with slope"."""
+    strongest = list(version.summary.drivers.items())[:_NAMED_PREDICTORS]
     leading = [predictor for predictor, percent in strongest if percent >= 5]
+    curves = {x["predictor"]: x for x in client.explain(version.ref, parts=["curves"])["curves"]}
+    about = labelled(About.of_model(version.summary), version.provenance.recipes)
+    return [words for name in leading if (words := curve_in_words(curves[name], about))]
+
+
+def _skill_row(name: str, effects: Sequence[str], version: Version) -> Json:
+    summary, cv = version.summary, version.summary.cv
     return {
         "Species": name + (" (weak)" if summary.is_weak else ""),
         "Version": version.version,
         "Presences": figure_text(summary.training.presences),
         "AUC": auc_text(cv) if cv and summary.is_binary else "",
         "Explained": f"{cv.deviance_explained:.0%}" if cv else "",
-        "Leading predictors": ", ".join(leading),
+        "Its prediction": "; ".join(effects),
     }
 
 
@@ -113,6 +129,8 @@ def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
     names = list(dict.fromkeys(name for shares in influences for name in shares))
     names.sort(key=lambda name: -sum(shares.get(name, 0) for shares in influences))
     shown = names[:_MOST_PREDICTORS]
+    about = labelled(About.of_model(species[0][1].summary), species[0][1].provenance.recipes)
+    ticks = [label(about.labels.get(name, name), 44) for name in shown]
     percents = np.array([[shares.get(name, np.nan) for name in shown] for shares in influences])
 
     def draw(figure: Figure) -> None:
@@ -123,7 +141,7 @@ def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
             style: Json = {"c": "white" if percent > 0.6 * darkest else INK, "fontsize": 7}
             axes.text(column + 0.5, row + 0.5, f"{percent:.0f}", ha="center", va="center", **style)
         axes.xaxis.tick_top()
-        axes.set_xticks(np.arange(len(shown)) + 0.5, map(label, shown), rotation=40, ha="left")
+        axes.set_xticks(np.arange(len(shown)) + 0.5, ticks, rotation=40, ha="left")
         axes.set_yticks(np.arange(len(species)) + 0.5, [label(name, 60) for name, _ in species])
         axes.invert_yaxis()
         axes.tick_params(length=0)
@@ -140,7 +158,13 @@ def _influence_chart(species: Sequence[tuple[str, Version]]) -> Chart:
         for (name, _), shares in zip(species, influences, strict=True)
         for predictor, percent in shares.items()
     ]
-    return Chart("influence", caption, draw, 1.1 + 0.21 * len(species), rows)
+    return Chart(
+        "influence",
+        caption,
+        draw,
+        0.7 + 0.04 * max(map(len, ticks), default=0) + 0.21 * len(species),
+        rows,
+    )
 
 
 def _scores_of(file: Scored, versions: Sequence[Version]) -> list[ModelScores]:

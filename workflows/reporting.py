@@ -38,7 +38,7 @@ def report(ref: str, output: Path | str, **options: Unpack[Report]) -> list[Path
         species = [(version.species, version) for version in versions]
         name = re.sub(r"[^\w.-]", "", ref.removesuffix(suffix_of(ref))).strip("-.") or "community"
         flags["unmodelled"] = unmodelled(ref, versions)
-        return write_community_report(name, species, output, scored, **flags)
+        return write_community_report(client, name, species, output, scored, **flags)
     return write_report(client, ref, output, scored, pairs=pairs, **flags)
 
 

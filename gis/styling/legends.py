@@ -58,7 +58,7 @@ def round_breaks(values: Floats, from_zero: bool) -> list[float]:
     if not from_zero and 0 <= low < np.quantile(known, 0.75) < high / 10:
         shares = np.quantile(known, np.arange(1, _MOST_STEPS) / _MOST_STEPS)
         return sorted({float(f"{value:.2g}") for value in shares if value > low})
-    step = round_step((high - low) / _MOST_STEPS)
+    step = _round_step((high - low) / _MOST_STEPS)
     if (known == np.round(known)).all():
         step = max(step, 1)
     multiples = range(math.floor(low / step) + 1, math.ceil(high / step))
@@ -68,11 +68,11 @@ def round_breaks(values: Floats, from_zero: bool) -> list[float]:
 def breaks_around_zero(values: Floats) -> list[float]:
     """Three classes of fall, one of next to no change, and three of rise."""
     sizes = np.abs(values[np.isfinite(values)])
-    step = round_step((np.quantile(sizes, 0.98) if len(sizes) else 0) / 4 or 0.01)
+    step = _round_step((np.quantile(sizes, 0.98) if len(sizes) else 0) / 4 or 0.01)
     return [float(f"{step * multiple:.12g}") for multiple in (-2, -1, -0.2, 0.2, 1, 2)]
 
 
-def round_step(least: float) -> float:
+def _round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(digit * power for digit in (1, 2, 5, 10) if digit * power >= least)
 

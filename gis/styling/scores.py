@@ -47,7 +47,8 @@ class ModelScores:
     species: str  # as the records spell it, or else the response
     layout: LayoutRecord  # of the long table that it was trained on, if it was
     held: Json  # the value in every row, for each visit column that has just one
-    in_scenario: dict[str, str]  # the file's name for each changed predictor's new values
+    inputs: dict[str, str | None]  # the file's name for each predictor
+    in_scenario: dict[str, str]  # and for the new values of each that a scenario changed
     threshold: float | None  # from which a prediction is suitable
 
     @property
@@ -131,7 +132,7 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
         return {key: x for key in keys if (x := added_column(record, prefix + key, available))}
 
     models = record.models or [ModelRecord(name="", version=0, checksum="")]
-    found = []
+    found, file_names = [], {new: old for old, new in record.rename.items()}
     for model, prefix in zip(models, column_prefixes(models, bool(record.community)), strict=True):
         about, ref = about_columns(record, model.about), model.ref if model.name else ""
         rule = "max_tss" if record.threshold is None else str(record.threshold)
@@ -153,6 +154,7 @@ def model_scores(record: FileRecord, available: Collection[str]) -> list[ModelSc
                     model.species or about.response,
                     model.layout or LayoutRecord(),
                     record.held.get(ref, {}),
+                    {x: kept_column(record, file_names.get(x, x), available) for x in about.inputs},
                     added(f"{prefix}scenario_", parts),
                     (about.thresholds or {}).get(rule, read_number(rule)),
                 )

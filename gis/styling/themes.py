@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...engine.arrays import Floats
+from ...engine.arrays import Floats, Json
 from ...engine.data.columns import SENTINEL_LABELS, as_numbers, as_text
 from ...engine.data.schema import Variable
 from ...engine.data.table import Table, Text
@@ -27,6 +27,9 @@ class Theme(ABC):
     def read_columns(self) -> tuple[str, ...]:
         """The columns that its values and its legend need."""
         return (*self.columns, *self.flags)
+
+    def to_json(self) -> Json:
+        return vars(self) | {"kind": type(self).__name__}
 
     @abstractmethod
     def values(self, table: Table) -> Floats:

@@ -1,7 +1,6 @@
 // The console's source for an Atlas: a stored table, which the server scores again on demand.
 
 const SCENARIO = ["model", "shift", "set", "where", "remove_barrier"];
-const SLIDER_STEPS = 20; // on each side of no change
 
 class Live {
   constructor() {
@@ -17,7 +16,7 @@ class Live {
 
   // A part of the map `ref`, under the choices that `query` has.
   ask(ref, part, query, more = {}) {
-    const kept = [...query].filter(([key]) => [...SCENARIO, "species", "layer", "vary"].includes(key));
+    const kept = [...query].filter(([key]) => [...SCENARIO, "species", "layer"].includes(key));
     return get(`console/maps/${inPath(ref)}/${part}?${new URLSearchParams([...kept, ...Object.entries(more)])}`);
   }
 
@@ -26,17 +25,24 @@ class Live {
     const [query, here] = [new URLSearchParams({ ...this.defaults }), changed({ at: null, segment: null })];
     for (const key of new Set(asked.keys())) query.delete(key);
     for (const pair of asked) query.append(...pair);
-    const view = await this.ask(this.ref, "view", query);
+    const stored = await getVersion(TABLE + this.ref);
+    if (!stored.summary.geometry) throw new Error(`${this.ref} has no lines or points, so it has no map.`);
+    const view = await this.ask(bare(stored.ref), "view", query);
+    Object.assign(view.layer, view.group.layers.find(({ name }) => name === view.layer.name));
     const columns = [...view.layer.columns, ...view.layer.flags, ...(view.order ? [view.order] : [])];
     const ofTiles = new URLSearchParams([["columns", columns], ...[...query].filter(([key]) => SCENARIO.includes(key))]);
     const tiles = `${new URL("tiles/", location.href)}${inPath(view.name)}/{z}/{x}/{y}.mvt?${ofTiles}`;
-    return { ...view, query, tiles, address: here, hasHalos: view.layer.flags.length > 0 };
+    // It can be scored again if its models are this registry's, and no file gave its scenario.
+    const { models, surveys = {} } = stored.summary;
+    const canScore = view.idName && !view.record.future && (query.has("model") || models?.every((ref) => ref in surveys));
+    const canShowSites = canScore && view.group.model && may("train");
+    return { ...view, query, tiles, stored, canScore, canShowSites, address: here, hasHalos: view.layer.flags.length > 0 };
   }
 
   // Shows what only the console has. The slower parts wait for the tiles.
   describe(view) {
-    showSlider(view);
-    showLineage(view).catch(complain);
+    showSlider(view).catch(complain);
+    showLineage(view);
     this.siteEntry.hidden = !view.canShowSites;
     this.siteEntry.querySelector("input").checked = view.query.has("sites");
     this.drawing.setMarks("sites", []);
@@ -48,7 +54,7 @@ class Live {
     if (!view.idName) return { lists: {} };
     const [top, barriers, sites] = await Promise.all([
       this.ask(view.name, "top", view.query),
-      view.hasBarriers ? this.ask(view.name, "barriers", view.query) : [],
+      this.ask(view.name, "barriers", view.query),
       view.canShowSites && view.query.has("sites") ? this.ask(view.name, "sites", view.query) : null,
     ]);
     if (view !== this.shown) return top;
@@ -69,18 +75,19 @@ class Live {
       popup.remove();
       go({ remove_barrier: isRemoved ? asked.filter((other) => other !== id) : [...asked, id] });
     };
-    const canToggle = this.shown.slider && (!isRemoved || asked.includes(id));
+    const canToggle = this.shown.canScore && (!isRemoved || asked.includes(id));
     return element("div", {}, element("h2", {}, `Barrier ${id}`), canToggle && button(isRemoved ? "Put it back" : "What if it were removed?", toggle));
   }
 
   // In a table with no ids, a key is a longitude and a latitude.
   async segment(key, view) {
     const [lon, lat] = key.split("_");
+    const why = view.canScore && view.group.model ? { why: 1 } : {};
     const feature = await (view.idName
-      ? this.ask(view.name, "segment", view.query, { id: key })
+      ? this.ask(view.name, "segment", view.query, { id: key, ...why })
       : get(`at/${inPath(view.name)}?${new URLSearchParams({ lon, lat, within: 5000 })}`));
-    const { geometry, properties: values, group = view.group, name } = feature;
-    return { key, id: key, name, values, group, geometry, shape: geometry && verticesOf(geometry) };
+    const { geometry, properties: values, group = view.group } = feature;
+    return { key, id: key, name: values[view.nameColumn], values, group, geometry, shape: geometry && verticesOf(geometry) };
   }
 
   search(text) {
@@ -88,44 +95,17 @@ class Live {
   }
 }
 
-function showSlider({ slider, query }) {
-  byId("scenario").hidden = !slider;
-  if (!slider) return;
-  const { columns, column, unit, stored } = slider;
-  const others = query.getAll("shift").filter((pair) => !pair.startsWith(`${column}=`));
-  const now = parseFloat(query.getAll("shift").find((pair) => !others.includes(pair))?.slice(column.length + 1) ?? stored);
-  const reach = Math.max(slider.reach, Math.abs(now), Math.abs(parseFloat(stored)));
-  // The controls are kept, so that the slider keeps the focus.
-  if (!byId("slider")) {
-    const menu = element("select", { id: "vary", onchange: ({ target }) => go({ vary: target.value }) });
-    const range = element("input", { id: "slider", type: "range", ariaLabel: "Change" });
-    const reset = Object.assign(button("Reset", () => go({ shift: null, remove_barrier: null })), { id: "reset" });
-    fill(byId("scenario"), element("label", {}, "What if", menu), range, element("output", { id: "amount" }), reset);
-  }
-  fill(byId("vary"), columns.map(([name, label]) => new Option(label, name))).value = column;
-  const range = Object.assign(byId("slider"), { min: -reach, max: reach, step: slider.reach / SLIDER_STEPS, value: now });
-  const say = (amount) => fill(byId("amount"), amount ? `${signed(amount)}${unit === "%" ? "" : " "}${unit}` : "no change");
-  say(now);
-  range.oninput = () => say(range.valueAsNumber);
-  range.onchange = () => {
-    const change = range.valueAsNumber === parseFloat(stored) ? [] : [`${column}=${range.value}${unit === "%" ? "%" : ""}`];
-    go({ shift: [...others, ...change], vary: column });
-  };
-  byId("reset").disabled = !query.has("shift") && !query.has("remove_barrier");
-}
-
-async function showLineage(view) {
-  const { ref, created, summary } = await getVersion(TABLE + view.name);
-  if (view !== atlas.view) return;
-  const models = view.query.get("model")?.split(",") ?? summary.models ?? [];
+function showLineage(view) {
+  const { ref, created, summary } = view.stored;
+  const models = modelsOf(view.group.model ? [view.group] : view.groups);
   const surveys = new Set(Object.values(summary.surveys ?? {}).map(({ data }) => data));
   const rows = [
     ["Stored as", [versionsLink(ref), " ", freshness(summary)]],
     ["Made", `${when(created)}${summary.by ? `, by ${summary.by}` : ""}`],
     ["Network", summary.network && versionsLink(TABLE + summary.network)],
-    ["Models", models.length > 0 && models.map((model) => element("div", {}, versionsLink(model)))],
+    ["Models", models.length > 0 && models.map((model) => element("div", {}, versionsLink(model.ref, versionName(model))))],
     ["Surveys", [...surveys].filter(Boolean).join(", ")],
   ];
   fill(byId("about"), element("h2", {}, "Where this map comes from"), table(rows.filter(([, value]) => value)));
-  if (summary.stale) byId("notices").append(notice("This map is stale: its models or its network have changed since it was scored."));
+  if (summary.stale && !view.query.has("model")) byId("notices").append(notice("Stale: its models or its network have changed since it was scored."));
 }

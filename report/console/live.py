@@ -1,17 +1,17 @@
 """A stored table as the console shows it: one species and layer, perhaps under a scenario."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from ...engine.arrays import Array, Floats, Ints, Json
-from ...engine.data.columns import as_text, fold_case, found_columns
+from ...engine.arrays import Array, Floats, Json
+from ...engine.data.columns import as_text, fold_case, found_columns, require_column
 from ...engine.data.table import Table, Text
-from ...gis.styling.legends import round_step
+from ...gis.records import FileRecord
 from ...gis.styling.scores import about_columns, model_scores, repeats_column
-from ...gis.styling.themes import Amount
+from ...gis.styling.themes import Amount, Change
 from ...networks.reading.points import reprojected
 from ...networks.tiling import ORDER_COLUMNS
 from ...scoring.totals import Tally
@@ -21,252 +21,178 @@ from ...service.handlers.maps import Maps
 from ...service.http.maps import scenario_of
 from ...service.http.routes import Request
 from ..maps.barriers import removed_barriers, shares_along
-from ..maps.captions import describing, headings
-from ..maps.web.menus import NAMES, Group, groups_of, layer_json
+from ..maps.web.menus import Group, about_map, groups_of, top_rows
 
 _SAMPLE, _MOST_SCORED = 4_000, 30_000  # rows. Of a larger table, only a sample is scored at once.
 _MOST_FOUND = 10
 
 
 class LiveMap:
-    PARTS = ("view", "top", "segment", "search", "barriers", "sites")
+    PARTS = ("view", "top", "segment", "search", "spread", "barriers", "sites")
 
     def __init__(self, maps: Maps, request: Request, caller: Caller) -> None:
-        self._maps, self._request, self._caller = maps, request, caller
+        self._maps, self._asked, self._caller = maps, request.text, caller
         self._view = maps.view(request.path["map"], None, None, {}, caller)
         self._table = table = self._view.loaded.table
-        self._record, self._names = table.record, table.source.schema.names
-        self._model, self._scenario = request.text("model"), scenario_of(request)
-        self._choose()
-        self._groups, self._all = self._menu, self._models
-        if self._model or self._scenario:
-            self._score_again({})
-        if self._model:
-            self._groups, self._all = self._menu, self._models
+        self._menu = self._choose(table.record, table.source.schema.names, self._asked("species"))
+        extras = {"extras": ["contributions"]} if self._asked("why") else {}
+        if (scenario := scenario_of(request) | extras) or self._asked("model"):
+            self._score_again(scenario)
 
     def view(self) -> Json:
         """The menus, and the chosen layer's legend and totals."""
-        group, rows = self._group, self._sample[0]
-        about = group.model.about if group.model else about_columns(self._record)
-        return (
-            headings(self._record, self._all, self._view.loaded.version.name[9:])
-            | {
-                "species": [{"key": each.key, "name": each.name} for each in self._groups],
-                "group": group.to_json(self._record, self._names) | self._totals(),
-                "layers": [theme.name for theme in group.themes],
-                "layer": layer_json(self._theme, self._read(self._theme.read_columns, rows)),
-                "describing": describing(about, self._names),
-                "idName": self._table.id,
-                "order": next(iter(found_columns(ORDER_COLUMNS, self._names)), None),
-                "hasNames": bool(found_columns(NAMES, self._names)),
-                "hasBarriers": bool(self._record.barriers),
-                "isPoints": "Point" in self._view.loaded.version.summary["geometry"],
-                "slider": self._slider(rows),
-                "canShowSites": bool(group.model and self._caller.may("train")),
-            }
-            | self._view.extent()
-        )
+        (rows, km), model, network = self._sample(), self._group.model, self._table.network
+        ends = self._group.themes[0], self._group.themes[-1]  # richness, and any baseline
+        names = [*model.columns.values()] if model else [theme.columns[0] for theme in ends]
+        table = self._read([*self._theme.read_columns, *names], rows)
+        among = len(rows) if self._table.source.rows > _MOST_SCORED else None
+        group = self._group.to_json() | {"among": among}
+        stored = next((x for x in self._record.models if model and x.ref == model.ref), ())
+        if "rows" in stored:  # as `score` counted them
+            group |= {"totals": stored, "among": None}
+        elif model and (km is not None or not among):
+            tally = Tally(model.ref in (self._record.probabilities or ()))
+            tally.add({key: table[name] for key, name in model.columns.items()}, km)
+            group["totals"] = tally.claims()
+        elif self._group.key == "*":
+            group["richness"] = [np.average(np.asarray(table[x]), weights=km) for x in names]
+        view = about_map(self._record, self._names) | self._view.extent()
+        return view | {
+            "groups": [each.to_json() for each in self._menu],
+            "group": group,
+            "layer": {"name": self._theme.name, **vars(self._theme.legend(table))},
+            "idName": self._table.id,
+            "order": next(iter(found_columns(ORDER_COLUMNS, self._names)), None),
+            "numbers": self._numeric(),
+            "recipes": network.recipes if network else [],
+            "record": {key: self._table.record.get(key) for key in ("shift", "future")},
+        }
 
     def top(self) -> Json:
         """The layer's leading segments. On demand in a large table, those of a sample."""
-        theme, count = self._theme, self._table.source.rows
-        rows = self._sample[0] if self._view.plan else np.arange(count, dtype=np.int32)
-        table = self._read([*theme.read_columns, *self._group.ranking(theme).read_columns], rows)
-        lists = self._group.top(theme, table, lambda found: self._described(rows[found]))
-        return {"lists": lists, "among": len(rows) if len(rows) < count else None}
+        theme, model, count = self._theme, self._group.model, self._table.source.rows
+        rows = np.unique(self._sample()[0]) if self._view.plan else np.arange(count)
+        sizes = model.themes["difference"].columns if model and isinstance(theme, Change) else ()
+        table = self._read([*theme.read_columns, *sizes], rows)
+        lists = top_rows(self._group, theme, table, lambda found: self._named(rows[found]))
+        return {"lists": lists, "among": len(rows) if len(rows) <= _SAMPLE < count / 2 else None}
 
     def segment(self) -> Json:
-        """A GeoJSON Feature with the scores and, if its models can be asked, their reasons."""
-        feature, table = self._view.feature_by_id(id := self._request.text("id") or ""), self._table
-        model = self._group.model
-        if model and (self._view.plan or not model.contributions) and self._can_score:
-            self._score_again({"extras": ["contributions"]})
-        scores = self._view.scores(table.ids(str(table.id)).find(Text.of([id])).rows)
-        for name, column in scores.items():
+        """A GeoJSON Feature, with any scores that are made on demand."""
+        feature = self._view.feature_by_id(id := self._asked("id") or "")
+        for name, column in self._view.scores(self._rows(Text.of([id]))).items():
             (value,) = column.tolist()
-            feature["properties"][name] = value if value == value else None
-        name = next((feature["properties"][x] for x in found_columns(NAMES, self._names)), None)
-        return feature | {"name": name, "group": self._group.to_json(self._record, self._names)}
+            feature["properties"][name] = value if value == value else None  # JSON has no NaN
+        return feature | {"group": self._group.to_json()}
 
     def search(self) -> list[Json]:
         """The segment with this id, or else the largest of each river whose name has the text."""
-        table, text = self._table, (self._request.text("text") or "").strip()
-        if (rows := table.ids(str(table.id)).find(Text.of([text])).rows)[0] >= 0:
-            return self._described(rows)
-        found = []
-        for name in found_columns(NAMES, self._names)[:1]:
-            column = as_text(self._read([name])[name])
-            fits = [
-                x for x, label in enumerate(column.labels) if fold_case(text) in fold_case(label)
-            ]
-            for code in sorted(fits, key=lambda x: len(column.labels[x]))[:_MOST_FOUND]:
-                rows, sizes = np.flatnonzero(column.codes == code), table.points().upstream_km
-                found += list(rows[[0 if sizes is None else sizes[rows].argmax()]])
-        return self._described(np.array(found, np.int32))
+        rows, name = self._rows(Text.of([text := self._asked("text") or ""])), self._name_column
+        if rows[0] >= 0 or not name:
+            return self._named(rows[rows >= 0])
+        names, sizes = as_text(self._table.column(name)), self._table.points().upstream_km
+        fits = [x for x, label in enumerate(names.labels) if fold_case(text) in fold_case(label)]
+        fits.sort(key=lambda code: len(names.labels[code]))
+        rivers = (np.flatnonzero(names.codes == code) for code in fits[:_MOST_FOUND])
+        largest = [river[0 if sizes is None else sizes[river].argmax()] for river in rivers]
+        return self._named(np.array(largest, int))
+
+    def spread(self) -> list[float]:
+        """The 5th and 95th percentiles of a column, which suggest how far to shift it."""
+        name = require_column(self._asked("column") or "", self._numeric(), "column")
+        values = Amount("", "", (name,)).values(self._read([name], self._sample()[0]))
+        return [*np.nan_to_num(np.nanpercentile(values, [5, 95]))]
 
     def barriers(self) -> list[Json]:
-        record = self._record
-        if not (record.barriers and record.links and self._table.id):
+        if not ((barriers := self._record.barriers) and (links := self._record.links)):
             return []
-        shares, removed = shares_along(record.barriers, record.links), removed_barriers(record)
-        rows = self._table.ids(self._table.id).find(Text.of(record.barriers.segment)).rows
-        marks = [{"id": id, "isRemoved": id in removed} for id in record.barriers.id]
-        return self._placed(rows, shares, marks)
+        removed = removed_barriers(self._record)
+        marks = [{"id": id, "isRemoved": id in removed} for id in barriers.id]
+        rows = self._rows(Text.of(barriers.segment))
+        return self._placed(marks, rows, shares_along(barriers, links))
 
     def sites(self) -> list[Json]:
         """The segments that the species' model was fitted to, if they are of this river."""
         self._caller.require("train")
         registry, model = self._maps.plans.networks.registry, self._group.model
-        if not (model and model.about.id and self._table.id and self._can_score):
+        if not (model and model.about.id):
             return []
         version = registry.versions.get(model.ref)
         surveys = datasets.load(registry, version.data_hash)
-        rows = self._table.ids(self._table.id).find(surveys[model.about.id]).rows
-        for name in self._numeric(model.about.inputs)[:3]:  # another river may have the same ids
-            if np.isclose(self._read([name], rows)[name], surveys[name]).mean() > 0.9:
-                is_found = np.greater(surveys[model.about.response], 0)
-                if version.summary["settings"].get("balance"):  # its zeros are no surveys
-                    rows = np.where(is_found, rows, -1)
-                marks = [{"isFound": found} for found in is_found.tolist()]
-                return self._placed(rows, np.full(len(rows), 0.5), marks)
-        return []
+        rows, is_found = self._rows(surveys[model.about.id]), surveys[model.about.response]
+        # Another river may have the same ids, but not the same values.
+        here = self._read(found_columns(model.about.inputs, self._numeric())[:3], rows)
+        pairs = [(x, surveys.get(name)) for name, x in here.items()]
+        if not any(isinstance(y, np.ndarray) and np.isclose(x, y).mean() > 0.9 for x, y in pairs):
+            return []
+        if version.summary["settings"].get("balance"):  # its zeros may be background
+            rows = np.where(np.greater(is_found, 0), rows, -1)
+        marks = [{"isFound": value > 0} for value in is_found.tolist()]
+        return self._placed(marks, rows, np.full(len(rows), 0.5))
 
-    def _choose(self) -> None:
-        """Make the menu for the present record and columns, and find the request's choices."""
-        self._models = model_scores(self._record, self._names)
-        self._menu = groups_of(self._record, self._names, self._models) or [self._plain_group()]
-        species, layer = self._request.text("species"), self._request.text("layer")
-        self._group = group = next((x for x in self._menu if x.key == species), self._menu[0])
-        self._theme = next((x for x in group.themes if x.name == layer), group.themes[0])
+    def _choose(self, record: FileRecord, names: list[str], species: str | None) -> list[Group]:
+        """Make the menu for a record and its columns, and find the chosen group and theme."""
+        self._record, self._names, caption = record, names, about_columns(record).caption
+        self._name_column = about_map(record, names)["nameColumn"]
+        made = [recipe.column for recipe in record.network.recipes] if record.network else names
+        numbers = found_columns(made, self._numeric()) or names[:1]
+        plain = Group("", "", [Amount(caption(name), caption(name), (name,)) for name in numbers])
+        menu = groups_of(record, names, model_scores(record, names)) or [plain]
+        self._group = next((group for group in menu if group.key == species), menu[0])
+        themes = self._group.themes
+        self._theme = next((x for x in themes if x.name == self._asked("layer")), themes[0])
+        return menu
 
-    def _plain_group(self) -> Group:
-        about, network = about_columns(self._record), self._table.network
-        names = [x.column for x in network.recipes] if network else self._names
-        names = self._numeric(names) or self._numeric(self._names)
-        themes = [Amount(about.caption(name), about.caption(name), (name,)) for name in names]
-        return Group("", "", [*themes], [(x.title, x.columns[0]) for x in themes])
-
-    def _score_again(self, extras: Json) -> None:
+    def _score_again(self, scenario: Json) -> None:
+        """Of a community, only the chosen species is scored, and the menu stays the map's."""
+        ref, model = self._view.loaded.version.ref, self._asked("model")
         columns = self._group.themes[0].columns
-        ref, scenario = self._view.loaded.version.ref, self._scenario | extras
-        self._view = view = self._maps.view(ref, columns, self._model, scenario, self._caller)
+        self._view = view = self._maps.view(ref, columns, model, scenario, self._caller)
         assert view.plan
-        self._record = view.plan.scorer.record()
-        self._names = [*self._table.source.schema.names, *view.scores(np.zeros(1, np.int32))]
-        self._choose()
+        scored = [*view.scores(np.zeros(1, np.int32))]
+        record = replace(view.plan.scorer.record(), added=scored)
+        species = self._asked("species") if model else self._group.key
+        menu = self._choose(record, [*self._names, *scored], species)
+        self._menu = menu if model else self._menu
 
-    @property
-    def _can_score(self) -> bool:
-        """Whether the models are this registry's, and the scenario can be made again."""
-        known = self._view.loaded.version.summary.get("surveys") or ()
-        has_models = self._model or (self._all and all(x.ref in known for x in self._all))
-        return bool(has_models and self._table.id and not self._record.future)
-
-    @cached_property
-    def _sample(self) -> tuple[Ints, Floats | None]:
-        """Rows, by length if the table is large, and the kilometres that each stands for."""
-        table, count = self._table, self._table.source.rows
-        repeats = repeats_column(table.record, table.source.schema.names)
-        length = table.network.length_km if table.network else None
-
-        def draw() -> tuple[Ints, Floats | None]:
-            sizes = np.nan_to_num(np.asarray(table.column(length))) if length else np.ones(count)
-            sizes = sizes * (np.asarray(table.compact(repeats)) == 0) if repeats else sizes
-            if count <= _MOST_SCORED:
-                rows = np.flatnonzero(sizes)
-                return rows.astype(np.int32), sizes[rows] if length else None
-            step = (ends := np.cumsum(sizes))[-1] / _SAMPLE
-            marks = (np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)) * step
-            return ends.searchsorted(marks).astype(np.int32), np.full(
-                _SAMPLE, step
-            ) if length else None
-
-        return (
-            table.keep("sample", [str(table.id), *filter(None, [length, repeats])], draw)
-            if table.id
-            else draw()
+    def _sample(self) -> tuple[Array, Floats | None]:
+        """Rows, drawn by length if the table is large, and the kilometres that each stands for."""
+        table, count, names = self._table, self._table.source.rows, self._table.source.schema.names
+        length, repeats = (
+            table.network and table.network.length_km,
+            repeats_column(table.record, names),
         )
 
-    def _totals(self) -> Json:
-        """The totals that `score` stored, or else those of the sample."""
-        (rows, km), model = self._sample, self._group.model
-        among = len(rows) if self._table.source.rows > _MOST_SCORED else None
-        if not model:
-            richness = [x for x in self._group.themes if type(x) is Amount and self._all]
-            values = {x.name: x.values(self._read(x.columns, rows)) for x in richness}
-            return {
-                "means": [(k, np.average(x, weights=km)) for k, x in values.items()],
-                "among": among,
-            }
-        stored = next(x for x in self._record.models if x.ref == model.ref)
-        if "rows" in stored or (among and km is None):
-            return {"totals": stored if "rows" in stored else None}
-        tally, table = (
-            Tally(model.ref in (self._record.probabilities or ())),
-            self._read(model.columns.values(), rows),
-        )
-        tally.add({key: table[name] for key, name in model.columns.items()}, km)
-        return {"totals": tally.claims(), "among": among}
+        def draw() -> tuple[Array, Floats | None]:
+            km = np.nan_to_num(np.asarray(table.column(length))) if length else np.ones(count)
+            km = km * (np.asarray(table.compact(repeats)) == 0) if repeats else km
+            rows, weights = np.flatnonzero(km), km[km != 0]
+            if count > _MOST_SCORED:
+                weights = np.full(_SAMPLE, km.sum() / _SAMPLE)
+                steps = np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)
+                rows = np.cumsum(km).searchsorted(steps * weights)
+            return rows, weights if length else None
 
-    def _slider(self, rows: Ints) -> Json | None:
-        """The columns that a scenario may shift, and a reach that suits the chosen one."""
-        if not self._can_score:
-            return None
-        network, about = self._table.network, self._all[0].about
-        made = {x.column: x for x in network.recipes} if network else {}
-        names = [name for model in self._all for name in model.about.inputs]
-        names = [made[x].derived_from or x if x in made else x for x in names]
-        names = [x for x in self._numeric(names) if x not in made or made[x].source]
-        if not names:
-            return None
-        stored = self._table.record.shift
-        wanted = [*self._scenario.get("shift", ()), self._request.text("vary"), *stored]
-        name = next(
-            x for x in [*wanted, *(x for x in names if "temp" in x.lower()), *names] if x in names
-        )
-        values = np.nan_to_num(Amount("", "", (name,)).values(self._read([name], rows)), nan=np.nan)
-        spread = float(np.nanstd(values)) if np.isfinite(values).any() else 0
-        is_relative = (
-            isinstance(stored[name], str)
-            if name in stored
-            else bool(np.nanmin(values) >= 0 and 2 * spread > np.nanmean(values))
-        )
-        return {
-            "columns": [(x, about.labels.get(x, x)) for x in names],
-            "column": name,
-            "unit": "%" if is_relative else about.units.get(name, ""),
-            "reach": 50 if is_relative else round_step(spread or 1),
-            "stored": stored.get(name, 0),
-        }
+        return table.keep("sample", [length or names[0], *filter(None, [repeats])], draw)
 
-    def _numeric(self, names: Iterable[str]) -> list[str]:
-        schema = self._table.source.schema
-        types = {x: schema.field(x).type for x in found_columns(names, schema.names)}
-        return [
-            x
-            for x, kind in types.items()
-            if pa.types.is_floating(kind) or pa.types.is_integer(kind)
-        ]
+    def _numeric(self) -> list[str]:
+        kinds = (pa.types.is_floating, pa.types.is_integer)
+        return [x.name for x in self._table.source.schema if any(kind(x.type) for kind in kinds)]
 
-    def _read(self, names: Iterable[str], rows: Ints | slice = slice(None)) -> Table:
-        scored = {} if isinstance(rows, slice) else self._scores(rows)
+    def _read(self, names: Iterable[str], rows: Array) -> Table:
+        scored = self._view.scores(rows)
         columns = {x: scored[x] if x in scored else self._table.compact(x)[rows] for x in names}
         return {k: x if isinstance(x, Text) else x.astype(np.float64) for k, x in columns.items()}
 
-    def _scores(self, rows: Ints) -> Table:
-        return self._sample_scores if rows is self._sample[0] else self._view.scores(rows)
+    def _rows(self, ids: Array | Text) -> Array:
+        return self._table.ids(self._table.id or self._names[0]).find(ids).rows
 
-    @cached_property
-    def _sample_scores(self) -> Table:
-        return self._view.scores(self._sample[0])
+    def _named(self, rows: Array) -> list[Json]:
+        columns = filter(None, [self._table.id, self._name_column])
+        cells = zip(*(as_text(self._table.column(x)[rows]).tolist() for x in columns), strict=True)
+        return [dict(zip(("id", "name"), row, strict=False), key=row[0]) for row in cells]
 
-    def _described(self, rows: Array) -> list[Json]:
-        columns = [str(self._table.id), *found_columns(NAMES, self._names)[:1]]
-        cells = [as_text(self._table.column(name)[rows]).tolist() for name in columns]
-        keys = ("key", "id", "name")
-        return [dict(zip(keys, row, strict=False)) for row in zip(cells[0], *cells, strict=True)]
-
-    def _placed(self, rows: Ints, shares: Floats, marks: list[Json]) -> list[Json]:
+    def _placed(self, marks: list[Json], rows: Array, shares: Floats) -> list[Json]:
         lines = self._table.points().lines
         kept = np.flatnonzero((rows >= 0) & lines.drawn[rows])
         places = reprojected(lines.points_at(rows[kept], shares[kept]), lines.crs, "EPSG:4326")

@@ -1,14 +1,15 @@
 // A layer's theme as MapLibre's style. The classes are those of gis/styling/themes.py.
 
-function layersOf({ layer, order, isPoints }) {
+function layersOf({ layer, order, halo: haloColour, stored }) {
+  const isPoints = stored.summary.geometry.includes("Point");
   const paint = colourOf(layer);
   const size = order ? ["min", ["+", 0.55, ["*", 0.25, ["to-number", ["get", order]]]], 2.4] : 1.2;
-  const width = (more) => ["interpolate", ["linear"], ["zoom"], 4, ["+", more, ["*", 0.6, size]], 9, ["+", more, ["*", 1.3, size]], 14, ["+", 2 * more, ["*", 3.5, size]]];
+  const width = (more) => ["interpolate", ["linear"], ["zoom"], 4, ["+", more, ["*", 0.6, size]], 9, ["+", more, ["*", 1.7, size]], 14, ["+", 2 * more, ["*", 4, size]]];
   const mark = (id, colour, more) =>
     isPoints
       ? { id, type: "circle", paint: { "circle-color": colour, "circle-radius": 4 + more } }
       : { id, type: "line", paint: { "line-color": colour, "line-width": width(more) }, layout: { "line-cap": ["step", ["zoom"], "butt", 10, "round"] } };
-  const halo = layer.flags.length && { ...mark("halo", layer.halo, 3), filter: isOutside(layer.flags) };
+  const halo = layer.flags.length && { ...mark("halo", haloColour, 3), filter: isOutside(layer.flags) };
   return [halo, mark("rivers", paint, 0)].filter(Boolean);
 }
 

@@ -19,10 +19,12 @@ function heading(title, lead) {
   return [element("h1", {}, title), lead && note(lead)];
 }
 
-// `columns` has a function of an item for each heading.
+// `columns` has a function of an item for each heading. A column that is empty is left out.
 function list(items, columns) {
-  const headings = Object.keys(columns);
-  const made = table(items.map((item) => Object.values(columns).map((cell) => cell(item))), headings);
+  const cells = Object.entries(columns).map(([heading, cell]) => [heading, items.map(cell)]);
+  const filled = cells.filter(([, column]) => column.some(Boolean));
+  const headings = filled.map(([heading]) => heading);
+  const made = table(items.map((_, row) => filled.map(([, column]) => column[row])), headings);
   for (const cell of made.querySelectorAll("td")) cell.dataset.heading = headings[cell.cellIndex];
   return Object.assign(made, { className: "list" });
 }

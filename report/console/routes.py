@@ -1,9 +1,8 @@
 """The console's page, and what its script asks for besides tiles and RPCs."""
 
-import functools
 import tempfile
 import threading
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,29 +13,26 @@ from ...service.handlers.calls import Caller
 from ...service.handlers.core import Core
 from ...service.handlers.maps import Maps
 from ...service.http.routes import Reply, Request, as_json, route
-from ..maps.web.menus import SCRIPTS
 from ..templates import render
 from .live import LiveMap
 
 _HTML = "text/html; charset=utf-8"
-_TYPES = {"js": "text/javascript; charset=utf-8", "css": "text/css; charset=utf-8"}
+_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
 # MapLibre makes its workers from blobs, and a report, in its frame, has its styles within it.
 _POLICY = (
     "default-src 'none'; script-src 'self'; worker-src blob:; connect-src 'self'; "
     "style-src 'self' 'unsafe-inline'; img-src data: blob:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-_SCRIPTS = ("calls", "parts", "paint", "tiles", "live", "versions", "jobs", "console")
-_PARTS = {
-    "console.js": [*(f"maps/web/{x}" for x in SCRIPTS), *(f"console/{x}.js" for x in _SCRIPTS)],
-    "console.css": ["maps/web/atlas.css", "console/console.css"],
-}
 
 
 class Console:
     def __init__(self, core: Core, maps: Maps) -> None:
         self._core, self._maps = core, maps
         self._drawing = threading.Lock()  # matplotlib's style is the whole process's
+        library = metadata.distribution("maplibre").locate_file("maplibre/srcjs")  # not imported
+        folders = Path(str(library)), Path(__file__).parents[1] / "maps/web", Path(__file__).parent
+        self._files = {x.name: x for at in folders for x in at.iterdir() if x.suffix in _TYPES}
 
     @route("GET", "/", scope=None, gives=_HTML)
     def Console(self, request: Request, caller: Caller) -> Reply:
@@ -47,8 +43,9 @@ class Console:
     @route("GET", "/console/{file}", scope=None, gives="text/*")
     def ConsoleFile(self, request: Request, caller: Caller) -> Reply:
         """One of the console's scripts or style sheets."""
-        name = request.path["file"]
-        return Reply(_file(name), _TYPES[name.rpartition(".")[2]])
+        if not (file := self._files.get(request.path["file"])):
+            raise refusal("NOT_FOUND", "PATH_NOT_FOUND", "The console has no such file.")
+        return Reply(file.read_bytes(), _TYPES[file.suffix])
 
     @route("GET", "/console/caller", scope="predict")
     def ConsoleCaller(self, request: Request, caller: Caller) -> Reply:
@@ -57,7 +54,7 @@ class Console:
 
     @route("GET", "/console/maps/{map}/{part}", scope="read", lane="maps")
     def ConsoleMap(self, request: Request, caller: Caller) -> Reply:
-        """For the console alone: a map's view, top, segment, search, barriers or sites."""
+        """For the console alone: a part of a map, such as its legend and totals."""
         if (part := request.path["part"]) not in LiveMap.PARTS:
             raise refusal("NOT_FOUND", "PATH_NOT_FOUND", "A map has no such part.")
         live = LiveMap(self._maps, request, caller)
@@ -73,12 +70,3 @@ class Console:
         with self._drawing, tempfile.TemporaryDirectory() as folder:
             (page,) = write_report(Client(transport), request.path["model"], Path(folder, "a.html"))
             return Reply(page.read_bytes(), _HTML)
-
-
-@functools.cache
-def _file(name: str) -> bytes:
-    if name in ("maplibre-gl.js", "maplibre-gl.css"):  # found without importing its Python
-        return metadata.distribution("maplibre").locate_file(f"maplibre/srcjs/{name}").read_bytes()
-    if name not in _PARTS:
-        raise refusal("NOT_FOUND", "PATH_NOT_FOUND", "The console has no such file.")
-    return b"\n".join((resources.files("elver.report") / x).read_bytes() for x in _PARTS[name])

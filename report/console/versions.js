@@ -20,24 +20,30 @@ const OF_A_MODEL = {
   Kind: ({ summary }) => summary.kind,
   Trained: ({ created }) => when(created),
 };
-const OF_A_TABLE = {
-  Shows: ({ summary: { kind, models = [], scenario, rows } }) => [
-    models.length > 3 ? `${models.length} models` : models.join(", ") || `A ${kind} of ${count(rows)} rows`,
-    small(scenario?.replace(/, with .* derived again$/, "")),
-  ],
-  Network: ({ summary }) => summary.network,
-  State: ({ summary }) => freshness(summary),
-  Made: ({ created }) => when(created),
-};
 const SKILL_NOTE = "AUC is 0.5 for a guess and 1 for a perfect ranking of sites that the model did not see. Below it is its 90% confidence interval.";
 const FIRST_MODEL = "elver train eel surveys.csv --response eel --network registry:rivers --xy lon,lat";
 
+// The columns of a list of tables, which name a map's species as its models do.
+async function tableColumns() {
+  const titles = new Map((await listVersions({ newest: true })).map((model) => [model.name, titleOf(model)]));
+  const named = (ref) => ref.replace(/(.*):/, (_, name) => `${titles.get(name) ?? name}, version `);
+  return {
+    Shows: ({ summary: { kind, models = [], scenario, rows } }) => [
+      models.length > 1 ? `${models.length} models` : models.map(named)[0] ?? `A ${kind} of ${count(rows)} rows`,
+      small(scenario && `Scenario: ${scenario.replace(/, with .* derived again$/, "")}`),
+    ],
+    Network: ({ summary }) => summary.network,
+    State: ({ summary }) => freshness(summary),
+    Made: ({ created }) => when(created),
+  };
+}
+
 async function mapsPage() {
-  const tables = await listVersions({ tables: true, newest: true });
+  const [tables, columns] = await Promise.all([listVersions({ tables: true, newest: true }), tableColumns()]);
   const listed = (items) =>
     list(items, {
       Name: (version) => [mapLink(bare(version.name), version, version.name), small(version.description)],
-      ...OF_A_TABLE,
+      ...columns,
       "": (version) => versionsLink(version.name, `Versions (${version.version})`),
     });
   const [maps, others] = [true, false].map((isMap) => tables.filter(({ summary }) => (summary.kind === "map") === isMap));
@@ -77,11 +83,11 @@ async function modelPage(name) {
 }
 
 async function tablePage(name) {
-  const [versions, history] = await Promise.all([versionsOf(TABLE + name), historyParts(TABLE + name)]);
+  const [versions, history, columns] = await Promise.all([versionsOf(TABLE + name), historyParts(TABLE + name), tableColumns()]);
   const numbered = (version) => [mapLink(`Version ${version.version}`, version, version.ref), " ", ...aliasesOf(version)];
   return [
     heading(name, versions[0].description),
-    list(versions, { Version: numbered, ...OF_A_TABLE, "": (version) => promoteButton(version, versions) }),
+    list(versions, { Version: numbered, ...columns, "": (version) => promoteButton(version, versions) }),
     aliasParts(TABLE + name, versions),
     history,
   ];
@@ -141,15 +147,16 @@ function compareParts(versions) {
 
 async function comparePage(refs) {
   const [pair, networks] = await Promise.all([Promise.all(refs.split(",").slice(0, 2).map(getVersion)), networksToDraw()]);
+  const network = address().query.get("on") ?? networkFor(pair.at(-1), networks);
+  const about = network ? (await get(`console/maps/${inPath(network)}/view`)).about : { labels: {} };
   const leading = ({ summary: { influence, settings } }) =>
     Object.entries(influence)
       .sort(([, a], [, b]) => b - a)
       .slice(0, 4)
-      .map(([name, percent]) => element("div", {}, `${settings.label?.[name] ?? name} ${Math.round(percent)}%`));
+      .map(([name, percent]) => element("div", {}, `${settings.label?.[name] ?? labelOf(about, name)} ${Math.round(percent)}%`));
   const facts = Object.entries({ Aliases: aliasesOf, ...OF_A_MODEL, "Leans most on": leading });
   const rows = facts.map(([label, cell]) => [label, ...pair.map(cell)]);
   const isSameTest = new Set(pair.map(({ summary }) => summary.folds_fingerprint)).size === 1;
-  const network = address().query.get("on") ?? networkFor(pair.at(-1), networks);
   const menu = element("select", { onchange: ({ target }) => go({ on: target.value, at: null, segment: null }) });
   fill(menu, networks.map((name) => new Option(name))).value = network;
   const parts = [

@@ -1,12 +1,9 @@
 """What a map says about itself."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from ...engine.arrays import Json
-from ...engine.data.columns import found_columns
 from ...engine.notices import in_words
 from ...gis.records import FileRecord
-from ...gis.records.scores import About
 from ...gis.source import name_of
 from ...gis.styling.names import scenario_for_readers
 from ...gis.styling.scores import ModelScores, about_columns, scenario_in_words, supplied_in_words
@@ -15,35 +12,13 @@ from .layout import Layout
 from .scored import Scored
 
 _MOST_NAMED = 3
-# Besides the scores and predictors, a click shows only these. Other columns may be private.
-_DESCRIBING = ("catchment", "strahler", "length_km")
 
 
 def subject(scored: Scored, models: Sequence[ModelScores]) -> str:
-    refs = [
-        x.ref if x.title == x.name else f"{x.title} (version {x.version})" for x in models if x.ref
-    ]
+    refs = [x.ref if x.title == x.name else f"{x.title} (v{x.version})" for x in models if x.ref]
     if len(refs) > _MOST_NAMED:
         return f"{len(refs)} models in {name_of(scored.data)}"
     return in_words(refs) or name_of(scored.data)
-
-
-def headings(record: FileRecord, models: Sequence[ModelScores], name: str) -> Json:
-    """What a page or the console says above a map, which is called `name` if it has no models."""
-    titles = list(dict.fromkeys(model.title for model in models if model.ref))
-    return {
-        "title": f"{len(titles)} species"
-        if len(titles) > _MOST_NAMED
-        else in_words(titles) or name,
-        "conditions": f"{conditions(record)} {unmodelled(record)}".strip(),
-        "isScenario": bool(scenario_in_words(record)),
-        "notices": list(filter(None, [warning(models)])),
-    }
-
-
-def describing(about: About, available: Collection[str]) -> list[tuple[str, str]]:
-    """The label and the column of each fact about a segment that a click shows."""
-    return [(about.caption(name), name) for name in found_columns(_DESCRIBING, available)]
 
 
 def conditions(record: FileRecord) -> str:

@@ -71,7 +71,8 @@ def _asked(
         raise InvalidInput(
             "This map was scored with a file's future, so it cannot be scored again."
         )
-    asked = {key: record[key] for key in ("scale", "threshold", "remove_barrier") if key in record}
+    kept = ("scale", "threshold", "remove_barrier", "rename")
+    asked = {key: record[key] for key in kept if key in record}
     for key in ("set", "shift", "where"):
         asked[key] = {**record.get(key, {}), **scenario.get(key, {})}
     asked["shift"] = {name: read_shift(name, change) for name, change in asked["shift"].items()}

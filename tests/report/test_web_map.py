@@ -246,7 +246,9 @@ def test_a_large_network_is_thinned_by_stream_order(monkeypatch, tmp_path, has_o
     outcome = workflows.map(write(tmp_path / "map.gpkg", scored), tmp_path / "map.html")
     least = next(own for own in range(1, 9) if (order >= own).sum() <= 1_000)
     kept = network()["segment"].to_numpy()[order >= least]
-    assert least > 1 and cells(contents_of(tmp_path / "map.html")["ids"]) == [*map(str, kept)]
+    assert least > 1 and cells(contents_of(tmp_path / "map.html")["columns"]["segment"]) == [
+        *map(str, kept)
+    ]
     note = f"Thinned to {len(kept)} of the 2,957 segments: those of stream order {least} or more."
     assert outcome["notices"] == [note] and note in (tmp_path / "map.html").read_text()
 
@@ -287,7 +289,7 @@ def test_a_value_keeps_four_digits_and_all_before_the_point(values):
 
 def test_long_ids_stay_exact():
     ids = [2**62 + 1, 55000900061097, None]
-    assert cells(pack_column(pa.table({"id": ids}), None)) == [*map(str, ids[:2]), None]
+    assert cells(pack_column(pa.table({"id": ids}), exact=True)) == [*map(str, ids[:2]), None]
 
 
 def test_a_frame_is_mapped_as_its_file_is(elver, folder, tmp_path):

@@ -1,13 +1,15 @@
 // A map with its menus, legend, totals and lists, for the one-file page and the console alike.
 //
 // A `source` gives a `view` of the address's choices, a layer's `top` rows, a `segment` and the
-// results of a `search`. Its `drawing` puts them on the screen. The body's data-drawn names the
+// results of a `search`, and may `describe` more. Its `drawing` puts them on the screen. The body's data-drawn names the
 // layer, once all of it is drawn.
 
 const NO_VALUE = "#eceef1";
 const INK = "#1f2937";
 const REACH = matchMedia("(pointer: coarse)").matches ? 22 : 10; // pixels, of a click
 const isRamp = ({ kind }) => ["Amount", "Difference"].includes(kind);
+const modelsOf = (groups) => groups.map(({ model }) => model).filter((model) => model?.ref);
+const versionName = ({ title, version }) => `${title}, version ${version}`;
 
 class Atlas {
   constructor(source) {
@@ -40,7 +42,7 @@ class Atlas {
       if (turn !== this.turn) return;
       Object.assign(this, { view, choices });
       this.describe(view);
-      this.source.describe?.(view);
+      this.source.describe(view);
       this.place();
       this.drawing.draw(view).then(() => this.list(view)).catch(complain);
     }
@@ -49,14 +51,20 @@ class Atlas {
   }
 
   describe(view) {
-    const { layer } = view;
-    fill(byId("title"), view.title);
+    const { layer, group, groups } = view;
+    const models = modelsOf(group.model ? [group] : groups);
+    const titlesOf = (some) => [...new Set(some.map(({ title }) => title))];
+    const titles = titlesOf(models);
+    const weak = titlesOf(models.filter(({ about }) => about.weak));
+    if (titles.length || view.name) fill(byId("title"), titles.length > 1 ? `${titles.length} species` : (titles[0] ?? view.name));
     fill(byId("conditions"), view.conditions);
-    fill(byId("notices"), view.notices.map((text) => notice(text)));
-    setMenu(byId("species"), view.species.map(({ key, name }) => [key, name]), view.group.key);
-    setMenu(byId("layer"), view.layers.map((name) => [name, name]), layer.name);
+    const notices = [weak.length > 0 && `Failed the test of skill, and may be no better than chance: ${weak.join(", ")}.`, view.thinning];
+    fill(byId("notices"), notices.filter(Boolean).map((text) => notice(text)));
+    byId("species").previousSibling.data = models.length && titlesOf(modelsOf(groups)).length === 1 ? "Version" : "Species";
+    setMenu(byId("species"), groups.map(({ key, name }) => [key, name]), group.key);
+    setMenu(byId("layer"), group.layers.map(({ name }) => [name, name]), layer.name);
     byId("search").hidden = !view.idName;
-    byId("wanted").placeholder = `${view.idName}${view.hasNames ? " or name" : ""}`;
+    byId("wanted").placeholder = `${view.idName}${view.nameColumn ? " or name" : ""}`;
     fill(byId("totals"), totalsParts(view.group));
     fill(byId("top"));
     fill(byId("legend-title"), layer.title);
@@ -64,7 +72,7 @@ class Atlas {
     fill(byId("classes"), entries, view.hasGaps && element("li", {}, swatch(NO_VALUE), "no value"));
     byId("classes").classList.toggle("ramp", isRamp(layer));
     this.haloEntry.hidden = !view.hasHalos;
-    this.haloEntry.querySelector(".swatch").style.background = layer.halo;
+    this.haloEntry.querySelector(".swatch").style.background = view.halo;
   }
 
   async list(view) {
@@ -72,7 +80,7 @@ class Atlas {
     const { lists, among } = await this.source.top(view);
     if (view !== this.view) return;
     const valueOf = ["Difference", "Change"].includes(view.layer.kind) ? signed : valueText;
-    const mark = () => Object.assign(swatch(view.layer.halo), { title: "Outside the training range" });
+    const mark = () => Object.assign(swatch(view.halo), { title: "Outside the training range" });
     const entry = (found) => element("li", {}, this.link(found, found.outside > 0 && mark(), element("b", {}, valueOf(found.value))));
     const parts = Object.entries(lists).filter(([, rows]) => rows.length);
     fill(
@@ -90,7 +98,7 @@ class Atlas {
   async find(wanted) {
     if (!wanted) return;
     const found = await this.source.search(wanted);
-    const thinned = this.view.isThinned ? " It may have been thinned out." : "";
+    const thinned = this.view.thinning ? " It may have been thinned out." : "";
     complain(found.length ? null : { message: `No ${byId("wanted").placeholder} ${wanted} is on this map.${thinned}` });
     if (found.length === 1) go({ segment: found[0].key, at: null });
     else fill(byId("found"), found.map((each) => element("li", {}, this.link(each))));

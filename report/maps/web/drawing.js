@@ -46,7 +46,7 @@ class Drawing {
   async draw({ layer, classes, outside, outcomes }) {
     this.layer = layer;
     this.strokes = this.shapes.strokes(classes, [...layer.colours, NO_VALUE], isRamp(layer));
-    this.halos = outside ? this.shapes.strokes(outside, [null, layer.halo], false) : [];
+    this.halos = outside ? this.shapes.strokes(outside, [null, this.contents.halo], false) : [];
     this.showSites(outcomes ?? []);
     this.tiles.redraw().addTo(this.map);
   }
@@ -84,7 +84,7 @@ class Drawing {
     this.shapes.draw(pen, view, this.strokes, thickness, 0);
     if (this.marksOutside && this.contents.cell) {
       // Amid other cells a halo is covered, so these are hatched too.
-      const colour = hatching(pen, this.layer.halo);
+      const colour = hatching(pen, this.contents.halo);
       const hatched = this.halos.map((stroke) => ({ ...stroke, colour }));
       this.shapes.draw(pen, view, hatched, thickness, 0);
     }

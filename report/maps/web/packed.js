@@ -5,6 +5,7 @@ const MOST_FOUND = 10;
 class Packed {
   constructor(contents, shapes) {
     Object.assign(this, { contents, shapes, drawing: new Drawing(contents, shapes) });
+    [this.ids, this.names] = [contents.idName, contents.nameColumn].map((name) => name && contents.columns[name]);
   }
 
   async view(asked) {
@@ -15,42 +16,43 @@ class Packed {
     const layer = group.layers.find(({ name }) => name === asked.get("layer")) ?? group.layers.find(opening) ?? group.layers[0];
     const packed = [layer.classes, contents.outside[layer.outside], group.sites];
     const [classes, outside, outcomes] = await Promise.all(packed.map((text) => text && unpackIntegers(text)));
-    return {
-      ...contents,
-      ...{ group, layer, classes, outside, outcomes },
-      species: contents.groups,
-      layers: group.layers.map(({ name }) => name),
-      hasGaps: classes.includes(layer.colours.length),
-      hasHalos: Boolean(outside),
-      hasNames: Boolean(contents.names),
-      isThinned: Boolean(contents.among),
-    };
+    return { ...contents, group, layer, classes, outside, outcomes, hasGaps: classes.includes(layer.colours.length), hasHalos: Boolean(outside) };
+  }
+
+  describe({ group, groups }) {
+    const names = modelsOf(group.model ? [group] : groups).map(versionName);
+    fill(byId("about"), names.length > 0 && note(`Scored with the model of ${names.join("; ")}.`));
   }
 
   async top({ layer }) {
-    const named = ([heading, rows]) => Promise.all(rows.map(async (x) => ({ ...x, ...(await this.named(x.row)) }))).then((x) => [heading, x]);
-    return { lists: Object.fromEntries(await Promise.all(Object.entries(layer.top).map(named))), among: this.contents.among };
+    const lists = {};
+    for (const [heading, entries] of Object.entries(layer.top)) {
+      lists[heading] = await Promise.all(entries.map(async (entry) => ({ ...entry, ...(await this.named(entry.row)) })));
+    }
+    return { lists, among: this.contents.among };
   }
 
   async segment(key, { group }) {
     const row = Number(key);
     if (!(row in this.shapes.sizes)) return null;
-    const columns = [...group.scores, ...this.contents.describing].map(([, column]) => column);
-    columns.push(...group.predictors.flatMap(({ column, scenario, contribution }) => [column, scenario, contribution]));
+    const { model, layers } = group;
+    const parts = model ? [model.columns, model.inputs, model.in_scenario, model.contributions] : [];
+    const predictions = model ? [] : this.contents.groups.map((each) => each.model?.columns.prediction);
+    const columns = [...layers.map((layer) => layer.columns), ...parts.map(Object.values), predictions, this.contents.describing].flat();
     const cell = async (name) => [name, await valueAt(this.contents.columns[name], row)];
-    const values = Object.fromEntries(await Promise.all(columns.filter(Boolean).map(cell)));
-    const parts = this.shapes.partsOf(row);
-    return { ...(await this.named(row)), values, group, shape: parts.length ? parts : null };
+    const values = Object.fromEntries(await Promise.all(columns.filter((name) => this.contents.columns[name]).map(cell)));
+    const shape = this.shapes.partsOf(row);
+    return { ...(await this.named(row)), values, group, shape: shape.length ? shape : null };
   }
 
   // The row with this id, or else the widest of each river whose name has the text.
   async search(text) {
     const loosely = (label) => label?.trim().toLowerCase();
-    const ids = await unpackColumn(this.contents.ids);
+    const ids = await unpackColumn(this.ids);
     const code = ids.values.includes(text) ? ids.values.indexOf(text) : ids.values.findIndex((id) => loosely(id) === loosely(text));
     if (code >= 0) return [await this.named(ids.codes.indexOf(code))];
-    if (!this.contents.names) return [];
-    const { values, codes } = await unpackColumn(this.contents.names);
+    if (!this.names) return [];
+    const { values, codes } = await unpackColumn(this.names);
     const fits = values.map((name) => loosely(name)?.includes(loosely(text)));
     const [widest, { sizes }] = [new Map(), this.shapes];
     codes.forEach((code, row) => fits[code] && !(sizes[widest.get(code)] >= sizes[row]) && widest.set(code, row));
@@ -59,7 +61,7 @@ class Packed {
   }
 
   async named(row) {
-    const [id, name] = await Promise.all([this.contents.ids, this.contents.names].map((column) => column && valueAt(column, row)));
+    const [id, name] = await Promise.all([this.ids, this.names].map((column) => column && valueAt(column, row)));
     return { key: `${row}`, id, name };
   }
 }

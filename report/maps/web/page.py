@@ -16,18 +16,18 @@ from ....gis.styling.themes import Theme
 from ....gis.tables import grid_files, open_table
 from ...templates import write_html
 from ..barriers import barriers_on_map
+from ..captions import subject
 from ..extent import Extent, ExtentFinder
 from ..scored import Marks, Scored
 from ..sites import Surveyed, id_column
 from .contents import Contents
-from .menus import SCRIPTS
 from .thinning import Shown
 
 _MOST_ROWS = 100_000
 _MOST_BYTES = 14_500_000  # of data. With Leaflet, the page is then under 15 MB.
 # Elver's name for stream order, then those of NHDPlus, 3DHP, HydroRIVERS, TauDEM and others.
 _ORDER_COLUMNS = ("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order")
-_SCRIPTS = (*SCRIPTS, "unpack.js", "shapes.js", "barriers.js", "drawing.js", "packed.js")
+_SCRIPTS = "elements address totals details atlas unpack shapes barriers drawing packed"
 
 
 def write_page(
@@ -50,13 +50,14 @@ def write_page(
 
     leaflet, here = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
     library = (leaflet / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0]
-    script = "\n".join([library, *((here / name).read_text("utf-8") for name in _SCRIPTS)])
+    script = "\n".join(
+        [library, *((here / f"{x}.js").read_text("utf-8") for x in _SCRIPTS.split())]
+    )
     styles = leaflet / "leaflet.css", here / "atlas.css"
     write_html(
         output,
         "maps/web/map.html",
-        title=contents.headings["title"],
-        models=[model.ref for model in scored.models if model.ref],
+        title=subject(scored, scored.models),
         style="\n".join(css.read_text("utf-8") for css in styles),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -1,13 +1,14 @@
 // A species' totals, in a manager's words. They claim nothing outside the training range.
 
-function totalsParts({ totals, means, threshold, among }) {
+function totalsParts({ totals, richness, model, layers, among }) {
   const estimate = among && note(`These are estimates, from a sample of ${among.toLocaleString("en")} segments.`);
   const figure = (label, amount, bounds) =>
     element("li", {}, element("b", {}, amount), label, bounds && element("small", {}, bounds));
   const figures = (...items) => element("ul", { className: "figures" }, ...items);
-  if (means?.length) {
-    const items = means.map(([label, mean]) => figure(`${label}, on average`, valueText(mean, { digits: 3 })));
-    return [figures(items), estimate];
+  if (richness) {
+    const [mean, baseline] = richness.map((each) => valueText(each, { digits: 3 }));
+    const items = layers.length > 1 ? [figure("species today", baseline), figure("in the scenario", mean)] : [figure("species", mean)];
+    return [figures(items), note("The number to expect at a visit, averaged over the whole river."), estimate];
   }
   if (!totals) return [];
 
@@ -24,8 +25,8 @@ function totalsParts({ totals, means, threshold, among }) {
   const ends = (key) => ["lower", "upper"].map((end) => amounts[`${key}${side}_${end}`]);
   const labels =
     "baseline" in amounts
-      ? { baseline: "suitable today", suitable: "suitable then", gained: "gained", lost: "lost" }
-      : { suitable: "suitable", expected: "expected to hold it" };
+      ? { baseline: "suitable today", suitable: "in the scenario", gained: "gained", lost: "lost" }
+      : { suitable: "suitable", expected: "expected" };
   const keys = Object.keys(labels).filter((key) => key in amounts);
   if (!keys.length) return [];
   const bounds = (key) => ends(key)[0] != null && `${ends(key).map((end) => number(end)).join(" to ")}`;
@@ -34,7 +35,8 @@ function totalsParts({ totals, means, threshold, among }) {
     side
       ? `Of ${measured(amounts.total_inside)} inside the training range. The model cannot speak for the other ${measured(amounts.total_outside)}.`
       : `Of ${measured(amounts.total)}.`,
-    threshold != null && `Suitable means a prediction of ${valueText(threshold, { digits: 3 })} or more.`,
+    model.threshold != null && `Suitable means a prediction of ${valueText(model.threshold, { digits: 3 })} or more.`,
+    keys.includes("expected") && "Expected is each length times its probability.",
     keys.some(bounds) && "The ranges are 90% confidence intervals.",
     least <= 0 && most >= 0 && "No net change is claimed, as its interval spans zero.",
   ];
