@@ -47,9 +47,9 @@ class LiveMap:
         table = self._read([*self._theme.read_columns, *names], rows)
         among = len(rows) if self._table.source.rows > _MOST_SCORED else None
         group = self._group.to_json() | {"among": among}
-        stored = next((x for x in self._record.models if model and x.ref == model.ref), ())
+        stored = next((x for x in self._record.get("models", ()) if model and x["checksum"] == model.checksum), ())
         if "rows" in stored:  # as `score` counted them
-            group |= {"totals": stored, "among": None}
+            group |= {"totals": {**stored, "groups": None}, "among": None}
         elif model and (km is not None or not among):
             tally = Tally(model.ref in (self._record.probabilities or ()))
             tally.add({key: table[name] for key, name in model.columns.items()}, km)

@@ -8,7 +8,7 @@ function layersOf({ layer, order, halo: haloColour, stored }) {
   const mark = (id, colour, more) =>
     isPoints
       ? { id, type: "circle", paint: { "circle-color": colour, "circle-radius": 4 + more } }
-      : { id, type: "line", paint: { "line-color": colour, "line-width": width(more) }, layout: { "line-cap": ["step", ["zoom"], "butt", 10, "round"] } };
+      : { id, type: "line", paint: { "line-color": colour, "line-width": width(more) }, layout: { "line-cap": ["step", ["zoom"], "square", 10, "round"] } };
   const halo = layer.flags.length && { ...mark("halo", haloColour, 3), filter: isOutside(layer.flags) };
   return [halo, mark("rivers", paint, 0)].filter(Boolean);
 }
