@@ -44,6 +44,7 @@ function setPage(parts, map) {
 
 async function showMap({ ref, defaults }, turn) {
   if (!atlas) {
+    get(`console/maps/${inPath(ref)}/view`).catch(() => {}); // the server loads it while WebGL starts
     atlas = new Atlas(new Live());
     atlas.source.addOverlays();
   }

@@ -53,6 +53,12 @@ async function showSlider(view) {
     go({ shift: [...shifts].map((pair) => pair.join("=")), vary: column });
   };
   byId("reset").disabled = !query.has("shift") && !query.has("remove_barrier");
+
+  // A large network's first scenario takes some seconds, which can pass while the map is read.
+  await view.drawn;
+  if (slider.dataset.ready === `${view.name} ${column}` || view !== atlas.view) return;
+  if (!asked.has(column)) await atlas.source.ask(view.name, "view", query, { shift: `${column}=0` }).catch(() => {});
+  slider.dataset.ready = `${view.name} ${column}`;
 }
 
 function addSlider() {

@@ -44,7 +44,7 @@ class Atlas {
       this.describe(view);
       this.source.describe(view);
       this.place();
-      this.drawing.draw(view).then(() => this.list(view)).catch(complain);
+      view.drawn = this.drawing.draw(view).then(() => this.list(view)).catch(complain);
     }
     const segment = key === null ? null : await this.source.segment(key, this.view).catch(complain);
     if (turn === this.turn) this.select(segment);
