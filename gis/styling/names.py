@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...proto.provenance import Recipe
-from ..records import FileRecord
 from ..records.scores import About
 
 # A label and a unit, for the names that mean one thing in any file.
@@ -43,13 +42,13 @@ def labelled(about: About, recipes: Sequence[Recipe]) -> About:
     return replace(about, labels=labels, units=units)
 
 
-def scenario_for_readers(words: str, record: FileRecord, about: About) -> str:
+def scenario_for_readers(words: str, about: About) -> str:
     """Reword a scenario with labels and units, and with no list of what was derived again."""
-    words, derived = re.subn(r", with (?!.*, with ).* derived again$", "", words)
-    for name in [*record.shift, *record.set]:
-        label, unit = about.labels.get(name, name), f" {about.units.get(name, '')}".rstrip()
-        change = rf"(?<!\w){re.escape(name)}( [+-]| set to )([\d.e+-]*\d)?(%)?"
-        if found := re.search(change, words, re.IGNORECASE):
-            ending = found[3] or (unit if found[2] else "")
-            words = words.replace(found[0], f"{label}{found[1]}{found[2] or ''}{ending}", 1)
-    return words + ", with the effects along the river" * derived
+    words = re.sub(r", with .* derived again$", ", with the effects along the river", words)
+    for name in sorted({*about.labels, *about.units}):
+        change = rf"(?:^|(?<=, )|(?<= and )){re.escape(name)}( [+-]| set to )([\d.]*)(%?)"
+        if found := re.search(change, words):
+            unit = found[3] or f" {about.units.get(name, '')}".rstrip() * bool(found[2])
+            worded = f"{about.labels.get(name, name)}{found[1]}{found[2]}{unit}"
+            words = words[: found.start()] + worded + words[found.end() :]
+    return words

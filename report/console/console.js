@@ -66,12 +66,12 @@ function showMenu(entry) {
     sessionStorage.removeItem("token");
     location.reload();
   };
-  const who = element("span", {}, `${caller.name} (${caller.scope})`);
+  const who = element("span", {}, `${caller.name}, who may ${caller.scope === "admin" ? "do anything" : caller.scope}`);
   fill(byId("caller"), sessionStorage.getItem("token") && [who, button("Sign out", signOut)]);
 }
 
 function signInParts() {
-  const field = element("input", { id: "token", type: "password", ariaLabel: "Token", required: true, pattern: "\\s*[!-~]+\\s*" });
+  const field = element("input", { id: "token", type: "password", autocomplete: "current-password", ariaLabel: "Token", required: true, pattern: "\\s*[!-~]+\\s*" });
   const onsubmit = (event) => {
     event.preventDefault();
     sessionStorage.setItem("token", field.value.trim());

@@ -47,7 +47,14 @@ class LiveMap:
         table = self._read([*self._theme.read_columns, *names], rows)
         among = len(rows) if self._table.source.rows > _MOST_SCORED else None
         group = self._group.to_json() | {"among": among}
-        stored = next((x for x in self._record.get("models", ()) if model and x["checksum"] == model.checksum), ())
+        stored = next(
+            (
+                x
+                for x in self._record.get("models", ())
+                if model and x["checksum"] == model.checksum
+            ),
+            (),
+        )
         if "rows" in stored:  # as `score` counted them
             group |= {"totals": {**stored, "groups": None}, "among": None}
         elif model and (km is not None or not among):
@@ -71,11 +78,12 @@ class LiveMap:
     def top(self) -> Json:
         """The layer's leading segments. On demand in a large table, those of a sample."""
         theme, model, count = self._theme, self._group.model, self._table.source.rows
-        rows = np.unique(self._sample()[0]) if self._view.plan else np.arange(count)
+        is_sample = self._view.plan and count > _MOST_SCORED
+        rows = np.unique(self._sample()[0]) if is_sample else np.arange(count)
         sizes = model.themes["difference"].columns if model and isinstance(theme, Change) else ()
         table = self._read([*theme.read_columns, *sizes], rows)
         lists = top_rows(self._group, theme, table, lambda found: self._named(rows[found]))
-        return {"lists": lists, "among": len(rows) if len(rows) <= _SAMPLE < count / 2 else None}
+        return {"lists": lists, "among": len(rows) if is_sample else None}
 
     def segment(self) -> Json:
         """A GeoJSON Feature, with any scores that are made on demand."""

@@ -1,7 +1,7 @@
 // The parts that the console's pages are made of.
 
 const bare = (ref) => ref.replace(TABLE, "");
-const inPath = (ref) => encodeURIComponent(ref).replace(/%3A/g, ":").replace(/%40/g, "@");
+const inPath = (ref) => encodeURIComponent(ref).replace(/%(3A|40|2C)/g, decodeURIComponent);
 const href = (page, ref, query) => `#/${page}/${inPath(ref)}${query ? `?${new URLSearchParams(query)}` : ""}`;
 const link = (label, ...to) => element("a", { href: href(...to) }, label);
 const tag = (text, kind = "") => element("span", { className: `tag ${kind}` }, text);

@@ -58,8 +58,7 @@ class Console:
         if (part := request.path["part"]) not in LiveMap.PARTS:
             raise refusal("NOT_FOUND", "PATH_NOT_FOUND", "A map has no such part.")
         live = LiveMap(self._maps, request, caller)
-        with caller.loading():
-            return as_json(getattr(live, part)())
+        return as_json(getattr(live, part)())
 
     @route("GET", "/console/reports/{model}", scope="train", lane="analysis", gives=_HTML)
     def ConsoleReport(self, request: Request, caller: Caller) -> Reply:

@@ -160,7 +160,7 @@ async function comparePage(refs) {
   const menu = element("select", { onchange: ({ target }) => go({ on: target.value, at: null, segment: null }) });
   fill(menu, networks.map((name) => new Option(name))).value = network;
   const parts = [
-    heading(`${titleOf(pair[0])}: two versions`),
+    heading(`${titleOf(pair.at(-1))}: two versions`),
     table(rows, ["", ...pair.map(({ ref }) => versionsLink(ref))]),
     !isSameTest && note("They were tested on different sites or folds, so their skill is only roughly comparable."),
     element("h2", {}, "Where they differ"),

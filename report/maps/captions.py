@@ -24,7 +24,7 @@ def subject(scored: Scored, models: Sequence[ModelScores]) -> str:
 def conditions(record: FileRecord) -> str:
     """How the rows were changed for scoring, if they were."""
     about = about_columns(record, record.models[0].about if record.models else None)
-    scenario = scenario_for_readers(scenario_in_words(record), record, about)
+    scenario = scenario_for_readers(scenario_in_words(record), about)
     supplied = supplied_in_words(record)
     sentences = [scenario and f"Scenario: {scenario}.", supplied and f"With {supplied}."]
     return " ".join(filter(None, sentences))

@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _COMPLAINTS = ("Log.entryAdded", "Runtime.consoleAPICalled", "Runtime.exceptionT
 class Tab:
     def __init__(self, process):
         self._process, self._heard, self._session, self._urls = process, [], {}, []
-        self._unread = b""
+        self._unread, self.expects = b"", ()  # the texts of complaints that are none
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Network", "Log", "Runtime", "Page"):
@@ -65,8 +66,10 @@ class Tab:
 
     def wait_for(self, expression):
         """Gives its first value that JavaScript takes as true."""
+        deadline = time.monotonic() + 15
         while not (found := self.value(f"({expression}) || null")):
-            assert not self.complaints
+            assert not self.complaints, self.complaints
+            assert time.monotonic() < deadline, (expression, self.value("document.body.innerText"))
             self.value("new Promise(done => setTimeout(done, 20))")
         return found
 
@@ -87,9 +90,10 @@ class Tab:
 
     @property
     def complaints(self):
-        """Errors and warnings, but for the driver's advice on software WebGL."""
+        """Errors and warnings, but for those expected, and advice on software WebGL and forms."""
         said = (event for event in self._heard if event.get("method") in _COMPLAINTS)
-        return [event for event in said if "GL Driver Message" not in str(event)]
+        harmless = ("GL Driver Message", "[DOM] ", *self.expects)
+        return [event for event in said if not any(text in str(event) for text in harmless)]
 
     def _until(self, wanted):
         seen = 0

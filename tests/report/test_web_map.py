@@ -24,7 +24,7 @@ from tests.cli.running import network, write
 
 from .browser import browser
 from .conftest import AWKWARD
-from .reader import DRAWN, Reader, near, number
+from .reader import DESKTOP, DRAWN, PHONE, Reader, near, number
 
 MARKUP = "</script><img src=gone.png onerror=alert(1)><!--"
 
@@ -197,6 +197,40 @@ def test_it_switches_species_and_says_why(elver, folder, reader, tmp_path):
     reader.tab.wait_for("document.getElementById('details').innerText.includes('Slope, mean')")
     shown = reader.details(f"segment {row['segment']}")
     assert number(shown["Probability of presence"]) == near(row["other_prediction"])
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_manager_finds_the_largest_change_and_its_reasons(elver, folder, reader, tmp_path, size):
+    scored, output = tmp_path / "warm.parquet", tmp_path / "warm.html"
+    flags = "--set method=electric --shift '<script>=0.5' --length length_km --contributions -o"
+    (totals,) = elver.json("score fish", folder / "network.gpkg", flags, scored)["models"]
+    workflows.map(scored, output, column="change")
+    reader.open(output, *size)
+    assert reader.totals()["lost"] == round(totals["km"]["lost_inside"])
+    threshold = elver.json("show fish")["summary"]["thresholds"]["max_tss"]
+    assert f"a prediction of {threshold:.3g} or more" in reader.text("#totals")
+
+    reader.choose("layer", "Change in prediction")
+    rows = read_table(scored).to_pandas()
+    inside = rows[rows.outside.fillna("") + rows.baseline_outside.fillna("") == ""]
+    falls = inside.nsmallest(10, "difference")
+    reader.sees("#top", "Largest falls")
+    assert [value for _, value in reader.top()[:10]] == near(falls.difference.to_numpy())
+    for rank, (label, _) in enumerate(reader.top()[:2], 1):
+        reader.click(f"#top li:nth-child({rank}) button")
+        reader.details(label)
+        assert reader.tab.value("document.getElementById('details').scrollTop") == 0
+        reader.tab.value("document.getElementById('details').scrollTop = 200")
+    (before,) = rows[rows.segment == int(label.split()[1])]["<script>"]
+    assert number(reader.why()["<script>"][0]) == near(before + 0.5)
+    x, y = reader.centre()
+    assert reader.tab.value(f"!!document.elementFromPoint({x}, {y}).closest('#map')")
+
+    zoomed = reader.text(".leaflet-control-scale")
+    reader.press("Escape", 27)
+    reader.tab.wait_for("document.getElementById('details').hidden")
+    reader.click("#whole")
+    reader.tab.wait_for(f"document.querySelector('.leaflet-control-scale').innerText != {zoomed!r}")
 
 
 def test_a_raster_is_drawn_as_cells_that_can_be_clicked(tmp_path, reader):
