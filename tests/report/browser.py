@@ -66,7 +66,7 @@ class Tab:
 
     def wait_for(self, expression):
         """Gives its first value that JavaScript takes as true."""
-        deadline = time.monotonic() + 15
+        deadline = time.monotonic() + PATIENCE
         while not (found := self.value(f"({expression}) || null")):
             assert not self.complaints, self.complaints
             assert time.monotonic() < deadline, (expression, self.value("document.body.innerText"))
