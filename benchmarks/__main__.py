@@ -38,6 +38,7 @@ USUAL = (
     "plans",
     "maps",
     "webmap",
+    "console",
     "startup",
     "vectors",
 )

@@ -100,11 +100,11 @@ def _serve(
 ) -> None:
     from ..service.process.daemons import serve
 
-    pages = None
-    if config.http_port is not None:
-        from ..report.console.routes import Console as pages
+    if config.http_port is None:
+        return serve(config, announce, level, None)
+    from ..report.console.routes import Console
 
-    serve(config, announce, level, pages)
+    return serve(config, announce, level, Console)
 
 
 @click.command(epilog=example("elver worker --registry postgresql://elver@db/elver"))

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from elver import workflows
 from elver.report.charts import BLUE, BLUES, BROWNS, ORANGE, Chart
 from tests.report.browser import browser
+from tests.servers import Served
 
 from .draw import keep
 
@@ -77,21 +78,33 @@ def draw_land(folder: Path, figure: Figure) -> None:
     bare(right, "USNative")
 
 
-def screenshot(page: Path) -> bytes:
-    """With the segment at the middle of the map clicked. It needs Chromium."""
-    with browser(page.with_name("profile")) as tab:
-        tab.open(page, 1200, 720)
-        tab.wait_for("document.body.dataset.drawn")
-        tab.click(752, 360)
+def screenshot(link: str, profile: Path) -> bytes:
+    """With the largest rise in the prediction chosen. It needs Chromium."""
+    with browser(profile, webgl=True) as tab:
+        tab.open(link, 1200, 760)
+        tab.wait_for("!!document.querySelector('#top ol:last-of-type button')")
+        tab.value("document.querySelector('#top ol:last-of-type button').click()")
         tab.wait_for("!document.getElementById('details').hidden")
+        tab.value("go({layer: 'Prediction'}); delete document.body.dataset.drawn")
+        tab.wait_for("document.body.dataset.drawn")
+        tab.value("new Promise(done => setTimeout(done, 1000))")
         return bytes(tab.screenshot())
+
+
+def draw_screens(folder: Path) -> None:
+    choice = "?layer=Change+in+prediction"
+    page = f"{(folder / 'eel_warmer.html').as_uri()}#{choice}"
+    keep(screenshot(page, folder / "page-profile"), "map-page")
+    with Served(folder, None, "--http-port", 0, "--workers", 0) as server:
+        link = f"{server.url}/#/map/eel-map{choice}&shift=temp=1"
+        keep(screenshot(link, folder / "console-profile"), "console")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         demo = workflows.demo(scratch)
         keep(demo.picture.read_bytes(), "demo-map")
-        keep(screenshot(Path(scratch, "eel_warmer.html")), "map-page")
+        draw_screens(Path(scratch))
         for name, draw, height in (
             ("river-raw", draw_raw, 4.6),
             ("river-land", draw_land, 4.6),

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...engine.arrays import Array, Floats, Json
-from ...engine.data.columns import as_text, fold_case, found_columns, require_column
+from ...engine.data.columns import as_numbers, as_text, fold_case, found_columns, require_column
+from ...engine.data.response import spell_presence
 from ...engine.data.table import Table, Text
 from ...gis.records import FileRecord
 from ...gis.styling.scores import about_columns, model_scores, repeats_column
@@ -47,16 +48,9 @@ class LiveMap:
         table = self._read([*self._theme.read_columns, *names], rows)
         among = len(rows) if self._table.source.rows > _MOST_SCORED else None
         group = self._group.to_json() | {"among": among}
-        stored = next(
-            (
-                x
-                for x in self._record.get("models", ())
-                if model and x["checksum"] == model.checksum
-            ),
-            (),
-        )
-        if "rows" in stored:  # as `score` counted them
-            group |= {"totals": {**stored, "groups": None}, "among": None}
+        stored = {x["checksum"]: x for x in self._record.get("models", ()) if "rows" in x}
+        if model and model.checksum in stored:  # as `score` counted them
+            group |= {"totals": stored[model.checksum] | {"groups": None}, "among": None}
         elif model and (km is not None or not among):
             tally = Tally(model.ref in (self._record.probabilities or ()))
             tally.add({key: table[name] for key, name in model.columns.items()}, km)
@@ -127,15 +121,16 @@ class LiveMap:
             return []
         version = registry.versions.get(model.ref)
         surveys = datasets.load(registry, version.data_hash)
-        rows, is_found = self._rows(surveys[model.about.id]), surveys[model.about.response]
+        rows, response = self._rows(surveys[model.about.id]), model.about.response
+        is_found = as_numbers(spell_presence(surveys[response]), response) > 0
         # Another river may have the same ids, but not the same values.
         here = self._read(found_columns(model.about.inputs, self._numeric())[:3], rows)
-        pairs = [(x, surveys.get(name)) for name, x in here.items()]
+        pairs = [(np.asarray(x), surveys.get(name)) for name, x in here.items()]
         if not any(isinstance(y, np.ndarray) and np.isclose(x, y).mean() > 0.9 for x, y in pairs):
             return []
         if version.summary["settings"].get("balance"):  # its zeros may be background
-            rows = np.where(np.greater(is_found, 0), rows, -1)
-        marks = [{"isFound": value > 0} for value in is_found.tolist()]
+            rows = np.where(is_found, rows, -1)
+        marks = [{"isFound": found} for found in is_found.tolist()]
         return self._placed(marks, rows, np.full(len(rows), 0.5))
 
     def _choose(self, record: FileRecord, names: list[str], species: str | None) -> list[Group]:
@@ -166,10 +161,8 @@ class LiveMap:
     def _sample(self) -> tuple[Array, Floats | None]:
         """Rows, drawn by length if the table is large, and the kilometres that each stands for."""
         table, count, names = self._table, self._table.source.rows, self._table.source.schema.names
-        length, repeats = (
-            table.network and table.network.length_km,
-            repeats_column(table.record, names),
-        )
+        length = table.network and table.network.length_km
+        repeats = repeats_column(table.record, names)
 
         def draw() -> tuple[Array, Floats | None]:
             km = np.nan_to_num(np.asarray(table.column(length))) if length else np.ones(count)

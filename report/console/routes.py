@@ -57,8 +57,7 @@ class Console:
         """For the console alone: a part of a map, such as its legend and totals."""
         if (part := request.path["part"]) not in LiveMap.PARTS:
             raise refusal("NOT_FOUND", "PATH_NOT_FOUND", "A map has no such part.")
-        live = LiveMap(self._maps, request, caller)
-        return as_json(getattr(live, part)())
+        return as_json(getattr(LiveMap(self._maps, request, caller), part)())
 
     @route("GET", "/console/reports/{model}", scope="train", lane="analysis", gives=_HTML)
     def ConsoleReport(self, request: Request, caller: Caller) -> Reply:

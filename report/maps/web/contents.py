@@ -1,6 +1,7 @@
 """What the page's script is given: shapes, a class for each row in each layer, and values."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -30,15 +31,16 @@ class Contents:
         self._groups = groups_of(scored.record, scored.names, scored.models) or [Group("", "", [])]
         if not any(self._is_first(theme) for group in self._groups for theme in group.themes):
             self._groups[0].themes.append(first)
-        self._totals = {x.ref: self._totals_of(x.checksum) for x in scored.models if x.ref}
+        count = partial(totals_of, scored.data, scored.layer)
+        self._totals = {x.ref: count(x.checksum).claims() for x in scored.models if x.ref}
         themes = [theme for group in self._groups for theme in group.themes]
         names = [*self._about["describing"], *(name for x in themes for name in x.read_columns)]
         for model in scored.models:
             for part in (model.inputs, model.in_scenario, model.contributions):
                 names += filter(None, part.values())
-        self._values = list(dict.fromkeys(names))  # that a click may show
         self._texts = list(filter(None, (id, self._about["nameColumn"])))
-        self.columns = [*self._values, *self._texts, *filter(None, [scored.width])]  # to read
+        self._shown = list(dict.fromkeys([*names, *self._texts]))
+        self.columns = [*self._shown, *filter(None, [scored.width])]  # to read
 
     def to_json(
         self, shown: Shown, extent: Extent, sites: Surveyed | None, barriers: Dams | None
@@ -56,13 +58,12 @@ class Contents:
                     for x in group.themes
                 ],
                 "sites": sites and pack_integers(sites.classes([*filter(None, [group.model])])),
-                "totals": group.model and self._totals.get(group.model.ref),
+                "totals": totals and totals | {"groups": None},
             }
             for group in self._groups
+            for totals in [group.model and self._totals.get(group.model.ref)]
         ]
-        columns = {
-            x: pack_column(marks.columns.select([x]), x in self._texts) for x in self.columns
-        }
+        packed = {x: pack_column(marks.columns.select([x]), x in self._texts) for x in self._shown}
         return self._about | {
             "thinning": shown.note,
             "shapes": plane.shapes(simplified(marks, _MOST_VERTICES)),
@@ -73,17 +74,12 @@ class Contents:
             and (np.maximum(extent.cell, shown.block) * plane.stretch * plane.scale).tolist(),
             "groups": groups,
             "outside": distinct,
-            "columns": columns,
+            "columns": packed,
             "idName": self._id,
             "among": None if shown.is_whole else len(shown.orders),
             "sites": plane.positions(sites.places).tolist() if sites else [],
             "siteClasses": [[number, *look] for number, look in SITE_CLASSES.items()],
             "barriers": _barriers(barriers, plane) if barriers else [],
-        }
-
-    def _totals_of(self, checksum: str) -> Json:
-        return totals_of(self._scored.data, self._scored.layer, checksum).claims() | {
-            "groups": None
         }
 
     def _is_first(self, theme: Theme) -> bool:

@@ -27,7 +27,8 @@ _MOST_ROWS = 100_000
 _MOST_BYTES = 14_500_000  # of data. With Leaflet, the page is then under 15 MB.
 # Elver's name for stream order, then those of NHDPlus, 3DHP, HydroRIVERS, TauDEM and others.
 _ORDER_COLUMNS = ("strahler", "StreamOrde", "streamorder", "ORD_STRA", "strmOrder", "stream_order")
-_SCRIPTS = "elements address totals details atlas unpack shapes barriers drawing packed"
+_SCRIPTS = ["elements.js", "address.js", "totals.js", "details.js", "atlas.js", "unpack.js"]
+_SCRIPTS += ["shapes.js", "barriers.js", "drawing.js", "packed.js"]
 
 
 def write_page(
@@ -50,9 +51,7 @@ def write_page(
 
     leaflet, here = resources.files("xstatic.pkg.leaflet") / "data", resources.files(__package__)
     library = (leaflet / "leaflet.js").read_text("utf-8").partition("//# sourceMappingURL")[0]
-    script = "\n".join(
-        [library, *((here / f"{x}.js").read_text("utf-8") for x in _SCRIPTS.split())]
-    )
+    script = "\n".join([library, *((here / name).read_text("utf-8") for name in _SCRIPTS)])
     styles = leaflet / "leaflet.css", here / "atlas.css"
     write_html(
         output,
