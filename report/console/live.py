@@ -57,8 +57,8 @@ class LiveMap:
             group["totals"] = tally.claims()
         elif self._group.key == "*":
             group["richness"] = [np.average(np.asarray(table[x]), weights=km) for x in names]
-        view = about_map(self._record, self._names) | self._view.extent()
-        return view | {
+        return about_map(self._record, self._names) | {
+            **self._view.extent(),
             "groups": [each.to_json() for each in self._menu],
             "group": group,
             "layer": {"name": self._theme.name, **vars(self._theme.legend(table))},

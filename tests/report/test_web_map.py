@@ -207,7 +207,7 @@ def test_a_manager_finds_the_largest_change_and_its_reasons(elver, folder, reade
     workflows.map(scored, output, column="change")
     reader.open(output, *size)
     assert reader.totals()["lost"] == round(totals["km"]["lost_inside"])
-    threshold = elver.json("show fish")["summary"]["thresholds"]["max_tss"]
+    threshold = elver.json("show fish")["thresholds"]["max_tss"]
     assert f"a prediction of {threshold:.3g} or more" in reader.text("#totals")
 
     reader.choose("layer", "Change in prediction")

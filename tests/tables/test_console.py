@@ -369,3 +369,12 @@ def test_a_map_of_renamed_columns_is_scored_again_from_them(site):
     row = scored(site, **options)[0].slice(9, 1).to_pylist()[0]
     shown = ask(site, f"swapped/segment?id={row['segment']}&why=1").json["properties"]
     assert shown["prediction"] == pytest.approx(row["prediction"])
+
+
+def test_a_communitys_report_has_a_summary_and_directions_of_effect(site, tmp_path):
+    workflows.report("fish-*", tmp_path / "fish.html", client=site.client)
+    page = " ".join((tmp_path / "fish.html").read_text("utf-8").split())
+    best = max(site.client.list("fish-*"), key=lambda version: version.summary.cv.auc)
+    assert f"The best is {best.species} ({best.summary.cv.auc:.2f})" in page
+    # The simulated trout likes cold water.
+    assert "falls with temp" in page.partition("<td>Brown trout</td>")[2].partition("</tr>")[0]

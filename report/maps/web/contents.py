@@ -1,7 +1,6 @@
 """What the page's script is given: shapes, a class for each row in each layer, and values."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -31,8 +30,8 @@ class Contents:
         self._groups = groups_of(scored.record, scored.names, scored.models) or [Group("", "", [])]
         if not any(self._is_first(theme) for group in self._groups for theme in group.themes):
             self._groups[0].themes.append(first)
-        count = partial(totals_of, scored.data, scored.layer)
-        self._totals = {x.ref: count(x.checksum).claims() for x in scored.models if x.ref}
+        file = scored.data, scored.layer
+        self._totals = {x.ref: totals_of(*file, x.checksum) for x in scored.models if x.ref}
         themes = [theme for group in self._groups for theme in group.themes]
         names = [*self._about["describing"], *(name for x in themes for name in x.read_columns)]
         for model in scored.models:
@@ -58,10 +57,10 @@ class Contents:
                     for x in group.themes
                 ],
                 "sites": sites and pack_integers(sites.classes([*filter(None, [group.model])])),
-                "totals": totals and totals | {"groups": None},
+                "totals": tally and tally.claims() | {"groups": None},
             }
             for group in self._groups
-            for totals in [group.model and self._totals.get(group.model.ref)]
+            for tally in [group.model and self._totals.get(group.model.ref)]
         ]
         packed = {x: pack_column(marks.columns.select([x]), x in self._texts) for x in self._shown}
         return self._about | {
