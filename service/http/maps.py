@@ -43,6 +43,9 @@ def scenario_of(request: Request) -> Json:
 
 def view_of(maps: Maps, request: Request, caller: Caller) -> View:
     """The table that a request's path names, with the columns and scenario of its query."""
+    # A misspelt scenario would otherwise be drawn as today's map. `_` is how pages defeat a cache.
+    if unknown := request.query.keys() - {*_OF_A_TILE, "_"}:
+        raise InvalidInput(f"A tile takes {', '.join(_OF_A_TILE)}, and not {min(unknown)!r:.40}.")
     scenario = scenario_of(request)
     columns = listed(",".join(request.query["columns"])) if "columns" in request.query else None
     return maps.view(request.path["map"], columns, request.text("model"), scenario, caller)

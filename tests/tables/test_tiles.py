@@ -162,6 +162,7 @@ def test_a_segment_is_a_geojson_feature(web):
         ("/at/river?lon=east&lat=2", 400),
         ("/at/river", 400),
         ("/at/bare?lon=1&lat=2", 400),
+        ("/tiles/river/0/0/0.mvt?shfit=temp=2", 400),
         ("/tiles/bare.json", 400),
         ("/tiles/river/1/2/0.mvt", 404),
         ("/tiles/river/x/0/0.mvt", 404),
