@@ -21,7 +21,6 @@ _BY_RULE = _BY_NAME | {
     "slope": ("Slope", "m/m"),
     "land_slope": ("Slope of the land", "m/m"),
     "elevation": ("Elevation", "m"),
-    "local_area": ("Area of its own land", "km²"),
     "upstream_area": ("Area of land upstream", "km²"),
 }
 _SUMMARIES = {"sum": "total", "mean": "mean", "min": "lowest", "max": "highest"}
@@ -32,8 +31,9 @@ def labelled(about: About, recipes: Sequence[Recipe]) -> About:
     labels = {name: label for name, (label, _) in _BY_NAME.items()} | about.labels
     units = {name: unit for name, (_, unit) in _BY_NAME.items()} | about.units
     for recipe in recipes:
-        label, unit = _BY_RULE.get(recipe.rule, (recipe.column, ""))
-        way, _, summary = recipe.rule.partition("_")
+        rule = recipe.name if recipe.derived_from == "local_area" else recipe.rule
+        label, unit = _BY_RULE.get(rule, (recipe.column, ""))
+        way, _, summary = rule.partition("_")
         if (source := recipe.derived_from) and summary in _SUMMARIES:
             label = f"{labels.get(source, source)}, {_SUMMARIES[summary]} {way}"
             unit = units.get(source, "")

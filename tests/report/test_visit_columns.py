@@ -87,7 +87,7 @@ def test_a_map_is_of_a_catch_by_a_method_and_explains_only_the_place(surveys, el
     elver("map", scored, "-o", tmp_path / "map.html")
     (group,) = contents_of(tmp_path / "map.html")["groups"]
     assert group["layers"][0]["title"] == "Probability of a catch by Trap"
-    assert [entry["label"] for entry in group["contributions"]] == ["warmth", "base"]
+    assert list(group["model"]["contributions"]) == ["warmth", "base"]
     assert "year held at 2018" in (tmp_path / "map.html").read_text()
 
 
@@ -107,7 +107,7 @@ def test_no_sentence_table_or_figure_makes_one_a_driver(surveys, elver, client, 
 
     elver("report gear-* -o", tmp_path / "all.html", "--figures", tmp_path / "all")
     assert "fishmethod" not in (tmp_path / "all" / "gear-influence.csv").read_text()
-    assert "<td>warmth</td>" in (tmp_path / "all.html").read_text()
+    assert "<td>rises with warmth</td>" in (tmp_path / "all.html").read_text()
 
 
 def test_the_aucs_interval_stands_beside_it(surveys, elver, client, folder, tmp_path):
