@@ -3,7 +3,7 @@
 const titleOf = ({ name, provenance, summary }) =>
   provenance.species || (summary.thresholds && summary.settings.label?.[summary.response]) || name;
 const aliasesOf = ({ aliases }) => aliases.map((alias) => tag(alias));
-const freshness = ({ kind, stale }) => kind === "map" && (stale ? tag("stale", "stale") : tag("up to date", "current"));
+const freshness = ({ kind, stale }) => kind === "map" && typeof stale === "boolean" && (stale ? tag("stale", "stale") : tag("up to date", "current"));
 const mapLink = (label, { summary }, ref) => (summary.geometry ? link(label, "map", bare(ref)) : label);
 
 function skillOf({ summary: { cv, skill } }) {

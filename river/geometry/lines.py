@@ -238,7 +238,7 @@ def _copy_coordinates(
     """Copy each line's vertices, and say whether all are of the first's type and of their size."""
     done = 0
     for row in range(len(starts)):
-        line, size = data[starts[row] :], 0
+        line, size = data[starts[row] :], np.int64(0)
         for at in range(header - 4):
             if line[at] != data[starts[0] + at]:
                 return False
