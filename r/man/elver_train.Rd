@@ -62,6 +62,9 @@ later$eel <- rbinom(100, 1, plogis(later$temp - 14))
 elver_evaluate(eel, later)$auc
 elver_retrain(eel, rbind(surveys, later))
 
+surveys$year <- sample(1990:2020, 200, replace = TRUE)
+elver_trend(surveys, response = "eel", time = "year")$per_decade
+
 if (requireNamespace("sf", quietly = TRUE)) {
   # Two streams that join, and a dam on one of them.
   lines <- sf::st_as_sf(crs = 2193, wkt = "shape", data.frame(

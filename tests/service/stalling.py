@@ -19,6 +19,7 @@ METHODS = [
             "PredictStream",
             "Evaluate",
             "TrainStream",
+            "StoreTable",
             "WatchJob",
             "Rollback",
             "GetJob",

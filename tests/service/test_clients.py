@@ -107,7 +107,7 @@ def test_a_refused_request_stores_nothing(client, options, complaint):
         ({}, {}, "set={'a': 'VALUE'}"),
         (ROW, {"scale": "log"}, "response or link"),
         (ROW, {"set": {"a": [1]}}, "one number or string"),
-        (ROW, {"shift": {"a": "up"}}, "wrong type"),
+        (ROW, {"shift": {"a": "up"}}, "cannot be shifted by"),
         (ROW, {"scael": "link"}, "scael"),
     ],
 )

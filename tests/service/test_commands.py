@@ -74,7 +74,7 @@ def test_tokens_and_the_database(elver, tmp_path):
     elver("tokens revoke mapper")
     (token,) = elver("tokens list --json")
     assert (token["scope"], bool(token["revoked"])) == ("predict", True)
-    assert "predict, train, admin" in elver("tokens create other --scope root", 2)
+    assert "predict, read, train, admin" in elver("tokens create other --scope root", 2)
     assert "already" in elver("db upgrade")
     assert "now at" in elver("db upgrade --registry sqlite:///new.db")
 

@@ -88,7 +88,9 @@ def test_stalled_callers_of_every_kind_at_once_keep_nobody_out(local, sqlite, ca
         calls = []
         for method, count in counts.items():
             calls += stack.enter_context(stalled(server.address, method, count))
-        seats = sum(size.seats for size in admission.lane_sizes(4).values())
+        sizes = admission.lane_sizes(4)
+        del sizes["maps"]  # which only HTTP reaches
+        seats = sum(size.seats for size in sizes.values())
         eventually(lambda: len(calls) - ended(calls) == seats)
         assert_it_answers(server)
         assert_an_admin_can_act(server, job.id)
@@ -113,7 +115,7 @@ def test_an_idle_stream_holds_no_place_and_is_closed_in_the_end(local, sqlite, m
 
 def test_overload_is_refused_while_the_rest_answers(local, sqlite, monkeypatch):
     with in_process(sqlite, max_predictions=1) as server, stub_for(server) as stub:
-        with held_at(monkeypatch, Predictor, "predict") as scoring:
+        with held_at(monkeypatch, Predictor, "_predict") as scoring:
             slow = stub.Predict.future(predict_request())
             eventually(lambda: scoring)
             crowd = [stub.Predict.future(predict_request()) for _ in range(300)]
@@ -212,7 +214,7 @@ def test_an_abandoned_evaluation_stops(local, sqlite, monkeypatch):
 
 def test_an_answered_call_is_freed_without_the_collector(local, sqlite, monkeypatch):
     with in_process(sqlite) as server, stub_for(server) as stub:
-        with held_at(monkeypatch, Predictor, "predict") as scoring:
+        with held_at(monkeypatch, Predictor, "_predict") as scoring:
             call = stub.Predict.future(predict_request())
             eventually(lambda: scoring)
             tickets = weakref.WeakSet(server._admission._lanes["predict"].seated)
@@ -232,7 +234,7 @@ def test_a_deleted_models_metrics_go(local, sqlite):
         assert 'model="passing"' in metrics_of(server)
         client.delete("passing:1")
         eventually(lambda: 'model="passing"' not in metrics_of(server))
-        assert 'elver_rows_scored_total{model="eel"} 1.0' in metrics_of(server)
+        assert 'elver_rows_scored_total{model="eel",version="1"} 1.0' in metrics_of(server)
 
 
 def test_health_can_be_watched_by_more_callers_than_have_seats(sqlite):
