@@ -1,12 +1,10 @@
 """The eel model from CSV to CSV and from GeoPackage to GeoPackage, against only copying the file.
 
-Both sides write a new file each time. For a CSV each is a command, start-up included; Elver first
-copies it as UTF-8, parses it once, and keeps the cells on disk. For a GeoPackage both run in this
-process.
+Both sides write a new file each time. For a CSV each is a command, start-up included; Elver parses
+it once, and keeps the cells on disk. For a GeoPackage both run in this process.
 
-For a GeoPackage, GDAL's writing takes 80% of
-the time, and is longer than in the copy because of the three new columns; waiting for scored rows
-takes 10%, and styles and checks 6%.
+For a GeoPackage, GDAL's writing takes 80% of the time, and is longer than in the copy because of
+the three new columns; waiting for scored rows takes 10%, and styles and checks 6%.
 """
 
 import tempfile

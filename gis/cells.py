@@ -46,6 +46,7 @@ _SPACED = {spelling for spelling in _SPELLINGS if spelling.startswith("spaced")}
 # The spellings that show a decimal mark beyond doubt.
 _SURE_POINT = {"point", "grouped by commas", "spaced, with a point"}
 _SURE_COMMA = {"comma", "grouped by points", "spaced, with a comma"}
+_FIRST_CELLS = 1_000  # enough to show a column's usual spellings
 
 
 @dataclass
@@ -58,6 +59,9 @@ class _Spellings:
 
     def add(self, cells: pa.Array) -> None:
         rest = cells.drop_null()
+        if not self.filled and len(rest) > _FIRST_CELLS:
+            self.add(rest[:_FIRST_CELLS])
+            rest = rest[_FIRST_CELLS:]
         # Most cells are spelt as earlier ones were, and can change nothing but the count.
         if earlier := sorted(self.examples.keys() - _GROUPED - _SPACED):  # which may hide a `1.234`
             if _all_spelt(rest, earlier):

@@ -7,6 +7,7 @@ import itertools
 import re
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from ..guesses import code_page_notice, encoding_of, guess
 from ..output import complete, peek, record_beside
 from ..source import UNNAMED, Source, Target, batch_rows, free_name, is_marked, marked, one_ahead
 from .headers import Header, find_header, find_separator
+from .standard_text import NotStandard, standard_batches
 
 _HEAD_LINES = 200
 _COPIED_LINES = 2_000
@@ -53,7 +55,9 @@ def open_text(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
         try:
             head = list(itertools.islice(lines(), _HEAD_LINES))
             separator = find_separator(path, head, Path(folder))
-            source = _with_any_quoting(path, lines, separator, Path(folder))
+            is_utf8 = encoding in (None, "utf_8")
+            as_saved = _as_saved(path, head, separator, Path(folder)) if is_utf8 else None
+            source = as_saved or _with_any_quoting(path, lines, separator, Path(folder))
         except (UnicodeError, csv.Error, duckdb.Error) as error:
             raise InvalidInput(
                 f"{path} cannot be read as a table ({_brief(error)}).",
@@ -65,6 +69,18 @@ def open_text(path: Path, layer: str | None, setting: str) -> Iterator[Source]:
             schema = pa.schema(marked(column, _HAD_MARK) for column in source.schema)
             source = dataclasses.replace(source, schema=schema)
         yield source
+
+
+def _as_saved(path: Path, head: list[str], separator: str, folder: Path) -> Source | None:
+    """Read a file that needs no mending, and so no copy. None for any other."""
+    if separator == " ":
+        return None
+    header = find_header(path, _next_lines(iter(head), _HEAD_LINES, separator), separator)
+    batches = standard_batches(path, separator, header.line, _names(header))
+    try:
+        return _kept(path, header, separator, batches, folder)
+    except NotStandard:
+        return None
 
 
 def _with_any_quoting(
@@ -114,13 +130,9 @@ def from_lines(
     below = itertools.chain(["\n"] * header.line, head[header.line :], lines)
     filled_lines, longest = _copy(below, separator, body)
     row_bytes = max(_LONGEST_USUAL_ROW, 4 * longest)
-    taken = {name.strip().lower() for name in header.names}
-    names = [
-        name if name.strip() else free_name(f"column{index + 1}", taken)
-        for index, name in enumerate(header.names)
-    ]
+    names = _names(header)
 
-    def parse(kept: pa.ipc.RecordBatchStreamWriter) -> Iterator[pa.RecordBatch]:
+    def parse() -> Iterator[pa.RecordBatch]:
         query = (
             "FROM read_csv(?, delim=?, columns=?, max_line_size=?, buffer_size=?, header=false, "
             "auto_detect=false, hive_partitioning=false, quote='\"', escape='\"', strict_mode=true)"
@@ -131,26 +143,46 @@ def from_lines(
         given = [str(body), separator, types, row_bytes, 2 * row_bytes]
         with duckdb.cursor() as database:
             for batch in database.sql(query, params=given).to_arrow_reader(batch_rows(len(names))):
-                kept.write_batch(batch := batch.rename_columns(names))
-                yield batch
+                yield batch.rename_columns(names)
 
-    def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(str(parsed)) as file:
-            yield from pa.ipc.open_stream(file)
-
-    is_csv2 = separator == ";" and header.is_quoted
-    parsed, as_text = folder / "rows.arrow", pa.schema((name, pa.string()) for name in names)
     try:
-        with pa.OSFile(str(parsed), "wb") as file, pa.ipc.new_stream(file, as_text) as writer:
-            schema, rows, filled = cells.describe(names, one_ahead(parse(writer)), is_csv2)
+        source = _kept(path, header, separator, parse(), folder)
     except (duckdb.Error, OSError) as error:
         _refuse_bad_row(path, body, header, separator)
         raise InvalidInput(
             f"{path} cannot be read as a table ({_brief(error)}). Save it as CSV UTF-8."
         ) from None
-    if rows < filled_lines and not quotes_are_sure:
+    if source.rows < filled_lines and not quotes_are_sure:
         _refuse_bad_row(path, body, header, separator)
     body.unlink()
+    return source
+
+
+def _names(header: Header) -> list[str]:
+    taken = {name.strip().lower() for name in header.names}
+    return [
+        name if name.strip() else free_name(f"column{index + 1}", taken)
+        for index, name in enumerate(header.names)
+    ]
+
+
+def _kept(
+    path: Path, header: Header, separator: str, batches: Iterator[pa.RecordBatch], folder: Path
+) -> Source:
+    """Describe the parsed cells, and keep them in `folder` to be read from there."""
+
+    def keep(batch: pa.RecordBatch) -> pa.RecordBatch:
+        writer.write_batch(batch)
+        return batch
+
+    def read(wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        with pa.OSFile(str(parsed)) as file:
+            yield from pa.ipc.open_stream(file)
+
+    names, is_csv2 = _names(header), separator == ";" and header.is_quoted
+    parsed, as_text = folder / "rows.arrow", pa.schema((name, pa.string()) for name in names)
+    with pa.OSFile(str(parsed), "wb") as file, pa.ipc.new_stream(file, as_text) as writer:
+        schema, rows, filled = cells.describe(names, map(keep, one_ahead(batches)), is_csv2)
     if not header.names[0].strip():
         schema = schema.set(0, marked(schema.field(0), UNNAMED))
     kept = [schema.field(i) for i, name in enumerate(header.names) if name.strip() or filled[i]]
@@ -226,10 +258,13 @@ def write_csv(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     )
     geometry = geometry_of(schema)
     with complete(target.path) as path, duckdb.connect(config={"threads": 1}) as database:
-        with path.open("wb") as file:
-            file.write(header.getvalue().encode())
+        with path.open("wb") as file, ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(file.write, header.getvalue().encode())
             for batch in rest:
-                file.write(_as_lines(_as_cells(batch), database))
+                lines = _as_lines(_as_cells(batch), database)
+                writing.result()
+                writing = writer.submit(file.write, lines)
+            writing.result()
         record = replace(target.record, crs=geometry.crs) if geometry else target.record
         record_beside(path, record)
 

@@ -15,6 +15,7 @@ from elver.client import to_columns
 from elver.engine.data.columns import as_numbers, holds_words
 from elver.engine.errors import InvalidInput
 from elver.gis.cells import describe, typed
+from elver.gis.formats import standard_text
 from elver.gis.guesses import stating
 from elver.gis.source import Target
 from elver.gis.tables import open_table, read_table, write_table
@@ -304,3 +305,33 @@ def test_rows_are_written_as_duckdb_writes_them(tmp_path_factory, rows):
     write_table(Target(ours), table.to_batches(3))
     duckdb.from_arrow(table).write_csv(str(theirs))
     assert ours.read_bytes() == theirs.read_bytes()
+
+
+_CELLS = ["1", "a", "", " ", "é", '"a"', '""', '"a,b"', '"a""b"', '"a\nb"', '"a\r\nb"', '"a\rb"']
+_CELLS += ['a"b', '"a"b', ' "a"', '"a" ', '"a', " a", "#", "1,2", "\\", '"a\\"b"', "\t"]
+
+
+@given(
+    rows=st.lists(st.lists(st.sampled_from(_CELLS), min_size=2, max_size=2), max_size=3),
+    end=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    is_ended=st.booleans(),
+)
+def test_a_file_parsed_as_saved_is_read_as_its_copy_is(tmp_path_factory, rows, end, is_ended):
+    def read(encoding):
+        try:
+            with stating({"separator": "comma", "header_line": 1}):
+                return columns(text_file(tmp_path_factory.getbasetemp(), text, encoding=encoding))
+        except InvalidInput as error:
+            return str(error)
+
+    text = end.join(map(",".join, [["x", "y"], ["1", "2"], *rows])) + end * is_ended
+    assert read("utf-8") == read("utf-16")
+
+
+def test_a_fault_far_into_a_file_is_named_by_its_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(standard_text, "_BLOCK_BYTES", 64)
+    text, names = places(",", line30='"Mill, Creek"')
+    assert columns(text_file(tmp_path, text))["place"] == [name.strip('"') for name in names]
+    assert len(columns(text_file(tmp_path, text + ",,\n"))["place"]) == len(names)
+    with pytest.raises(InvalidInput, match="Line 30 "):
+        read_table(text_file(tmp_path, places(",", line30='"Mill" Creek')[0]))
