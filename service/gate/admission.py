@@ -136,10 +136,16 @@ class Ticket:
         self.clock = Clock()
 
     def __enter__(self) -> Self:
-        self._lane.seat(self)
+        self.sit()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.leave()
+
+    def sit(self) -> None:
+        self._lane.seat(self)
+
+    def leave(self) -> None:
         self._give_place_back()
         self._lane.seated.discard(self)
         if self._has_upload:
@@ -150,9 +156,12 @@ class Ticket:
         self._give_place_back()
         self.idle_since = monotonic()
 
+    def stop_resting(self) -> None:
+        self.idle_since = math.inf
+
     def work(self) -> None:
         """A new call that finds no place is refused. One that has begun waits its turn."""
-        self.idle_since = math.inf
+        self.stop_resting()
         if self._has_begun:
             self._queue_for(self._lane.places)
         else:

@@ -6,11 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import grpc
-from google.protobuf import any_pb2
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.rpc import status_pb2
-from google.rpc.error_details_pb2 import ErrorInfo
-from grpc_status import rpc_status
 
 from ...engine.runtime.interruption import guard
 from ..errors import caller_gone
@@ -18,6 +14,8 @@ from ..gate.admission import Ticket
 from ..gate.gate import Gate
 from ..gate.parsing import Parser
 from ..handlers.calls import Caller, Clock, Rpc, first_of
+from .polled import Poller
+from .statuses import as_status
 
 Context = grpc.ServicerContext
 # Given a request, the context, and a function that sends a reply at any later time.
@@ -30,11 +28,17 @@ class Gateway:
     waited for or read before its call has been admitted."""
 
     _gate: Gate
+    _poller: Poller
 
     def add(self, server: grpc.Server, service: ServiceDescriptor, rpcs: Mapping[str, Rpc]) -> None:
-        handlers = {
-            m.name: self._handler(m, rpcs[m.name]) for m in service.methods if m.name in rpcs
-        }
+        handlers = {}
+        for method in (x for x in service.methods if x.name in rpcs):
+            rpc, parser = rpcs[method.name], Parser(method.input_type, self._gate.max_message)
+            self._gate.metrics.expect_errors(method.name)
+            if rpc.lane == "predict":
+                self._poller.add(method, rpc, parser)
+            else:
+                handlers[method.name] = self._handler(method, rpc, parser)
         generic = grpc.method_handlers_generic_handler(service.full_name, handlers)
         server.add_generic_rpc_handlers([generic])
 
@@ -62,12 +66,10 @@ class Gateway:
         generic = grpc.method_handlers_generic_handler(service, {method.name: handler})
         server.add_generic_rpc_handlers([generic])
 
-    def _handler(self, method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
-        parser, is_upload = (
-            Parser(method.input_type, self._gate.max_message),
-            method.client_streaming,
-        )
-        self._gate.metrics.expect_errors(method.name)
+    def _handler(
+        self, method: MethodDescriptor, rpc: Rpc, parser: Parser
+    ) -> "grpc.RpcMethodHandler[Any, Any]":
+        is_upload = method.client_streaming
 
         def start(received: Iterator[bytes], caller: Caller, ticket: Ticket) -> Any:
             requests = _Requests(received, parser, ticket)
@@ -105,12 +107,7 @@ class Gateway:
         if isinstance(error, grpc.RpcError):
             traceback.clear_frames(error.__traceback__)
             error = caller_gone()
-        failure = self._gate.failure(name, error, context)
-        detail = any_pb2.Any()
-        detail.Pack(ErrorInfo(reason=failure.reason, domain="elver", metadata=failure.metadata))
-        code = grpc.StatusCode[failure.code].value[0]
-        status = status_pb2.Status(code=code, message=failure.message, details=[detail])
-        context.abort_with_status(rpc_status.to_status(status))
+        context.abort_with_status(as_status(self._gate.failure(name, error, context)))
 
 
 class _Requests(Iterator[Any]):

@@ -59,6 +59,9 @@ class Caller(NamedTuple):
     clock: Clock | None = None
     shares_thread: bool = False
 
+    def sharing_thread(self) -> "Caller":
+        return self._replace(shares_thread=True)
+
     def before_slow_work(self) -> None:
         if self.shares_thread:
             raise NeedsThread

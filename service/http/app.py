@@ -17,7 +17,7 @@ from ...engine.runtime.interruption import guard
 from ...proto import elver_pb2 as pb
 from ..errors import caller_gone, refusal, too_large
 from ..gate.admission import Ticket
-from ..gate.gate import Gate
+from ..gate.gate import SMALL_BYTES, Gate
 from ..handlers.calls import Caller, NeedsThread
 from .listener import TRANSPORT
 from .origins import Origins
@@ -39,7 +39,7 @@ _ALWAYS = {
     "x-content-type-options": "nosniff",
 }
 _COUNTED_BYTES = 64 << 10  # a larger body takes from the memory for uploads
-_WORTH_COMPRESSING = _SMALL_BYTES = 2 << 10
+_WORTH_COMPRESSING = 2 << 10
 
 
 class _Context:
@@ -128,9 +128,8 @@ class App:
             query = parse_qs(scope["query_string"].decode("latin-1"), keep_blank_values=True)
             origin = f"{scope['scheme']}://{context.headers.get('host', '')}"
             request = Request(parts, query, context.headers, body, origin, ticket.wait_to_decode)
-            if route.lane == "predict" and len(body) <= _SMALL_BYTES:
-                # To hand a few rows to another thread takes longer than to score them.
-                hurried = caller._replace(shares_thread=True)
+            if route.lane == "predict" and len(body) <= SMALL_BYTES:
+                hurried = caller.sharing_thread()
                 with suppress(NeedsThread):
                     small = request._replace(before_heavy=hurried.before_slow_work)
                     return _run(route, small, hurried, ticket)

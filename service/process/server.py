@@ -24,6 +24,7 @@ from ..gate.admission import Admission, lane_sizes
 from ..gate.gate import Gate
 from ..gate.metrics import Metrics
 from ..grpc.gateway import Gateway
+from ..grpc.polled import Poller
 from ..grpc.standard import StandardServices
 from ..handlers.cache import ModelCache
 from ..handlers.calls import Rpc, rpcs_of
@@ -107,9 +108,10 @@ class Server:
             observe=metrics.count_prediction,
         )
         of_inference = rpcs_of(Inference(cache, metrics.count_prediction, self._ready))
-        self._grpc = self._build(gate, core, of_inference)
+        self._grpc, poller = self._build(gate, core, of_inference)
         self.address = _listen(self._grpc, config)
         self._grpc.start()
+        poller.start(self._stopping)
         stack.callback(lambda: self._grpc.stop(0).wait())
         if config.metrics_port is not None:
             self.metrics_port = _export(metrics, config.metrics_host, config.metrics_port, stack)
@@ -133,10 +135,13 @@ class Server:
         }
         log.info("serving", extra={**about, "tls": bool(config.tls_cert), "open": access.is_open})
 
-    def _build(self, gate: Gate, core: Core, of_inference: dict[str, Rpc]) -> grpc.Server:
+    def _build(
+        self, gate: Gate, core: Core, of_inference: dict[str, Rpc]
+    ) -> tuple[grpc.Server, Poller]:
         config = self._config
+        threads = ThreadPoolExecutor(self._admission.seats + _SPARE_THREADS, "rpc")
         server = grpc.server(
-            ThreadPoolExecutor(self._admission.seats + _SPARE_THREADS, thread_name_prefix="rpc"),
+            threads,
             options=[
                 ("grpc.so_reuseport", 0),  # or a second server would silently share the port
                 ("grpc.max_receive_message_length", config.max_message_mb * MIB),
@@ -145,11 +150,11 @@ class Server:
                 ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
             ],
         )
-        gateway = Gateway(gate)
+        gateway = Gateway(gate, poller := Poller(server, gate, threads))
         gateway.add(server, SERVICE, core.rpcs)
         gateway.add(server, inference.SERVICE, of_inference)
         self._standard.add_to(server, gateway)
-        return server
+        return server, poller
 
     def _repeat(self, step: Callable[[], None], seconds: float) -> None:
         def run() -> None:
