@@ -47,6 +47,9 @@ class ServerConfig(WorkerConfig):
     tls_cert: str | None = _option(None, "A PEM certificate chain. Turns TLS on.")
     tls_key: str | None = _option(None, "Its private key.")
     allow_anonymous: bool = _option(False, "Listen beyond loopback although there are no tokens.")
+    processes: int = _option(
+        1, "Processes that answer calls, each with its own cache and limits.", least=1, most=256
+    )
     cache_mb: int = _option(1024, "Memory for loaded models and networks, in MiB.")
     max_predictions: int = _option(
         64, "Predict calls scored at once, and as many streams.", least=1

@@ -15,7 +15,7 @@ from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
-from grpc._cython import cygrpc
+from grpc._cython import cygrpc  # type: ignore[attr-defined]
 
 from ...engine.runtime.interruption import guard
 from ..gate.gate import SMALL_BYTES, Gate

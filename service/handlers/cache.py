@@ -70,8 +70,10 @@ def read_model(data: bytes) -> "Model":
 class ModelCache:
     """A hit takes no lock and makes no query. `refresh` is what follows the registry."""
 
-    def __init__(self, registry: Registry, capacity: int) -> None:
-        self._registry = registry
+    def __init__(
+        self, registry: Registry, capacity: int, tell_others: Callable[[], object] = lambda: None
+    ) -> None:
+        self._registry, self._tell_others = registry, tell_others
         self._capacity = capacity
         self._pointers: dict[Hashable, _Pointer] = {}
         self._editing = threading.Lock()
@@ -130,12 +132,14 @@ class ModelCache:
                 elif key in self._pointers:
                     self._follow(key, old._replace(change_count=count))
 
-    def catch_up(self) -> None:
+    def catch_up(self, alone: bool = False) -> None:
         """After a change that has been made for good, so that its caller sees it at once."""
         try:
             self.refresh()
         except Unreachable:
             log.warning("registry unavailable; the cache will follow later")
+        if not alone:
+            self._tell_others()
 
     def held(self) -> list[Any]:
         pointers = self._pointers.copy().values()

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...engine.data.table import Column, Table, Text, row_count
 from ...engine.errors import InvalidInput, InvalidTable
-from ...proto import elver_pb2 as pb
+from ...engine.model.options import PLAIN, PredictOptions
 from ...proto import tables
 from ...proto.inference import message
 from ...registry.errors import Missing
@@ -82,7 +82,7 @@ class Inference:
     def ModelInfer(self, request: Any, caller: Caller) -> Any:
         loaded = self._cache.get(_ref(request.model_name, request.model_version), caller)
         scale = request.parameters["scale"].string_param
-        predictor = Predictor(loaded, pb.PredictRequest(scale=scale))
+        predictor = Predictor(loaded, PredictOptions(scale=scale) if scale else PLAIN)
         output = predictor.predict_message(_table(request), caller)
         wanted = list(dict.fromkeys(asked.name for asked in request.outputs)) or list(output)
         if unknown := [name for name in wanted if name not in output]:

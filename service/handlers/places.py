@@ -32,6 +32,8 @@ _PLAN_BYTES_A_MODEL = 64 << 10  # its parsed summary, as measured
 class Plan:
     """Some versions, bound to the columns of a request and of any network, under a scenario."""
 
+    has_answered = False
+
     def __init__(
         self,
         cache: ModelCache,

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # Rows times the model's inputs, in one message. `set` lets a small message ask for much work.
 MAX_BATCH_CELLS = 16_000_000
+_MOST_CELLS_ON_A_SHARED_THREAD = 1_000
 _ROWS_BETWEEN_CHECKS = 1 << 16
 _NO_ROWS = Text.of([])
 _OPTIONS = {field.name for field in dataclasses.fields(PredictOptions)}
@@ -44,8 +45,8 @@ class Predicting(ABC):
     inputs: int  # of all the models together
     network = located_by = ""
 
-    def __init__(self, request: pb.PredictRequest) -> None:
-        self._row = request.first_row
+    def __init__(self, first_row: int) -> None:
+        self._row = first_row
         self.outside: list[Sequence[Column]] = []  # for each batch of a message, each model's
 
     def predict(self, table: Table) -> Table:
@@ -63,6 +64,8 @@ class Predicting(ABC):
         """For a caller who shares this process's memory and cores with others."""
         self.begin(table)
         rows, self.outside = row_count(table), []
+        if rows * self.inputs > _MOST_CELLS_ON_A_SHARED_THREAD:
+            caller.before_slow_work()
         if rows * self.inputs > MAX_BATCH_CELLS:
             raise too_large(
                 f"This model scores up to {MAX_BATCH_CELLS // self.inputs:,} rows a message. "
@@ -90,9 +93,9 @@ class Predicting(ABC):
 class Predictor(Predicting):
     """One version, on the caller's own columns."""
 
-    def __init__(self, loaded: Loaded, request: pb.PredictRequest) -> None:
-        super().__init__(request)
-        self._model, self._options = loaded.model, _predict_options(request)
+    def __init__(self, loaded: Loaded, options: PredictOptions, first_row: int = 0) -> None:
+        super().__init__(first_row)
+        self._model, self._options = loaded.model, options
         self.versions, self.is_weak = [loaded.version], loaded.model.summary.is_weak
         self.inputs = len(loaded.model.inputs)
 
@@ -109,8 +112,9 @@ class _PlacePredictor(Predicting):
     """At places, or for several models. Its plan waits for the first table's columns."""
 
     def __init__(self, plans: "Plans", request: pb.PredictRequest, caller: Caller) -> None:
-        super().__init__(request)
+        super().__init__(request.first_row)
         self._find = functools.partial(plans.get, request, caller=caller)
+        self._caller = caller
         self._given: list[str] | None = None
 
     def begin(self, table: Table) -> None:
@@ -126,7 +130,11 @@ class _PlacePredictor(Predicting):
         return copy.copy(self._plan.reply)
 
     def _predict(self, table: Table) -> tuple[Table, Sequence[Column]]:
-        return self._plan.scorer.predict(table, self._row)
+        if not self._plan.has_answered:  # its first answer builds tables, and may compile
+            self._caller.before_slow_work()
+        answer = self._plan.scorer.predict(table, self._row)
+        self._plan.has_answered = True
+        return answer
 
 
 # Hears of each message that was answered: by which RPC and predictor, its rows, and its caller.
@@ -148,17 +156,14 @@ class Predictions:
         return cast("Plans", vars(self)["_plans"])
 
     def predictor(self, request: pb.PredictRequest, caller: Caller = NOBODY) -> Predicting:
-        model = request.model
-        if (
-            "," in model
-            or is_pattern(model)
-            or any(x.name in _FOR_A_PLAN for x, _ in request.ListFields())
-        ):
-            caller.before_slow_work()  # a network's columns load as they are needed
-            return _PlacePredictor(self.plans(), request, caller)
-        if request.extras:
+        model, given = request.model, _given(request)
+        if "extras" in given:
             caller.before_slow_work()
-        return Predictor(self._cache.get(model, caller), request)
+        if "," in model or is_pattern(model) or not _FOR_A_PLAN.isdisjoint(given):
+            if "_plans" not in vars(self):
+                caller.before_slow_work()
+            return _PlacePredictor(self.plans(), request, caller)
+        return Predictor(self._cache.get(model, caller), _predict_options(given), request.first_row)
 
     @rpc("predict", "predict")
     def Predict(self, request: pb.PredictRequest, caller: Caller) -> pb.PredictResponse:
@@ -189,7 +194,7 @@ class Predictions:
         cells = row_count(table) * len(loaded.model.inputs)
         size = max(8 * cells, uploads.footprint(table))
         uploads.admit(size, caller, self._max_upload, uploads.working_bytes(table))
-        options = _predict_options(request)
+        options = _predict_options(_given(request))
         fitted = Contender(loaded.model, datasets.load(self._registry, loaded.version.data_hash))
         caller.check()
         response = request.response or None
@@ -230,9 +235,14 @@ def _changes(request: pb.PredictRequest, first: pb.PredictRequest) -> bool:
     )
 
 
-def _predict_options(request: pb.PredictRequest | pb.EvaluateRequest) -> PredictOptions:
-    given = {key.name: plain(value) for key, value in request.ListFields() if key.name in _OPTIONS}
-    return PredictOptions(**given) if given else PLAIN
+def _given(request: pb.PredictRequest | pb.EvaluateRequest) -> dict[str, Any]:
+    return {field.name: value for field, value in request.ListFields()}
+
+
+def _predict_options(given: dict[str, Any]) -> PredictOptions:
+    if _OPTIONS.isdisjoint(given):
+        return PLAIN
+    return PredictOptions(**{name: plain(x) for name, x in given.items() if name in _OPTIONS})
 
 
 def _report(loaded: Loaded, result: dict[str, Any]) -> pb.Report:

@@ -92,7 +92,9 @@ def listening(app: Any, config: ServerConfig) -> Iterator[int]:
     """Serve `app` and yield the port. At the end, requests get `grace` seconds to finish."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     try:
-        listener = socket.create_server((config.host, config.http_port), family=family)
+        listener = socket.create_server(
+            (config.host, config.http_port), family=family, reuse_port=config.processes > 1
+        )
     except OSError as error:
         raise OSError(
             f"Cannot serve HTTP on {config.host}:{config.http_port}: {error.strerror}. "

@@ -16,6 +16,7 @@ from ..workers.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from ..http.site import Pages
+    from .server import Server
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +25,24 @@ def serve(
     config: ServerConfig, announce: Callable[[list[str]], None], level: int, pages: "Pages | None"
 ) -> None:
     """`announce` is given the address for gRPC, and then any for HTTP."""
+
+    def make() -> "Server":
+        from .server import Server  # a worker's supervisor needs neither gRPC nor the engine
+
+        return Server(config, pages)
+
+    run_server(make, level, announce)
+
+
+def run_server(
+    make: Callable[[], "Server"], level: int, announce: Callable[[list[str]], None] | None = None
+) -> None:
     wait = _begin(level)
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # its own lines are not JSON
-    from .server import Server  # a worker's supervisor needs neither gRPC nor the engine
-
-    with Server(config, pages) as server:
+    with make() as server:
         gc.freeze()  # or collections walk all of numba's objects, in the middle of a prediction
-        announce([server.address, *filter(None, [server.url])])
+        if announce:
+            announce([server.address, *filter(None, [server.url])])
         wait()
     os._exit(0)  # the grace period is over: do not wait for a thread that is still computing
 

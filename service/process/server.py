@@ -7,11 +7,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import grpc
-import prometheus_client
 
 from ...engine import warmup
 from ...engine.errors import InvalidInput
@@ -27,12 +27,15 @@ from ..grpc.gateway import Gateway
 from ..grpc.polled import Poller
 from ..grpc.standard import StandardServices
 from ..handlers.cache import ModelCache
-from ..handlers.calls import Rpc, rpcs_of
+from ..handlers.calls import rpcs_of
 from ..handlers.core import Core
 from ..handlers.inference import Inference
 from ..workers.supervisor import Supervisor
+from .exporting import export
 from .follower import Follower
+from .links import answers_within
 from .preloading import load_aliases
+from .siblings import Siblings, unshared_port
 
 if TYPE_CHECKING:
     from ..http.site import Pages
@@ -55,7 +58,7 @@ class Server:
         self._config, self._pages = config, pages
         self._ready = threading.Event()
         self._stopping = threading.Event()
-        self._http = ExitStack()
+        self._http, self._siblings = ExitStack(), Siblings()
         self._standard = StandardServices([SERVICE.full_name, inference.SERVICE.full_name])
         self._admission = Admission(lane_sizes(config.max_predictions), config.max_upload_mb * MIB)
         self.address = self.url = ""  # for gRPC, and for any HTTP
@@ -72,13 +75,41 @@ class Server:
         log.info("stopping")
         self._ready.clear()
         self._standard.set_serving(False)
+        self._siblings.signal()
         stopped = self._grpc.stop(self._config.grace)
         self._http.close()
         stopped.wait()
+        self._siblings.join(self._config.grace + 1)
         self._started.close()
         log.info("stopped")
 
     def _start(self, stack: ExitStack) -> None:
+        self._assemble(stack)
+        if (config := self._config).processes > 1:
+            port, http_port = unshared_port(config.host, config.port), config.http_port
+            http_port = None if http_port is None else unshared_port(config.host, http_port)
+            self._config = config = replace(config, port=port, http_port=http_port)
+        self._open(stack)
+        self.metrics_port = export(self._gate.metrics.exposed, self._siblings, config, stack)
+        warm()  # first, so that only one process compiles
+        stack.callback(self._siblings.signal)
+        arguments = config, self._pages, log.getEffectiveLevel()
+        self._siblings.start(config.processes - 1, arguments, {"changed": self._cache.catch_up})
+        self._load_aliases()
+        self._siblings.wait_until_ready()
+        stack.callback(Supervisor(self._registry, config).stop)
+        self._ready.set()
+        self._standard.set_serving(True)
+        about = {
+            "address": self.address,
+            "url": self.url or None,
+            "metrics_port": self.metrics_port,
+            "tls": bool(config.tls_cert),
+            "open": self._gate.access.is_open,
+        }
+        log.info("serving", extra=about)
+
+    def _assemble(self, stack: ExitStack) -> None:
         config = self._config
         if config.max_message_mb > _LARGEST_MESSAGE_MB:
             raise InvalidInput(
@@ -86,11 +117,11 @@ class Server:
                 "Give at most {max_message_mb}.",
                 max_message_mb=_LARGEST_MESSAGE_MB,
             )
-        registry = Registry(config.registry, REGISTRY_PATIENCE)
+        self._registry = registry = Registry(config.registry, REGISTRY_PATIENCE)
         stack.callback(registry.close)
         access = Access(registry)
         _check_exposure(config, access)
-        cache = ModelCache(registry, config.cache_mb * MIB)
+        self._cache = cache = ModelCache(registry, config.cache_mb * MIB, self._tell_of_change)
         follower = Follower(registry, cache, access)
         metrics = Metrics(registry, cache, follower.registry_is_up)
         stack.callback(self._stopping.set)
@@ -99,51 +130,43 @@ class Server:
         self._repeat(self._admission.close_idle, _SWEEP_SECONDS)
         self._repeat(cache.trim, _TRIM_SECONDS)
 
-        gate = Gate(access, metrics, self._admission, config.max_message_mb * MIB)
-        core = Core(
+        self._gate = Gate(access, metrics, self._admission, config.max_message_mb * MIB)
+        self._core = Core(
             registry,
             cache,
             max_upload=config.max_upload_mb * MIB,
             max_queued=config.max_queued,
             observe=metrics.count_prediction,
         )
-        of_inference = rpcs_of(Inference(cache, metrics.count_prediction, self._ready))
-        self._grpc, poller = self._build(gate, core, of_inference)
+        self._of_inference = rpcs_of(Inference(cache, metrics.count_prediction, self._ready))
+
+    def _open(self, stack: ExitStack) -> None:
+        config = self._config
+        self._grpc, poller = self._build()
         self.address = _listen(self._grpc, config)
         self._grpc.start()
         poller.start(self._stopping)
         stack.callback(lambda: self._grpc.stop(0).wait())
-        if config.metrics_port is not None:
-            self.metrics_port = _export(metrics, config.metrics_host, config.metrics_port, stack)
         if config.http_port is not None:
             from ..http.site import serving_http  # loads the code for maps
 
-            site = serving_http(config, gate, core, of_inference, self._pages)
+            site = serving_http(config, self._gate, self._core, self._of_inference, self._pages)
             self.url = self._http.enter_context(site)
             stack.callback(self._http.close)
 
-        warmup.warm(training=False)
-        parsing.warm()
-        load_aliases(registry, cache, core)
-        stack.callback(Supervisor(registry, config).stop)
-        self._ready.set()
-        self._standard.set_serving(True)
-        about = {
-            "address": self.address,
-            "url": self.url or None,
-            "metrics_port": self.metrics_port,
-        }
-        log.info("serving", extra={**about, "tls": bool(config.tls_cert), "open": access.is_open})
+    def _load_aliases(self) -> None:
+        load_aliases(self._registry, self._cache, self._core)
 
-    def _build(
-        self, gate: Gate, core: Core, of_inference: dict[str, Rpc]
-    ) -> tuple[grpc.Server, Poller]:
-        config = self._config
+    def _tell_of_change(self) -> None:
+        answers_within(REGISTRY_PATIENCE, self._siblings.ask("changed"))
+
+    def _build(self) -> tuple[grpc.Server, Poller]:
+        config, gate = self._config, self._gate
         threads = ThreadPoolExecutor(self._admission.seats + _SPARE_THREADS, "rpc")
         server = grpc.server(
             threads,
             options=[
-                ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+                ("grpc.so_reuseport", int(config.processes > 1)),
                 ("grpc.max_receive_message_length", config.max_message_mb * MIB),
                 ("grpc.per_message_decompression", 0),  # `Parser` does it, in the call's turn
                 ("grpc.keepalive_time_ms", 60_000),  # frees the places of callers who vanish
@@ -151,8 +174,8 @@ class Server:
             ],
         )
         gateway = Gateway(gate, poller := Poller(server, gate, threads))
-        gateway.add(server, SERVICE, core.rpcs)
-        gateway.add(server, inference.SERVICE, of_inference)
+        gateway.add(server, SERVICE, self._core.rpcs)
+        gateway.add(server, inference.SERVICE, self._of_inference)
         self._standard.add_to(server, gateway)
         return server, poller
 
@@ -162,6 +185,12 @@ class Server:
                 step()
 
         threading.Thread(target=run, name=step.__name__, daemon=True).start()
+
+
+def warm() -> None:
+    """Compile or load the kernels that answering needs."""
+    warmup.warm(training=False)
+    parsing.warm()
 
 
 def _check_exposure(config: ServerConfig, access: Access) -> None:
@@ -196,16 +225,3 @@ def _listen(server: grpc.Server, config: ServerConfig) -> str:
         raise OSError(
             f"Cannot listen on {wanted}: the port is in use{keys}. Choose another with --port."
         ) from None
-
-
-def _export(metrics: Metrics, host: str, port: int, stack: ExitStack) -> int:
-    try:
-        exporter, _ = prometheus_client.start_http_server(port, host, metrics.exposed)
-    except OSError as error:
-        raise OSError(
-            f"Cannot serve metrics on {host}:{port}: {error.strerror}. "
-            "Choose another port with --metrics-port."
-        ) from None
-    stack.callback(exporter.server_close)
-    stack.callback(exporter.shutdown)
-    return exporter.server_port
