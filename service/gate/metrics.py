@@ -1,5 +1,6 @@
 """Prometheus metrics. Labels name only models and tables that exist, never what a caller typed."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -58,7 +59,7 @@ class Metrics:
         self._places = self._counter("places", "Places asked for.", "network", "by")
         self._misses = self._counter("places_missed", "Those with no segment.", "network", "by")
         self._errors = self._counter("errors", "Failed calls.", "rpc", "code")
-        self._requests = Histogram(
+        requests = Histogram(
             "elver_http_seconds",
             "Time from an HTTP request's headers to its answer.",
             ["route", "status"],
@@ -66,6 +67,7 @@ class Metrics:
             registry=exposed,
         )
         # `labels` is slow, beside a one-row prediction.
+        self._of_route = functools.cache(requests.labels)
         self._of_version: dict[tuple[str, int, str], tuple[Histogram, Counter, Counter]] = {}
         self._of_network: dict[tuple[str, str], tuple[Counter, Counter]] = {}
         ProcessCollector(namespace="elver", registry=exposed)
@@ -93,7 +95,7 @@ class Metrics:
                 misses.inc(rows - scored)
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).observe(seconds)
+        self._of_route(route, status).observe(seconds)
 
     def expect_errors(self, rpc: str) -> None:
         """Prometheus misses a series' first increment unless it has seen it at zero."""

@@ -40,6 +40,7 @@ _ALWAYS = {
 }
 _COUNTED_BYTES = 64 << 10  # a larger body takes from the memory for uploads
 _WORTH_COMPRESSING = 2 << 10
+_TURNS_AT_ONCE = 4  # with one, looking for new requests would take a fifth of the time
 
 
 class _Context:
@@ -74,6 +75,7 @@ class App:
         self._fixed = {route.path: route for route in routes if "{" not in route.path}
         self._patterned = [route for route in routes if "{" in route.path]
         self._threads = ThreadPoolExecutor(gate.admission.seats, thread_name_prefix="http")
+        self._turn = asyncio.Semaphore(_TURNS_AT_ONCE)
 
     async def __call__(self, scope: Mapping[str, Any], receive: Receive, send: Any) -> None:
         context, name, shared = _Context(scope), "unknown", {}
@@ -125,16 +127,28 @@ class App:
         caller, ticket = gate.admit(route.scope, route.lane, context)
         with ticket:
             body = await _read(receive, route.max_body, context, ticket)
-            query = parse_qs(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+            asked = scope["query_string"].decode("latin-1")
+            query = parse_qs(asked, keep_blank_values=True) if asked else {}
             origin = f"{scope['scheme']}://{context.headers.get('host', '')}"
             request = Request(parts, query, context.headers, body, origin, ticket.wait_to_decode)
             if route.lane == "predict" and len(body) <= SMALL_BYTES:
-                hurried = caller.sharing_thread()
+                ticket.leave()
                 with suppress(NeedsThread):
-                    small = request._replace(before_heavy=hurried.before_slow_work)
-                    return _run(route, small, hurried, ticket)
-                ticket.rest()
+                    return await self._in_turn(route, request, caller.sharing_thread(), ticket)
+                ticket.leave()
+                ticket.sit()
             return await in_thread(self._threads, _run, route, request, caller, ticket)
+
+    async def _in_turn(
+        self, route: Route, request: Request, caller: Caller, ticket: Ticket
+    ) -> Reply:
+        """The loop reads what has arrived before each turn, so that latency counts the wait."""
+        must_wait = self._turn.locked()
+        async with self._turn:
+            await asyncio.sleep(0)
+        if must_wait:
+            ticket.clock.queued = perf_counter() - ticket.clock.arrived
+        return _run(route, request._replace(before_heavy=caller.before_slow_work), caller, ticket)
 
 
 async def _read(receive: Receive, most: int, context: _Context, ticket: Ticket) -> bytes:

@@ -12,6 +12,7 @@ from ...engine.errors import InvalidInput
 from ..handlers.calls import Caller, LaneName, Method, Scope
 
 JSON = "application/json"
+_encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
 class Request(NamedTuple):
@@ -40,7 +41,7 @@ class Reply(NamedTuple):
 
 
 def as_json(value: Any, type: str = JSON) -> Reply:
-    return Reply(json.dumps(value, allow_nan=False, separators=(",", ":")).encode(), type)
+    return Reply(_encode(value).encode(), type)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,10 @@ def _fill(message: Any, fields: Json) -> None:
                 del fields["columns"]
         except (AttributeError, TypeError, ValueError):  # such as for "NaN"
             del message.columns[:]
-    json_format.ParseDict(fields, message)
+    if fields.keys() == {"model"} and hasattr(message, "model") and type(fields["model"]) is str:
+        message.model = fields["model"]
+    else:
+        json_format.ParseDict(fields, message)
 
 
 def _to_json(reply: Message) -> Json:
