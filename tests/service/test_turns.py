@@ -1,0 +1,119 @@
+"""Small predictions take turns on one thread, by gRPC and by HTTP."""
+
+import threading
+import time
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
+import grpc
+import pytest
+
+from elver.client import to_columns
+from elver.proto import elver_pb2 as pb
+from elver.service.handlers.predictions import Predictor
+from tests.servers import PATIENCE, eventually
+
+from .helpers import ROW, in_process, predict_request, status_of, stub_for, with_table
+
+PAUSE = 0.01
+
+
+def one_row(**fields):
+    return with_table(pb.PredictRequest(model="eel", **fields), to_columns(ROW))
+
+
+@pytest.fixture
+def server(local, sqlite):
+    with in_process(sqlite, http_port=0) as server:
+        with stub_for(server) as stub:
+            stub.Predict(predict_request())  # which loads the model
+        yield server
+
+
+@pytest.fixture
+def scorings(monkeypatch):
+    """Makes each prediction take a while, and lists the threads that it is made on."""
+    threads, original = [], Predictor._predict
+
+    def slowly(*arguments):
+        threads.append(threading.current_thread().name)
+        time.sleep(PAUSE)
+        return original(*arguments)
+
+    monkeypatch.setattr(Predictor, "_predict", slowly)
+    return threads
+
+
+def sample(server, name, **labels):
+    return server._gate.metrics.exposed.get_sample_value(f"elver_{name}", labels) or 0
+
+
+def crowd_by_grpc(server, count):
+    with stub_for(server) as stub:
+        calls = [stub.Predict.future(one_row()) for _ in range(count)]
+        return [call.result().version for call in calls]
+
+
+def crowd_by_http(server, count):
+    with ExitStack() as stack:
+        address, body = server.url.removeprefix("http://"), one_row().SerializeToString()
+        callers = [stack.enter_context(closing(HTTPConnection(address))) for _ in range(count)]
+        for caller in callers:
+            caller.connect()
+        for caller in callers:
+            headers = {"content-type": "application/proto"}
+            caller.request("POST", "/elver.v1.Elver/Predict", body, headers)
+        return [pb.PredictResponse.FromString(x.getresponse().read()).version for x in callers]
+
+
+@pytest.mark.parametrize("crowd", [crowd_by_grpc, crowd_by_http])
+def test_latency_counts_the_wait_for_a_turn(server, scorings, crowd):
+    assert crowd(server, 40) == [1] * 40 and len(set(scorings)) == 1
+    # Alone, they would take 40 pauses in all, and arriving together 820.
+    waited = sample(server, "predict_queue_seconds_sum", rpc="Predict")
+    assert (
+        80 * PAUSE
+        < waited
+        < sample(server, "predict_latency_seconds_sum", model="eel", rpc="Predict")
+    )
+
+
+@pytest.mark.parametrize("crowd", [crowd_by_grpc, crowd_by_http])
+def test_more_small_calls_than_have_seats_are_all_answered(server, crowd):
+    assert crowd(server, 400) == [1] * 400
+
+
+def test_slow_work_gets_a_thread_of_its_own(server, scorings):
+    with stub_for(server) as stub:
+        for request in (one_row(), one_row(extras=["contributions"]), predict_request()):
+            stub.Predict(request)
+    assert [name.partition("_")[0] for name in scorings] == ["poller", "rpc", "rpc"]
+
+
+def test_a_call_whose_deadline_passes_in_the_queue_is_not_scored(server, scorings):
+    with stub_for(server) as stub:
+        stub.Predict(one_row())
+        calls = [stub.Predict.future(one_row(), 20 * PAUSE) for _ in range(200)]
+        assert "DEADLINE_EXCEEDED" in {call.code().name for call in calls}
+        assert stub.Predict(one_row()).version == 1
+    assert len(scorings) < 100
+
+
+def test_a_call_with_no_message_is_told_so(server):
+    with grpc.insecure_channel(server.address) as channel:
+        call = channel.stream_unary("/elver.v1.Elver/Predict").future(iter(()), PATIENCE)
+        assert status_of(call)[0] == "INVALID_ARGUMENT" and "no message" in call.details()
+
+
+def test_calls_that_wait_are_answered_before_the_server_stops(local, sqlite, scorings):
+    before = set(threading.enumerate())
+    with ExitStack() as stack:
+        with in_process(sqlite) as server:
+            stub = stack.enter_context(stub_for(server))
+            stub.Predict(one_row())
+            calls = [stub.Predict.future(one_row()) for _ in range(30)]
+            stub.GetVersion(pb.VersionRequest(model="eel"))  # by now they have all arrived
+            begun = len(scorings)
+            eventually(lambda: len(scorings) > min(begun + 1, 30))
+        assert {call.result().version for call in calls} == {1}
+    eventually(lambda: "poller" not in {x.name for x in set(threading.enumerate()) - before})
