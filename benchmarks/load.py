@@ -1,8 +1,8 @@
 """One-row Predict under load, by gRPC and as JSON, against MLServer with LightGBM.
 
 The client is nghttp2's h2load, which takes about a tenth of a core. It keeps 16 connections busy,
-on the same cores as the server. MLServer is run with no workers and with one for each core, and
-the better counts. Each figure is the median of turns of two seconds.
+on the same cores as the server. Elver is run as one process, and with one for each core. So is
+MLServer, and its better figure counts. Each figure is the median of turns of two seconds.
 """
 
 import json
@@ -39,8 +39,11 @@ def run() -> Iterator[Row]:
     row = surveys.drop(columns="Angaus")[:1]
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(Served(folder, None, "--http-port", 0))
-        with server.connect() as client:
+        servers = {
+            count: stack.enter_context(Served(folder, None, "--http-port", 0, "--processes", count))
+            for count in sorted({1, thread_count()})
+        }
+        with servers[1].connect() as client:
             client.train("eel", surveys, folds=0, **EEL)
         message = pb.PredictRequest(model="eel", packed=True)
         tables.encode(to_columns(row), message.columns)
@@ -48,10 +51,10 @@ def run() -> Iterator[Row]:
             {"name": name, "strings" if name == "Method" else "numbers": values}
             for name, values in row.to_dict("list").items()
         ]
-        loads = {
-            ("gRPC", "Elver"): _grpc(folder, server.address, PREDICT, message),
-            ("JSON", "Elver"): _json(folder, server.url + PREDICT, model="eel", columns=columns),
-        }
+        loads: dict[tuple[str, int | str], list[str]] = {}
+        for count, server in servers.items():
+            loads["gRPC", count] = _grpc(folder, server.address, PREDICT, message)
+            loads["JSON", count] = _json(folder, server.url + PREDICT, model="eel", columns=columns)
         release = mlserver_release()
         for workers in (0, thread_count()) if release else ():
             peer = stack.enter_context(mlserver(folder / str(workers), surveys, 1, workers))
@@ -60,20 +63,21 @@ def run() -> Iterator[Row]:
             inputs = [tensor | {"data": peer.matrix[0].tolist()}]
             loads["gRPC", name] = _grpc(folder, peer.address, INFER, peer.request(1))
             loads["JSON", name] = _json(folder, f"{peer.url}/v2/models/eel/infer", inputs=inputs)
-        turns = [{key: _rate(load) for key, load in loads.items()} for _ in range(sized(3, 1))]
-        cut_off = server.metric("elver_errors_total", code="CANCELLED")  # at the end of a turn
-        assert server.metric("elver_errors_total") == cut_off
+        turns = [{key: _rate(load) for key, load in loads.items()} for _ in range(sized(5, 1))]
+        for server in servers.values():
+            cut_off = server.metric("elver_errors_total", code="CANCELLED")  # at the end of a turn
+            assert server.metric("elver_errors_total") == cut_off
     rates = {key: statistics.median(turn[key] for turn in turns) for key in loads}
     for way, target in TARGETS.items():
-        ours, work = rates.pop((way, "Elver")), f"`Predict` under load, one row, {way}"
-        theirs, name = max(
-            ((x, key[1]) for key, x in rates.items() if key[0] == way), default=(0, "")
-        )
-        against = ("MLServer: absent", "", f"{target}x")
-        if theirs:
-            ratio = ours / theirs
-            against = (f"{name}: {theirs:,.0f}", f"{ratio:.2f}x", f"{target}x", ratio >= target)
-        yield Row(work, f"{ours:,.0f} calls/s", *against)
+        peers = ((x, key[1]) for key, x in rates.items() if key[0] == way and key[1] not in servers)
+        theirs, name = max(peers, default=(0, ""))
+        for count in servers:
+            ours, against = rates[way, count], ("MLServer: absent", "", f"{target}x")
+            if theirs:
+                ratio = ours / theirs
+                against = (f"{name}: {theirs:,.0f}", f"{ratio:.2f}x", f"{target}x", ratio >= target)
+            work = f"`Predict` under load, one row, {way}, `--processes {count}`"
+            yield Row(work, f"{ours:,.0f} calls/s", *against)
 
 
 def _grpc(folder: Path, address: str, method: str, message: Any) -> list[str]:

@@ -1,9 +1,8 @@
 """Predict over loopback, against an empty gRPC call and MLServer with LightGBM.
 
 MLServer has no worker processes, access log or metrics, and takes 1.8 times as long for 1,000 rows
-on one thread as on two. A call starts from a built message. What any call costs, mostly in gRPC, is
-nearly half of Elver's time for 1,000 rows: the engine scores them in 0.36 ms when it is called in a
-loop, and in about 0.9 ms when its core has been idle for 2 ms.
+on one thread as on two. A call starts from a built message.
+The empty call is to grpcio's own server.
 """
 
 import sys

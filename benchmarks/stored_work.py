@@ -15,6 +15,7 @@ from elver.client import ElverError, connect
 from elver.gis.tables import read_table
 from elver.proto import elver_pb2 as pb
 from elver.registry import blobs, schema
+from elver.registry.blobs import SECTIONS_OF
 from elver.registry.registry import Registry
 from tests.servers import eventually
 
@@ -83,7 +84,7 @@ class StoredWork:
         with closing(Registry(self._rig.url)) as registry, registry.database.write() as connection:
             connection.execute(pieces.update().where(pieces.c.until > 0).values(until=1))
             blobs.release_abandoned(connection)
-            of_surveys = pieces.c.holder.in_(sa.select("blob " + versions.c.data_hash))
+            of_surveys = pieces.c.holder.in_(sa.select(SECTIONS_OF + versions.c.data_hash))
             held = sa.select(pieces.c.checksum).where(
                 pieces.c.holder.startswith("registry:") | of_surveys
             )

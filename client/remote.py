@@ -19,6 +19,7 @@ from .connection import Connection
 from .errors import job_error
 
 _PLACES_AT_ONCE = 2_048
+_ROWS_WORTH_A_MESSAGE = 32_768  # for fewer, its fixed costs show
 
 
 class Remote:
@@ -144,7 +145,7 @@ class _Stream:
 def _pieces(header: pb.PredictRequest, table: Table) -> list[Table]:
     """A place is a few bytes to ask for and many to answer, so those are split by rows."""
     if not (header.network or "*" in header.model or "," in header.model):
-        return tables.split(table)
+        return tables.split(table, _ROWS_WORTH_A_MESSAGE)
     if (rows := row_count(table)) <= _PLACES_AT_ONCE:
         return tables.split(table)
     runs = (slice(start, start + _PLACES_AT_ONCE) for start in range(0, rows, _PLACES_AT_ONCE))

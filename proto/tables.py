@@ -80,11 +80,15 @@ def encode(
             into.add(name=name, strings=column.tolist())
 
 
-def split(table: Table) -> list[Table]:
-    """Runs of rows that fill about CHUNK_BYTES each; at least one, even of an empty table."""
+def split(table: Table, least_rows: int = 1) -> list[Table]:
+    """Runs of rows that fill about CHUNK_BYTES each; at least one, even of an empty table.
+
+    To have `least_rows`, a run may be up to three times as large.
+    """
     rows = row_count(table)
     size = sum(column.nbytes for column in table.values())
-    if size <= CHUNK_BYTES or rows <= 1:
+    fitting = rows * CHUNK_BYTES // max(size, 1)
+    step = max(1, fitting, min(least_rows, 3 * fitting))
+    if rows <= step:
         return [table]
-    step = max(1, rows * CHUNK_BYTES // size)
     return [take(table, slice(start, start + step)) for start in range(0, rows, step)]

@@ -15,6 +15,8 @@ import sqlalchemy as sa
 from .errors import Damaged
 from .schema import Now, blobs, jobs, pieces, versions
 
+SECTIONS_OF = "blob "  # with a checksum, the holder of that blob's sections
+
 _PART_BYTES = 4 << 20
 _NAMED_AT_ONCE = 500
 _LISTING = -1  # the number of a part that holds the digests of sections
@@ -56,7 +58,7 @@ def put(connection: sa.Connection, blob: Blob) -> None:
     connection.execute(blobs.delete().where(blobs.c.checksum == blob.checksum))
     parts: Iterable[tuple[int, bytes]] = enumerate(_in_parts(blob.read()))
     if blob.sections:
-        put_pieces(connection, f"blob {blob.checksum}", blob.sections)
+        put_pieces(connection, SECTIONS_OF + blob.checksum, blob.sections)
         parts = [(_LISTING, bytes.fromhex("".join(each.checksum for each in blob.sections)))]
     for part, data in parts:
         connection.execute(blobs.insert(), {"checksum": blob.checksum, "part": part, "data": data})
@@ -124,7 +126,7 @@ def drop_unused(connection: sa.Connection, *checksums: str | None) -> None:
     for some in _in_lists(filter(None, checksums)):
         dropped = connection.execute(unused.where(blob.in_(some)).returning(blob, blobs.c.part))
         for listed in [checksum for checksum, part in dropped if part == _LISTING]:
-            release(connection, f"blob {listed}")
+            release(connection, SECTIONS_OF + listed)
 
 
 def _in_lists(checksums: Iterable[str]) -> Iterator[list[str]]:

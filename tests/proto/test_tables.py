@@ -33,11 +33,11 @@ def test_a_table_survives_either_form(rows, packed):
     assert_same(through_the_wire(table_of(rows), packed), table_of(rows))
 
 
-@given(ROWS, st.integers(1, 100))
-def test_a_table_survives_splitting_and_joining(rows, chunk_bytes):
+@given(ROWS, st.integers(1, 100), st.integers(1, 20))
+def test_a_table_survives_splitting_and_joining(rows, chunk_bytes, least_rows):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "CHUNK_BYTES", chunk_bytes)
-        pieces = tables.split(table_of(rows))
+        pieces = tables.split(table_of(rows), least_rows)
     assert_same(concatenate([through_the_wire(piece) for piece in pieces]), table_of(rows))
 
 
