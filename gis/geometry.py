@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..engine.arrays import Array, Json
+from ..engine.arrays import Array, Floats, Json
 from ..engine.errors import InvalidInput
 from .source import FEATURE_ID, is_marked
 
@@ -17,6 +17,14 @@ _NAME, _METADATA, _WKB = b"ARROW:extension:name", b"ARROW:extension:metadata", b
 _KIND = b"elver.geometry_kind"
 _CURVES = range(8, 13)  # WKB's types from CircularString to MultiSurface
 _ISO_M, _EXTENDED_M = 2000, 1 << 30  # how the two kinds of WKB mark a type that has measures
+_SHORTEST_LINE = 41  # bytes
+# By its first five bytes, a line's header in bytes and its dimensions: plain, Z and ZM, and each
+# as a MultiLineString.
+_PLAIN_LINES = {
+    b"\x01" + (kind + code).to_bytes(4, "little"): (header, dimensions)
+    for kind, header in ((2, 9), (5, 18))
+    for code, dimensions in ((0, 2), (1000, 3), (0x80000000, 3), (3000, 4))
+}
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,32 @@ def shapes_of(wkb: pa.Array, on_invalid: str = "raise") -> Array:
     straight = without_curves(wkb).to_numpy(zero_copy_only=False)
     shapes: Array = shapely.from_wkb(straight, on_invalid=on_invalid)
     return shapes
+
+
+def plain_lines(wkb: pa.Array) -> tuple[Floats, Array] | None:
+    """The lines' coordinates, as (vertices, dimensions), and the number of vertices in each.
+
+    Nearly every layer's lines are of one type and in one piece, and then their vertices can be
+    copied out, ten times as fast as through shapely. For any other this gives None.
+    """
+    import pyarrow.compute as pc
+
+    def joined(start: int, stop: int, kind: str) -> Array:
+        parts = pc.binary_slice(wkb, start, stop)
+        return np.frombuffer(parts.buffers()[2][: pc.sum(pc.binary_length(parts)).as_py()], kind)
+
+    wkb = wkb.cast(pa.large_binary())
+    lengths = np.asarray(pc.binary_length(wkb).fill_null(0))
+    if not len(wkb) or lengths.min() < _SHORTEST_LINE or wkb[0].as_py()[:5] not in _PLAIN_LINES:
+        return None
+    header, dimensions = _PLAIN_LINES[wkb[0].as_py()[:5]]
+    if len(pc.unique(pc.binary_slice(wkb, 0, header - 4))) > 1:
+        return None
+    sizes = joined(header - 4, header, "<u4").astype(np.int64)
+    if (lengths != header + 8 * dimensions * sizes).any():
+        return None
+    coordinates = joined(header, int(lengths.max()), "<f8").reshape(-1, dimensions)
+    return (coordinates, sizes) if np.isfinite(coordinates[:, :2]).all() else None
 
 
 def without_curves(wkb: pa.Array) -> pa.Array:

@@ -94,7 +94,10 @@ def _effects(client: Client, version: Version) -> list[str]:
     """Say how the prediction follows each leading predictor, as in "falls with slope"."""
     strongest = list(version.summary.drivers.items())[:_NAMED_PREDICTORS]
     leading = [predictor for predictor, percent in strongest if percent >= 5]
-    curves = {x["predictor"]: x for x in client.explain(version.ref, parts=["curves"])["curves"]}
+    if not leading:
+        return []
+    explained = client.explain(version.ref, parts=["curves"], predictors=leading)
+    curves = {curve["predictor"]: curve for curve in explained["curves"]}
     about = labelled(About.of_model(version.summary), version.provenance.recipes)
     return [words for name in leading if (words := curve_in_words(curves[name], about))]
 

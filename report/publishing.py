@@ -95,5 +95,6 @@ def _show(chart: Chart) -> _Shown:
 def _compact_png(chart: Chart, dpi: int) -> bytes:
     """Render a chart as a PNG of 256 colours, and so at most a byte for each pixel."""
     file = io.BytesIO()
-    Image.open(io.BytesIO(chart.render("png", dpi))).convert("RGB").quantize().save(file, "png")
+    # As a TIFF, because compressing a picture only to open it again takes longer than drawing it.
+    Image.open(io.BytesIO(chart.render("tiff", dpi))).convert("RGB").quantize().save(file, "png")
     return file.getvalue()

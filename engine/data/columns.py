@@ -159,6 +159,17 @@ def is_float32_floor(values: Floats) -> Flags:
     return (values >= FLOAT32_FLOOR[0]) & (values <= FLOAT32_FLOOR[1])
 
 
+def is_nodata(values: Floats, nodata: Collection[str]) -> Flags:
+    numbers = [number for label in nodata if (number := read_number(label)) is not None]
+    return np.asarray(np.isin(values, numbers) | is_float32_floor(values))
+
+
+def known_numbers(column: Column, name: str, nodata: Collection[str]) -> Floats:
+    """As `as_numbers`, with NaN also for a number that means missing."""
+    values = as_numbers(column, name, nodata)
+    return np.where(is_nodata(values, nodata), np.nan, values)
+
+
 def sentinels_for(values: Floats) -> tuple[str, ...]:
     """The GIS sentinels, unless real values come near enough for them to be real too."""
     near = values[(values < -5_000) & (values > -15_000)]

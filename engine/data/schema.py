@@ -20,6 +20,7 @@ from .columns import (
     canonical_label,
     find_column,
     is_float32_floor,
+    is_nodata,
     quoted,
     read_number,
 )
@@ -65,7 +66,7 @@ class Variable:
     def numbers(self, column: Column, first_row: int = 0) -> Floats:
         """A response, weight or offset, NaN where missing. Not a copy, unless something changed."""
         values = self.unscreened(column, first_row)
-        gaps = np.isin(values, self.nodata_numbers) | is_float32_floor(values)
+        gaps = is_nodata(values, self.nodata)
         return np.where(gaps, np.nan, values) if gaps.any() else values
 
     def encode(self, column: Column) -> Floats:

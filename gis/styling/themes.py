@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...engine.arrays import Floats, Json
-from ...engine.data.columns import SENTINEL_LABELS, as_numbers, as_text
-from ...engine.data.schema import Variable
+from ...engine.data.columns import SENTINEL_LABELS, as_numbers, as_text, known_numbers
 from ...engine.data.table import Table, Text
 from ...engine.model.options import outside_counts
 from . import legends
@@ -60,9 +59,7 @@ class Amount(Theme):
         return (*super().read_columns, *filter(None, [self.scaled_as]))
 
     def values(self, table: Table) -> Floats:
-        first, *second = (
-            Variable(name, nodata=SENTINEL_LABELS).numbers(table[name]) for name in self.columns
-        )
+        first, *second = (known_numbers(table[x], x, SENTINEL_LABELS) for x in self.columns)
         return first - second[0] if second else first
 
     def legend(self, table: Table) -> Legend:

@@ -13,11 +13,11 @@ from ...engine.data.columns import as_numbers, is_float32_floor, sentinels_for
 from ...engine.errors import InvalidInput
 from ...gis.cells import refuse_doubts, typed
 from ...gis.coded import with_codes
-from ...gis.geometry import geometry_of, shapes_of
+from ...gis.geometry import geometry_of, plain_lines, shapes_of
 from ...gis.ids import comparable, keys
 from ...gis.source import Data, Source, name_of, one_ahead
 from ...proto.columns import to_columns
-from ...river.geometry.lines import Lines, Part, lines_of, plain_wkb_part, shapely_part
+from ...river.geometry.lines import Lines, Part, lines_of, plain_part, shapely_part
 from ...river.graph import NONE, as_rows, group
 
 
@@ -81,12 +81,10 @@ def read_lines(source: Source) -> Lines | None:
 
 
 def _part(wkb: pa.Array) -> Part:
-    wkb = wkb.cast(pa.large_binary())
-    _, offsets, data = wkb.buffers()
-    starts = np.frombuffer(offsets, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
-    quick = None if wkb.null_count else plain_wkb_part(np.frombuffer(data, np.uint8), starts)
+    if plain := plain_lines(wkb):
+        return plain_part(*plain)
     try:
-        return quick or shapely_part(shapes_of(wkb, on_invalid="ignore"))
+        return shapely_part(shapes_of(wkb, on_invalid="ignore"))
     except NotImplementedError:
         raise InvalidInput(
             "The lines have curves. Convert them to straight steps in a GIS."
@@ -105,6 +103,15 @@ def codes_of(one: pa.Array, other: pa.Array) -> tuple[Ints, Ints]:
     return codes[: len(one)], codes[len(one) :]
 
 
+def _first_matches(codes: Ints, among: Ints) -> Ints:
+    """The first position of each code in `among`, or `NONE`."""
+    count = len(among)
+    first = np.full(max(codes.max(initial=0), among.max(initial=0)) + 2, count, np.int32)
+    np.minimum.at(first, among, np.arange(count, dtype=np.int32))
+    first[first == count] = first[NONE] = NONE
+    return first.take(codes)
+
+
 class SegmentIds:
     """A network's id for each row, and the way back from ids to rows."""
 
@@ -121,8 +128,7 @@ class SegmentIds:
         return self.rows_of(self.values)
 
     def rows_of(self, ids: pa.Array) -> Ints:
-        rows = pc.index_in(*comparable(ids, self.values), skip_nulls=True)
-        return as_rows(rows.fill_null(NONE).to_numpy())
+        return _first_matches(*codes_of(ids, self.values))
 
     def at(self, rows: Ints) -> pa.Array:
         """The ids of `rows`, with null for `NONE`."""
@@ -136,8 +142,10 @@ class SegmentIds:
         if not labels:
             return np.zeros(0, np.int32)
         everyone = self._labels(np.arange(len(self.values), dtype=np.int32))
-        rows = pc.index_in(pa.array(labels, pa.string()), everyone)
-        return as_rows(rows.fill_null(NONE).to_numpy())
+        wanted = pa.array(labels, pa.string()).dictionary_encode()  # far fewer to hash
+        codes = pc.index_in(everyone, wanted.dictionary), wanted.indices
+        of_rows, of_labels = (as_rows(each.fill_null(NONE).to_numpy()) for each in codes)
+        return _first_matches(of_labels, of_rows)
 
     def _labels(self, rows: Ints) -> pa.Array:
         text = keys(self.values.take(rows), pa.string())

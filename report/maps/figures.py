@@ -15,7 +15,7 @@ from matplotlib.colors import BoundaryNorm, ListedColormap, to_rgba, to_rgba_arr
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
-from PIL.ImageFilter import MaxFilter
+from PIL.ImageFilter import BoxBlur
 
 from ...engine.arrays import Array, Floats, Json
 from ...engine.errors import InvalidInput
@@ -223,7 +223,7 @@ def _draw_pixels(axes: Axes, extent: Extent, colours: Floats, marked: Array | No
 
 
 def _widened(mask: Array) -> Array:
-    return np.asarray(Image.fromarray(mask.astype(np.uint8)).filter(MaxFilter(_HALO_WIDTH))) > 0
+    return np.asarray(Image.fromarray(mask * np.uint8(255)).filter(BoxBlur(_HALO_WIDTH // 2))) > 0
 
 
 def _draw_scale_bar(axes: Axes, metres_across: float) -> None:

@@ -14,7 +14,7 @@ from ...engine.data.columns import as_numbers, as_text, holds_words, require_col
 from ...engine.data.table import Table
 from ...engine.errors import InvalidInput
 from ...gis.cells import refuse_doubts, typed
-from ...gis.geometry import geometry_of, projjson, shapes_of
+from ...gis.geometry import geometry_of, plain_lines, projjson, shapes_of
 from ...gis.records import FileRecord
 from ...gis.source import Data, name_of, path_of
 from ...gis.styling.legends import DISTINCT
@@ -233,6 +233,9 @@ def _points(x: Floats, y: Floats) -> tuple[Floats, Array, Flags]:
 
 
 def _vertices(wkb: pa.Array) -> tuple[Floats, Array, Flags]:
+    if plain := plain_lines(wkb):
+        rows = np.repeat(np.arange(len(wkb)), plain[1])
+        return plain[0][:, :2], rows, np.append(rows[1:] == rows[:-1], False)
     shapes = shapes_of(wkb, on_invalid="ignore")
     parts, rows = shapely.get_parts(shapes, return_index=True)
     areas = shapely.get_dimensions(parts) == 2

@@ -20,14 +20,6 @@ from .parts import in_order_drawn, lines_within
 BATCH = 65_536
 _LOWEST_LAND = -500  # metres. Anything lower is a code for an unknown height.
 _LINE_TYPES = (GeometryType.LINESTRING, GeometryType.MULTILINESTRING, GeometryType.POINT)
-_SHORTEST_WKB_LINE = 41
-# By its first five bytes, a line's header in bytes and its dimensions: plain, Z and ZM, and each
-# as a MultiLineString.
-_PLAIN_WKB = {
-    b"\x01" + (kind + code).to_bytes(4, "little"): (header, dimensions)
-    for kind, header in ((2, 9), (5, 18))
-    for code, dimensions in ((0, 2), (1000, 3), (0x80000000, 3), (3000, 4))
-}
 
 
 @dataclass(frozen=True)
@@ -158,26 +150,8 @@ def lines_of(parts: Iterable[Part], crs: str | None) -> Lines:
     return Lines(np.frombuffer(vertices).reshape(-1, 2), starts, jumps, heights, crs)
 
 
-def plain_wkb_part(data: Array, offsets: Array) -> Part | None:
-    """From WKB, of which row `r` is `data[offsets[r]:offsets[r + 1]]`.
-
-    Nearly every layer's lines are of one type and in one piece, and then their vertices can be
-    copied out, ten times as fast as through shapely. For any other this gives None.
-    """
-    starts, lengths = offsets[:-1].astype(np.int64), np.diff(offsets)
-    if not len(starts) or lengths.min() < _SHORTEST_WKB_LINE:
-        return None
-    layout = _PLAIN_WKB.get(bytes(data[starts[0] : starts[0] + 5]))
-    if layout is None:
-        return None
-    header, dimensions = layout
-    sizes, spare = np.divmod(lengths - header, 8 * dimensions)
-    coordinates = np.empty((sizes.sum(), dimensions))
-    as_bytes = coordinates.view(np.uint8).ravel()
-    if spare.any() or not _copy_coordinates(data, starts, sizes, header, 8 * dimensions, as_bytes):
-        return None
-    if not np.isfinite(coordinates[:, :2]).all():
-        return None
+def plain_part(coordinates: Floats, sizes: Array) -> Part:
+    """From lines in one piece each, with `sizes` vertices."""
     return _part(coordinates, sizes, np.zeros(len(coordinates), bool))
 
 
@@ -229,28 +203,6 @@ def step_metres(ground: Ground, vertices: Floats, jumps: Flags, to: int) -> floa
         return 0.0
     x, y = vertices[to - 1, 0], vertices[to - 1, 1]
     return metres_between(ground, x, y, vertices[to, 0], vertices[to, 1])
-
-
-@kernel
-def _copy_coordinates(
-    data: Array, starts: Array, sizes: Array, header: int, width: int, out: Array
-) -> bool:
-    """Copy each line's vertices, and say whether all are of the first's type and of their size."""
-    done = 0
-    for row in range(len(starts)):
-        line, size = data[starts[row] :], np.int64(0)
-        for at in range(header - 4):
-            if line[at] != data[starts[0] + at]:
-                return False
-        for at in range(4):
-            size |= np.int64(line[header - 4 + at]) << 8 * at
-        if size != sizes[row]:
-            return False
-        source, target = line[header : header + size * width], out[done:]
-        for at in range(len(source)):
-            target[at] = source[at]
-        done += len(source)
-    return True
 
 
 @kernel

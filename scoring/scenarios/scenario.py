@@ -1,6 +1,6 @@
 """A scenario as it was asked for, and what it does to the columns of some rows."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,8 @@ from ...engine.data.columns import (
     as_text,
     canonical_label,
     holds_words,
-    is_float32_floor,
+    is_nodata,
+    known_numbers,
     read_number,
 )
 from ...engine.data.table import Column, Table, Text, concatenate
@@ -97,7 +98,7 @@ class Scenario:
             markers = [*self.nodata.get(name, ()), *SENTINEL_LABELS]
             values = as_numbers(changed[name], name, markers)
             factor = (100 + self.percent[name]) / 100
-            changed[name] = np.where(chosen & ~_is_marker(values, markers), values * factor, values)
+            changed[name] = np.where(chosen & ~is_nodata(values, markers), values * factor, values)
         return changed
 
     def with_set_and_add(self, name: str, values: Floats, chosen: Flags) -> Floats:
@@ -117,9 +118,7 @@ class Scenario:
             return either(chosen, Text(np.zeros(len(chosen), np.int32), [value]), column)
         if isinstance(column, Text) and holds_words(column):
             return column
-        markers = [*self.nodata.get(name, ()), *SENTINEL_LABELS]
-        values = as_numbers(column, name, markers)
-        known = np.where(_is_marker(values, markers), np.nan, values)
+        known = known_numbers(column, name, [*self.nodata.get(name, ()), *SENTINEL_LABELS])
         return self.with_set_and_add(name, known, chosen)
 
 
@@ -140,11 +139,6 @@ def is_blank(column: Column) -> Flags:
     if isinstance(column, Text):
         return column.by_row((not canonical_label(label) for label in column.labels), True)
     return np.isnan(column)
-
-
-def _is_marker(values: Floats, markers: Collection[str]) -> Flags:
-    numbers = [number for label in markers if (number := read_number(label)) is not None]
-    return np.asarray(np.isin(values, numbers) | is_float32_floor(values))
 
 
 def _parted(values: Sequence[str]) -> list[str]:

@@ -1,10 +1,12 @@
 import numpy as np
+import pyarrow as pa
 import pyproj
 import pytest
 import shapely
 from numpy.testing import assert_allclose
 
-from elver.river.geometry.lines import plain_wkb_part, shapely_part
+from elver.gis.geometry import plain_lines
+from elver.river.geometry.lines import plain_part, shapely_part
 from elver.river.snapping import Note, snap
 
 from . import twins
@@ -97,9 +99,20 @@ def test_the_quick_reading_of_wkb_is_shapelys(flavor, dimensions, multiple):
     shapes = shapely.multilinestrings(shapes[:, None]) if multiple else shapes
 
     def quick(shapes):
-        encoded = shapely.to_wkb(shapes, flavor=flavor)
-        offsets = np.cumsum([0, *map(len, encoded)])
-        return plain_wkb_part(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+        plain = plain_lines(pa.array([None, *shapely.to_wkb(shapes, flavor=flavor)])[1:])
+        return plain and plain_part(*plain)
 
     np.testing.assert_equal(quick(shapes), shapely_part(shapes))
     assert quick([*shapes, shapely.multilinestrings(shapely.get_parts(shapes))]) is None
+
+
+@pytest.mark.parametrize("metres", [30, 600, 3_000, 100_000])
+def test_the_nearest_lines_are_found_at_any_distance(metres):
+    random = np.random.default_rng(0)
+    starts = random.uniform(0, 10 * metres, (60, 1, 2))
+    lines = shapely.linestrings(starts + random.normal(0, metres, (60, 3, 2)))
+    points = random.uniform(0, 10 * metres, (50, 2))
+    distances = np.sort(shapely.distance(shapely.points(points)[:, None], lines))[:, :4]
+    for within in (np.inf, metres):
+        found = index_of(lines).nearest(points, 4, within)
+        assert_allclose(found.metres, np.where(distances <= within, distances, np.inf))
