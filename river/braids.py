@@ -39,7 +39,7 @@ def open_divergences(next_down: Ints, inflows: Inflows) -> Links:
                 "The lines divide and rejoin too often to be a river: they form a lattice, with "
                 f"over {MOST_OPEN:,} ways round. Leave out canals and ditches."
             )
-        found = np.resize(found, min(2 * len(found), MOST_OPEN))
+        found.resize(min(2 * len(found), MOST_OPEN), refcheck=False)
         done, used = _find_open(inflows, numbers, branch_ends, spans, found, done, used)
     return Links(
         row_of[found[:used]], np.repeat(np.arange(count, dtype=np.int32), spans[:, 1] - spans[:, 0])

@@ -238,8 +238,9 @@ def _find_sections(
         below = next_down[row]
         if below == NONE:
             continue
-        start, end = starts[below], starts[below + 1]
-        met = start + np.searchsorted(places[start:end], joins_at[row])
+        met, end = starts[below], starts[below + 1]
+        while met < end and places[met] < joins_at[row]:
+            met += 1
         at_foot[row] = barriers[met] if met < end else at_foot[below]
 
 

@@ -13,7 +13,7 @@ from ..engine.runtime.threads import parallel_map
 from . import passes
 from .braids import open_divergences
 from .graph import NO_LINKS, NONE, Links, as_rows, from_sources, group, rows_where
-from .passes import MAX, MIN, SUM, Inflows
+from .passes import MAX, MIN, SUM, Inflows, at_rows
 
 RULES = tuple(
     f"{way}_{summary}"
@@ -154,10 +154,10 @@ class RiverNetwork:
 
         `operation` is one of those in `passes`.
         """
-        totals = np.asarray(values, np.float64)[self.order]
+        totals = at_rows(values, self.order)
         carry = passes.carry_down_main if upstream else passes.carry_up
         carry(self._sorted_next, operation, totals)
-        return totals[self._result_positions]
+        return at_rows(totals, self._result_positions)
 
     def below_foot(self, operation: int, steps: Floats) -> Floats:
         """Combines, from each foot to the outlet, what each row's water meets on `next_down`.
@@ -213,14 +213,14 @@ class RiverNetwork:
         return open_divergences(self._sorted_next, self._inflows)
 
     def _upstream(self, operation: int, values: Floats) -> Floats:
-        totals = np.asarray(values, np.float64)[self.order]
+        totals = at_rows(values, self.order)
         if operation == SUM:
             passes.carry_down_main(self._sorted_next, SUM, totals)
             divergences, reached = self._open_divergences
-            passes.take_in(SUM, totals, reached, totals[divergences])
+            passes.take_in(SUM, totals, reached, at_rows(totals, divergences))
         else:
             passes.carry_down_all(self._inflows, operation, totals)
-        return totals[self._result_positions]
+        return at_rows(totals, self._result_positions)
 
     def _downstream(self, operation: int, values: Floats) -> Floats:
         return self.along_main_paths(operation, values, upstream=False)

@@ -14,6 +14,8 @@ from .lines import Lines, step_metres
 BRANCHES = 8
 _DEEPEST = 12
 _POINTS_AT_ONCE = 16_384
+# Searched in turn. With no limit, a search opens many far boxes before it has found a near line.
+_REACH_METRES = (250.0, 1_000.0, 4_000.0, 16_000.0)
 
 
 class Nearby(NamedTuple):
@@ -71,8 +73,12 @@ class LineIndex:
         order = usable[self._along_curve(points[usable])] if len(usable) > BRANCHES else usable
 
         def search(span: slice) -> None:
-            stack = np.empty((_DEEPEST * BRANCHES, 3))
-            _search(self.tree, shapes, ground, points, order[span], float(within), stack, found)
+            stack, left = np.empty((_DEEPEST * BRANCHES, 3)), order[span]
+            for reach in (reach for reach in _REACH_METRES if reach < within):
+                _search(self.tree, shapes, ground, points, left, reach, stack, found)
+                left = left[found.rows[left, -1] == NONE]
+                found.rows[left], found.metres[left], found.shares[left] = NONE, np.inf, 0
+            _search(self.tree, shapes, ground, points, left, float(within), stack, found)
 
         if len(self.tree.rows):
             parallel_map(search, spans(len(order), _POINTS_AT_ONCE))
