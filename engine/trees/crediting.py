@@ -1,9 +1,10 @@
-"""The arithmetic of Shapley values at one branch, for a group of rows, as LLVM instructions.
+"""The arithmetic of one box's Shapley values, as LLVM instructions.
 
-Written as loops, it would pass over memory several times.
+A group of rows keeps its products in registers, which loops written in numba would not.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -11,71 +12,92 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..runtime.intrinsics import I32, I64, call, repeated
+from ..runtime.intrinsics import I64, address, call, repeated
 
-GROUP = 32  # rows
-# At each point of the quadrature, a row's product is multiplied by one of the first three: it takes
-# the branch, it fails the predictor here, or it failed it above. The last two weigh its credit.
-FACTORS = range(5)
-TAKEN, FAILED, FAILED_ABOVE, CREDIT_IF_TAKEN, CREDIT_IF_FAILED = FACTORS
-_FLOATS, _INTS, _FLAGS = (ir.VectorType(x, GROUP) for x in (ir.DoubleType(), I64, ir.IntType(1)))
+GROUP, WORD = 16, 64  # rows that are credited together, and rows in a word of bits
+POINTS_AT_ONCE = 6
+# What each of a box's predictors has at each point: the factor for failing it, and the weight of
+# its credit if it is passed. Before them come the product if all are passed, and the weight of the
+# credit of any that is failed.
+FACTOR, CREDIT = range(2)
+_FLOATS = ir.VectorType(ir.DoubleType(), GROUP)
 
 
-def _at_branch(move: str) -> Callable[[Any, Any, Any, Any, int, int, Any], None]:
+def _emit_credit(builder: Any, points: int, count: Any, groups: Any, *arrays: Any) -> None:
+    factors, places, passes, sums = arrays
+    passes = builder.bitcast(passes, ir.IntType(GROUP).as_pointer())
+    sums, flags = builder.bitcast(sums, _FLOATS.as_pointer()), ir.VectorType(ir.IntType(1), GROUP)
+
+    def item(array: Any, row: Any, width: int, column: int) -> Any:
+        index = builder.add(builder.mul(row, I64(width)), I64(column))
+        return builder.load(builder.gep(array, [index]))
+
+    def at_points(row: Any, part: int) -> list[Any]:
+        columns = range(part * POINTS_AT_ONCE, part * POINTS_AT_ONCE + points)
+        return [
+            repeated(builder, item(factors, row, 2 * POINTS_AT_ONCE, x), GROUP) for x in columns
+        ]
+
+    def credit(row: Any) -> Any:
+        (product, weight), *others = zip(products, at_points(row, CREDIT), strict=True)
+        total = builder.fmul(builder.load(product), weight)
+        for product, weight in others:
+            terms = builder.load(product), weight, total
+            total = call(builder, f"llvm.fmuladd.v{GROUP}f64", _FLOATS, *terms)
+        return total
+
+    def place(array: Any, row: Any, column: int) -> Any:
+        return builder.gep(array, [builder.add(item(places, row, 2, column), group.index)])
+
+    each_predictor = partial(cgutils.for_range, builder, builder.add(count, I64(1)), I64(1))
+    with cgutils.for_range(builder, groups) as group:
+        products = [cgutils.alloca_once_value(builder, x) for x in at_points(I64(0), FACTOR)]
+        with each_predictor() as row:
+            passed = builder.bitcast(builder.load(place(passes, row.index, 0)), flags)
+            for product, factor in zip(products, at_points(row.index, FACTOR), strict=True):
+                before = builder.load(product)
+                builder.store(builder.select(passed, before, builder.fmul(before, factor)), product)
+        if_failed = credit(I64(0))
+        with each_predictor() as row:
+            passed = builder.bitcast(builder.load(place(passes, row.index, 0)), flags)
+            added, total = (
+                builder.select(passed, credit(row.index), if_failed),
+                place(sums, row.index, 1),
+            )
+            builder.store(builder.fadd(builder.load(total, align=8), added), total, align=8)
+
+
+def _credit_box(
+    typing: Any,
+    points: Any,
+    count: Any,
+    groups: Any,
+    factors: Any,
+    places: Any,
+    passes: Any,
+    sums: Any,
+) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def vector(number: int, index: Any, kind: Any = _FLOATS) -> Any:
-            data = context.make_array(signature.args[number])(context, builder, args[number]).data
-            return builder.gep(builder.bitcast(data, kind.as_pointer()), [index])
+        arrays = zip(signature.args[3:], args[3:], strict=True)
+        data = [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
+        for points in range(1, POINTS_AT_ONCE + 1):
+            with builder.if_then(builder.icmp_signed("==", args[0], I64(points))):
+                _emit_credit(builder, points, *args[1:3], *data)
 
-        def add_product(total: Any, one: Any, other: Any) -> None:
-            before = builder.load(total, align=8)
-            after = call(builder, f"llvm.fmuladd.v{GROUP}f64", _FLOATS, one, other, before)
-            builder.store(after, total, align=8)
-
-        factors = context.make_array(signature.args[3])(context, builder, args[3])
-        taken, open_above = (builder.bitcast(builder.trunc(x, I32), _FLAGS) for x in args[4:6])
-        zero = ir.Constant(_FLOATS, None)
-        credits = [cgutils.alloca_once_value(builder, zero) for _ in range(2)]
-        with cgutils.for_range(builder, builder.extract_value(factors.shape, 0)) as loop:
-            first = builder.gep(factors.data, [builder.mul(loop.index, I64(len(FACTORS)))])
-            factor = [builder.load(builder.gep(first, [I64(at)])) for at in FACTORS]
-            factor = [repeated(builder, value, GROUP) for value in factor]
-            above, below, total = (vector(number, loop.index) for number in range(3))
-            failed = builder.select(open_above, factor[FAILED], factor[FAILED_ABOVE])
-            chosen = builder.select(taken, factor[TAKEN], failed)
-            product = builder.fmul(builder.load(above, align=8), chosen)
-            credited = builder.load(total, align=8)
-            if move == "enter":
-                builder.store(product, below, align=8)
-            elif move == "leaf":
-                builder.store(builder.fadd(credited, product), total, align=8)
-                credited = product
-            for credit, weight in zip(credits, factor[CREDIT_IF_TAKEN:], strict=True):
-                add_product(credit, credited, weight)
-        if_taken, if_failed = map(builder.load, credits)
-        credit = builder.select(taken, if_taken, builder.select(open_above, if_failed, zero))
-        values, change = vector(6, I64(0), _INTS), builder.sub if move == "enter" else builder.add
-        changed = change(builder.load(values, align=8), builder.fptosi(credit, _INTS))
-        builder.store(changed, values, align=8)
-
-    def declare(
-        typing: Any,
-        above: Any,
-        below: Any,
-        total: Any,
-        factors: Any,
-        taken: Any,
-        open_above: Any,
-        values: Any,
-    ) -> Any:
-        return types.void(above, below, total, factors, types.int64, types.int64, values), emit
-
-    operation: Callable[[Any, Any, Any, Any, int, int, Any], None] = intrinsic(declare)
-    return operation
+    return types.void(types.int64, types.int64, types.int64, factors, places, passes, sums), emit
 
 
-# Each takes the products above and below the branch and their running total over the leaves, all
-# (points, GROUP); the factors; a bit for each row that passes the predictor's splits down to the
-# branch, and above it; and the predictor's values. What the total gains between entering a branch
-# and leaving it is the sum over its leaves. A leaf does both, with its value in the factors.
-enter, leave, visit_leaf = map(_at_branch, ("enter", "leave", "leaf"))
+def _at_least(typing: Any, array: Any, index: Any, cut: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = address(context, builder, signature, args, ir.VectorType(ir.DoubleType(), WORD))
+        values, cuts = builder.load(first, align=8), repeated(builder, args[2], WORD)
+        return builder.bitcast(builder.fcmp_ordered(">=", values, cuts), I64)
+
+    return types.int64(array, types.int64, types.float64), emit
+
+
+# Add the credits at some `points` for `count` predictors and some `groups` of rows. Beside their
+# `factors`, the predictors have two `places`: their first groups in `passes` and in `sums`.
+credit_box: Callable[[int, int, int, Any, Any, Any, Any], None] = intrinsic(_credit_box)
+# One bit for each of the 64 numbers from array[index] that is at least the cut.
+at_least: Callable[[Any, int, float], int] = intrinsic(_at_least)

@@ -1,33 +1,33 @@
 """Each predictor's contribution to a prediction: exact Shapley values for trees (TreeSHAP).
 
+A tree is a sum of boxes: a node's box holds the rows that reach it, and adds its level less its
+parent's. A leaf's level is its value. The others are free, and are set so that few boxes add
+anything.
+
 A predictor that is left out of a coalition sends a row down every child, by training weight. For
-one leaf, let z be the share of the weight that passes a predictor's splits on the way there, and o
-be 1 if the row passes them and 0 if not. That predictor's Shapley value is the leaf's value times
+one box, let z be the share of the weight that passes a predictor's splits on the way there, and o
+be 1 if the row passes them and 0 if not. That predictor's Shapley value is what the box adds, times
 
     (o - z) * the integral over t in [0, 1] of the product, over the others, of z (1 - t) + o t.
 
-The product is a polynomial, so Gauss-Legendre quadrature is exact. It is built on the way down a
-tree and summed on the way up, so that a row costs nodes times depth.
+The product is a polynomial, so Gauss-Legendre quadrature is exact, with half as many points as the
+box has predictors.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Floats, Ints, on_cache_line
-from ..runtime.intrinsics import MATCH_WIDTH, matches
 from ..runtime.kernels import kernel, subkernel
 from ..runtime.threads import parallel_map, spans
-from . import crediting
-from .crediting import GROUP
+from .crediting import CREDIT, FACTOR, GROUP, POINTS_AT_ONCE, WORD, at_least, credit_box
 from .nodes import LEAF
 from .packed import PackedTrees
 from .stepping import side_for
 
-_BLOCK = 512
+_BLOCK = 2_048
 _HEADROOM = 64  # a value, and each term of one, can be many times the largest leaf
-_ENTER, _LEAF, _LEAVE = range(3)
 
 _STEP = np.dtype(
     [
@@ -37,21 +37,28 @@ _STEP = np.dtype(
         ("earlier", "i8"),  # the depth that its previous split led to, or 0
         ("share", "f8"),  # z
         ("cover", "f8"),  # the share of all the weight
+        ("level", "f8"),
     ]
 )
 
 
-class _Path(NamedTuple):
-    """From the root to the node in hand, for a block of rows. From `steps` on, each is by depth."""
+class _Work(NamedTuple):
+    """For a block of rows. Sets of rows are words of bits."""
 
-    t: Floats
-    w: Floats
-    total: Floats  # over the leaves so far, of value times product: (groups, points, GROUP)
-    steps: Array
-    sides: Array  # that each row takes
-    passes: Array  # o: for each group, a bit for each row
-    factors: Floats  # (points, factors)
-    products: Floats  # as `total`
+    rules: Floats  # for each number of points: t, and the weights
+    groups: int
+    matrix: Floats
+    gaps: Array  # for each predictor
+    sums: Floats  # as `matrix`, for the tree in hand
+    latest: Array  # for each predictor: the depth that its last split led to, or 0
+    is_used: Array  # for each predictor, by the tree in hand
+    levels: Floats  # for each of its nodes, the lowest and highest that are best
+    steps: Array  # by depth, from the root to the node in hand; so are the next two
+    right: Array  # the rows that the split there sends right, gaps apart
+    passes: Array  # o
+    shares: Floats  # z, for the box in hand; `credit_box` reads the next two
+    factors: Floats
+    places: Array
 
 
 class Shapley:
@@ -59,11 +66,13 @@ class Shapley:
 
     def __init__(self, trees: PackedTrees, predictor_count: int) -> None:
         self.trees, self.unit = trees, trees.unit * _HEADROOM
-        depths = np.zeros(np.diff(trees.starts).max(), np.int32)
-        self._depth = _deepest(trees.nodes, trees.starts, depths)
-        points = max(1, (min(self._depth, predictor_count) + 1) // 2)
-        t, w = np.polynomial.legendre.leggauss(points)
-        self._t, self._w = (t + 1) / 2, w / 2 / self.unit
+        self._largest = np.diff(trees.starts).max()
+        self._depth = _deepest(trees.nodes, trees.starts, np.zeros(self._largest, np.int32))
+        most = (min(self._depth, predictor_count) + 1) // 2
+        self._rules = np.zeros((most + 1, 2, most))
+        for points in range(1, most + 1):
+            t, w = np.polynomial.legendre.leggauss(points)
+            self._rules[points, :, :points] = (t + 1) / 2, w / 2
         # The mean of the trees' sum, from which the values start.
         self.expected = self.of_block(np.arange(len(trees)), np.empty((predictor_count, 0)))[1]
 
@@ -75,25 +84,30 @@ class Shapley:
 
     def of_block(self, chosen: Array, matrix: Floats) -> tuple[Array, float]:
         """The same for a few rows, and the mean of those trees' sum."""
-        trees, depths, rows = self.trees, self._depth + 1, matrix.shape[1]
-        groups, points = -(-rows // GROUP), len(self._t)
-        padded = np.zeros((len(matrix), groups * GROUP))
-        padded[:, :rows] = matrix
-        shape = (depths + 1, groups, points, GROUP)
-        room = on_cache_line(8 * math.prod(shape)).view(np.float64).reshape(shape)
-        room[1] = 1.0
-        path = _Path(
-            self._t,
-            self._w,
+        trees, depths, (predictors, rows) = self.trees, self._depth + 1, matrix.shape
+        words = -(-rows // WORD) | 1  # odd, or all predictors would compete for a few cache lines
+        shape = (2, predictors, words * WORD)
+        room = on_cache_line(8 * int(np.prod(shape))).view(np.float64).reshape(shape)
+        room[:], room[0, :, :rows] = 0.0, matrix
+        work = _Work(
+            self._rules,
+            -(-rows // GROUP),
             room[0],
+            np.packbits(np.isnan(room[0]), axis=1, bitorder="little").view("<i8"),
+            room[1],
+            np.zeros(predictors, np.int64),
+            np.zeros(predictors, bool),
+            np.empty((self._largest, 2)),
             np.zeros(depths, _STEP),
-            np.zeros((depths, groups * GROUP + MATCH_WIDTH), np.uint8),
-            np.full((depths, groups), -1, np.int32),
-            np.empty((depths, points, len(crediting.FACTORS))),
-            room[1:],
+            np.empty((depths, words), np.int64),
+            np.full((depths, words), -1, np.int64),
+            np.empty(depths),
+            np.empty((depths, 2, POINTS_AT_ONCE)),
+            np.empty((depths, 2), np.int64),
         )
-        values, roots = np.zeros(padded.shape, np.int64), trees.starts[chosen]
-        mean = _add_trees(trees.nodes, trees.weights, roots, trees.level_sets, padded, path, values)
+        values = np.zeros(shape[1:], np.int64)
+        arrays = trees.nodes, trees.weights, trees.starts, trees.level_sets
+        mean = _add_trees(*arrays, chosen, self.unit, work, values)
         return values[:, :rows], mean
 
 
@@ -112,94 +126,123 @@ def _deepest(nodes: Array, starts: Ints, depths: Ints) -> int:
 
 
 @subkernel
-def _find_sides(node: Any, sets: Array, column: Floats, sides: Array) -> None:
-    if node["by_level"]:
-        for row in range(len(column)):
-            sides[row] = side_for(node, sets, column[row])
-    else:
-        cut, missing = node["number"], node["missing"]
-        for row in range(len(column)):
-            sides[row] = (column[row] >= cut) + missing * (column[row] != column[row])
+def _find_levels(nodes: Array, levels: Floats) -> None:
+    """The range of each node's levels that need least change below it (Wagner parsimony)."""
+    for index in range(len(nodes) - 1, -1, -1):
+        one = other = nodes[index]["number"]
+        if nodes[index]["predictor"] != LEAF:
+            left = index + nodes[index]["left"]
+            one = max(levels[left, 0], levels[left + 1, 0])
+            other = min(levels[left, 1], levels[left + 1, 1])
+        levels[index, 0], levels[index, 1] = min(one, other), max(one, other)
 
 
 @subkernel
-def _branch(path: _Path, depth: int, side: int, predictor: int, share: float, value: float) -> bool:
-    """Describe the step down to `depth`. False if neither any weight nor any row goes that way."""
-    step, earlier, taken = path.steps[depth], depth - 1, 0
-    while earlier and path.steps[earlier]["predictor"] != predictor:
-        earlier -= 1
-    sides, passed, passes = path.sides[depth - 1], path.passes[earlier], path.passes[depth]
-    for group in range(len(passes)):
-        passes[group] = passed[group] & matches(sides, group * GROUP, side)
-        taken |= passes[group]
-    before = path.steps[earlier]["share"]
-    step["predictor"], step["earlier"], step["share"] = predictor, earlier, before * share
-    step["cover"], z = path.steps[depth - 1]["cover"] * share, before * share
-    for point in range(len(path.t)):
-        t, w, factors = path.t[point], path.w[point], path.factors[depth, point]
-        old, new = 1 / (before * (1 - t) + t), z * (1 - t) + t
-        factors[crediting.TAKEN] = value * new * old
-        factors[crediting.FAILED] = value * z * (1 - t) * old
-        factors[crediting.FAILED_ABOVE] = value * share
-        # Less what the predictor's earlier split will be credited for the same leaves.
-        factors[crediting.CREDIT_IF_TAKEN] = w * ((1 - z) / new - (1 - before) * old)
-        factors[crediting.CREDIT_IF_FAILED] = w * (-1 / (1 - t) - (1 - before) * old)
-    return share != 0 or taken != 0
-
-
-@subkernel
-def _move(path: _Path, depth: int, move: int, values: Array) -> None:
-    step, factors = path.steps[depth], path.factors[depth]
-    passes, passed = path.passes[depth], path.passes[step["earlier"]]
-    above, below, credit = path.products[depth - 1], path.products[depth], values[step["predictor"]]
-    for group in range(len(passes)):
-        arrays = above[group], below[group], path.total[group], factors
-        taken, open_above, rows = passes[group], passed[group], credit[group * GROUP :]
-        if move == _ENTER:
-            crediting.enter(*arrays, taken, open_above, rows)
-        elif move == _LEAF:
-            crediting.visit_leaf(*arrays, taken, open_above, rows)
+def _find_right(node: Any, sets: Array, column: Floats, right: Array) -> None:
+    for word in range(len(right)):
+        bits = 0
+        if node["by_level"]:
+            for bit in range(WORD):
+                bits |= (side_for(node, sets, column[word * WORD + bit]) == 1) << bit
         else:
-            crediting.leave(*arrays, taken, open_above, rows)
+            bits = at_least(column, word * WORD, node["number"])
+        right[word] = bits
+
+
+@subkernel
+def _pass(work: _Work, depth: int, node: Any, side: int, earlier: int) -> int:
+    """Note the rows that take that side, and passed the predictor before. Zero if none do."""
+    left, right, gap, taken = -(side == 0), -(side == 1), -(side == node["missing"]), 0
+    for word in range(work.passes.shape[1]):
+        gaps, sent = work.gaps[node["predictor"], word], work.right[depth - 1, word]
+        bits = (gaps & gap) | (~gaps & ((sent & right) | (~sent & left)))
+        work.passes[depth, word] = bits = bits & work.passes[earlier, word]
+        taken |= bits
+    return taken
+
+
+@subkernel
+def _add_box(work: _Work, depth: int, value: float) -> None:
+    count, groups, factors = 0, work.sums.shape[1] // GROUP, work.factors
+    for above in range(1, depth + 1):
+        predictor, row = work.steps[above]["predictor"], count + 1
+        work.places[row, 0], work.places[row, 1] = above * groups, predictor * groups
+        work.shares[row] = work.steps[above]["share"]
+        count += work.latest[predictor] == above
+    rule = (count + 1) // 2
+    for first in range(0, rule, POINTS_AT_ONCE):
+        points = min(rule - first, POINTS_AT_ONCE)
+        for point in range(points):
+            t, product = work.rules[rule, 0, first + point], work.rules[rule, 1, first + point]
+            for row in range(1, count + 1):
+                z = work.shares[row]
+                inverse = 1 / (z * (1 - t) + t)
+                factors[row, FACTOR, point] = z * (1 - t) * inverse
+                factors[row, CREDIT, point] = (1 - z) * inverse
+                product *= z * (1 - t) + t
+            factors[0, FACTOR, point], factors[0, CREDIT, point] = value * product, -1 / (1 - t)
+        credit_box(points, count, work.groups, factors, work.places, work.passes, work.sums)
+
+
+@subkernel
+def _add_tree(nodes: Array, weights: Floats, sets: Array, work: _Work) -> float:
+    """Add its values to `sums`, and give its mean."""
+    _find_levels(nodes, work.levels)
+    top, depth, mean = work.steps[0], 0, work.levels[0, 0]
+    top["next"], top["share"], top["cover"], top["level"] = 0, 1.0, 1.0, mean
+    while True:
+        step = work.steps[depth]
+        node, side = nodes[step["node"]], step["next"]
+        predictor, left, last = (
+            node["predictor"],
+            step["node"] + node["left"],
+            max(1, node["missing"]),
+        )
+        if predictor == LEAF or side > last:
+            if not depth:
+                return float(mean)
+            work.latest[step["predictor"]], depth = step["earlier"], depth - 1
+            continue
+        if not side:
+            _find_right(node, sets, work.matrix[predictor], work.right[depth])
+            work.is_used[predictor] = True
+        step["next"], child, earlier = side + 1, left + side, work.latest[predictor]
+        level = min(max(step["level"], work.levels[child, 0]), work.levels[child, 1])
+        change = level - step["level"]
+        if not change and nodes[child]["predictor"] == LEAF:
+            continue
+        weight = weights[left] + weights[left + 1] + (last - 1) * weights[left + last]
+        share = weights[child] / weight
+        if _pass(work, depth + 1, node, side, earlier) or share:
+            depth += 1
+            below, work.latest[predictor] = work.steps[depth], depth
+            below["node"], below["next"], below["level"] = child, 0, level
+            below["predictor"], below["earlier"] = predictor, earlier
+            below["share"] = work.steps[earlier]["share"] * share
+            below["cover"] = step["cover"] * share
+            if change:
+                _add_box(work, depth, change)
+                mean += change * below["cover"]
 
 
 @kernel
 def _add_trees(
     nodes: Array,
     weights: Floats,
-    roots: Ints,
+    starts: Ints,
     sets: Array,
-    matrix: Floats,
-    path: _Path,
+    chosen: Array,
+    unit: float,
+    work: _Work,
     values: Array,
 ) -> float:
-    expected, top = 0.0, path.steps[0]
-    top["share"] = top["cover"] = 1.0
-    for root in roots:
-        top["node"], top["next"], depth = root, 0, 0
-        path.total.fill(0.0)
-        while True:
-            step = path.steps[depth]
-            node, side = nodes[step["node"]], step["next"]
-            left, last = step["node"] + node["left"], max(1, node["missing"])
-            if node["predictor"] == LEAF:  # the root
-                expected += node["number"]
-                break
-            if side > last:
-                if not depth:
-                    break
-                _move(path, depth, _LEAVE, values)
-                depth -= 1
-                continue
-            if not side:
-                _find_sides(node, sets, matrix[node["predictor"]], path.sides[depth])
-            step["next"], child, below = side + 1, nodes[left + side], path.steps[depth + 1]
-            weight = weights[left] + weights[left + 1] + (last - 1) * weights[left + last]
-            is_leaf = child["predictor"] == LEAF
-            share, value = weights[left + side] / weight, child["number"] if is_leaf else 1.0
-            if _branch(path, depth + 1, side, node["predictor"], share, value):
-                _move(path, depth + 1, _LEAF if is_leaf else _ENTER, values)
-                below["node"], below["next"] = left + side, 0
-                expected += is_leaf * below["cover"] * value
-                depth += not is_leaf
-    return expected
+    mean, scale = 0.0, 1 / unit
+    for tree in chosen:
+        root, end = starts[tree], starts[tree + 1]
+        mean += _add_tree(nodes[root:end], weights[root:end], sets, work)
+        for predictor in range(len(values)):
+            for row in range(values.shape[1] * work.is_used[predictor]):
+                values[predictor, row] += int(work.sums[predictor, row] * scale)
+                work.sums[predictor, row] = 0.0
+            work.is_used[predictor] = False
+    return mean
