@@ -109,7 +109,7 @@ def are_stored(connection: sa.Connection, checksums: Collection[str]) -> bool:
     count = sa.select(sa.func.count()).where(blobs.c.part == 0)
     return all(
         connection.scalar(count.where(blobs.c.checksum.in_(some))) == len(some)
-        for some in _in_lists(checksums)
+        for some in in_lists(checksums)
     )
 
 
@@ -123,14 +123,15 @@ def drop_unused(connection: sa.Connection, *checksums: str | None) -> None:
         unfinished & ((jobs.c.data_hash == blob) | (jobs.c.test_hash == blob)),
     )
     unused = blobs.delete().where(*(~sa.exists().where(use) for use in uses))
-    for some in _in_lists(filter(None, checksums)):
+    for some in in_lists(filter(None, checksums)):
         dropped = connection.execute(unused.where(blob.in_(some)).returning(blob, blobs.c.part))
         for listed in [checksum for checksum, part in dropped if part == _LISTING]:
             release(connection, SECTIONS_OF + listed)
 
 
-def _in_lists(checksums: Iterable[str]) -> Iterator[list[str]]:
-    distinct = sorted(set(checksums))
+def in_lists(keys: Iterable[str]) -> Iterator[list[str]]:
+    """The distinct ones, in lists that are short enough for a query."""
+    distinct = sorted(set(keys))
     for start in range(0, len(distinct), _NAMED_AT_ONCE):
         yield distinct[start : start + _NAMED_AT_ONCE]
 

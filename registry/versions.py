@@ -1,7 +1,7 @@
 """Immutable numbered versions of models and of tables."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -79,12 +79,14 @@ class Versions:
                 raise _not_found(connection, Ref(name))
         return found
 
-    def numbers(self) -> dict[str, set[int]]:
-        """The versions of every model and table."""
-        found: dict[str, set[int]] = {}
+    def checksums(self, names: Collection[str]) -> dict[str, dict[int, str]]:
+        """Those of every version of these models and tables, by name and number."""
+        query = sa.select(versions.c.name, versions.c.version, versions.c.checksum)
+        found: dict[str, dict[int, str]] = {}
         with self._database.read() as connection:
-            for name, number in connection.execute(sa.select(versions.c.name, versions.c.version)):
-                found.setdefault(name, set()).add(number)
+            for some in blobs.in_lists(names):
+                for row in connection.execute(query.where(versions.c.name.in_(some))):
+                    found.setdefault(row.name, {})[row.version] = row.checksum
         return found
 
     def read(self, checksum: str) -> bytes:

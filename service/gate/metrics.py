@@ -153,7 +153,8 @@ class Metrics:
         versions, networks = list(self._of_version), list(self._of_network)
         with suppress(RegistryError):
             self._job_metrics = list(self._jobs())
-            stored = self._registry.versions.numbers()
+            names = [key[0] for key in versions] + [as_table(place[0]) for place in networks]
+            stored = self._registry.versions.checksums(names)
             with self._relabelling:
                 for name, number, rpc in versions:
                     if number not in stored.get(name, ()):

@@ -124,11 +124,13 @@ class ModelCache:
         with holding(self._refreshing):
             count = self._registry.database.change_count() if count is None else count
             behind = [(k, x) for k, x in self._pointers.copy().items() if x.change_count != count]
-            followed = 0
+            followed, standing = 0, self._standing(behind)
             for key, old in sorted(behind, key=lambda item: -item[1].value.used):
                 followed += not isinstance(key, str)
                 if not isinstance(key, str) and followed > _MOST_FOLLOWED:
                     self._forget(key)
+                elif key in standing and key in self._pointers:
+                    self._point(key, old._replace(change_count=count))
                 elif key in self._pointers:
                     self._follow(key, old._replace(change_count=count))
 
@@ -161,6 +163,15 @@ class ModelCache:
 
     def _model_named(self, ref: str) -> LookUp[Loaded]:
         return lambda _: self.load(self._registry.versions.get(ref))
+
+    def _standing(self, pointers: Iterable[tuple[Hashable, _Pointer]]) -> set[Hashable]:
+        """The keys that name a model by a number which it still has. One query tells them all."""
+        held = {key: x.value.version for key, x in pointers if isinstance(x.value, Loaded)}
+        numbered = [version for key, version in held.items() if key == version.ref]
+        if not numbered:
+            return set()
+        stored = self._registry.versions.checksums([version.name for version in numbered])
+        return {x.ref for x in numbered if stored.get(x.name, {}).get(x.version) == x.checksum}
 
     def _follow(self, key: Hashable, pointer: _Pointer) -> None:
         try:

@@ -17,7 +17,7 @@ from ...registry.jobs import UNFINISHED, Job, Submission
 from ...registry.registry import Registry
 from ..errors import refusal
 from .cache import ModelCache
-from .calls import Caller, as_message, page_size, rpc
+from .calls import Caller, Clock, as_message, page_size, rpc
 
 log = logging.getLogger(__name__)
 
@@ -88,11 +88,13 @@ class Jobs:
     def _changed(self, job: Job, caller: Caller) -> Job:
         """Waits until the job is no longer as given."""
         found, watcher = job, object()
+        arrived = (caller.clock or Clock()).arrived  # a short job is looked at more often
         self._watchers.add(watcher)
         try:
             with caller.standing_aside():
                 while found == job:
-                    time.sleep(max(_WATCH_SECONDS, len(self._watchers) / _MOST_LOOKS_A_SECOND))
+                    pause = min(_WATCH_SECONDS, (time.perf_counter() - arrived) / 5)
+                    time.sleep(max(pause, len(self._watchers) / _MOST_LOOKS_A_SECOND))
                     caller.check()
                     with suppress(Unreachable):  # the job outlasts a restart of the database
                         found = self._registry.jobs.get(job.id)

@@ -16,6 +16,7 @@ from ..config import WorkerConfig
 log = logging.getLogger(__spec__.name)
 
 _IDLE_SECONDS = 0.2
+_EAGER_SECONDS = 0.01  # just after a job, since a caller often has another
 _OUTAGE_SECONDS = 1.0
 
 
@@ -57,12 +58,15 @@ def _work(worker: str, config: WorkerConfig) -> None:
     from .runner import Runner
 
     runner = Runner(Registry(config.registry), worker, Terms(config.lease, config.max_attempts))
+    pause = _IDLE_SECONDS
     while True:
         try:
             if job := runner.claim():
                 runner.run(job)
+                pause = _EAGER_SECONDS
             else:
-                time.sleep(_IDLE_SECONDS)
+                time.sleep(pause)
+                pause = min(1.25 * pause, _IDLE_SECONDS)
         except (Unreachable, Full) as error:
             log.warning("registry unavailable", extra={"reason": error.reason})
             time.sleep(_OUTAGE_SECONDS)

@@ -119,3 +119,28 @@ def test_a_prediction_makes_no_query(local, sqlite, monkeypatch):
         finally:
             sa.event.remove(sa.Engine, "before_cursor_execute", note)
     assert len(statements) == to_load > 0
+
+
+def test_a_change_takes_no_more_queries_for_there_being_many_versions_loaded(local):
+    def queries_to_promote(alias):
+        def note(connection, cursor, statement, *rest):
+            statements.append(statement)
+
+        statements = []
+        sa.event.listen(sa.Engine, "before_cursor_execute", note)
+        try:
+            local.promote("eel:1", alias)
+        finally:
+            sa.event.remove(sa.Engine, "before_cursor_execute", note)
+        return len(statements)
+
+    exported = local.export("eel")
+    refs = [local.import_(exported, f"fish{number}").ref for number in range(10)]
+    local.predict(refs[0], ROW)
+    with_one = queries_to_promote("first")
+    for ref in refs:
+        local.predict(ref, ROW)
+    assert queries_to_promote("second") == with_one
+    local.delete(refs[3])
+    with fails("MODEL_NOT_FOUND"):
+        local.predict(refs[3], ROW)
