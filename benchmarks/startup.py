@@ -30,7 +30,23 @@ import sys; sys.modules["scipy"] = None
 import numpy, pyarrow, numba.core.registry
 numba.core.registry.cpu_target.target_context.refresh()
 """
-EARLIER = "c47fe92"  # whose demo has no catchments, bounds on totals or stored tables
+EARLIER = "92c431f"  # 0.2.0
+# Today's demo without what it has gained since: catchments and stored tables. Its models still fit
+# the bounds on totals, which those of 0.2.0 lack.
+SAME_STEPS = """
+from elver.cli import demo, main
+from elver.workflows import demonstration, network, train
+
+def without_land(lines, output, derive, sample, dem, write_catchments, **flags):
+    del derive["USNative"], sample["native"]
+    return network(lines, output, derive=derive, sample=sample, **flags)
+
+demonstration.network = without_land
+demonstration.train = lambda *given, exclude, **flags: train(*given, **flags)
+demonstration._store = lambda *given: (None, None, None)
+demo.demo.callback = demonstration.demo
+main.main()
+"""
 
 
 def python(*words: object, **environment: str) -> None:
@@ -82,26 +98,37 @@ def compilations() -> Iterator[Row]:
         yield Row(f"First compilation, {work}", figure, target="10 s", met=cold <= 10)
 
 
-def first_demo() -> Row:
-    def demo(**environment: str) -> None:
+def first_demo() -> Iterator[Row]:
+    def demo(*program: str, **environment: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             words = sized(f"{folder}/demo", "--help")
-            python(*ELVER, "demo", words, **empty_cache(folder), **environment)
+            python(*program, "demo", words, **empty_cache(folder), **environment)
 
-    work = "A first `elver demo`, on an empty cache"
+    work, runs = "A first `elver demo`, on an empty cache", {"whole": partial(demo, *ELVER)}
     with tempfile.TemporaryDirectory() as earlier:
         archive = ["git", "-C", Path(__file__).parents[1], "archive", "--prefix=elver/", EARLIER]
-        if not (files := subprocess.run(archive, capture_output=True).stdout):
-            return Row(work, duration(medians({"": demo}, 2)[""]), f"{EARLIER}: absent")
-        subprocess.run(["tar", "-x", "-C", earlier], input=files, check=True)
-        Path(earlier, "elver/__init__.py").touch()  # or an installed copy could be found first
-        if sized(True, False):
-            python("-m", "compileall", earlier)
-        ours, theirs = medians({"now": demo, "then": partial(demo, PYTHONPATH=earlier)}, 2).values()
-    return at_most(work, ours, f"the shorter demo of {EARLIER}", theirs, 0.5)
+        if files := subprocess.run(archive, capture_output=True).stdout:
+            subprocess.run(["tar", "-x", "-C", earlier], input=files, check=True)
+            Path(earlier, "elver/__init__.py").touch()  # or an installed copy could be found first
+            if sized(True, False):
+                python("-m", "compileall", earlier)
+            runs["same"] = partial(demo, "-c", SAME_STEPS)
+            runs["then"] = partial(demo, *ELVER, PYTHONPATH=earlier)
+        seconds = medians(runs, 2)
+    if not files:
+        yield Row(work, duration(seconds["whole"]), "0.2.0: absent")
+        return
+    yield at_most(
+        f"{work}, with the steps of 0.2.0", seconds["same"], "0.2.0", seconds["then"], 0.5
+    )
+    peer, ratio = (
+        f"0.2.0's shorter one: {duration(seconds['then'])}",
+        seconds["whole"] / seconds["then"],
+    )
+    yield Row(f"{work}, whole", duration(seconds["whole"]), peer, f"{ratio:.2f}x as long")
 
 
 def run() -> Iterator[Row]:
     yield from commands()
     yield from compilations()
-    yield first_demo()
+    yield from first_demo()

@@ -1,5 +1,6 @@
 """The whole job, from simulated files to a map, a report, a list of dams and a service."""
 
+import gc
 import sys
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -91,13 +92,19 @@ def _from_raw_files(folder: Path, client: Client, progress: Progress) -> Demo:
     map(scored, picture, width="upstream_km")
     report("eel", page, map=scored, width="upstream_km", client=client)
     decisions = _decide(rivers, dams, client, progress)
+    stored = _store(rivers, surveys, client, progress)
+    return Demo(built, version, scoring, picture, page, *decisions, *stored)
+
+
+def _store(
+    rivers: Path, surveys: Path, client: Client, progress: Progress
+) -> tuple[ScoreResult, Json, Prediction]:
     notify("$ " + command_line("copy", rivers, output="registry:rivers"))
     copy(rivers, "registry:rivers", client=client, progress=progress)
     notify("$ " + command_line("score", "eel", "registry:rivers", output="registry:eel-map"))
     stored = score("eel", "registry:rivers", "registry:eel-map", client=client, progress=progress)
     place = read_table(surveys).select(["lon", "lat"]).slice(0, 1).to_pydict()
-    answer = client.predict("eel", place, network="rivers")
-    return Demo(built, version, scoring, picture, page, *decisions, stored, place, answer)
+    return stored, place, client.predict("eel", place, network="rivers")
 
 
 def _decide(
@@ -137,4 +144,5 @@ def _from_tables(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as the command does: compiling makes very many objects
     _from_tables(Path(sys.argv[1]))
