@@ -33,28 +33,29 @@ def write_geojson(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
     with complete(target.path) as path, path.open("w", encoding="utf-8") as file:
         file.write(json.dumps(head).removesuffix("}") + ', "features": [')
         for index, feature in enumerate(features):
-            file.write(",\n" if index else "\n")
-            file.write(json.dumps(feature, ensure_ascii=False, default=_as_text))
+            file.write((",\n" if index else "\n") + feature)
         file.write("\n]}\n")
         record_beside(path, target.record)
 
 
-def _features(batch: pa.RecordBatch) -> Iterator[Json]:
+def _features(batch: pa.RecordBatch) -> Iterator[str]:
     column = required_geometry(batch.schema).column
     shapes = shapes_of(batch[column])
     if shapely.has_m(shapes).any():
         raise InvalidInput("GeoJSON cannot hold this layer's measures (M values). Write .gpkg.")
     ids = [field.name for field in batch.schema if is_marked(field, FEATURE_ID)]
-    for shape, row in zip(shapes, batch.drop_columns(column).to_pylist(), strict=True):
-        yield {
+    spell = json.JSONEncoder(ensure_ascii=False, default=_as_text).encode
+    rows = batch.drop_columns(column).to_pylist()
+    for shape, row in zip(shapely.to_geojson(shapes), rows, strict=True):
+        feature = {
             "type": "Feature",
             **({"id": row.pop("id")} if ids == ["id"] else {}),
             "properties": {
                 name: None if isinstance(value, float) and not math.isfinite(value) else value
                 for name, value in row.items()
             },
-            "geometry": None if shape is None else shape.__geo_interface__,
         }
+        yield f'{spell(feature).removesuffix("}")}, "geometry": {shape or "null"}}}'
 
 
 def _as_text(value: object) -> str:
