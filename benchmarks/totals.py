@@ -18,9 +18,13 @@ from elver.proto.columns import to_columns
 from .harness import Row, duration, medians, sized
 from .virtual import common_species, landscape
 
-FIRST_SEED = 5_000  # the method was settled on the species from 100 to 159
+FIRST_SEED = 5_000  # the method was settled on the species from 100 to 199
 SPECIES = sized({"brt": 200, "auto": 60}, {"brt": 1})
-TARGETS = {"expected km": (0.85, 0.95), "change in expected km": (0.85, 1)}
+TARGETS = {
+    "expected km": (0.85, 0.95),
+    "suitable km": (0.85, 1),
+    "change in expected km": (0.85, 1),
+}
 
 
 class Bounded(NamedTuple):

@@ -17,6 +17,7 @@ ENDS = ("lower", "upper")
 CHANGES = ("net_change", "expected_change")  # the totals that can be negative
 _REACH = NormalDist().inv_cdf(0.95)
 _DISTRUST = 0.3  # where the draws and the model disagree, both may be wrong by this share of it
+_MOVING_TOGETHER = 0.18  # of the length that a draw puts across the threshold, as simulations show
 _ROWS_SAMPLED, _FEWEST_IN_A_STRATUM = 1_024, 32
 _SHORTLIST, _EVERY_ROW = 40, 1e100  # times the sample's size; a rate that takes any row with a size
 
@@ -39,6 +40,16 @@ def sample(strata: Array, sizes: Floats, predictions: Floats) -> tuple[Array, Fl
     rows = listed[np.diff(np.floor(steps + 0.5), prepend=0) > 0]
     weights, of_row = sizes[rows] / chances[rows], strata[rows]
     return rows, weights * totals[of_row] / np.bincount(of_row, weights)[of_row]
+
+
+def with_ties(errors: Floats) -> Floats:
+    """Widen (draws, rows) errors in what is suitable, for rows that cross the threshold as one.
+
+    Where a limit or a step holds a species back, many reaches have one true probability. Smooth
+    draws scatter those to both sides of the threshold, and their errors would seem to cancel.
+    """
+    signs = np.resize([1.0, -1.0], len(errors))[:, None]
+    return np.asarray(errors + _MOVING_TOGETHER * signs * abs(errors))
 
 
 def bounds(

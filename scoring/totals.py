@@ -25,7 +25,7 @@ from ..gis.source import Data, name_of
 from ..gis.styling.scores import ModelScores, kept_column, model_scores, repeats_column
 from ..gis.tables import grid_files, open_table, read_record
 from ..proto.columns import to_columns
-from .bounds import CHANGES, ENDS, bounds, sample
+from .bounds import CHANGES, ENDS, bounds, sample, with_ties
 
 LABELS = {
     "total": "all",
@@ -46,6 +46,7 @@ OF_A_SCENARIO = ("suitable", "gained", "lost", "expected", *CHANGES)
 # Each of these is also given in two parts: inside the training range, both in the baseline and in
 # any scenario, and outside it.
 _PREDICTED = ("baseline", "baseline_expected", *OF_A_SCENARIO)
+_AT_THE_THRESHOLD = {"suitable", "baseline"}
 _PARTED = ("total", *_PREDICTED)
 KEYS = [
     *LABELS,
@@ -117,6 +118,7 @@ class Tally:
                 key: (amount - predicted[key][picked].astype(np.float64)) * weights
                 for key, amount in _predicted(by_draws, "expected" in predicted).items()
             }
+            errors |= {key: with_ties(errors[key]) for key in errors.keys() & _AT_THE_THRESHOLD}
             errors |= {f"{key}_inside": values * ~beyond[picked] for key, values in errors.items()}
             self._add_errors({key: values.sum(axis=1) for key, values in errors.items()})
             if groups is not None:

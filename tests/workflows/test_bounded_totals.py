@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from elver import workflows
-from elver.scoring.bounds import sample
+from elver.scoring.bounds import bounds, sample, with_ties
 from elver.scoring.totals import totals_of
 from tests.cli.running import Elver
 from tests.servers import Served
@@ -92,6 +92,17 @@ def test_a_sample_stands_for_each_stratum_exactly():
     assert len(rows) < 2_000
     totals = np.bincount(strata, sizes)
     assert np.bincount(strata[rows], weights, len(totals)) == pytest.approx(totals)
+
+
+def test_rows_near_the_threshold_widen_suitable_length_though_their_errors_cancel():
+    def ends(doubtful):
+        crossings = np.resize([1.0, -1.0], (40, doubtful))
+        errors = {"suitable": with_ties(crossings).sum(axis=1)}
+        return [end for _, end in bounds({"total": 1000, "suitable": 500}, errors, False)]
+
+    assert ends(0) == [500, 500]
+    assert np.mean(ends(100)) == pytest.approx(500)
+    assert np.ptp(ends(200)) == pytest.approx(2 * np.ptp(ends(100))) and np.ptp(ends(100)) > 0
 
 
 @pytest.mark.parametrize("ending", ["gpkg", "shp", "csv"])
