@@ -257,7 +257,7 @@ def write_csv(target: Target, batches: Iterable[pa.RecordBatch]) -> None:
         for column in schema
     )
     geometry = geometry_of(schema)
-    with complete(target.path) as path, duckdb.connect(config={"threads": 1}) as database:
+    with complete(target.path) as path, duckdb.cursor() as database:
         with path.open("wb") as file, ThreadPoolExecutor(1) as writer:
             writing = writer.submit(file.write, header.getvalue().encode())
             for batch in rest:

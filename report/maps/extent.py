@@ -49,8 +49,8 @@ class ExtentFinder:
             return
         if not self.corners:
             self.cell, self.crs = marks.cell or _lattice(marks), marks.crs
-        places = np.column_stack([marks.vertices, marks.vertices[:, 0] % 360])
-        self.corners += [places.min(axis=0), places.max(axis=0)]
+        places = [*marks.vertices.T, marks.vertices[:, 0] % 360]
+        self.corners += [np.array([end(axis) for axis in places]) for end in (np.min, np.max)]
 
     def extent(self, file: str) -> Extent:
         if not self.corners:

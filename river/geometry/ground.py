@@ -3,6 +3,7 @@
 Lengths and distances come from the map's scale on a grid, so nothing is reprojected to be measured.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +48,7 @@ def ground_of(crs: str | None, bounds: tuple[float, float, float, float]) -> Gro
         cells = min(int((high - low) / step * 10 / _CELL_METRES) + 1, _MOST_CELLS)
         axes.append(np.linspace(low, max(high, low + step), cells + 1))
     x, y = np.meshgrid(*axes, indexing="ij")
-    degrees = pyproj.crs.GeographicCRS(datum=system.geodetic_crs.datum)  # type: ignore[union-attr]
-    to_degrees = pyproj.Transformer.from_crs(system.to_2d(), degrees, always_xy=True).transform
+    to_degrees = _to_degrees(crs).transform
 
     def squared(dx: float, dy: float) -> Floats:
         ends = *to_degrees(x - dx, y - dy), *to_degrees(x + dx, y + dy)
@@ -62,6 +62,14 @@ def ground_of(crs: str | None, bounds: tuple[float, float, float, float]) -> Gro
     width, height = (float(axis[1] - axis[0]) for axis in axes)
     circle = 2 * np.pi / unit if system.is_geographic else np.inf
     return Ground(factors, float(west), float(south), width, height, circle)
+
+
+@functools.lru_cache(16)
+def _to_degrees(crs: str) -> pyproj.Transformer:
+    """Kept, since making one takes longer than measuring a small network."""
+    system = pyproj.CRS(crs)
+    degrees = pyproj.crs.GeographicCRS(datum=system.geodetic_crs.datum)  # type: ignore[union-attr]
+    return pyproj.Transformer.from_crs(system.to_2d(), degrees, always_xy=True)
 
 
 @subkernel

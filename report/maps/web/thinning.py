@@ -6,9 +6,11 @@ import numpy as np
 import shapely
 
 from ....engine.arrays import Flags, Floats
+from ....engine.runtime.threads import parallel_map, spans
 from ..scored import Marks, together
 
 _GROWTH = 1.2  # of a block's side, at each try
+_LINES_AT_ONCE = 5_000
 
 
 @dataclass
@@ -80,8 +82,13 @@ def simplified(marks: Marks, most_vertices: int) -> Marks:
     shapely.linestrings(marks.vertices[on_line], indices=part[on_line], out=shapes)
     tolerance = shapely.length(shapes).sum() / len(marks.vertices) / 16
     longest = shapely.length(shapes).max()
+
+    def straighten(span: slice) -> None:
+        lines = span.start + np.flatnonzero(is_line[span])
+        shapes[lines] = shapely.simplify(shapes[lines], tolerance, preserve_topology=False)
+
     while shapely.get_num_coordinates(shapes).sum() > most_vertices and 0 < tolerance < longest:
-        shapes[is_line] = shapely.simplify(shapes[is_line], tolerance, preserve_topology=False)
+        parallel_map(straighten, spans(len(shapes), _LINES_AT_ONCE))
         tolerance *= 2
     vertices, part = shapely.get_coordinates(shapes, return_index=True)
     joined = np.diff(part, append=-1) == 0
