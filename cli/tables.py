@@ -77,6 +77,9 @@ def table_row(table: "TableVersion") -> dict[str, Any]:
 
 
 def _table_lines(table: "TableVersion") -> Iterator[str]:
+    from ..gis.records.scores import Totals
+    from ..report.text.tabulating import parts_table
+
     summary = table.summary
     aliases = "".join(f" @{alias}" for alias in table.aliases)
     yield f"{table.ref}{aliases}  {summary.kind}, {summary.rows:,} rows"
@@ -94,15 +97,14 @@ def _table_lines(table: "TableVersion") -> Iterator[str]:
     rows = []
     for ref in summary.models or ():
         surveys = (summary.surveys or {}).get(ref)
-        km = (summary.totals or {}).get(ref, {}).get("km", {})
         data = (surveys.data, surveys.network, surveys.data_hash[:12]) if surveys else ("",) * 3
-        totals = (
-            "" if km.get(key) is None else f"{km[key]:,.1f}" for key in ("suitable", "expected")
-        )
-        rows.append([ref, *(text or "" for text in data), *totals])
+        rows.append([ref, *(text or "" for text in data)])
     yield ""
-    header = "model", "surveys", "joined to", "their checksum", "suitable km", "expected km"
-    yield from table_lines(header, rows)
+    yield from table_lines(("model", "surveys", "joined to", "their checksum"), rows)
+    if totals := {ref: Totals.of(given) for ref, given in (summary.totals or {}).items()}:
+        header, *rows = parts_table(next(iter(totals.values())).unit, totals)
+        yield ""
+        yield from table_lines(header, rows)
 
 
 def _record_lines(record: "FileRecord") -> Iterator[str]:

@@ -114,7 +114,8 @@ def test_show_gives_the_lineage_and_notices_each_way_of_going_stale(local, made)
     assert (found["network"], found["models"], found["stale"]) == ("river:1", ["eel:1"], False)
     assert found["totals"]["eel:1"]["km"] == result.models[0].km
     assert found["surveys"]["eel:1"]["data_hash"] == local.get("eel").data_hash
-    assert f"by {found['by']}" in elver("show", "registry:map").stdout
+    text = elver("show", "registry:map").stdout
+    assert f"by {found['by']}" in text and f"{result.models[0].km['lost_inside']:,.1f}" in text
 
     score(local, "eel:1", "registry:river:1", "registry:fixed")
     score(local, "fish-*", "registry:river:1", "registry:fish")
