@@ -1,12 +1,15 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from elver.engine.data.table import take
 from elver.engine.settings import Settings
 from elver.engine.training.preparation import prepare
+from elver.engine.trees.circuits import sums
 from elver.engine.trees.circuits.circuit import run_circuit
 from elver.engine.trees.circuits.contributions import wire_contributions
 from elver.engine.trees.circuits.sums import wire_sum
@@ -26,9 +29,13 @@ def matrix_of(table):
 
 
 def circuit_sum(trees, matrix):
-    total = np.zeros((1, matrix.shape[1]), np.int64)
-    run_circuit(wire_sum(trees, np.isnan(matrix).any(axis=1)), matrix, total)
-    return total[0] * trees.unit
+    """By the tables that every processor can read, which must agree with this one's best."""
+    gaps, totals = np.isnan(matrix).any(axis=1), np.zeros((2, matrix.shape[1]), np.int64)
+    run_circuit(wire_sum(trees, gaps), matrix, totals[:1])
+    with patch.object(sums, "CAN_PERMUTE", False):
+        run_circuit(wire_sum(trees, gaps), matrix, totals[1:])
+    assert np.array_equal(*totals)
+    return totals[0] * trees.unit
 
 
 def random_trees(random, level_counts, count, splits):
@@ -122,6 +129,18 @@ def test_a_predictor_with_more_cuts_than_a_block_has_rows():
     assert len(np.unique(trees.nodes["number"][trees.nodes["predictor"] == 0])) > 1_024
     matrix = matrix_of(simulated(5000, 1))
     assert np.array_equal(circuit_sum(trees, matrix), walk_sum(trees, matrix))
+
+
+@pytest.mark.parametrize("count", [15, 16, 17, 255, 256, 272, 1_023, 1_024, 4_096])
+def test_rows_on_and_between_any_number_of_cuts(count):
+    stumps = np.zeros((count, 3), NODE)
+    stumps["predictor"], stumps["level_set"], stumps["value"] = (0, LEAF, LEAF), NUMERIC, (0, 0, 1)
+    stumps["cut"][:, 0], stumps["left"][:, 0], stumps["missing"][:, 0] = np.arange(count), 1, 1
+    starts = np.arange(0, 3 * count + 1, 3, dtype=np.int32)
+    trees = PackedTrees.of(Trees(stumps.ravel(), starts, np.zeros((0, 1), np.uint8)))
+    values = np.r_[np.arange(-1, count, 0.5), -np.inf, np.inf, np.nan]
+    reached = np.nan_to_num(np.clip(np.floor(values) + 1, 0, count))
+    assert np.array_equal(circuit_sum(trees, values[None]), reached)
 
 
 def test_large_batches_in_many_threads_give_each_row_its_own_answer():

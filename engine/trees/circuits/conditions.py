@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Floats, Ints
+from ...arrays import Array, Floats, Ints, on_cache_line
 from ...runtime.intrinsics import bit_count
 from ...runtime.kernels import subkernel
 from ..nodes import LEAF
 from ..packed import PackedTrees
-from .masks import MASK_BYTES, choose_bits
+from .masks import MASK_BYTES, WAYS, choose_bits, count_reached
 
 BLOCK = 8 * MASK_BYTES  # row r is bit r // MASK_BYTES of byte r % MASK_BYTES
 NO_ROWS, ALL_ROWS = 0, 1  # the first two masks
@@ -25,10 +25,12 @@ OCCUPIED = np.dtype([("bits", "i8"), ("first", "i8")], align=True)
 
 
 class Conditions(NamedTuple):
-    cuts: Floats  # each predictor's, rising
-    predictors: Ints  # for each in use: its index, its start and end in `cuts`, and in `always`
+    cuts: Floats  # each predictor's, as `_search_tree` gives them
+    # For each in use: its index, its start in `cuts`, how many it has, and its span of `always`.
+    predictors: Ints
     always: Array  # a bit for each interval that has a mask even when it is empty
     most_masks: int
+    is_full: bool  # whether all those bits are set
 
 
 class Numbering(NamedTuple):
@@ -57,39 +59,48 @@ def number_conditions(trees: PackedTrees, predictor_count: int) -> Numbering:
             last = np.flatnonzero(np.unpackbits(going_left, bitorder="little")).max(initial=0)
             distinct, of_node[own] = np.arange(1.0, last + 2), first + 1
         size, intervals = len(distinct), len(distinct) + _OTHER_INTERVALS
-        kept = np.zeros(-(-intervals // 64) * 64, bool)
-        kept[:intervals] = len(distinct) < BLOCK
+        kept = np.full(-(-intervals // 64) * 64, size < BLOCK)
         kept[[0, intervals - 1]] = True
-        cuts.append(distinct)
+        cuts.append(_search_tree(distinct))
         always.append(kept)
-        predictors.append((predictor, start, start + size, word, word + len(kept) // 64))
-        start, word = start + size, word + len(kept) // 64
-        most_masks += min(intervals, BLOCK + _OTHER_INTERVALS)
+        predictors.append((predictor, start, size, word, word + len(kept) // 64))
+        start, word = start + len(cuts[-1]), word + len(kept) // 64
+        most_masks += len(kept) if size < BLOCK else BLOCK + _OTHER_INTERVALS
     conditions = Conditions(
-        np.concatenate(cuts),
+        np.concatenate(cuts, out=on_cache_line(8 * start).view(np.float64)),
         np.array(predictors, np.int32).reshape(-1, 5),
         np.packbits(np.concatenate(always), bitorder="little").view("<i8"),
         most_masks,
+        all(kept.all() for kept in always),
     )
     return Numbering(conditions, of_node, missing)
 
 
+def _search_tree(cuts: Floats) -> Floats:
+    """Levels of rising cuts, in padded groups. Each has the last of the next's full groups."""
+    upper = _search_tree(cuts[WAYS - 1 :: WAYS]) if len(cuts) >= WAYS else []
+    return np.concatenate([upper, cuts, np.full(WAYS - len(cuts) % WAYS, np.nan)])
+
+
 @subkernel
-def mask_of(occupied: Array, condition: Any) -> Any:
+def mask_of(occupied: Array, condition: Any, is_full: bool) -> Any:
+    if is_full:
+        return occupied[0]["first"] + condition
     word = occupied[np.uint32(condition) >> np.uint32(6)]
     return word["first"] + bit_count(word["bits"] & ((1 << (condition & 63)) - 1))
 
 
 @subkernel
-def _find_intervals(values: Floats, cuts: Floats, first: int, intervals: Array) -> None:
-    """A binary search of all rows at once, with no branch to mispredict."""
-    intervals[:] = 0
-    possible = len(cuts) + 1
-    while possible > 1:
-        step = possible // 2
-        probes, possible = cuts[step - 1 :], possible - step
+def _find_intervals(values: Floats, cuts: Floats, count: int, first: int, intervals: Array) -> None:
+    """Search for all rows a level at a time, with no branch to mispredict."""
+    intervals[:], start, stride = 0, 0, 1
+    while stride * WAYS <= count:
+        stride *= WAYS
+    while stride:
         for row in range(len(values)):
-            intervals[row] += np.uint32(step) * (values[row] >= probes[intervals[row]])
+            group = intervals[row] * WAYS
+            intervals[row] = group + count_reached(cuts, start + group, values[row])
+        start, stride = start + (count // stride // WAYS + 1) * WAYS, stride // WAYS
     for row in range(len(values)):
         intervals[row] += first + (values[row] == values[row])
 
@@ -107,10 +118,10 @@ def make_masks(
     """Fill `occupied`, and `masks` from the one numbered `free`."""
     for own in conditions.predictors:
         values = matrix[own[0]][first_row : first_row + BLOCK]
-        _find_intervals(values, conditions.cuts[own[1] : own[2]], 64 * own[3], intervals)
+        _find_intervals(values, conditions.cuts[own[1] :], own[2], 64 * own[3], intervals)
         for word in range(own[3], own[4]):
             occupied[word]["bits"] = conditions.always[word]
-        if own[2] - own[1] >= BLOCK:
+        if own[2] >= BLOCK:
             for row in range(len(values)):
                 occupied[intervals[row] >> 6]["bits"] |= 1 << (intervals[row] & 63)
         missing = free
@@ -119,7 +130,8 @@ def make_masks(
             free += bit_count(occupied[word]["bits"])
         masks[missing * MASK_BYTES : free * MASK_BYTES] = 0
         for row in range(len(values)):
-            byte = np.uint64(mask_of(occupied, intervals[row]) * MASK_BYTES + row % MASK_BYTES)
+            mask = mask_of(occupied, intervals[row], conditions.is_full)
+            byte = np.uint64(mask * MASK_BYTES + row % MASK_BYTES)
             masks[byte] |= 1 << (row // MASK_BYTES)
         for mask in range(free - 2, missing, -1):
             choose_bits(masks, mask, mask, mask + 1, ALL_ROWS)

@@ -1,4 +1,4 @@
-"""The two operations on whole masks, as portable LLVM instructions that only a kernel can call."""
+"""Operations on masks and cuts, as portable LLVM instructions that only a kernel can call."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from ...runtime.intrinsics import I8, I64, address, repeated
 
 MASK_BYTES = 128
+WAYS = 16
 _MASK = ir.VectorType(I8, MASK_BYTES)
 
 
@@ -46,6 +47,18 @@ def _weigh_bits(typing: Any, masks: Any, weights: Any, out: Any) -> Any:
     return types.void(masks, weights, out), emit
 
 
+def _count_reached(typing: Any, cuts: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = address(context, builder, signature, args, ir.VectorType(ir.DoubleType(), WAYS))
+        cuts, values = builder.load(first, align=8), repeated(builder, args[2], WAYS)
+        bits = builder.bitcast(builder.fcmp_ordered(">=", values, cuts), ir.IntType(WAYS))
+        return builder.ctpop(builder.zext(bits, I64))
+
+    return types.int64(cuts, types.int64, types.float64), emit
+
+
+# How many of the `WAYS` numbers from cuts[index] are no greater than the value.
+count_reached: Callable[[Any, int, float], int] = intrinsic(_count_reached)
 # Of masks numbered in an array of bytes: out = then where `where` has a bit, and else otherwise.
 choose_bits: Callable[[Any, int, int, int, int], None] = intrinsic(_choose_bits)
 # out[MASK_BYTES * bit + byte] = the sum of the weights of the masks with that bit in that byte.

@@ -15,8 +15,9 @@ from ...arrays import Array, Flags, Ints
 from ...runtime.kernels import kernel, subkernel
 from ..nodes import LEAF
 from ..packed import PackedTrees
-from .circuit import AT_ONCE, CODES, FIRST_DIGIT, FIRST_SPARE, GATE, Circuit
+from .circuit import AT_ONCE, CODES, FIRST_DIGIT, FIRST_SPARE, GATE, PLANED_AT_ONCE, Circuit
 from .conditions import number_conditions
+from .planes import CAN_PERMUTE, LANES, as_planes
 
 _UNREACHED = -1
 # Gates for a tree, for each level of its depth, at which walking down it is as quick.
@@ -24,6 +25,9 @@ _GATES_FOR_A_LEVEL = 700
 _MOST_GATES_IN_A_TREE = 60_000  # masks are numbered in 16 bits
 # A circuit may be small, or not much larger than its trees.
 _FEW_GATES, _MOST_GATES_FOR_A_NODE = 1_000_000, 8
+# A gate stalls on a mask that has just been written. So the gates of two tables take turns, by how
+# many others each waits for. After this many, they begin anew and reuse their masks.
+_GATES_TAKING_TURNS = 256
 
 
 def wire_sum(trees: PackedTrees, gaps: Flags) -> Circuit | None:
@@ -44,7 +48,9 @@ def wire_sum(trees: PackedTrees, gaps: Flags) -> Circuit | None:
     if np.sum(np.minimum(bits, 3) * trees.tests) > most:  # the higher bits vary in few places
         return None
 
-    order, firsts = _share_tables(sizes.tolist())
+    is_planed = CAN_PERMUTE and sizes.max() <= LANES
+    codes, at_once = (LANES, PLANED_AT_ONCE) if is_planed else (CODES, AT_ONCE)
+    order, firsts = _share_tables(sizes.tolist(), codes)
     conditions, of_node, missing = number_conditions(trees, len(gaps))
     tables = len(firsts) - 1
     circuit = Circuit(
@@ -53,24 +59,29 @@ def wire_sum(trees: PackedTrees, gaps: Flags) -> Circuit | None:
         np.zeros(tables + 1, np.int32),
         np.empty(bits.sum(), np.uint8),
         np.zeros(tables + 1, np.int32),
-        np.zeros(tables * CODES, np.int64),
-        np.arange(tables, dtype=np.uint64) * CODES,
-        np.zeros(tables // AT_ONCE, np.int32),
-        FIRST_SPARE + 2 * int(trees.tests.max()),
+        np.zeros(tables * codes, np.int64),
+        np.arange(tables, dtype=np.uint64) * codes,
+        np.zeros(-(-tables // at_once), np.int32),
+        FIRST_SPARE + _GATES_TAKING_TURNS + 2 * int(trees.tests.max()),
+        at_once,
     )
     missing[~gaps] = _UNREACHED
     numbered = of_node, missing, numbers, values, sizes
-    _wire(nodes, trees.starts, trees.level_sets, *numbered, order, firsts, room, circuit)
-    return circuit._replace(gates=circuit.gates[: circuit.gate_starts[-1]].copy())
+    turns = np.zeros(len(circuit.gates), np.int32)
+    _wire(nodes, trees.starts, trees.level_sets, *numbered, order, firsts, room, turns, circuit)
+    circuit.gate_starts[1::2] = circuit.gate_starts[2::2]  # the first of a pair runs all its gates
+    gates = circuit.gates.take(np.argsort(turns[: circuit.gate_starts[-1]], kind="stable"))
+    cells = as_planes(circuit.cells) if is_planed else circuit.cells
+    return circuit._replace(cells=cells, gates=gates)
 
 
-def _share_tables(sizes: list[int]) -> tuple[Ints, Ints]:
+def _share_tables(sizes: list[int], codes: int) -> tuple[Ints, Ints]:
     """The trees in order of table, and where each table's begin. Empty tables fill the batch."""
     rising = sorted(range(len(sizes)), key=sizes.__getitem__)
     order, firsts, low = [], [0], 0
     while low < len(rising):
         order.append(rising.pop())
-        room = CODES // sizes[order[-1]]
+        room = codes // sizes[order[-1]]
         # The smallest trees while another could follow them, and then the largest that fits.
         while low < len(rising) and sizes[rising[low]] ** 2 <= room:
             order.append(rising[low])
@@ -143,9 +154,9 @@ def _wire_bit(
     bit: int,
     masks: Array,
     gates: Array,
+    made: int,
 ) -> int:
-    """Gates for one bit of one tree, from its leaves up. Gives how many: the last has the bit."""
-    made = 0
+    """Add gates for one bit of one tree, from its leaves up. The last has the bit."""
     for index in range(len(nodes) - 1, -1, -1):
         node, mask = nodes[index], numbers[index] >> bit & 1  # NO_ROWS or ALL_ROWS
         if node["predictor"] != LEAF and numbers[index] != _UNREACHED:
@@ -166,7 +177,7 @@ def _wire_bit(
             if condition != _UNREACHED and masks[left + node["missing"]] != lowest:
                 mask, made = _gate(gates, made, condition, masks[left + node["missing"]], mask)
         masks[index] = mask
-    if masks[0] != FIRST_SPARE + made - 1 or not made:  # a set of levels parted nothing
+    if masks[0] != FIRST_SPARE + made - 1:  # a set of levels parted nothing
         gates[made]["condition"], gates[made]["then"] = 0, masks[0]
         gates[made]["otherwise"], made = masks[0], made + 1
     return made
@@ -185,20 +196,27 @@ def _wire(
     order: Ints,
     firsts: Ints,
     masks: Array,
+    turns: Ints,
     circuit: Circuit,
 ) -> None:
-    made = digits = 0
+    made = digits = first = 0
     for table in range(len(firsts) - 1):
-        cells, codes = circuit.cells[table * CODES :], 1
+        cells, codes = circuit.cells[circuit.cell_starts[table] :], 1
+        first, first_digit = first if table & 1 else made, circuit.weight_starts[table & ~1]
         for place in range(firsts[table], firsts[table + 1]):
             tree = order[place]
             root, end, bit = starts[tree], starts[tree + 1], 0
             while 1 << bit < sizes[tree]:
-                own, gates = nodes[root:end], circuit.gates[made:]
-                made += _wire_bit(
-                    own, sets, of_node[root:], missing, numbers[root:], bit, masks, gates
-                )
-                circuit.gates[made - 1]["out"] = FIRST_DIGIT + digits - circuit.weight_starts[table]
+                first = made if made > first + _GATES_TAKING_TURNS else first
+                tree_nodes, numbered = nodes[root:end], (of_node[root:], missing, numbers[root:])
+                gates, before = circuit.gates[first:], made - first
+                made = first + _wire_bit(tree_nodes, sets, *numbered, bit, masks, gates, before)
+                for index in range(first + before, made):
+                    gate, turns[index] = circuit.gates[index], first
+                    for mask in (gate["then"], gate["otherwise"]):
+                        if mask >= FIRST_SPARE:
+                            turns[index] = max(turns[index], turns[first + mask - FIRST_SPARE] + 1)
+                circuit.gates[made - 1]["out"] = FIRST_DIGIT + digits - first_digit
                 circuit.weights[digits] = codes << bit
                 bit, digits = bit + 1, digits + 1
             for number in range(sizes[tree] - 1, -1, -1):
