@@ -44,6 +44,7 @@ _MOST_BYTES = 2 * limits.MAX_MODEL_NODES * NODE.itemsize
 _DTYPES: dict[str, np.dtype[Any]] = {
     "f8": np.dtype("<f8"),
     "i4": np.dtype("<i4"),
+    "u2": np.dtype("<u2"),
     "u1": np.dtype("u1"),
     "node": NODE,
     "packed": PACKED_NODE,

@@ -29,6 +29,7 @@ _FORESTS_IN_THE_LIMIT = 10
 # hold only 0 or 1 need smaller tables for scoring. On real surveys, fewer trees cost less accuracy
 # than larger leaves.
 _NODES_FOR_PRESENCE, _NODES_FOR_MEANS = 120_000, 60_000
+_NODES_WITH_NO_WEIGHTS = 156_000  # for presence; each node then takes less room
 # However many nodes that makes, a forest has a tree for so many sites, up to the first limit.
 _SITES_FOR_A_TREE, _ENOUGH_TREES, _MOST_TREES = 28, 120, 500
 
@@ -61,6 +62,8 @@ def _within_budget(sites: Sites, recipe: Settings) -> Settings:
     members = [dict(member) for member in recipe.members or ()]
     forests = [member for member in members if member["kind"] == "forest"]
     nodes = _NODES_FOR_PRESENCE if sites.family.binary else _NODES_FOR_MEANS
+    if sites.family.binary and (sites.weight == 1).all():
+        nodes = _NODES_WITH_NO_WEIGHTS
     trees = nodes / sum(tree_size(sites, recipe.member(forest)) for forest in forests)
     fewest = min(sample_size(sites, recipe.balance) / _SITES_FOR_A_TREE, _ENOUGH_TREES)
     for forest in forests:

@@ -92,7 +92,7 @@ def learn(sites: Sites, settings: Settings, folds: Folds | None, progress: Progr
 
     held_out = predict_held_out(refit, sites, folds, progress)
     grove = _grow(sites, chosen, 0, progress)
-    trees = PackedTrees.of(grove.trees)
+    trees = PackedTrees.of(grove.trees).compact()
     fitted = Fitted(AveragedTrees(sites.family.name, trees), grove.gains)
     details = out_of_bag(trees, grove.in_bag, sites)
     return Learned(fitted, chosen, refit, held_out, details, sketch=sketch)

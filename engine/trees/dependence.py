@@ -25,7 +25,7 @@ def dependence_sum(
     row_of[list(held)] = np.arange(len(held))
     total = np.zeros(count)
     stack = np.empty(np.diff(trees.starts).max(), _VISIT)
-    arrays = trees.nodes, trees.weights, trees.starts, trees.level_sets
+    arrays = trees.nodes, np.asarray(trees.weights, float), trees.starts, trees.level_sets
     _add_trees(*arrays, row_of, np.array(points, order="C"), np.arange(count), stack, total)
     return total
 

@@ -3,11 +3,11 @@
 import functools
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array, Floats, Ints
+from ..arrays import Array, Ints
 from ..model.scorer import require
 from .nodes import LEAF, NUMERIC, Trees
 
@@ -26,7 +26,7 @@ PACKED_NODE = np.dtype(
 @dataclass(frozen=True, eq=False)
 class PackedTrees:
     nodes: Array
-    weights: Floats  # of the training rows that came to each node
+    weights: Array  # of the training rows that came to each node: doubles, or 16-bit counts
     starts: Ints  # each tree's root, and then the number of nodes
     level_sets: Array  # bytes with a bit for each level, lowest first: set if it goes left
     unit: float  # values are added as 64-bit multiples of this, so that their order does not matter
@@ -48,6 +48,11 @@ class PackedTrees:
         unit = math.ldexp(1.0, max(math.frexp(largest)[1] - 62, sys.float_info.min_exp))
         return cls(nodes, grown["weight"].copy(), trees.starts, trees.level_sets, unit)
 
+    def compact(self) -> "PackedTrees":
+        """The same trees in a quarter less room, if their weights are small whole numbers."""
+        counts = np.minimum(self.weights, np.iinfo(np.uint16).max).astype(np.uint16)
+        return replace(self, weights=counts) if np.array_equal(counts, self.weights) else self
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -67,7 +72,8 @@ class PackedTrees:
     def check(self, level_counts: Ints) -> None:
         nodes, weights, starts, sets = self.nodes, self.weights, self.starts, self.level_sets
         types: object = [(array.dtype, array.ndim) for array in (nodes, weights, starts, sets)]
-        wanted = [(PACKED_NODE, 1), (np.float64, 1), (np.int32, 1), (np.uint8, 2)]
+        weight_type = np.uint16 if weights.dtype == np.uint16 else np.float64
+        wanted = [(PACKED_NODE, 1), (weight_type, 1), (np.int32, 1), (np.uint8, 2)]
         require(types == wanted and len(weights) == len(nodes), "its arrays have the wrong types")
         sizes: Array = np.diff(starts.astype(np.int64))
         whole = len(sizes) and starts[0] == 0 and starts[-1] == len(nodes) and (sizes > 0).all()

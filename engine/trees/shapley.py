@@ -106,8 +106,8 @@ class Shapley:
             np.empty((depths, 2), np.int64),
         )
         values = np.zeros(shape[1:], np.int64)
-        arrays = trees.nodes, trees.weights, trees.starts, trees.level_sets
-        mean = _add_trees(*arrays, chosen, self.unit, work, values)
+        weights, ends = np.asarray(trees.weights, float), trees.starts[chosen[:, None] + (0, 1)]
+        mean = _add_trees(trees.nodes, weights, ends, trees.level_sets, self.unit, work, values)
         return values[:, :rows], mean
 
 
@@ -185,64 +185,53 @@ def _add_box(work: _Work, depth: int, value: float) -> None:
 
 
 @subkernel
-def _add_tree(nodes: Array, weights: Floats, sets: Array, work: _Work) -> float:
-    """Add its values to `sums`, and give its mean."""
-    _find_levels(nodes, work.levels)
-    top, depth, mean = work.steps[0], 0, work.levels[0, 0]
-    top["next"], top["share"], top["cover"], top["level"] = 0, 1.0, 1.0, mean
-    while True:
-        step = work.steps[depth]
-        node, side = nodes[step["node"]], step["next"]
-        predictor, left, last = (
-            node["predictor"],
-            step["node"] + node["left"],
-            max(1, node["missing"]),
-        )
-        if predictor == LEAF or side > last:
-            if not depth:
-                return float(mean)
-            work.latest[step["predictor"]], depth = step["earlier"], depth - 1
-            continue
-        if not side:
-            _find_right(node, sets, work.matrix[predictor], work.right[depth])
-            work.is_used[predictor] = True
-        step["next"], child, earlier = side + 1, left + side, work.latest[predictor]
-        level = min(max(step["level"], work.levels[child, 0]), work.levels[child, 1])
-        change = level - step["level"]
-        if not change and nodes[child]["predictor"] == LEAF:
-            continue
-        weight = weights[left] + weights[left + 1] + (last - 1) * weights[left + last]
-        share = weights[child] / weight
-        if _pass(work, depth + 1, node, side, earlier) or share:
-            depth += 1
-            below, work.latest[predictor] = work.steps[depth], depth
-            below["node"], below["next"], below["level"] = child, 0, level
-            below["predictor"], below["earlier"] = predictor, earlier
-            below["share"] = work.steps[earlier]["share"] * share
-            below["cover"] = step["cover"] * share
-            if change:
-                _add_box(work, depth, change)
-                mean += change * below["cover"]
+def _move_sums(work: _Work, scale: float, values: Array) -> None:
+    """Round a tree's values as they join the others'."""
+    for predictor in range(len(values)):
+        for row in range(values.shape[1] * work.is_used[predictor]):
+            values[predictor, row] += int(work.sums[predictor, row] * scale)
+            work.sums[predictor, row] = 0.0
+        work.is_used[predictor] = False
 
 
 @kernel
 def _add_trees(
-    nodes: Array,
-    weights: Floats,
-    starts: Ints,
-    sets: Array,
-    chosen: Array,
-    unit: float,
-    work: _Work,
-    values: Array,
+    nodes: Array, weights: Floats, ends: Array, sets: Array, unit: float, work: _Work, values: Array
 ) -> float:
-    mean, scale = 0.0, 1 / unit
-    for tree in chosen:
-        root, end = starts[tree], starts[tree + 1]
-        mean += _add_tree(nodes[root:end], weights[root:end], sets, work)
-        for predictor in range(len(values)):
-            for row in range(values.shape[1] * work.is_used[predictor]):
-                values[predictor, row] += int(work.sums[predictor, row] * scale)
-                work.sums[predictor, row] = 0.0
-            work.is_used[predictor] = False
+    mean, top = 0.0, work.steps[0]
+    top["share"] = top["cover"] = 1.0
+    for tree in range(len(ends)):
+        root, depth = ends[tree, 0], 0
+        _find_levels(nodes[root : ends[tree, 1]], work.levels)
+        top["node"], top["next"], top["level"] = root, 0, work.levels[0, 0]
+        mean += top["level"]
+        while depth >= 0:
+            step = work.steps[depth]
+            node, side = nodes[step["node"]], step["next"]
+            predictor, left = node["predictor"], step["node"] + node["left"]
+            child, last = left + side, max(1, node["missing"])
+            if predictor == LEAF or side > last:
+                work.latest[step["predictor"]], depth = step["earlier"], depth - 1
+                continue
+            if not side:
+                _find_right(node, sets, work.matrix[predictor], work.right[depth])
+                work.is_used[predictor] = True
+            step["next"], earlier = side + 1, work.latest[predictor]
+            level = max(step["level"], work.levels[child - root, 0])
+            level = min(level, work.levels[child - root, 1])
+            change = level - step["level"]
+            weight = weights[left] + weights[left + 1] + (last - 1) * weights[left + last]
+            share = weights[child] / weight
+            matters = change != 0 or nodes[child]["predictor"] != LEAF
+            if matters and (_pass(work, depth + 1, node, side, earlier) or share):
+                depth += 1
+                below, work.latest[predictor] = work.steps[depth], depth
+                below["node"], below["next"], below["level"] = child, 0, level
+                below["predictor"], below["earlier"] = predictor, earlier
+                below["share"] = work.steps[earlier]["share"] * share
+                below["cover"] = step["cover"] * share
+                if change:
+                    _add_box(work, depth, change)
+                    mean += change * below["cover"]
+        _move_sums(work, 1 / unit, values)
     return mean

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from elver.engine import storage
 from elver.engine.settings import Settings
 from elver.engine.training.preparation import prepare
 from elver.engine.trees.deep.ensemble import grow_grove
@@ -132,3 +135,16 @@ def test_a_vote_counts_trees():
     values = walk_each(fit(table, **settings).scorer.trees, grove_of(table)[2].matrix())
     votes = fit(table, combine="vote", **settings).predict(table)["prediction"]
     np.testing.assert_allclose(votes, ((values > 0.5) + 0.5 * (values == 0.5)).mean(axis=0))
+
+
+@pytest.mark.parametrize(("weights", "kept_as"), [([1, 1], np.uint16), ([1, 0.3], np.float64)])
+def test_node_weights_are_kept_small_only_if_nothing_is_lost(weights, kept_as):
+    table = simulated(200) | {"w": np.resize(np.array(weights, float), 200)}
+    model = storage.loads(storage.dumps(fit(table, kind="forest", trees=3, weight="w", folds=0)))
+    trees = model.scorer.trees
+    assert trees.weights.dtype == kept_as
+    inner = np.flatnonzero(trees.nodes["left"])
+    left = inner + trees.nodes["left"][inner]
+    np.testing.assert_allclose(trees.weights[inner], trees.weights[left] + trees.weights[left + 1])
+    heavy = dataclasses.replace(trees, weights=trees.weights * 1_000.0)
+    assert np.array_equal(heavy.compact().weights, heavy.weights)
