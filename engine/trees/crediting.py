@@ -33,10 +33,9 @@ def _emit_credit(builder: Any, points: int, count: Any, groups: Any, *arrays: An
         return builder.load(builder.gep(array, [index]))
 
     def at_points(row: Any, part: int) -> list[Any]:
-        columns = range(part * POINTS_AT_ONCE, part * POINTS_AT_ONCE + points)
-        return [
-            repeated(builder, item(factors, row, 2 * POINTS_AT_ONCE, x), GROUP) for x in columns
-        ]
+        first, width = part * POINTS_AT_ONCE, 2 * POINTS_AT_ONCE
+        numbers = [item(factors, row, width, first + point) for point in range(points)]
+        return [repeated(builder, number, GROUP) for number in numbers]
 
     def credit(row: Any) -> Any:
         (product, weight), *others = zip(products, at_points(row, CREDIT), strict=True)
@@ -60,10 +59,8 @@ def _emit_credit(builder: Any, points: int, count: Any, groups: Any, *arrays: An
         if_failed = credit(I64(0))
         with each_predictor() as row:
             passed = builder.bitcast(builder.load(place(passes, row.index, 0)), flags)
-            added, total = (
-                builder.select(passed, credit(row.index), if_failed),
-                place(sums, row.index, 1),
-            )
+            added = builder.select(passed, credit(row.index), if_failed)
+            total = place(sums, row.index, 1)
             builder.store(builder.fadd(builder.load(total, align=8), added), total, align=8)
 
 

@@ -14,19 +14,20 @@ The product is a polynomial, so Gauss-Legendre quadrature is exact, with half as
 box has predictors.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Floats, Ints, on_cache_line
 from ..runtime.kernels import kernel, subkernel
-from ..runtime.threads import parallel_map, spans
+from ..runtime.threads import free_threads, parallel_map, spans
 from .crediting import CREDIT, FACTOR, GROUP, POINTS_AT_ONCE, WORD, at_least, credit_box
 from .nodes import LEAF
 from .packed import PackedTrees
 from .stepping import side_for
 
-_BLOCK = 2_048
+_FEWEST_ROWS, _MOST_ROWS = 256, 2_048  # in a block, for which each box is worked out anew
 _HEADROOM = 64  # a value, and each term of one, can be many times the largest leaf
 
 _STEP = np.dtype(
@@ -78,7 +79,8 @@ class Shapley:
 
     def of(self, chosen: Array, matrix: Floats) -> Array:
         """Summed over the trees numbered in `chosen`: (predictors, rows)."""
-        parts = spans(matrix.shape[1], _BLOCK) or [slice(0)]
+        size = min(max(-(-matrix.shape[1] // free_threads()), _FEWEST_ROWS), _MOST_ROWS)
+        parts = spans(matrix.shape[1], size) or [slice(0)]
         blocks = parallel_map(lambda rows: self.of_block(chosen, matrix[:, rows])[0], parts)
         return np.concatenate(blocks, axis=1)
 
@@ -87,7 +89,7 @@ class Shapley:
         trees, depths, (predictors, rows) = self.trees, self._depth + 1, matrix.shape
         words = -(-rows // WORD) | 1  # odd, or all predictors would compete for a few cache lines
         shape = (2, predictors, words * WORD)
-        room = on_cache_line(8 * int(np.prod(shape))).view(np.float64).reshape(shape)
+        room = on_cache_line(8 * math.prod(shape)).view(np.float64).reshape(shape)
         room[:], room[0, :, :rows] = 0.0, matrix
         work = _Work(
             self._rules,
@@ -106,7 +108,7 @@ class Shapley:
             np.empty((depths, 2), np.int64),
         )
         values = np.zeros(shape[1:], np.int64)
-        weights, ends = np.asarray(trees.weights, float), trees.starts[chosen[:, None] + (0, 1)]
+        weights, ends = np.asarray(trees.weights, float), trees.starts[np.c_[chosen, chosen + 1]]
         mean = _add_trees(trees.nodes, weights, ends, trees.level_sets, self.unit, work, values)
         return values[:, :rows], mean
 

@@ -78,7 +78,7 @@ def number_conditions(trees: PackedTrees, predictor_count: int) -> Numbering:
 
 def _search_tree(cuts: Floats) -> Floats:
     """Levels of rising cuts, in padded groups. Each has the last of the next's full groups."""
-    upper = _search_tree(cuts[WAYS - 1 :: WAYS]) if len(cuts) >= WAYS else []
+    upper = _search_tree(cuts[WAYS - 1 :: WAYS]) if len(cuts) >= WAYS else cuts[:0]
     return np.concatenate([upper, cuts, np.full(WAYS - len(cuts) % WAYS, np.nan)])
 
 
