@@ -4,6 +4,7 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'elver_registry_up{instance="a"}', values: 1x5 0x10}
+      - {series: 'elver_processes_missing{instance="a"}', values: 0 1 0 1x10}
       - {series: 'elver_jobs{instance="a", state="failed"}', values: 3x10 4x100}
       - {series: 'elver_errors_total{rpc="Predict", code="DATA_LOSS"}', values: 0x5 1x20}
       - {series: 'elver_rows_scored_total{model="eel"}', values: 0+100x60}
@@ -37,6 +38,13 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: One tile in ten takes over a second.
+      - {eval_time: 6m, alertname: ElverProcessMissing}
+      - eval_time: 9m
+        alertname: ElverProcessMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: One of the processes of a is stuck, or cannot start.
       - {eval_time: 7m, alertname: ElverRegistryDown}
       - eval_time: 9m
         alertname: ElverRegistryDown

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer."
 
+      - alert: ElverProcessMissing
+        expr: elver_processes_missing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "One of the processes of {{ $labels.instance }} is stuck, or cannot start."
+
       - alert: ElverRegistryDown
         expr: elver_registry_up == 0
         for: 2m

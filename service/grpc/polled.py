@@ -25,6 +25,7 @@ from .statuses import as_status
 
 _MOST_WAITING = 2_048  # small calls, which meanwhile have neither a seat nor a thread
 _EVENTS_BETWEEN_TURNS = 64  # so that a flood of new calls cannot hold up those that wait
+_EVENTS_OF_A_CALL = 4  # it arrives, is read, is answered and ends
 _IDLE_SECONDS = 1.0
 
 
@@ -60,12 +61,13 @@ class Poller:
             self._methods[path](event).begin()
 
     def _poll(self, stopped: threading.Event) -> None:
-        """What has arrived is taken in before each turn, so that latency counts the wait."""
+        """What has arrived is taken in between turns, so that latency counts the wait."""
         while not stopped.is_set():
-            for _ in range(_EVENTS_BETWEEN_TURNS):
-                if not self._take_event():
-                    break
-            if self.waiting:
+            taken = 0
+            while taken < _EVENTS_BETWEEN_TURNS and self._take_event():
+                taken += 1
+            # In proportion, or a crowd of large calls would leave the small ones few turns.
+            for _ in range(min(len(self.waiting), 1 + taken // _EVENTS_OF_A_CALL)):
                 self.waiting.popleft().take_turn()
 
     def _take_event(self) -> bool:

@@ -1,12 +1,13 @@
 """Serves /metrics, for one process or for all of a server's."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Metric
+from prometheus_client.core import GaugeMetricFamily
 
 from ..config import ServerConfig
 from .links import answers_within
@@ -19,14 +20,19 @@ _SCRAPE_SECONDS = 2.0  # after which a process is left out
 class _EveryProcess:
     _first: CollectorRegistry
     _siblings: Siblings
+    _count: int
 
-    def collect(self) -> Iterable[Metric]:
-        asked, joined = self._siblings.ask("metrics"), dict[str, Metric]()
-        for families in (labelled(self._first, 1), *answers_within(_SCRAPE_SECONDS, asked)):
+    def collect(self) -> Iterator[Metric]:
+        asked = self._siblings.ask("metrics")
+        first = labelled(self._first, 1) if self._count > 1 else self._first.collect()
+        answers = [first, *answers_within(_SCRAPE_SECONDS, asked)]
+        missing, joined = self._count - len(answers), dict[str, Metric]()
+        yield GaugeMetricFamily("elver_processes_missing", "Those that are dead or stuck.", missing)
+        for families in answers:
             for family in families:
-                if (first := joined.setdefault(family.name, family)) is not family:
-                    first.samples += family.samples
-        return joined.values()
+                if (whole := joined.setdefault(family.name, family)) is not family:
+                    whole.samples += family.samples
+        yield from joined.values()
 
 
 def labelled(metrics: CollectorRegistry, process: int) -> list[Metric]:
@@ -44,11 +50,10 @@ def export(
     host, port = config.metrics_host, config.metrics_port
     if port is None:
         return None
-    if config.processes > 1:
-        every, metrics = _EveryProcess(metrics, siblings), CollectorRegistry()
-        metrics.register(every)
+    exposed = CollectorRegistry()
+    exposed.register(_EveryProcess(metrics, siblings, config.processes))
     try:
-        exporter, _ = prometheus_client.start_http_server(port, host, metrics)
+        exporter, _ = prometheus_client.start_http_server(port, host, exposed)
     except OSError as error:
         raise OSError(
             f"Cannot serve metrics on {host}:{port}: {error.strerror}. "

@@ -35,7 +35,7 @@ from .exporting import export
 from .follower import Follower
 from .links import answers_within
 from .preloading import load_aliases
-from .siblings import Siblings, unshared_port
+from .siblings import Siblings, unshared_ports
 
 if TYPE_CHECKING:
     from ..http.site import Pages
@@ -48,6 +48,7 @@ REGISTRY_PATIENCE = 15.0  # seconds that a call with no deadline waits for a sil
 _TRIM_SECONDS = 5.0
 _SWEEP_SECONDS = 1.0
 _SPARE_THREADS = 32  # beyond those that admitted calls can hold, for refusing the rest
+_MOST_UNSEEN = 8_192
 _LARGEST_MESSAGE_MB = 2047
 
 
@@ -86,8 +87,7 @@ class Server:
     def _start(self, stack: ExitStack) -> None:
         self._assemble(stack)
         if (config := self._config).processes > 1:
-            port, http_port = unshared_port(config.host, config.port), config.http_port
-            http_port = None if http_port is None else unshared_port(config.host, http_port)
+            port, http_port = unshared_ports(config.host, config.port, config.http_port)
             self._config = config = replace(config, port=port, http_port=http_port)
         self._open(stack)
         self.metrics_port = export(self._gate.metrics.exposed, self._siblings, config, stack)
@@ -169,6 +169,9 @@ class Server:
                 ("grpc.so_reuseport", int(config.processes > 1)),
                 ("grpc.max_receive_message_length", config.max_message_mb * MIB),
                 ("grpc.per_message_decompression", 0),  # `Parser` does it, in the call's turn
+                # Calls that gRPC holds before they are seen here. It cancels more, uncounted.
+                ("grpc.server.max_pending_requests", _MOST_UNSEEN),
+                ("grpc.server.max_pending_requests_hard_limit", _MOST_UNSEEN),
                 ("grpc.keepalive_time_ms", 60_000),  # frees the places of callers who vanish
                 ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
             ],

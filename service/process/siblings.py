@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from typing import Any
 
@@ -84,15 +84,20 @@ class Siblings:
         return process
 
 
-def unshared_port(host: str, port: int) -> int:
-    """A port that nobody has. Unchecked, two servers that each share theirs would mix calls."""
+def unshared_ports(host: str, port: int, http_port: int | None) -> tuple[int, int | None]:
+    """Ports that nobody has. Unchecked, two listeners that each share theirs would mix calls."""
     if sys.platform != "linux":
         raise InvalidInput(
             "Only Linux spreads a port's connections over processes.", "Leave out {processes}."
         )
-    family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-    try:
-        with socket.create_server(address, family=family) as probe:
+    with ExitStack() as probes:
+
+        def free(number: int) -> int:
+            family, *_, address = socket.getaddrinfo(host, number, type=socket.SOCK_STREAM)[0]
+            try:
+                probe = probes.enter_context(socket.create_server(address, family=family))
+            except OSError as error:
+                raise OSError(f"Cannot listen on {host}:{number}: {error.strerror}.") from None
             return int(probe.getsockname()[1])
-    except OSError:
-        raise OSError(f"Cannot listen on {host}:{port}: the port is in use.") from None
+
+        return free(port), None if http_port is None else free(http_port)

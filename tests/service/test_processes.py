@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from elver.client import connect
-from elver.service.process.siblings import unshared_port
-from tests.servers import PATIENCE, Served, eventually, is_listening
+from elver.service.process.siblings import unshared_ports
+from tests.servers import PATIENCE, Served, eventually, free_port, is_listening
 
 from .helpers import QUICK, ROW, SURVEYS
 
@@ -82,18 +82,20 @@ def test_a_change_through_any_process_shows_in_the_next_answer_of_all(pair):
             assert {client.predict("eel@champion", ROW).version for client in clients} == {version}
 
 
-def test_a_second_server_cannot_share_the_ports(pair):
-    for address in (pair.address, pair.url):
+def test_no_other_listener_can_share_the_ports(pair):
+    port, http_port = (int(address.rpartition(":")[2]) for address in (pair.address, pair.url))
+    for wanted in ((port, None), (0, http_port), (free_port(),) * 2):
         with pytest.raises(OSError, match="in use"):
-            unshared_port("127.0.0.1", int(address.rpartition(":")[2]))
+            unshared_ports("127.0.0.1", *wanted)
 
 
 def test_a_paused_process_does_not_stop_the_metrics_and_a_dead_one_is_replaced(pair):
     sibling_of(pair).suspend()
-    assert pair.metric("elver_registry_up") == 1
+    assert pair.metric("elver_processes_missing") == 1
     sibling_of(pair).kill()
     assert pair.wait_for("serving process died")["status"] == -9
     eventually(lambda: predict_by_grpc(pair) and rows_by_process(pair)[1])
+    assert pair.metric("elver_processes_missing") == 0
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])

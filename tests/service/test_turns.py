@@ -14,6 +14,7 @@ from elver.service.handlers.predictions import Predictor
 from tests.servers import PATIENCE, eventually
 
 from .helpers import ROW, in_process, predict_request, status_of, stub_for, with_table
+from .test_crowds import held_at
 
 PAUSE = 0.01
 
@@ -83,6 +84,16 @@ def test_more_small_calls_than_have_seats_are_all_answered(server, crowd):
     assert crowd(server, 400) == [1] * 400
 
 
+def test_a_burst_is_answered_whole(server, monkeypatch):
+    with stub_for(server) as stub:
+        with held_at(monkeypatch, Predictor, "_predict") as scoring:
+            calls = [stub.Predict.future(one_row())]
+            eventually(lambda: scoring)
+            calls += [stub.Predict.future(one_row()) for _ in range(1_800)]
+            stub.GetVersion(pb.VersionRequest(model="eel"))
+        assert {call.code().name for call in calls} == {"OK"}
+
+
 def test_slow_work_gets_a_thread_of_its_own(server, scorings):
     with stub_for(server) as stub:
         for request in (one_row(), one_row(extras=["contributions"]), predict_request()):
@@ -111,9 +122,9 @@ def test_calls_that_wait_are_answered_before_the_server_stops(local, sqlite, sco
         with in_process(sqlite) as server:
             stub = stack.enter_context(stub_for(server))
             stub.Predict(one_row())
-            calls = [stub.Predict.future(one_row()) for _ in range(30)]
+            calls = [stub.Predict.future(one_row()) for _ in range(60)]
             stub.GetVersion(pb.VersionRequest(model="eel"))  # by now they have all arrived
             begun = len(scorings)
-            eventually(lambda: len(scorings) > min(begun + 1, 30))
+            eventually(lambda: len(scorings) > min(begun + 35, 60))  # and been taken in
         assert {call.result().version for call in calls} == {1}
     eventually(lambda: "poller" not in {x.name for x in set(threading.enumerate()) - before})
