@@ -17,7 +17,7 @@ from .metrics import Metrics
 log = logging.getLogger(__name__)
 
 # To hand a prediction of this size to another thread takes longer than to answer it.
-SMALL_BYTES = 2 << 10
+SMALL_BYTES = 32 << 10
 
 
 @dataclass(frozen=True)

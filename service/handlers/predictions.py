@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 # Rows times the model's inputs, in one message. `set` lets a small message ask for much work.
 MAX_BATCH_CELLS = 16_000_000
-_MOST_CELLS_ON_A_SHARED_THREAD = 1_000
+_MOST_CELLS_ON_A_SHARED_THREAD = 4_000  # about a millisecond's work
+_ROWS_FOR_A_START = 8  # what a model takes for no rows at all
 _ROWS_BETWEEN_CHECKS = 1 << 16
 _NO_ROWS = Text.of([])
 _OPTIONS = {field.name for field in dataclasses.fields(PredictOptions)}
@@ -64,7 +65,7 @@ class Predicting(ABC):
         """For a caller who shares this process's memory and cores with others."""
         self.begin(table)
         rows, self.outside = row_count(table), []
-        if rows * self.inputs > _MOST_CELLS_ON_A_SHARED_THREAD:
+        if (rows + _ROWS_FOR_A_START) * self.inputs > _MOST_CELLS_ON_A_SHARED_THREAD:
             caller.before_slow_work()
         if rows * self.inputs > MAX_BATCH_CELLS:
             raise too_large(

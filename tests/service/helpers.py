@@ -8,7 +8,7 @@ from google.rpc.error_details_pb2 import ErrorInfo
 from grpc_status import rpc_status
 
 from elver.client import ElverError
-from elver.engine.data.table import Text
+from elver.engine.data.table import Text, concatenate
 from elver.proto import elver_pb2 as pb
 from elver.proto import tables
 from elver.proto.elver_pb2_grpc import ElverStub
@@ -44,6 +44,11 @@ def with_table(message, table):
 
 def predict_request(model="eel", **fields):
     return with_table(pb.PredictRequest(model=model, **fields), SURVEYS)
+
+
+def large_request():
+    """One that is scored on a thread of its own."""
+    return with_table(pb.PredictRequest(model="eel"), concatenate([SURVEYS] * 4))
 
 
 def values_of(reply):

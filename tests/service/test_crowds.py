@@ -27,6 +27,7 @@ from .helpers import (
     SURVEYS,
     fails,
     in_process,
+    large_request,
     predict_request,
     status_of,
     stub_for,
@@ -116,7 +117,7 @@ def test_an_idle_stream_holds_no_place_and_is_closed_in_the_end(local, sqlite, m
 def test_overload_is_refused_while_the_rest_answers(local, sqlite, monkeypatch):
     with in_process(sqlite, max_predictions=1) as server, stub_for(server) as stub:
         with held_at(monkeypatch, Predictor, "_predict") as scoring:
-            slow = stub.Predict.future(predict_request())
+            slow = stub.Predict.future(large_request())
             eventually(lambda: scoring)
             crowd = [stub.Predict.future(predict_request()) for _ in range(300)]
             assert health_of(server.address) == "SERVING"
@@ -215,7 +216,7 @@ def test_an_abandoned_evaluation_stops(local, sqlite, monkeypatch):
 def test_an_answered_call_is_freed_without_the_collector(local, sqlite, monkeypatch):
     with in_process(sqlite) as server, stub_for(server) as stub:
         with held_at(monkeypatch, Predictor, "_predict") as scoring:
-            call = stub.Predict.future(predict_request())
+            call = stub.Predict.future(large_request())
             eventually(lambda: scoring)
             tickets = weakref.WeakSet(server._admission._lanes["predict"].seated)
             assert len(tickets) == 1

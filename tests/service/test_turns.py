@@ -13,7 +13,15 @@ from elver.proto import elver_pb2 as pb
 from elver.service.handlers.predictions import Predictor
 from tests.servers import PATIENCE, eventually
 
-from .helpers import ROW, in_process, predict_request, status_of, stub_for, with_table
+from .helpers import (
+    ROW,
+    in_process,
+    large_request,
+    predict_request,
+    status_of,
+    stub_for,
+    with_table,
+)
 from .test_crowds import held_at
 
 PAUSE = 0.01
@@ -96,7 +104,7 @@ def test_a_burst_is_answered_whole(server, monkeypatch):
 
 def test_slow_work_gets_a_thread_of_its_own(server, scorings):
     with stub_for(server) as stub:
-        for request in (one_row(), one_row(extras=["contributions"]), predict_request()):
+        for request in (one_row(), one_row(extras=["contributions"]), large_request()):
             stub.Predict(request)
     assert [name.partition("_")[0] for name in scorings] == ["poller", "rpc", "rpc"]
 
