@@ -5,11 +5,12 @@ on one thread as on two. A call starts from a built message.
 The empty call is to grpcio's own server.
 """
 
+import functools
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import grpc
@@ -45,6 +46,7 @@ EMPTY_SERVER = """
 import concurrent.futures, sys, grpc
 server = grpc.server(concurrent.futures.ThreadPoolExecutor(8))
 methods = {"Call": grpc.unary_unary_rpc_method_handler(lambda request, context: b"")}
+methods["Stream"] = grpc.stream_stream_rpc_method_handler(lambda sent, context: (b"" for _ in sent))
 server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Empty", methods)])
 server.add_insecure_port(sys.argv[1])
 server.start()
@@ -62,7 +64,7 @@ def run() -> Iterator[Row]:
         stub = ElverStub(stack.enter_context(grpc.insecure_channel(server.address)))
         predictors = surveys.drop(columns="Angaus")
         yield from _latencies(client, stub, surveys, folder)
-        yield _stream(client, predictors)
+        yield from _stream(client, predictors)
         yield _while_training(client, _predict(stub, predictors[:1]), surveys)
 
 
@@ -73,7 +75,8 @@ def _latencies(
     predictors = surveys.drop(columns="Angaus")
     one, every = to_columns(predictors[:1]), to_columns(predictors)
     model = loads(client.model_bytes("eel"))
-    with _empty_call() as empty, ExitStack() as stack:
+    with _empty_server() as channel, ExitStack() as stack:
+        empty = functools.partial(channel.unary_unary("/Empty/Call"), b"")
         calls = {"elver": _predict(stub, predictors[:1]), "empty": empty}
         calls["client"] = lambda: client.predict("eel", one)
         bulk = {"elver": _predict(stub, predictors), "empty": empty}
@@ -97,16 +100,22 @@ def _latencies(
     yield Row("Of that", f"{parts}; the engine alone {duration(thousand['engine'])}")
 
 
-def _stream(client: Client, predictors: pd.DataFrame) -> Row:
+def _stream(client: Client, predictors: pd.DataFrame) -> Iterator[Row]:
     table = distinct_rows(predictors, STREAM_ROWS)
     model = loads(client.model_bytes("eel"))
     runs = {"engine": lambda: model.predict(table), "stream": lambda: client.predict("eel", table)}
     assert np.array_equal(runs["engine"]()["prediction"], runs["stream"]().values)
-    seconds = medians(runs)
+    size, piece = sum(column.nbytes for column in table.values()), bytes(3 << 20)
+    with _empty_server() as channel:
+        carry = channel.stream_stream("/Empty/Stream")
+        runs["carried"] = lambda: list(carry(iter([piece] * round(size / len(piece)))))
+        seconds = medians(runs)
     ours, engine = (STREAM_ROWS / seconds[name] / 1e6 for name in ("stream", "engine"))
     work, ratio = f"`PredictStream`, {STREAM_ROWS:,} rows", ours / engine
     peer = f"the engine alone: {engine:.2f} M rows/s"
-    return Row(work, f"{ours:.2f} M rows/s", peer, f"{ratio:.2f}x", "0.6x", ratio >= 0.6)
+    yield Row(work, f"{ours:.2f} M rows/s", peer, f"{ratio:.2f}x", "0.6x", ratio >= 0.6)
+    carried = STREAM_ROWS / seconds["carried"] / 1e6
+    yield Row("gRPC carrying as many bytes one way, and nothing else", f"{carried:.2f} M rows/s")
 
 
 def _while_training(client: Client, predict: Call, surveys: pd.DataFrame) -> Row:
@@ -136,9 +145,6 @@ def _predict(stub: ElverStub, rows: pd.DataFrame) -> Call:
     return lambda: stub.Predict(request)
 
 
-@contextmanager
-def _empty_call() -> Iterator[Call]:
+def _empty_server() -> AbstractContextManager[grpc.Channel]:
     address = f"127.0.0.1:{free_port()}"
-    with channel_to([sys.executable, "-c", EMPTY_SERVER, address], address) as channel:
-        call = channel.unary_unary("/Empty/Call")
-        yield lambda: call(b"")
+    return channel_to([sys.executable, "-c", EMPTY_SERVER, address], address)
