@@ -39,10 +39,10 @@ def write_records(path: Path) -> None:
         species.append(np.full(len(visits[-1]), number))
     order = np.argsort(np.concatenate(visits), kind="stable")
     visit, number = np.concatenate(visits)[order], np.concatenate(species)[order]
-    names = pa.array([f"Species {own:03}" for own in range(SPECIES)])
+    names = pa.array([f"Species {each:03}" for each in range(SPECIES)])
     columns = {"visit": visit, "species": names.take(number)}
     columns |= {"fish_mm": random.integers(40, 400, len(visit))}
-    columns |= {f"habitat_{own}": habitat[visit, own] for own in range(PREDICTORS)}
+    columns |= {f"habitat_{each}": habitat[visit, each] for each in range(PREDICTORS)}
     pyarrow.csv.write_csv(pa.table(columns), path)
 
 
@@ -74,7 +74,7 @@ def whole_community(folder: Path) -> Iterator[Row]:
         f"Species fitted by the same command, after an interruption at {before}",
         str(len(versions) - before),
         target=str(SPECIES - before),
-        met=len({own.name for own in versions}) == len(versions) == SPECIES,
+        met=len({each.name for each in versions}) == len(versions) == SPECIES,
     )
 
 

@@ -1,6 +1,7 @@
 """Surveys or barriers with coordinates, put on a river's lines."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,7 +108,10 @@ def snap_points(
     if not given.any():
         raise InvalidInput(f"None of the {what} has coordinates.")
     keys = None if table is None else StreamKeys(table, river.source, points.columns)
-    snapped = snap(river.network, river.index, _on_map(points.xy, points.crs, river), within, keys)
+    with ThreadPoolExecutor(1) as beside:  # ties need the sums, which take as long as the lines
+        beside.submit(lambda: river.network.upstream_km)
+        index = river.index
+    snapped = snap(river.network, index, _on_map(points.xy, points.crs, river), within, keys)
     snapped.notes[given & (snapped.notes == Note.NO_COORDINATES)] = Note.TOO_FAR
     placed = snapped.rows != NONE
     if placed.sum() <= given.sum() / 2:
