@@ -5,7 +5,7 @@ Leaf values and contributions are added as 64-bit integers, so no batch changes 
 
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -56,6 +56,9 @@ class Totals:
         self._values: _ForGaps[Circuit | None] = _ForGaps()
         self._contributions: _ForGaps[Tabled] = _ForGaps()
         self._shapley: Shapley | None = None
+
+    def __reduce__(self) -> Any:
+        return Totals, (self._trees,)  # its tables suit only this processor
 
     @property
     def nbytes(self) -> int:

@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
@@ -162,3 +163,11 @@ def test_outside_names_predictors_past_the_64th():
     model, rows = fit(table, folds=0, trees=2), take(table, np.arange(3))
     rows["x63"][1] = rows["x69"][1] = rows["x0"][2] = 5
     assert labels_of(model.predict(rows)["outside"]) == ["", "x63;x69", "x0"]
+
+
+def test_a_pickled_model_leaves_behind_the_tables_made_for_this_processor():
+    model, table = fit(simulated(), folds=0, trees=50), simulated(2_000, 1)
+    expected = model.predict(table)["prediction"]
+    copy = pickle.loads(pickle.dumps(model))
+    assert model.scorer.table_bytes > 0 == copy.scorer.table_bytes
+    assert np.array_equal(copy.predict(table)["prediction"], expected)
