@@ -18,8 +18,8 @@ from elver.proto.columns import to_columns
 from .harness import Row, duration, medians, sized
 from .virtual import common_species, landscape
 
-FIRST_SEED = 5_000  # the method was settled on the species from 100 to 199
-SPECIES = sized({"brt": 200, "auto": 60}, {"brt": 1})
+FIRST_SEED = 6_000  # the method was settled on species with lower seeds
+SPECIES = sized({"brt": 200, "auto": 100}, {"brt": 1})
 TARGETS = {
     "expected km": (0.85, 0.95),
     "suitable km": (0.85, 1),

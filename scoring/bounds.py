@@ -17,7 +17,7 @@ ENDS = ("lower", "upper")
 CHANGES = ("net_change", "expected_change")  # the totals that can be negative
 _REACH = NormalDist().inv_cdf(0.95)
 _DISTRUST = 0.3  # where the draws and the model disagree, both may be wrong by this share of it
-_MOVING_TOGETHER = 0.18  # of the length that a draw puts across the threshold, as simulations show
+_MOVING_TOGETHER = 0.25  # of the length that a draw puts across the threshold, as simulations show
 _ROWS_SAMPLED, _FEWEST_IN_A_STRATUM = 1_024, 32
 _SHORTLIST, _EVERY_ROW = 40, 1e100  # times the sample's size; a rate that takes any row with a size
 
