@@ -1,9 +1,11 @@
-"""Contributions of `auto` and of a forest, against the shap package on the very same trees.
+"""Contributions of `auto` and of a forest, against the shap package on the very same trees, and
+against release 0.2.0 with the model that it fits to the same surveys.
 
 The surveys are simulated. shap uses one core, so its time is divided by the number that Elver has.
 It is spared `auto`'s additive member and its changes of scale.
 """
 
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -17,11 +19,24 @@ from elver.engine.settings import Settings
 from elver.engine.trees.packed import PackedTrees
 from elver.engine.trees.totals import Totals
 
+from .earlier import earlier_release, python
 from .harness import Row, installed, medians, sized, version, versus
 from .many_models import habitat, surveys
 
 ROWS, ROWS_FOR_SHAP = sized(30_000, 20), sized(100, 2)
 EXPLAINED = PredictOptions(extras=("contributions",))
+TIMED = """
+import sys, time, numpy
+from elver.client import connect
+folder, kind = sys.argv[1:]
+surveys, rows = (dict(numpy.load(f"{folder}/{name}.npz")) for name in ("surveys", "rows"))
+with connect(f"sqlite:///{folder}/elver.db") as client:
+    client.train("fish", surveys, response="found", kind=kind, keep_weak=True)
+    client.predict("fish", {name: x[:2000] for name, x in rows.items()}, extras=["contributions"])
+    started = time.perf_counter()
+    client.predict("fish", rows, extras=["contributions"])
+    print(time.perf_counter() - started)
+"""
 
 
 def for_shap(trees: PackedTrees) -> Iterator[dict]:
@@ -57,7 +72,23 @@ def with_shap(sets: list[PackedTrees], matrix: np.ndarray) -> tuple[str, float |
     return f"shap {version('shap')}, from {ROWS_FOR_SHAP} rows (values {apart:.0e} apart)", seconds
 
 
+def with_earlier(kind: str, rows: dict[str, np.ndarray], earlier: str | None) -> float | None:
+    """Its seconds. At a tiny size today's release stands in, as it has nothing to compile."""
+    if not earlier:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(f"{folder}/surveys", **surveys(0.5, 0))
+        np.savez(f"{folder}/rows", **rows)
+        chosen = sized({"PYTHONPATH": earlier, "ELVER_CACHE": f"{earlier}/cache"}, {})
+        return float(python("-c", TIMED, folder, kind, **chosen))
+
+
 def run() -> Iterator[Row]:
+    with earlier_release() as earlier:
+        yield from against_peers(earlier)
+
+
+def against_peers(earlier: str | None) -> Iterator[Row]:
     rows = habitat(ROWS, 1)
     matrix = np.array([column[:ROWS_FOR_SHAP] for column in rows.values()])
     for kind in ("auto", "forest"):
@@ -68,3 +99,4 @@ def run() -> Iterator[Row]:
         nodes = sum(len(trees.nodes) for trees in sets)
         work = f"Contributions of `{kind}` ({nodes:,} nodes), {ROWS:,} rows"
         yield versus(work, ours, peer, theirs, 2)
+        yield versus(work, ours, "0.2.0", with_earlier(kind, rows, earlier), 20)

@@ -4,10 +4,7 @@ Half of compilation is numba, and half is LLVM. At a tiny size the kernels come 
 cache, and the demos only give their help.
 """
 
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -15,6 +12,7 @@ from pathlib import Path
 
 from elver.client import connect
 
+from .earlier import earlier_release, python
 from .harness import Row, at_most, duration, medians, sized
 from .network import FIT, PREDICTORS, SMALL, simulated_basin, write_network
 
@@ -30,7 +28,6 @@ import sys; sys.modules["scipy"] = None
 import numpy, pyarrow, numba.core.registry
 numba.core.registry.cpu_target.target_context.refresh()
 """
-EARLIER = "92c431f"  # 0.2.0
 # Today's demo without what it has gained since: catchments and stored tables. Its models still fit
 # the bounds on totals, which those of 0.2.0 lack.
 SAME_STEPS = """
@@ -47,11 +44,6 @@ demonstration._store = lambda *given: (None, None, None)
 demo.demo.callback = demonstration.demo
 main.main()
 """
-
-
-def python(*words: object, **environment: str) -> None:
-    command = [sys.executable, "-P", *map(str, words)]
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
 
 
 def empty_cache(folder: str) -> dict[str, str]:
@@ -105,17 +97,12 @@ def first_demo() -> Iterator[Row]:
             python(*program, "demo", words, **empty_cache(folder), **environment)
 
     work, runs = "A first `elver demo`, on an empty cache", {"whole": partial(demo, *ELVER)}
-    with tempfile.TemporaryDirectory() as earlier:
-        archive = ["git", "-C", Path(__file__).parents[1], "archive", "--prefix=elver/", EARLIER]
-        if files := subprocess.run(archive, capture_output=True).stdout:
-            subprocess.run(["tar", "-x", "-C", earlier], input=files, check=True)
-            Path(earlier, "elver/__init__.py").touch()  # or an installed copy could be found first
-            if sized(True, False):
-                python("-m", "compileall", earlier)
+    with earlier_release() as earlier:
+        if earlier:
             runs["same"] = partial(demo, "-c", SAME_STEPS)
             runs["then"] = partial(demo, *ELVER, PYTHONPATH=earlier)
         seconds = medians(runs, 2)
-    if not files:
+    if not earlier:
         yield Row(work, duration(seconds["whole"]), "0.2.0: absent")
         return
     yield at_most(
