@@ -76,7 +76,7 @@ def read_lines(source: Source) -> Lines | None:
     if geometry is None:
         return None
     parts = (_part(batch.column(0)) for batch in one_ahead(source.batches([geometry.column])))
-    lines = lines_of(parts, geometry.crs)
+    lines = lines_of(one_ahead(parts), geometry.crs)
     return lines if lines.drawn.any() else None
 
 
